@@ -1,0 +1,67 @@
+"""Sampling against variational Bayes for PAC-Bayes Gibbs posteriors.
+
+What ``__all__`` lists is public and permanent; all else is private. Names load on first use, so
+importing the package imports no JAX.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .backend import Backend
+    from .bounds.certificate import certify
+    from .data.dataset import Dataset
+    from .fitting import fit
+    from .posteriors.chains import Chains
+    from .posteriors.gaussian import Gaussian
+    from .posteriors.particles import Particles
+    from .problems.base import Problem, problem
+    from .problems.capabilities import Continuous
+    from .problems.normal import GaussianPrior
+    from .registry import backends, register_backend, register_dataset, register_problem
+
+__all__ = [
+    "Backend",
+    "Chains",
+    "Continuous",
+    "Dataset",
+    "Gaussian",
+    "GaussianPrior",
+    "Particles",
+    "Problem",
+    "backends",
+    "certify",
+    "fit",
+    "problem",
+    "register_backend",
+    "register_dataset",
+    "register_problem",
+]
+
+_HOMES = {
+    "Backend": "backend",
+    "Chains": "posteriors.chains",
+    "Continuous": "problems.capabilities",
+    "Dataset": "data.dataset",
+    "Gaussian": "posteriors.gaussian",
+    "GaussianPrior": "problems.normal",
+    "Particles": "posteriors.particles",
+    "Problem": "problems.base",
+    "backends": "registry",
+    "certify": "bounds.certificate",
+    "fit": "fitting",
+    "problem": "problems.base",
+    "register_backend": "registry",
+    "register_dataset": "registry",
+    "register_problem": "registry",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,62 @@
+"""The contract between the harness and a backend."""
+
+import typing
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from . import checks
+from .registry import BACKENDS
+
+if TYPE_CHECKING:
+    from .posteriors.base import Posterior
+
+FAMILIES = ("SMC", "MCMC", "Langevin", "VB")
+
+
+class Unsupported(ValueError):
+    """The backend cannot work on the problem. The runner records the cell as skipped."""
+
+
+class Diverged(ValueError):
+    """A fit produced numbers that are not finite. The runner records the cell as diverged."""
+
+
+class Backend(ABC):
+    """A method that approximates a Gibbs posterior: a frozen dataclass of its settings."""
+
+    #: Capabilities that a problem must have. `A | B` accepts either.
+    requires: ClassVar[tuple[Any, ...]] = ()
+    #: The heading that the report lists the backend under.
+    family: ClassVar[str] = "other"
+
+    @abstractmethod
+    def fit(self, problem: Any, *, seed: int, effort: float) -> "Posterior":
+        """Fit the training problem. `effort` multiplies the work, and never means seconds.
+
+        A backend that can start from an earlier posterior also takes a keyword `init`.
+        """
+
+    def refusal(self, problem: Any) -> str | None:
+        """Why the backend cannot work on `problem`, or None if it can."""
+        for capability in self.requires:
+            if not isinstance(problem, capability):
+                choices = typing.get_args(capability) or (capability,)
+                wanted = " or ".join(_described(choice) for choice in choices)
+                return f"needs {wanted}, which this problem lacks"
+        return None
+
+
+def _described(capability: type) -> str:
+    summary = (capability.__doc__ or capability.__name__).splitlines()[0].rstrip(".")
+    return summary[0].lower() + summary[1:]
+
+
+def configure(name: str, settings: Mapping[str, Any]) -> Backend:
+    kind = BACKENDS.get(name)
+    checks.known_keywords(f"{name} setting", settings, kind)
+    return kind(**settings)
+
+
+def scaled(amount: float, effort: float, least: int = 1) -> int:
+    return max(least, round(amount * effort))

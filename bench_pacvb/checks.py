@@ -1,0 +1,100 @@
+"""Checks of arguments. Each error names the argument and what is wrong with it."""
+
+import difflib
+import inspect
+import math
+import numbers
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+# Squares of larger values, summed over rows, could overflow a float64.
+LARGEST_VALUE = 1e100
+
+
+def known_name(kind: str, name: object, known: Iterable[str]) -> str:
+    names = sorted(known)
+    if isinstance(name, str) and name in names:
+        return name
+    nearest = difflib.get_close_matches(str(name).lower(), names, n=3, cutoff=0.5)
+    hint = f" Did you mean {' or '.join(map(repr, nearest))}?" if nearest else ""
+    raise ValueError(f"Unknown {kind} {name!r}.{hint} Known: {', '.join(names) or 'none'}.")
+
+
+def known_keywords(
+    kind: str, given: Mapping[str, object], function: Callable[..., object], skip: int = 0
+) -> None:
+    """Refuse keywords that `function` does not take after its first `skip` parameters."""
+    parameters = list(inspect.signature(function).parameters.values())[skip:]
+    if all(parameter.kind is not parameter.VAR_KEYWORD for parameter in parameters):
+        for keyword in given:
+            known_name(kind, keyword, [parameter.name for parameter in parameters])
+
+
+def _scalar(value: Any) -> Any:
+    return value.item() if getattr(value, "shape", None) == () else value
+
+
+def finite_number(name: str, value: Any) -> float:
+    value = _scalar(value)
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not math.isfinite(value):
+        raise ValueError(f"{name} must be a finite number, not {value!r}.")
+    return float(value)
+
+
+def positive_number(name: str, value: Any) -> float:
+    number = finite_number(name, value)
+    if number <= 0:
+        raise ValueError(f"{name} must be positive, not {number:g}.")
+    return number
+
+
+def fraction(name: str, value: Any) -> float:
+    number = finite_number(name, value)
+    if not 0 < number < 1:
+        raise ValueError(f"{name} must lie strictly between 0 and 1, not {number:g}.")
+    return number
+
+
+def whole_number(name: str, value: Any, least: int = 1) -> int:
+    value = _scalar(value)
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
+
+
+def finite_array(name: str, values: Any, ndim: int) -> np.ndarray:
+    """A read-only float64 copy, so that the caller's later edits cannot reach a certificate."""
+    if hasattr(values, "toarray"):
+        values = values.toarray()
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked (missing) values. Impute or remove them first.")
+    try:
+        if np.iscomplexobj(values):
+            raise TypeError("it has complex ones")
+        array = np.array(values, dtype=np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be an array of real numbers: {error}") from None
+    if array.ndim != ndim:
+        raise ValueError(f"{name} must be {ndim}-dimensional, but its shape is {array.shape}.")
+    if array.size == 0:
+        raise ValueError(f"{name} is empty: its shape is {array.shape}.")
+    if not (array.min() >= -LARGEST_VALUE and array.max() <= LARGEST_VALUE):
+        refuse_where(np.isnan(array), f"{name} has NaN (missing) values")
+        refuse_where(np.isinf(array), f"{name} has infinite values")
+        refuse_where(abs(array) > LARGEST_VALUE, f"{name} has values beyond ±{LARGEST_VALUE:g}")
+    array.flags.writeable = False
+    return array
+
+
+def refuse_where(bad: np.ndarray, complaint: str) -> None:
+    if bad.any():
+        first = ", ".join(map(str, np.argwhere(bad)[0]))
+        raise ValueError(f"{complaint}: {bad.sum()} in all, the first at index [{first}].")
+
+
+def same_length(**lengths: int) -> None:
+    if len(set(lengths.values())) > 1:
+        listed = ", ".join(f"{name} has {length}" for name, length in lengths.items())
+        raise ValueError(f"Mismatched lengths: {listed}.")

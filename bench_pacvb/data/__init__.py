@@ -1,0 +1,1 @@
+"""Data sets, and their split into prior, training and test rows."""

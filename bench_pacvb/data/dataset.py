@@ -1,0 +1,52 @@
+"""What a registered data set returns."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import checks
+from ..registry import DATASETS
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Examples before any split or scaling.
+
+    `inputs` is a table with a row an example, where NaN marks a missing cell, or a pair
+    (rows, cols) of indices into a matrix. `label_range` is known in advance, not read off the
+    labels.
+    """
+
+    inputs: Any
+    labels: Any
+    _: KW_ONLY
+    credit: str = ""
+    label_range: tuple[float, float] | None = None
+
+
+def load_dataset(name: str, options: Mapping[str, Any] | None = None) -> Dataset:
+    loader = DATASETS.get(name)
+    checks.known_keywords(f"{name} option", options or {}, loader)
+    loaded = loader(**options or {})
+    if isinstance(loaded, tuple) and len(loaded) == 2:
+        return Dataset(*loaded)
+    if not isinstance(loaded, Dataset):
+        raise TypeError(f"The data set {name!r} must return a bp.Dataset or (inputs, labels).")
+    return loaded
+
+
+def content_hash(dataset: Dataset) -> str:
+    """Depends on the values alone, not on their dtype, memory layout or byte order."""
+    digest = hashlib.sha256(json.dumps(dataset.label_range, default=float).encode())
+    for values in (dataset.inputs, dataset.labels):
+        array = np.asarray(values)
+        digest.update(str(array.shape).encode())
+        if array.dtype.kind in "biuf":
+            digest.update(np.ascontiguousarray(array, dtype="<f8").tobytes())
+        else:
+            digest.update(json.dumps(array.tolist(), default=str).encode())
+    return digest.hexdigest()[:16]

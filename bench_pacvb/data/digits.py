@@ -1,0 +1,29 @@
+"""scikit-learn's 8 × 8 digits, as a matrix to complete and as a pair of classes."""
+
+import numpy as np
+from sklearn.datasets import load_digits
+
+from .. import checks
+from .dataset import Dataset
+
+_CREDIT = "Alpaydin, Kaynak; UCI Machine Learning Repository, by way of scikit-learn"
+_DARKEST = 16
+
+
+def pixels(images: int = 1797) -> Dataset:
+    """The first `images` digits as a matrix of images × 64 pixels in [0, 1]."""
+    matrix = load_digits().data / _DARKEST
+    if checks.whole_number("images", images) > len(matrix):
+        raise ValueError(f"images must be at most {len(matrix)}, not {images}.")
+    matrix = matrix[:images]
+    rows, cols = np.indices(matrix.shape).reshape(2, -1)
+    return Dataset((rows, cols), matrix.ravel(), credit=_CREDIT, label_range=(0.0, 1.0))
+
+
+def pair(negative: int = 3, positive: int = 8) -> Dataset:
+    """Images of two digits; 1 is the `positive` digit."""
+    if negative == positive or not {negative, positive} <= set(range(10)):
+        raise ValueError(f"Choose two different digits, not {negative!r} and {positive!r}.")
+    inputs, digit = load_digits(return_X_y=True)
+    kept = np.isin(digit, [negative, positive])
+    return Dataset(inputs[kept], (digit[kept] == positive).astype(int), credit=_CREDIT)

@@ -1,0 +1,61 @@
+"""Precision, threads, random streams and memory blocks, shared by all numerical code."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache
+from typing import Any
+
+import numpy as np
+import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller finds it)
+from threadpoolctl import ThreadpoolController
+
+# A NumPy array on the host, or a JAX array under a trace.
+Array = Any
+Seed = int | np.random.Generator
+
+_BLOCK_CELLS = 2**19
+
+
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """Float64 and unabridged float32 products, without touching JAX's global settings."""
+    import jax
+
+    with jax.enable_x64(True), jax.default_matmul_precision("highest"):
+        yield
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def serial_blas() -> AbstractContextManager[object]:
+    """One BLAS thread. NumPy, SciPy and XLA each have a pool, and idle pools spin on the cores."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+def random_stream(seed: Seed, purpose: str) -> np.random.Generator:
+    """A stream apart from other purposes' and from `default_rng(seed)`, which made many an X."""
+    if isinstance(seed, np.random.Generator):
+        return seed
+    key = (zlib.crc32(purpose.encode()),)
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
+
+
+def block_length(cells_per_item: int) -> int:
+    return max(1, _BLOCK_CELLS // cells_per_item)
+
+
+def blocks(count: int, cells_per_item: int) -> list[slice]:
+    """Slices of range(count), each small enough for its temporaries to stay near the cache."""
+    length = block_length(cells_per_item)
+    return [slice(start, min(start + length, count)) for start in range(0, count, length)]
+
+
+def padded(array: np.ndarray, length: int) -> np.ndarray:
+    """Repeat the last item up to `length`, so that a short block reuses a compilation."""
+    if len(array) == length:
+        return array
+    return np.concatenate([array, np.repeat(array[-1:], length - len(array), axis=0)])

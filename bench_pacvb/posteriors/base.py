@@ -1,0 +1,161 @@
+"""What every posterior offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from .. import checks
+from ..backend import Diverged
+from ..numerics import blocks, full_precision, random_stream
+from ..problems.base import Average, Problem
+from ..problems.normal import Normal, moment_matched
+
+KLStatus = Literal["exact", "certified", "estimated", "unknown"]
+
+_STAND_IN_DRAWS = 2000
+
+
+class Divergence(NamedTuple):
+    """The KL from the prior, how far it can be trusted, and a sampler's estimate of log Z."""
+
+    kl: float | None
+    status: KLStatus
+    log_z: float | None = None
+    why_unknown: str = ""
+    alarms: tuple[str, ...] = ()
+
+
+class Posterior(ABC):
+    """A distribution over θ. Whatever derives from it is computed on first use, off the clock."""
+
+    def __init__(
+        self, problem: Problem, alarms: Iterable[str], diagnostics: Mapping[str, float] | None
+    ) -> None:
+        if not isinstance(problem, Problem):
+            raise TypeError(f"A posterior needs its problem first, not {type(problem).__name__}.")
+        self.problem = problem
+        self._alarms = (alarms,) if isinstance(alarms, str) else tuple(alarms)
+        self._diagnostics = {name: float(value) for name, value in (diagnostics or {}).items()}
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} posterior of {self.problem!r}>"
+
+    @property
+    @abstractmethod
+    def mean(self) -> np.ndarray: ...
+
+    @abstractmethod
+    def _draw(self, count: int, rng: np.random.Generator) -> np.ndarray: ...
+
+    @abstractmethod
+    def _divergence(self) -> Divergence: ...
+
+    @abstractmethod
+    def mean_risk(self, problem: Problem, *, certified: bool) -> Average:
+        """The mean of `risk` or `certified_risk` of a problem, such as the one on the test rows."""
+
+    @cached_property
+    def divergence(self) -> Divergence:
+        return self._divergence()
+
+    @cached_property
+    def risk(self) -> float:
+        """The mean empirical risk, in the fitted loss."""
+        return self.mean_risk(self.problem, certified=False).value
+
+    @cached_property
+    def certified_risk(self) -> Average:
+        return self.mean_risk(self.problem, certified=True)
+
+    @property
+    def kl(self) -> float | None:
+        return self.divergence.kl
+
+    @property
+    def kl_status(self) -> KLStatus:
+        return self.divergence.status
+
+    @property
+    def free_energy(self) -> float | None:
+        """λ·risk + KL; for a sampler, −log Ẑ. None where the KL is unknown."""
+        if self.divergence.log_z is not None:
+            return -self.divergence.log_z
+        return None if self.kl is None else self.problem.lam * self.risk + self.kl
+
+    @property
+    def alarms(self) -> tuple[str, ...]:
+        return self._alarms + self.divergence.alarms
+
+    @property
+    def diagnostics(self) -> dict[str, float]:
+        return dict(self._diagnostics)
+
+    def sample(self, count: int, seed: int = 0) -> np.ndarray:
+        """Independent draws of θ, as a (count, d) array."""
+        rng = random_stream(checks.whole_number("seed", seed, least=0), "posterior")
+        return self._draw(checks.whole_number("count", count), rng)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The posterior mean of the score."""
+        inputs = self.problem.checked_inputs(X)
+        if self._scores_at_mean:
+            return np.asarray(self.problem.scores(self.mean[None], inputs))[0]
+        return self._averaged(inputs, lambda scores: scores)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The mean score as a label; or its value, within the label range if one is declared."""
+        return self.problem.predictions(self.decision_function(X))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The vote's share for the negative and for the positive class, as two columns."""
+        if self.problem.classes is None:
+            raise ValueError("This problem does not predict classes: use decision_function.")
+        share = self.positive_share(X)
+        return np.column_stack([1 - share, share])
+
+    def positive_share(self, X: Any) -> np.ndarray:
+        """The posterior probability of a score that is not negative."""
+        inputs = self.problem.checked_inputs(X)
+        return self._averaged(inputs, lambda scores: scores >= 0).clip(0, 1)
+
+    def as_normal(self) -> Normal:
+        """A normal with this posterior's moments, for another fit to start from."""
+        return moment_matched(*self._support())
+
+    @property
+    def _scores_at_mean(self) -> bool:
+        return self.problem.has_linear_scores
+
+    def _support(self) -> tuple[np.ndarray, np.ndarray]:
+        """Weighted points that stand for the posterior."""
+        return self.sample(_STAND_IN_DRAWS), np.full(_STAND_IN_DRAWS, 1 / _STAND_IN_DRAWS)
+
+    def _averaged(self, inputs: np.ndarray, of: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        theta, weights = self._support()
+        parts = blocks(len(inputs), len(theta))
+        with full_precision():
+            scores = (np.asarray(self.problem.scores(theta, inputs[part])) for part in parts)
+            return np.concatenate([weights @ of(part) for part in scores])
+
+
+def risks_of(problem: Problem, theta: np.ndarray, *, certified: bool = False) -> np.ndarray:
+    """In float64 and bounded memory, however plainly a plug-in has written its risk."""
+    risk = problem.certified_risk if certified else problem.risk
+    with full_precision():
+        parts = [np.asarray(risk(theta[part])) for part in blocks(len(theta), problem.size)]
+    risks = fitted_array("risks", np.concatenate(parts))
+    if certified and not (risks.min() > -1e-9 and risks.max() < 1 + 1e-9):
+        raise ValueError(f"{type(problem).__name__}.certified_risk must lie in [0, 1].")
+    return risks
+
+
+def fitted_array(name: str, values: Any) -> np.ndarray:
+    """A backend's result as a read-only NumPy copy, which also waits for the device."""
+    array = np.array(values, dtype=np.float64)
+    if not np.isfinite(array).all():
+        raise Diverged(f"There are NaN or infinite values in the {name}.")
+    array.flags.writeable = False
+    return array

@@ -1,0 +1,79 @@
+"""Draws from Markov chains."""
+
+import zlib
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..numerics import random_stream
+from ..problems.base import Problem
+from ..problems.capabilities import Continuous
+from .base import Divergence, fitted_array
+from .bridge import bridge_log_z
+from .mixing import Mixing, mixing_of
+from .points import Points
+
+# Beyond this standard error, in nats, the error's own estimate is not to be trusted.
+LARGEST_BRIDGE_ERROR = 0.3
+_DRAWS_PER_DIMENSION = 20
+
+
+class Chains(Points):
+    """Draws after warm-up, of shape (chains, draws, d), or (draws, d) for one chain.
+
+    The KL is estimated by bridge sampling, and is unknown where that would be unreliable.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        draws: Any,
+        *,
+        alarms: Iterable[str] = (),
+        diagnostics: Mapping[str, float] | None = None,
+    ) -> None:
+        draws = fitted_array("draws", draws)
+        if draws.ndim not in (2, 3) or draws.size == 0:
+            raise ValueError(f"draws must have shape (chains, draws, d), not {draws.shape}.")
+        self._chains = draws if draws.ndim == 3 else draws[None]
+        theta = self._chains.reshape(-1, draws.shape[-1])
+        super().__init__(problem, theta, np.full(len(theta), 1 / len(theta)), alarms, diagnostics)
+
+    @property
+    def _risk_traces(self) -> np.ndarray:
+        return self._risks.reshape(self._chains.shape[:2])
+
+    @cached_property
+    def _mixing(self) -> Mixing:
+        # Where modes have copies, chains may rightly disagree on every coordinate.
+        return mixing_of(self._risk_traces, None if self.problem.has_symmetries else self._chains)
+
+    @property
+    def alarms(self) -> tuple[str, ...]:
+        fault = self._mixing.fault
+        return super().alarms + (() if fault is None else (fault,))
+
+    @property
+    def diagnostics(self) -> dict[str, float]:
+        return super().diagnostics | self._mixing.diagnostics
+
+    def _divergence(self) -> Divergence:
+        if (obstacle := self._obstacle_to_bridging()) is not None:
+            return Divergence(None, "unknown", why_unknown=obstacle)
+        rng = random_stream(zlib.crc32(self._theta[-1].tobytes()), "bridge")
+        log_z, error = bridge_log_z(self.problem, self._chains, self._risk_traces, rng)
+        if not error <= LARGEST_BRIDGE_ERROR:
+            obstacle = "the draws overlap too little with a Gaussian for bridge sampling"
+            return Divergence(None, "unknown", why_unknown=obstacle)
+        return self._divergence_from(log_z, "estimated")
+
+    def _obstacle_to_bridging(self) -> str | None:
+        if not isinstance(self.problem, Continuous):
+            return "the prior has no density"
+        if self.problem.has_symmetries:
+            return "a chain sees only some copies of this posterior's modes"
+        if len(self._theta) < _DRAWS_PER_DIMENSION * self.problem.dimension:
+            return "there are too few draws for bridge sampling"
+        return self._mixing.fault

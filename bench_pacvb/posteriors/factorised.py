@@ -1,0 +1,92 @@
+"""A mean-field posterior over two blocks of vectors, each vector an independent Gaussian."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ..numerics import Array, full_precision, random_stream
+from ..problems.base import Average, Problem
+from .base import Divergence, Posterior, fitted_array
+
+_FRESH_DRAWS = 400_000
+
+
+def expected_squares(means: Sequence[Array], covariances: Sequence[Array]) -> Array:
+    """Each coordinate's expected sum of squares over all vectors."""
+    return sum(
+        (mean**2).sum(axis=-1) + covariance.sum(axis=-1).diagonal()
+        for mean, covariance in zip(means, covariances, strict=True)
+    )
+
+
+def mean_field_kl(prior: Any, squares: Array, log_det: Array) -> Array:
+    """The KL of (θ, γ) from the prior, with the best law for γ. It bounds the KL of θ alone.
+
+    `log_det` is the sum over all vectors of the log determinant of the covariance.
+    """
+    entropy = (prior.dimension * np.log(2 * np.pi * np.e) + log_det) / 2
+    return -entropy - prior.log_density_of_squares(squares)
+
+
+@jax.jit
+def _expected_risk(problem: Any, means: list[Array], covariances: list[Array]) -> Array:
+    return problem.risk_in_block(0, means[1], covariances[1]).at(means[0], covariances[0])
+
+
+class Factorised(Posterior):
+    """For each block, means (k, m) and covariances (k, k, m)."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        means: Sequence[Any],
+        covariances: Sequence[Any],
+        *,
+        alarms: Iterable[str] = (),
+        diagnostics: Mapping[str, float] | None = None,
+    ) -> None:
+        super().__init__(problem, alarms, diagnostics)
+        self.means = [fitted_array("means", mean) for mean in means]
+        self.covariances = [fitted_array("covariances", part) for part in covariances]
+        self._roots = [np.linalg.cholesky(np.moveaxis(part, -1, 0)) for part in self.covariances]
+
+    @property
+    def mean(self) -> np.ndarray:
+        return self.problem.prior.joined(self.means)
+
+    @property
+    def _scores_at_mean(self) -> bool:
+        return True  # a score is linear in each of two independent blocks
+
+    def _draw_vectors(self, side: int, indices: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        roots = self._roots[side][indices]
+        noise = rng.standard_normal(roots.shape[:2])
+        return self.means[side][:, indices] + np.einsum("nij,nj->in", roots, noise)
+
+    def _draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        drawn = []
+        for mean, roots in zip(self.means, self._roots, strict=True):
+            noise = rng.standard_normal((count, *roots.shape[:2]))
+            drawn.append(mean[:, None] + np.einsum("mij,cmj->icm", roots, noise))
+        return self.problem.prior.joined(drawn)
+
+    def _divergence(self) -> Divergence:
+        log_det = 2 * sum(np.log(roots.diagonal(axis1=1, axis2=2)).sum() for roots in self._roots)
+        squares = expected_squares(self.means, self.covariances)
+        kl = float(mean_field_kl(self.problem.prior, squares, log_det))
+        return Divergence(max(0.0, kl), "exact")
+
+    def mean_risk(self, problem: Any, *, certified: bool) -> Average:
+        if not certified:
+            with full_precision():
+                means = [jnp.asarray(mean) for mean in self.means]
+                return Average(float(_expected_risk(problem, means, self.covariances)))
+        # Clipping has no closed form, and leaving it out would hold VB to a looser bound.
+        rng = random_stream(0, "fresh draws")
+        value = problem.certified_risk_of_vectors(
+            lambda side, indices: self._draw_vectors(side, indices, rng), _FRESH_DRAWS, rng
+        )
+        return Average(value, _FRESH_DRAWS)

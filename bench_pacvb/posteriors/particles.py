@@ -1,0 +1,56 @@
+"""Weighted particles, from SMC or importance sampling."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from .. import checks
+from ..backend import Diverged
+from ..problems.base import Problem
+from .base import Divergence, KLStatus, fitted_array
+from .points import Points
+
+
+class Particles(Points):
+    """Particles `theta` (count, d), their log weights up to a constant, and an estimate of log Z.
+
+    `kl_status="certified"` claims that Ẑ·Σ W h(θ) is unbiased for every h, as it is when nothing
+    was adapted on the run's own particles. Without that claim, a `log_z` gives an estimated KL.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        theta: Any,
+        log_weights: Any,
+        *,
+        log_z: float | None = None,
+        kl_status: KLStatus | None = None,
+        alarms: Iterable[str] = (),
+        diagnostics: Mapping[str, float] | None = None,
+    ) -> None:
+        log_weights = np.asarray(log_weights, dtype=np.float64)
+        theta = fitted_array("particles", theta)
+        if log_weights.shape != theta.shape[:1]:
+            raise ValueError(
+                f"Mismatched lengths: particles of shape {theta.shape} "
+                f"have log weights of shape {log_weights.shape}."
+            )
+        if log_weights.size and not np.isfinite(log_weights.max()):
+            raise Diverged("The log weights have NaN or +inf values, or all are −inf.")
+        weights = softmax(log_weights) if log_weights.size else log_weights
+        kept = weights > 0
+        super().__init__(problem, theta[kept], weights[kept], alarms, diagnostics)
+        self._diagnostics["weight_ess"] = float(1 / (weights @ weights))
+        self._log_z = None if log_z is None else float(fitted_array("log Z", log_z))
+        self._status: KLStatus = kl_status or ("unknown" if log_z is None else "estimated")
+        checks.known_name("kl_status", self._status, ["certified", "estimated", "unknown"])
+        if log_z is None and self._status != "unknown":
+            raise ValueError(f"kl_status={kl_status!r} needs log_z.")
+
+    def _divergence(self) -> Divergence:
+        if self._log_z is None or self._status == "unknown":
+            return Divergence(None, "unknown", why_unknown="the backend vouches for no log Z")
+        return self._divergence_from(self._log_z, self._status)

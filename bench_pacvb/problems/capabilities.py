@@ -1,0 +1,108 @@
+"""What a problem may offer beyond its risk and prior. Backends require these, never a problem.
+
+The first line of each docstring completes the sentence "the backend needs ...".
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+
+from ..numerics import Array, Seed
+from .base import Average
+from .normal import Normal
+
+
+@runtime_checkable
+class Continuous(Protocol):
+    """A prior density on ℝᵈ.
+
+    A problem whose prior has a normalised `log_density` in JAX gets this by inheriting from it.
+    """
+
+    prior: Any
+
+    def log_prior(self, theta: Array) -> Array:
+        """The normalised log density of each θ in an array of shape (..., d)."""
+        return self.prior.log_density(theta)
+
+
+class Steering(Protocol):
+    def gradient(self, z: Array, width: Array) -> Array:
+        """The gradient in z of the risk, blurred over a distance of about `width` in z."""
+
+
+@runtime_checkable
+class Steerable(Protocol):
+    """A gradient of the risk or of a smoothed risk.
+
+    It only steers proposals, which are accepted on the exact risk, so it may be approximate.
+    """
+
+    def steering(self, frame: Normal) -> Steering:
+        """A pytree that gives gradients at θ = frame.from_white(z)."""
+
+
+class ExpectedRisk(NamedTuple):
+    """E r under a normal, with its gradients. `by_covariance` is a vector for a diagonal one."""
+
+    value: float
+    by_mean: np.ndarray
+    by_covariance: np.ndarray
+
+    def per(self, terms: int) -> "ExpectedRisk":
+        """Turn a sum over that many terms into their mean."""
+        return ExpectedRisk(self.value / terms, self.by_mean / terms, self.by_covariance / terms)
+
+
+@runtime_checkable
+class GaussianClosedForm(Protocol):
+    """A closed form for the mean risk under a Gaussian."""
+
+    def gaussian_objective(self, seed: Seed) -> Callable[[Normal], ExpectedRisk]:
+        """The mean risk as a function to optimise, on a fixed sample of terms if they are many."""
+
+    def gaussian_risk(self, normal: Normal, *, certified: bool) -> Average:
+        """The mean of `risk`, or of `certified_risk`."""
+
+
+class Quadratic(NamedTuple):
+    """Σ_i (x_iᵀ·curvature_i·x_i − 2·slope_iᵀ·x_i) + constant, over the vectors x_i of a block.
+
+    Coordinates come first and the vectors last, with any batch between: `curvature` has shape
+    (k, k, ..., m), `slope` (k, ..., m) and `constant` (...).
+    """
+
+    curvature: Array
+    slope: Array
+    constant: Array
+
+    def at(self, mean: Array, covariance: Array | None = None) -> Array:
+        """The value at the vectors `mean`, or its expectation if they have a covariance."""
+        moments = mean[:, None] * mean[None, :]
+        if covariance is not None:
+            moments = moments + covariance
+        terms = (self.curvature * moments).sum(axis=(0, 1)) - 2 * (self.slope * mean).sum(axis=0)
+        return terms.sum(axis=-1) + self.constant
+
+
+@runtime_checkable
+class ConjugateBlocks(Protocol):
+    """Two conditionally Gaussian blocks of parameters.
+
+    Each block is an array (k, ..., m) of m vectors that are independent given the other block.
+    The prior is a `FactorPrior`, which also cuts θ into the blocks.
+    """
+
+    def risk_in_block(
+        self, side: int, other_mean: Array, other_covariance: Array | None = None
+    ) -> Quadratic:
+        """The risk as a function of block `side`, averaged over the other block."""
+
+    def certified_risk_of_vectors(
+        self, draw: Callable[[int, np.ndarray], np.ndarray], count: int, seed: Seed
+    ) -> float:
+        """The mean certified loss of `count` random examples, each with its own draw of θ.
+
+        `draw(side, indices)` gives independent draws (k, count) of those vectors of a block.
+        """

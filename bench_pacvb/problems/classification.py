@@ -1,0 +1,74 @@
+"""Linear classification: predict the positive class when ⟨θ,x⟩ ≥ 0."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import jax.numpy as jnp
+import numpy as np
+
+from ..numerics import Array, Seed
+from .base import Average
+from .capabilities import ExpectedRisk
+from .linear import LinearProblem
+from .margins import MarginSteering, summed_over_rows
+from .normal import Normal
+
+if TYPE_CHECKING:
+    from ..posteriors.base import Posterior
+
+
+class Classification(LinearProblem):
+    """Linear classification, with the zero-one or the hinge loss."""
+
+    benchmark: ClassVar[Mapping[str, Any]] = {"data": "breast"}
+
+    def _store(self, inputs: np.ndarray) -> None:
+        self.signed_rows = inputs * self._signs
+
+    @property
+    def _signs(self) -> np.ndarray:
+        return np.where(self.positive, 1.0, -1.0)[:, None]
+
+    def _risk_in(self, loss: str, theta: Array) -> Array:
+        margins = theta @ self.signed_rows.T
+        if loss == "hinge":
+            return jnp.maximum(1 - margins, 0).mean(axis=1)
+        wrong = (margins < 0) | ((margins == 0) & ~self.positive)
+        return wrong.sum(axis=1, dtype=jnp.int32).astype(theta.dtype) / self.size
+
+    def steering(self, frame: Normal) -> MarginSteering:
+        return MarginSteering(self.loss, self.signed_rows, frame)
+
+    def gaussian_objective(self, seed: Seed) -> Callable[[Normal], ExpectedRisk]:
+        return partial(self._expected_risk, self.loss)
+
+    def gaussian_risk(self, normal: Normal, *, certified: bool) -> Average:
+        return Average(float(self._expected_risk(self._loss_for(certified), normal).value))
+
+    def _expected_risk(self, loss: str, normal: Normal) -> ExpectedRisk:
+        return summed_over_rows(loss, self.signed_rows, ~self.positive, normal).per(self.size)
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        return ("The certified loss is the zero-one loss.", *super().assumptions)
+
+    @property
+    def classes(self) -> np.ndarray:
+        return self._classes
+
+    def predictions(self, scores: np.ndarray) -> np.ndarray:
+        return self._classes[(scores >= 0).astype(int)]
+
+    @staticmethod
+    def _design(table: np.ndarray) -> np.ndarray:
+        return np.column_stack([np.ones(len(table)), table])
+
+    def test_metrics(self, posterior: "Posterior") -> dict[str, float]:
+        inputs = self.signed_rows * self._signs
+        by_mean = posterior.decision_function(inputs) >= 0
+        by_vote = posterior.positive_share(inputs) >= 0.5
+        return {
+            "test_error_mean": float(np.mean(by_mean != self.positive)),
+            "test_error_vote": float(np.mean(by_vote != self.positive)),
+        }

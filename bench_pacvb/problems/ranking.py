@@ -1,0 +1,85 @@
+"""Bipartite ranking: the mean loss of ⟨θ, x₊ − x₋⟩ over the positive-negative pairs."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from ..numerics import Array, Seed, blocks, random_stream
+from .base import Average
+from .capabilities import ExpectedRisk
+from .linear import LinearProblem
+from .margins import MarginSteering, summed_over_rows
+from .normal import Normal
+from .pairs import TIE, Pairs, expected_pair_risk
+from .sorted_risks import misordered_pairs, summed_pair_hinge
+
+if TYPE_CHECKING:
+    from ..posteriors.base import Posterior
+
+# How many pairs each use may visit before it takes a sample of them.
+OPTIMISED_PAIRS = 2_000_000
+EXACTLY_AVERAGED_PAIRS = 50_000_000
+SAMPLED_PAIRS = 4_000_000
+VOTED_PAIRS = 100_000
+STEERING_PAIRS_PER_ROW = 6
+
+
+class Ranking(LinearProblem):
+    """Linear ranking, with the zero-one loss (1 − AUC) or the hinge loss."""
+
+    benchmark: ClassVar[Mapping[str, Any]] = {"data": "spect"}
+
+    def _store(self, inputs: np.ndarray) -> None:
+        if self.positive.all() or not self.positive.any():
+            raise ValueError("y has one class only, but ranking needs pairs from two classes.")
+        self.inputs = inputs
+        # A matrix product may round equal rows differently, so they share one score.
+        _, first, group = np.unique(inputs, axis=0, return_index=True, return_inverse=True)
+        self.first_equal_row = first[group.ravel()]
+        self._pairs = Pairs(inputs[self.positive], inputs[~self.positive])
+        self.pair_count = float(self._pairs.count)
+
+    def _risk_in(self, loss: str, theta: Array) -> Array:
+        scores = (self.inputs @ theta.T)[self.first_equal_row].T
+        total = summed_pair_hinge if loss == "hinge" else misordered_pairs
+        return total(scores, self.positive) / self.pair_count
+
+    def steering(self, frame: Normal) -> MarginSteering:
+        count, rng = STEERING_PAIRS_PER_ROW * self.size, random_stream(0, "steering pairs")
+        return MarginSteering(self.loss, self._pairs.balanced_differences(count, rng), frame)
+
+    def gaussian_objective(self, seed: Seed) -> Callable[[Normal], ExpectedRisk]:
+        groups = self._pairs.thinned(OPTIMISED_PAIRS, random_stream(seed, "optimised pairs"))
+        return partial(expected_pair_risk, groups, self.loss)
+
+    def gaussian_risk(self, normal: Normal, *, certified: bool) -> Average:
+        loss = self._loss_for(certified)
+        if self._pairs.count <= EXACTLY_AVERAGED_PAIRS:
+            return Average(float(expected_pair_risk([self._pairs], loss, normal).value))
+        sample = self._pairs.random_differences(SAMPLED_PAIRS, random_stream(0, "fresh pairs"))
+        total = sum(summed_over_rows(loss, rows, TIE, normal).value for rows in sample)
+        return Average(float(total / SAMPLED_PAIRS), SAMPLED_PAIRS)
+
+    @property
+    def independent_examples(self) -> int:
+        return min(len(self._pairs.positives), len(self._pairs.negatives))
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        return (
+            "The certified loss is 1 − AUC, with a tie counted as ½.",
+            "Given the labels, the examples are independent, and identically distributed within "
+            f"each class. N is the size of the smaller class, {self.independent_examples}.",
+        )
+
+    def test_metrics(self, posterior: "Posterior") -> dict[str, float]:
+        error = float(self.certified_risk(posterior.mean))
+        count = min(self._pairs.count, VOTED_PAIRS)
+        pairs = self._pairs.balanced_differences(count, random_stream(0, "voted pairs"))
+        lost = 0.0
+        for block in blocks(count, self.dimension):
+            share = np.where(pairs[block].any(axis=1), posterior.positive_share(pairs[block]), 0.5)
+            lost += np.sum((share < 0.5) + TIE * (share == 0.5))
+        return {"test_error_mean": error, "test_error_vote": lost / count, "test_auc": 1 - error}

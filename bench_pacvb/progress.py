@@ -1,0 +1,63 @@
+"""Progress bars. Backends wrap their long loops in `tracked`; the caller decides what shows."""
+
+from collections.abc import Iterable, Iterator, Sized
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+T = TypeVar("T")
+
+_display: ContextVar[Progress | None] = ContextVar("display", default=None)
+
+
+@contextmanager
+def progress_display() -> Iterator[Progress]:
+    """Show the loops that are `tracked` inside this block, on standard error."""
+    if (outer := _display.get()) is not None:
+        yield outer
+        return
+    display = Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+        console=Console(stderr=True),
+        # Drawing runs while fits are timed, so it is kept rare.
+        refresh_per_second=2,
+        transient=True,
+    )
+    token = _display.set(display)
+    try:
+        with display:
+            yield display
+    finally:
+        _display.reset(token)
+
+
+def tracked(items: Iterable[T], description: str) -> Iterator[T]:
+    display = _display.get()
+    if display is None:
+        yield from items
+        return
+    total = len(items) if isinstance(items, Sized) else None
+    with _without_redrawing(display):
+        task = display.add_task(description, total=total)
+    try:
+        for item in items:
+            yield item
+            display.advance(task)
+    finally:
+        display.remove_task(task)
+
+
+@contextmanager
+def _without_redrawing(display: Progress) -> Iterator[None]:
+    """Adding a task redraws at once, which would add a millisecond to a fit that takes five."""
+    display.disable = True
+    try:
+        yield
+    finally:
+        display.disable = False

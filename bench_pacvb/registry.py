@@ -1,0 +1,124 @@
+"""Names for backends, problems and data sets, from entry points and from decorators."""
+
+from collections.abc import Callable
+from functools import cached_property
+from importlib.metadata import EntryPoint, entry_points
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from . import checks
+
+if TYPE_CHECKING:
+    from .backend import Backend
+    from .problems.base import Problem
+
+T = TypeVar("T")
+
+
+class BrokenPlugin(ImportError):
+    """An entry point that does not load."""
+
+
+class Registry(Generic[T]):
+    """Entry points are listed without being imported, and load on first use."""
+
+    def __init__(self, kind: str, group: str, check: Callable[[Any], None]) -> None:
+        self.kind = kind
+        self._group = group
+        self._check = check
+        self._loaded: dict[str, T] = {}
+
+    @cached_property
+    def _installed(self) -> dict[str, list[EntryPoint]]:
+        found: dict[str, list[EntryPoint]] = {}
+        for point in entry_points(group=self._group):
+            found.setdefault(point.name, []).append(point)
+        return found
+
+    def names(self) -> list[str]:
+        return sorted({*self._installed, *self._loaded})
+
+    def get(self, name: str) -> T:
+        checks.known_name(self.kind, name, self.names())
+        if name not in self._loaded:
+            self._loaded[name] = self._load(name)
+        return self._loaded[name]
+
+    def _load(self, name: str) -> T:
+        points = self._installed[name]
+        sources = " and ".join(sorted({point.value for point in points}))
+        try:
+            if len({point.value for point in points}) > 1:
+                raise ValueError("more than one package claims the name")
+            item = points[0].load()
+            self._check(item)
+        except Exception as error:
+            message = f"The {self.kind} {name!r} ({sources}) failed to load: {error}"
+            raise BrokenPlugin(message) from error
+        return item
+
+    def decorator(self, name: str) -> Callable[[Any], Any]:
+        if not isinstance(name, str) or not name.strip():
+            raise ValueError(f'Give the {self.kind} a name, as in @register_...("mine").')
+
+        def register(item: Any) -> Any:
+            self._check(item)
+            # The same module may register again: a notebook cell is rerun, or a package has both
+            # the decorator and an entry point.
+            owners = [point.module for point in self._installed.get(name, [])]
+            if name in self._loaded:
+                owners.append(self._loaded[name].__module__)
+            for owner in owners:
+                if owner.partition(".")[0] != item.__module__.partition(".")[0]:
+                    raise ValueError(f"The {self.kind} name {name!r} is taken by {owner}.")
+            self._loaded[name] = item
+            return item
+
+        return register
+
+
+def _check_backend(item: Any) -> None:
+    from dataclasses import is_dataclass
+
+    from .backend import Backend
+
+    if not (isinstance(item, type) and issubclass(item, Backend) and is_dataclass(item)):
+        raise TypeError(f"{item!r} must be a dataclass that subclasses bench_pacvb.Backend.")
+
+
+def _check_problem(item: Any) -> None:
+    from .problems.base import Problem
+
+    if not (isinstance(item, type) and issubclass(item, Problem)):
+        raise TypeError(f"{item!r} must be a subclass of bench_pacvb.Problem.")
+
+
+def _check_dataset(item: Any) -> None:
+    if not callable(item):
+        raise TypeError(f"{item!r} must be a function that returns a bench_pacvb.Dataset.")
+
+
+BACKENDS: "Registry[type[Backend]]" = Registry("backend", "bench_pacvb.backends", _check_backend)
+PROBLEMS: "Registry[type[Problem]]" = Registry("problem", "bench_pacvb.problems", _check_problem)
+DATASETS: Registry[Callable[..., Any]] = Registry(
+    "data set", "bench_pacvb.datasets", _check_dataset
+)
+
+
+def backends() -> list[str]:
+    """The names of the registered backends."""
+    return BACKENDS.names()
+
+
+def register_backend(name: str) -> Callable[[T], T]:
+    """Decorate a frozen dataclass that subclasses `Backend`, to make it available as `name`."""
+    return BACKENDS.decorator(name)
+
+
+def register_problem(name: str) -> Callable[[T], T]:
+    """Decorate a subclass of `Problem`, to make it available as `name`."""
+    return PROBLEMS.decorator(name)
+
+
+def register_dataset(name: str) -> Callable[[T], T]:
+    """Decorate a function that returns a `Dataset` or (inputs, labels), to list it as `name`."""
+    return DATASETS.decorator(name)

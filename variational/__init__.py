@@ -1,0 +1,1 @@
+"""Variational backends. They register through entry points, like any plug-in."""

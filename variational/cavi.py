@@ -1,0 +1,94 @@
+"""Mean-field VB by coordinate ascent, for problems with conjugate blocks.
+
+Lim and Teh (2007), Variational Bayesian approach to movie rating prediction, with the
+inverse-gamma column variances of Alquier, Ridgway and Chopin (2016).
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+import bench_pacvb as bp
+from bench_pacvb import checks
+from bench_pacvb.backend import Diverged, scaled
+from bench_pacvb.numerics import Array, random_stream
+from bench_pacvb.posteriors.base import Posterior
+from bench_pacvb.posteriors.factorised import Factorised, expected_squares, mean_field_kl
+from bench_pacvb.problems.capabilities import ConjugateBlocks
+from bench_pacvb.progress import tracked
+
+
+@dataclass(frozen=True)
+class CAVI(bp.Backend):
+    """Mean-field VB by coordinate ascent.
+
+    It stops when a sweep gains less than `tolerance` nats, or after `sweeps`.
+    """
+
+    requires = (ConjugateBlocks,)
+    family = "VB"
+
+    sweeps: int = 5000
+    tolerance: float = 1e-4
+
+    def __post_init__(self) -> None:
+        checks.whole_number("sweeps", self.sweeps)
+        checks.positive_number("tolerance", self.tolerance)
+
+    def fit(
+        self, problem: Any, *, seed: int, effort: float, init: Posterior | None = None
+    ) -> Factorised:
+        budget = scaled(self.sweeps, effort)
+        on_device = jax.device_put(problem)
+        means, covariances = _start(problem, seed, init)
+        trace = [np.inf]
+        for _ in tracked(range(budget), "sweeps"):
+            means, covariances, free_energy = sweep(on_device, means, covariances)
+            trace.append(float(free_energy))
+            if not np.isfinite(trace[-1]):
+                raise Diverged("The free energy of coordinate ascent is not finite.")
+            if converged := trace[-2] - trace[-1] < self.tolerance:
+                break
+        return Factorised(
+            problem,
+            means,
+            covariances,
+            alarms=() if converged else (f"not converged in {budget} sweeps",),
+            diagnostics={"sweeps": len(trace) - 1},
+        )
+
+
+def _start(problem: Any, seed: int, init: Posterior | None) -> tuple[list[Array], list[Array]]:
+    if isinstance(init, Factorised):
+        return init.means, init.covariances
+    # Zero means are a fixed point. A sampler's mean is near it too, by symmetry, so take a draw.
+    if init is None:
+        theta = problem.starting_points(1, random_stream(seed, "start"))[0]
+    else:
+        theta = init.sample(1, seed)[0]
+    means = problem.prior.blocks(theta)
+    return means, [np.zeros((len(mean), *mean.shape)) for mean in means]
+
+
+@jax.jit
+def sweep(
+    problem: Any, means: list[Array], covariances: list[Array]
+) -> tuple[list[Array], list[Array], Array]:
+    """Update γ and each block in turn. The free energy, also returned, never rises."""
+    prior = problem.prior
+    means, covariances, log_det = list(means), list(covariances), 0.0
+    precisions = prior.precisions(expected_squares(means, covariances), prior.posterior_shape)
+    for side in (0, 1):
+        risk = problem.risk_in_block(side, means[1 - side], covariances[1 - side])
+        precision = 2 * problem.lam * jnp.moveaxis(risk.curvature, -1, 0) + jnp.diag(precisions)
+        root = jnp.linalg.cholesky(precision)
+        identity = jnp.broadcast_to(jnp.eye(prior.width), root.shape)
+        covariance = jax.scipy.linalg.cho_solve((root, True), identity)
+        covariances[side] = jnp.moveaxis(covariance, 0, -1)
+        means[side] = 2 * problem.lam * (covariances[side] * risk.slope).sum(axis=1)
+        log_det -= 2 * jnp.log(jnp.diagonal(root, axis1=1, axis2=2)).sum()
+    kl = mean_field_kl(prior, expected_squares(means, covariances), log_det)
+    return means, covariances, problem.lam * risk.at(means[1], covariances[1]) + kl
