@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from ..numerics import Array
 
 _MAGNITUDE = 2**63 - 1
+_UNROLL = 4
 
 
 def _flip_negatives(bits: Array) -> Array:
@@ -39,7 +40,7 @@ def misordered_pairs(scores: Array, positive: Array) -> Array:
 
     values, labels = _sorted_with_labels(scores, positive)
     zero = jnp.zeros_like(values[0])
-    return jax.lax.scan(step, (zero, zero, zero, zero), (values, labels))[0][-1]
+    return jax.lax.scan(step, (zero, zero, zero, zero), (values, labels), unroll=_UNROLL)[0][-1]
 
 
 def summed_pair_hinge(scores: Array, positive: Array) -> Array:
@@ -53,4 +54,4 @@ def summed_pair_hinge(scores: Array, positive: Array) -> Array:
 
     values, labels = _sorted_with_labels(scores - positive, positive)
     zero = jnp.zeros_like(values[0])
-    return jax.lax.scan(step, (zero, zero, zero), (values, labels))[0][-1]
+    return jax.lax.scan(step, (zero, zero, zero), (values, labels), unroll=_UNROLL)[0][-1]

@@ -1,0 +1,112 @@
+"""`smc-blackjax`: the library's adaptive tempered SMC, set up as its users do.
+
+It tempers from the prior to half the effective sample size at each stage, and moves by a random
+walk scaled to the particles. It adapts on its own particles, so its log Z is only an estimate.
+"""
+
+import itertools
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import blackjax
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+import bench_pacvb as bp
+from bench_pacvb import checks
+from bench_pacvb.backend import Diverged, scaled
+from bench_pacvb.numerics import Array, random_stream
+from bench_pacvb.progress import tracked
+
+_MOST_STAGES = 2000
+_PARTICLES_PER_DIMENSION = 10
+
+
+@dataclass(frozen=True)
+class BlackjaxSMC(bp.Backend):
+    """blackjax's adaptive tempered SMC with a random walk.
+
+    Effort multiplies `moves`, which is d by default, kept between 10 and 30.
+    """
+
+    requires = (bp.Continuous,)
+    family = "SMC"
+
+    particles: int = 2000
+    moves: int | None = None
+    target_ess: float = 0.5
+
+    def __post_init__(self) -> None:
+        checks.whole_number("particles", self.particles, least=2)
+        if self.moves is not None:
+            checks.whole_number("moves", self.moves)
+        checks.fraction("target_ess", self.target_ess)
+
+    def refusal(self, problem: Any) -> str | None:
+        if self.particles < (needed := _PARTICLES_PER_DIMENSION * problem.dimension):
+            return (
+                f"needs {needed} particles to estimate a covariance in {problem.dimension} "
+                f"dimensions, and its particles setting is {self.particles}"
+            )
+        return super().refusal(problem)
+
+    def fit(self, problem: Any, *, seed: int, effort: float) -> bp.Particles:
+        rng = random_stream(seed, "smc-blackjax")
+        moves = scaled(self.moves or min(max(problem.dimension, 10), 30), effort)
+        on_device = jax.device_put(problem)
+        theta = problem.prior.sample(self.particles, rng)
+        weights = np.full(self.particles, 1 / self.particles)
+        beta, log_z, acceptances = 0.0, 0.0, []
+        for stage in tracked(itertools.count(1), "stages"):
+            key = rng.integers(2**32, size=2, dtype=np.uint32)
+            theta, weights, reached, increment, acceptance = _stage(
+                on_device, theta, weights, beta, key, self.target_ess, moves
+            )
+            log_z += float(increment)
+            acceptances.append(float(acceptance))
+            # The solver takes a full step when the risks are NaN, and none when they are infinite.
+            if not (np.isfinite(log_z) and float(reached) > beta) or stage > _MOST_STAGES:
+                raise Diverged(f"blackjax's tempering stalled at β = {beta:g}.")
+            if (beta := float(reached)) >= 1 - 1e-12:
+                break
+        with np.errstate(divide="ignore"):
+            log_weights = np.log(np.asarray(weights))  # the final particles are weighted
+        diagnostics = {"acceptance": float(np.mean(acceptances)), "stages": stage}
+        return bp.Particles(problem, theta, log_weights, log_z=log_z, diagnostics=diagnostics)
+
+
+@partial(jax.jit, static_argnames="moves")
+def _stage(
+    problem: Any,
+    theta: Array,
+    weights: Array,
+    beta: float,
+    key: Array,
+    target_ess: float,
+    moves: int,
+) -> tuple[Array, ...]:
+    centred = theta - weights @ theta
+    covariance = (centred * weights[:, None]).T @ centred
+    covariance += 1e-10 * jnp.diag(jnp.diag(covariance))
+    # blackjax calls this a covariance, but multiplies the noise by it.
+    root = 2.38 / np.sqrt(problem.dimension) * jnp.linalg.cholesky(covariance)
+    walk = blackjax.additive_step_random_walk
+
+    def move(key: Array, state: Any, log_density: Any) -> Any:
+        return walk.normal_random_walk(log_density, root).step(key, state)
+
+    smc = blackjax.adaptive_tempered_smc(
+        problem.log_prior,
+        lambda theta: -problem.lam * problem.risk(theta[None])[0],
+        move,
+        walk.init,
+        {},
+        blackjax.smc.resampling.systematic,
+        target_ess,
+        num_mcmc_steps=moves,
+    )
+    state, info = smc.step(key, blackjax.smc.tempered.TemperedSMCState(theta, weights, beta))
+    acceptance = info.update_info.acceptance_rate.mean()
+    return *state, info.log_likelihood_increment, acceptance
