@@ -79,7 +79,7 @@ def sweep(
 ) -> tuple[list[Array], list[Array], Array]:
     """Update γ and each block in turn. The free energy, also returned, never rises."""
     prior = problem.prior
-    means, covariances, log_det = list(means), list(covariances), 0.0
+    means, covariances, log_det = list(means), list(covariances), jnp.zeros(())
     precisions = prior.precisions(expected_squares(means, covariances), prior.posterior_shape)
     for side in (0, 1):
         risk = problem.risk_in_block(side, means[1 - side], covariances[1 - side])

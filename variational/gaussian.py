@@ -36,7 +36,7 @@ class GaussianVB(bp.Backend):
 
     requires = (GaussianClosedForm,)
     family = "VB"
-    gaussians: ClassVar[Callable[[Normal], Family]]
+    gaussians: ClassVar[type[Family]]
 
     iterations: int = 2000
     tolerance: float = 1e-4
@@ -50,7 +50,7 @@ class GaussianVB(bp.Backend):
     ) -> bp.Gaussian:
         budget = scaled(self.iterations, effort)
         steps = min(budget, _ROUND_STEPS)
-        descent = _Descent(type(self).gaussians, problem.gaussian_objective(seed), problem.prior)
+        descent = _Descent(self.gaussians, problem.gaussian_objective(seed), problem.prior)
         with serial_blas():
             if init is None:
                 fitted = problem.prior
@@ -101,7 +101,7 @@ def _ladder_below(lam: float) -> list[float]:
 class _Descent:
     """Minimises the free energy λ·E r + KL over a family."""
 
-    gaussians: Callable[[Normal], Family]
+    gaussians: type[Family]
     expected_risk: Callable[[Normal], ExpectedRisk]
     prior: GaussianPrior
     evaluations: int = 0

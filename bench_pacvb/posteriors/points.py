@@ -24,7 +24,7 @@ class Points(Posterior):
         super().__init__(problem, alarms, diagnostics)
         if theta.shape[1:] != (problem.dimension,) or len(theta) == 0:
             raise ValueError(
-                f"The draws must be rows of {problem.dimension} numbers, not of shape {theta.shape}."
+                f"Draws must be rows of {problem.dimension} numbers, not of shape {theta.shape}."
             )
         self._theta = theta
         self._weights = weights

@@ -45,7 +45,9 @@ class Problem(Traceable, ABC):
         self.lam = checks.positive_number("lam (λ)", size if lam is None else lam)
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__}: {self.size} examples, d = {self.dimension}, λ = {self.lam}>"
+        return (
+            f"<{type(self).__name__}: {self.size} examples, d = {self.dimension}, λ = {self.lam}>"
+        )
 
     @property
     def dimension(self) -> int:

@@ -54,7 +54,7 @@ class Entries(Traceable):
         """
         flat = features.reshape(-1, features.shape[-1])
         if self.is_dense:
-            weights = self.totals if times_value else self.counts
+            weights: Array = self.totals if times_value else self.counts
             summed = flat @ (weights.T if side == 0 else weights)
         else:
             weights = self.values if times_value else jnp.ones_like(self.values)

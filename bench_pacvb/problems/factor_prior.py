@@ -36,7 +36,9 @@ class FactorPrior(Traceable):
         self.variance_shape = shape_a
         self.posterior_shape = shape_a + self.vectors / 2
         self.log_constant = (
-            shape_a * math.log(self.scale) + math.lgamma(self.posterior_shape) - math.lgamma(shape_a)
+            shape_a * math.log(self.scale)
+            + math.lgamma(self.posterior_shape)
+            - math.lgamma(shape_a)
         )
         self.is_fixed = np.arange(self.width) >= (self.rank if column_variance is None else 0)
         self.fixed_variance = np.ones(self.width)

@@ -133,7 +133,7 @@ class Factorization(Problem, Continuous):
         return float(total / count)
 
     def starting_points(self, count: int, seed: Seed) -> np.ndarray:
-        """Factors whose products have the data's scale. The prior's tails are too heavy for this."""
+        """Factors whose products have the data's scale. The prior's tails are too heavy."""
         variance = np.sqrt(np.mean(self.entries.values**2) / self.prior.rank) or 1.0
         noise = random_stream(seed, "start").standard_normal((count, self.dimension))
         return np.sqrt(variance) * noise

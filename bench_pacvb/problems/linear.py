@@ -71,7 +71,9 @@ class LinearProblem(Problem, Continuous):
     @classmethod
     def split(cls, dataset: Dataset, rows: Rows, **options: Any) -> tuple[Self, Self]:
         if isinstance(dataset.inputs, tuple):
-            raise ValueError(f"{cls.__name__} needs a table, but the data set is a matrix's entries.")
+            raise ValueError(
+                f"{cls.__name__} needs a table, but the data set is a matrix's entries."
+            )
         classes, _ = two_classes(dataset.labels, options.get("classes"))
         table = cls._design(standardised(dataset.inputs, rows.prior))
         return cls._on_rows(table, dataset, rows, {**options, "classes": classes})

@@ -23,7 +23,7 @@ class Pairs:
         self.count = len(positives) * len(negatives)
 
     def balanced_differences(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """x₊ − x₋ for `count` pairs that use each row equally often, and repeat only if they must."""
+        """x₊ − x₋ for `count` pairs that use the rows evenly, and repeat only if they must."""
         steps = np.arange(count)
         first, second = len(self.positives), len(self.negatives)
         # Both indices cycle; shifting one at each joint period leads to pairs not yet seen.

@@ -29,7 +29,7 @@ STEERING_PAIRS_PER_ROW = 6
 class Ranking(LinearProblem):
     """Linear ranking, with the zero-one loss (1 − AUC) or the hinge loss."""
 
-    benchmark: ClassVar[Mapping[str, Any]] = {"data": "breast"}
+    benchmark: ClassVar[Mapping[str, Any]] = {"data": "glass"}
 
     def _store(self, inputs: np.ndarray) -> None:
         if self.positive.all() or not self.positive.any():

@@ -38,7 +38,9 @@ class Reference:
 
     def build(self) -> "Problem":
         inputs, labels = design(self.data)
-        return bp.problem(self.problem, inputs, labels, loss=self.loss, lam=self.lam, **self.options)
+        return bp.problem(
+            self.problem, inputs, labels, loss=self.loss, lam=self.lam, **self.options
+        )
 
 
 def references() -> dict[str, Reference]:

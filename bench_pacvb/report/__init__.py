@@ -1,0 +1,1 @@
+"""Tables, figures and a web page, all drawn from records."""

@@ -1,0 +1,1 @@
+"""Suites, their cells, and the records that cells leave on disk."""

@@ -1,0 +1,102 @@
+"""Records as one table with a row a cell, with the scores that compare cells."""
+
+import json
+from collections.abc import Sequence
+
+import pandas as pd
+
+from ..backend import FAMILIES
+from ..runner.fingerprint import is_stale
+from ..runner.record import Record
+
+#: These columns are always there, in this order. Any other metric follows them.
+SCORES = (
+    "examples",
+    "dimension",
+    "lam",
+    "fitted_risk",
+    "train_risk",
+    "test_risk",
+    "test_error_mean",
+    "test_error_vote",
+    "test_auc",
+    "test_rmse",
+    "kl",
+    "free_energy",
+    "log_z",
+    "vb_gap",
+    "bound_kl",
+    "bound_catoni",
+    "bound_mcallester",
+    "bound_hoeffding",
+    "bound_minus_test_risk",
+    "wall_time",
+    "cpu_time",
+    "compile_time",
+    "kl_time",
+)
+_BOUND_STATUS = {"exact": "certified", "certified": "certified", "estimated": "estimated"}
+
+
+def results_table(records: Sequence[Record]) -> pd.DataFrame:
+    """Cases keep their order; within each, backends are grouped by family."""
+    cases = list(dict.fromkeys(record.cell.case.title for record in records))
+    methods = list(dict.fromkeys(record.cell.method.label for record in records))
+
+    def position(record: Record) -> tuple[int, ...]:
+        cell = record.cell
+        family = FAMILIES.index(record.family) if record.family in FAMILIES else len(FAMILIES)
+        return cases.index(cell.case.title), family, methods.index(cell.method.label), cell.seed
+
+    records = sorted(records, key=position)
+    described = pd.DataFrame([_description(record) for record in records])
+    metrics = pd.DataFrame([record.metrics for record in records], dtype=float)
+    others = sorted(set(metrics.columns) - set(SCORES) - set(described.columns))
+    table = described.join(metrics.reindex(columns=[*SCORES, *others]))
+    table["vb_gap"] = _vb_gaps(table)
+    return table
+
+
+def _description(record: Record) -> dict[str, object]:
+    cell = record.cell
+    has_bound = "bound_kl" in record.metrics
+    return {
+        "case": cell.case.title,
+        "problem": cell.case.problem,
+        "data": cell.case.data,
+        "backend": cell.method.name,
+        "method": cell.method.label,
+        "family": record.family,
+        "seed": cell.seed,
+        "effort": cell.method.effort,
+        "eps": cell.case.eps,
+        "status": record.status,
+        "reason": record.reason,
+        "alarms": "; ".join(record.alarms),
+        "stale": is_stale(record.fingerprint),
+        "kl_status": record.kl_status or "",
+        "bound_status": _BOUND_STATUS[record.kl_status] if has_bound and record.kl_status else "",
+        "settings": json.dumps(record.settings, ensure_ascii=False),
+        "instance": cell.instance,
+        "data_hash": cell.data_hash,
+    }
+
+
+def _vb_gaps(table: pd.DataFrame) -> pd.Series:
+    """F + log Z for each exact free energy, with log Z from the certified runs on its instance.
+
+    An unbiased Ẑ is rarely much too high but may be far too low, so the largest one is used.
+    """
+    certified = table["log_z"].where(table["kl_status"] == "certified")
+    log_z = certified.groupby(table["instance"]).transform("max")
+    return (table["free_energy"] + log_z).where(table["kl_status"] == "exact")
+
+
+def as_csv(table: pd.DataFrame) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+
+    def inert(value: object) -> object:
+        is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+        return f"'{value}" if is_formula else value
+
+    return table.rename(columns=inert).map(inert).to_csv(index=False, lineterminator="\n")

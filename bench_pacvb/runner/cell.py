@@ -1,0 +1,99 @@
+"""A cell: one backend on one split of one case. Plain data, so that it can be stored and sent."""
+
+import hashlib
+import json
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]
+Share = Annotated[float, Field(gt=0, lt=1, strict=True)]
+
+
+class Spec(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    def chosen(self) -> dict[str, Any]:
+        """What differs from the defaults, so that a field added later changes no identity."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+
+def _listed(values: dict[str, Any]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in values.items())
+
+
+def digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]
+
+
+class Case(Spec):
+    """A problem on a data set. λ is `lam`, or `lam_per_example` × the training examples."""
+
+    problem: str
+    data: str
+    options: dict[str, Any] = {}
+    data_options: dict[str, Any] = {}
+    lam: Positive | None = None
+    lam_per_example: Positive | None = None
+    test_fraction: Share = 0.2
+    prior_fraction: Share = 0.1
+    eps: Share = 0.05
+
+    @model_validator(mode="after")
+    def _one_lam(self) -> Self:
+        if "lam" in self.options:
+            raise ValueError("lam belongs beside options, not in them")
+        if self.lam is not None and self.lam_per_example is not None:
+            raise ValueError("give lam or lam_per_example, not both")
+        return self
+
+    @property
+    def title(self) -> str:
+        """Tells this case from any other."""
+        rest = self.chosen()
+        details = [
+            _listed(dict(sorted(rest.pop(key, {}).items()))) for key in ("data_options", "options")
+        ]
+        heading = f"{rest.pop('problem')} on {rest.pop('data')}"
+        listed = ", ".join(filter(None, [*details, _listed(rest)]))
+        return f"{heading} ({listed})" if listed else heading
+
+
+class Method(Spec):
+    """A backend with the settings that the suite gives it."""
+
+    name: str
+    settings: dict[str, Any] = {}
+    effort: Positive = 1.0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_bare_name(cls, value: Any) -> Any:
+        return {"name": value} if isinstance(value, str) else value
+
+    @property
+    def label(self) -> str:
+        effort = {} if self.effort == 1 else {"effort": self.effort}
+        listed = _listed(dict(sorted(self.settings.items())) | effort)
+        return f"{self.name} ({listed})" if listed else self.name
+
+
+class Cell(Spec):
+    case: Case
+    method: Method
+    seed: int
+    data_hash: str
+
+    @property
+    def instance(self) -> str:
+        """Shared by the cells that aim at the same Gibbs posterior."""
+        return digest(self.case.chosen(), self.data_hash, self.seed)
+
+    @property
+    def key(self) -> str:
+        """Made of what was asked for, not of code: an upgrade recomputes nothing by itself."""
+        return digest(self.instance, self.method.chosen())
+
+    @property
+    def title(self) -> str:
+        return f"{self.case.problem} on {self.case.data}, {self.method.label}, seed {self.seed}"

@@ -1,0 +1,112 @@
+"""Hashes of the source behind a record, to tell when the code has changed since.
+
+A part's hash covers its own file and, by following imports, its helpers in the same package and
+in the core. So an edit to one backend leaves the others' cells fresh.
+"""
+
+import ast
+import hashlib
+import inspect
+import sys
+import sysconfig
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+from pathlib import Path
+
+from ..registry import BACKENDS, PROBLEMS, BrokenPlugin
+
+_CORE = Path(__file__).parents[1]
+
+
+def fingerprint(problem: str, backends: Iterable[str]) -> dict[str, str]:
+    parts = ["harness", f"problem:{problem}", *(f"backend:{name}" for name in sorted(backends))]
+    return {part: current for part in parts if (current := _current(part)) is not None}
+
+
+def is_stale(recorded: Mapping[str, str]) -> bool:
+    """A part that is no longer installed cannot be judged, and counts as unchanged."""
+    return any(_current(part) not in (value, None) for part, value in recorded.items())
+
+
+def _current(part: str) -> str | None:
+    if part == "harness":
+        return _source_hash(_CORE / "runner" / "execute.py", "bench_pacvb", _CORE)
+    kind, _, name = part.partition(":")
+    registry = PROBLEMS if kind == "problem" else BACKENDS
+    try:
+        return _class_hash(registry.get(name))
+    except (ValueError, BrokenPlugin):
+        return None
+
+
+@cache
+def _class_hash(cls: type) -> str:
+    file = getattr(sys.modules.get(cls.__module__), "__file__", None)
+    if file is None or not Path(file).is_file():  # typed into a notebook or a prompt
+        return _hash(_typed_source(cls))
+    top = cls.__module__.partition(".")[0]
+    folders = getattr(sys.modules.get(top), "__path__", None)
+    if folders:
+        return _source_hash(Path(file), top, Path(next(iter(folders))))
+    return _source_hash(Path(file), None, Path(file).parent)
+
+
+def _typed_source(cls: type) -> Iterator[bytes]:
+    for name, value in vars(cls).items():
+        if inspect.isfunction(value):
+            code = value.__code__
+            constants = [item for item in code.co_consts if not inspect.iscode(item)]
+            yield code.co_code + repr((name, constants, code.co_names)).encode()
+        elif isinstance(value, int | float | str):
+            yield repr((name, value)).encode()
+
+
+@cache
+def _source_hash(start: Path, package: str | None, folder: Path) -> str:
+    """`folder` is that of `package`; or, for a lone file, where its neighbours would be."""
+    seen, waiting = set(), [start]
+    while waiting:
+        if (file := waiting.pop()) not in seen:
+            seen.add(file)
+            waiting.extend(_imported_files(file, package, folder))
+    return _hash(sorted(_source(file) for file in seen))
+
+
+def _imported_files(file: Path, package: str | None, folder: Path) -> Iterator[Path]:
+    installed = folder == Path(sysconfig.get_path("purelib"))
+    for level, parts in _imports(file):
+        if level:
+            base = file.parents[level - 1]
+        elif parts[0] in ("bench_pacvb", package):
+            base, parts = (_CORE if parts[0] == "bench_pacvb" else folder), parts[1:]
+        elif package is None and not installed:
+            base = folder
+        else:
+            continue
+        module = base.joinpath(*parts)
+        candidates = [module / "__init__.py", *([module.with_suffix(".py")] if parts else [])]
+        yield from filter(Path.is_file, candidates)
+
+
+@cache
+def _imports(file: Path) -> list[tuple[int, list[str]]]:
+    """The relative level and dotted path of everything that an import may name as a module."""
+    found = []
+    for node in ast.walk(ast.parse(_source(file))):
+        if isinstance(node, ast.Import):
+            found += [(0, alias.name.split(".")) for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            module = node.module.split(".") if node.module else []
+            found.append((node.level, module))
+            found += [(node.level, [*module, alias.name]) for alias in node.names]
+    return found
+
+
+@cache
+def _source(file: Path) -> bytes:
+    """Read once, so that an edit during a long run is not credited to the code still running."""
+    return file.read_bytes().replace(b"\r\n", b"\n")
+
+
+def _hash(pieces: Iterable[bytes]) -> str:
+    return hashlib.sha256(b"\0".join(pieces)).hexdigest()[:16]

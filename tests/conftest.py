@@ -1,0 +1,27 @@
+import numpy as np
+import pytest
+from hypothesis import settings
+
+from bench_pacvb.references import references
+from bench_pacvb.registry import BACKENDS, DATASETS, PROBLEMS
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(20260101)
+
+
+@pytest.fixture(scope="session")
+def plane():
+    return references()["plane/classification/zero-one"].build()
+
+
+@pytest.fixture(autouse=True)
+def registrations_end_with_the_test():
+    before = [(registry, dict(registry._loaded)) for registry in (BACKENDS, PROBLEMS, DATASETS)]
+    yield
+    for registry, loaded in before:
+        registry._loaded = loaded

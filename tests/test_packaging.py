@@ -1,0 +1,107 @@
+"""The project as others get it: a built wheel, and asv on a checkout."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import bench_pacvb as bp
+
+ROOT = Path(__file__).parents[1]
+PACKAGES = {
+    "bench_pacvb": "bench_pacvb",
+    "samplers": "bench_pacvb_samplers",
+    "variational": "bench_pacvb_variational",
+}
+OFFLINE_REPORT = """
+import runpy, sys
+
+def refuse_network(event, arguments):
+    if event in ("socket.connect", "socket.getaddrinfo"):
+        raise SystemExit("the report used the network")
+
+sys.addaudithook(refuse_network)
+site = sys.argv.pop()
+sys.path.insert(1, site)
+import bench_pacvb, bench_pacvb_samplers, bench_pacvb_variational
+for package in (bench_pacvb, bench_pacvb_samplers, bench_pacvb_variational):
+    assert package.__file__.startswith(site), package.__file__
+sys.argv[1:] = ["--suite", "suite.toml"]
+runpy.run_module("bench_pacvb.report", run_name="__main__")
+"""
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    copy = tmp_path / "checkout"
+    for folder in PACKAGES:
+        shutil.copytree(ROOT / folder, copy / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE", "asv.conf.json"):
+        shutil.copy(ROOT / name, copy)
+    return copy
+
+
+def test_the_wheel_is_complete_and_runs_offline_beside_a_samplers_py(checkout, tmp_path):
+    expected = {
+        (Path(package) / path.relative_to(checkout / folder)).as_posix()
+        for folder, package in PACKAGES.items()
+        for path in (checkout / folder).rglob("*")
+        if path.is_file()
+    }
+    subprocess.run([sys.executable, "-m", "build", "--no-isolation"], cwd=checkout, check=True)
+    with zipfile.ZipFile(next((checkout / "dist").glob("*.whl"))) as wheel:
+        assert expected <= set(wheel.namelist())
+        wheel.extractall(tmp_path / "site")
+
+    work = tmp_path / "work"
+    work.mkdir()
+    for name in ("samplers.py", "variational.py"):
+        (work / name).write_text("raise SystemExit('the user\\'s own file was imported')")
+    (work / "suite.toml").write_text(
+        'backends = ["smc", "vb-full"]\n[[cases]]\nproblem = "classification"\ndata = "glass"\n'
+    )
+    command = [sys.executable, "-c", OFFLINE_REPORT, str(tmp_path / "site")]
+    subprocess.run(command, cwd=work, check=True)
+    assert pd.read_csv(work / "reports/latest/results.csv")["status"].tolist() == ["ok", "ok"]
+
+
+def test_asv_runs_and_publishes_without_a_terminal(checkout, tmp_path):
+    environment = {**os.environ, "HOME": str(tmp_path), "USERPROFILE": str(tmp_path)}
+
+    def call(*command):
+        return subprocess.run(
+            command,
+            cwd=checkout,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            text=True,
+            check=True,
+        ).stdout
+
+    call("git", "init", "-q")
+    call("git", "add", ".")
+    call("git", "-c", "user.name=Test", "-c", "user.email=test@example.com", "commit", "-qm", "All")
+    asv, commit = (sys.executable, "-m", "asv"), call("git", "rev-parse", "HEAD").strip()
+    chosen = r"(cost|Scores).*'ranking', '(vb-full|gibbs)'|LogZ.*plane.*'vb-full'"
+    call(*asv, "run", "--python=same", "--set-commit-hash", commit, "--bench", chosen)
+    call(*asv, "publish")
+    assert (checkout / ".asv/html/index.html").exists()
+
+    listed = json.loads((checkout / ".asv/results/benchmarks.json").read_text())
+    assert listed["cost.Time.time_fit"]["params"][1] == [repr(name) for name in bp.backends()]
+    stored = json.loads(next((checkout / ".asv/results").glob(f"*/{commit[:8]}*")).read_text())
+    values = {}
+    for name, result in stored["results"].items():
+        assert None not in result[0], f"{name} failed"
+        (values[name.rpartition(".")[2]],) = pd.Series(result[0]).dropna()
+    assert values["track_log_z_error"] == pytest.approx(7.8342 - 7.459, abs=1e-3)
+    assert 0 < values["track_test_risk"] < values["track_bound"] < 1
+    assert values["time_fit"] > 0
+    assert values["peakmem_fit"] > 0

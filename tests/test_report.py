@@ -1,0 +1,148 @@
+import subprocess
+import sys
+from dataclasses import dataclass
+from html.parser import HTMLParser
+
+import pandas as pd
+import pytest
+from matplotlib.image import imread
+from typer.testing import CliRunner
+
+import bench_pacvb as bp
+from bench_pacvb.backend import FAMILIES
+from bench_pacvb.cli import app
+from bench_pacvb.registry import BACKENDS, PROBLEMS
+from bench_pacvb.runner.suite import load_suite
+
+CASE = '[[cases]]\nproblem = "classification"\ndata = "breast"\n'
+PLUGIN = """
+from dataclasses import dataclass
+import bench_pacvb as bp
+from my_helper import VARIANCE
+
+@bp.register_backend("fixed")
+@dataclass(frozen=True)
+class Fixed(bp.Backend):
+    def fit(self, problem, *, seed, effort):
+        return bp.Gaussian(problem, problem.prior.mean, VARIANCE)
+"""
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def report(directory, suite, *flags):
+    (directory / "suite.toml").write_text(suite, encoding="utf-8")
+    arguments = ["report", "--suite", str(directory / "suite.toml"), "--out", str(directory)]
+    result = CliRunner().invoke(app, [*arguments, *flags], catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.output, pd.read_csv(directory / "results.csv")
+
+
+def test_the_quick_suite_has_every_problem_and_family_and_several_seeds():
+    suite = load_suite("quick")
+    assert {case.problem for case in suite.cases} == set(PROBLEMS.names())
+    assert {BACKENDS.get(method.name).family for method in suite.backends} == set(FAMILIES)
+    assert len(suite.cells()) >= 3 * len(suite.cases) * len(suite.backends)
+
+
+def test_a_report_from_end_to_end(tmp_path):
+    backends = '["vb-full", "smc", "gibbs", "smc-blackjax", {name = "smc", effort = 0.0001}]'
+    output, table = report(tmp_path, f"seeds = 2\nbackends = {backends}\n{CASE}")
+    assert len(table) == 10
+    by_seed = table.pivot(index="seed", columns="method")
+    best = by_seed["log_z"][["smc", "smc (effort=0.0001)"]].max(axis=1)
+    gaps = by_seed["vb_gap"]["vb-full"]
+    assert gaps.tolist() == pytest.approx((by_seed["free_energy"]["vb-full"] + best).tolist())
+    assert table["vb_gap"].notna().sum() == 2
+
+    page = Page(tmp_path / "index.html")
+    bounds = by_seed["bound_kl"].mean()
+    for text in (output, page.text):
+        assert f"{bounds['smc']:.4f}" in text
+        assert f"~{bounds['smc-blackjax']:.4f}" in text
+        assert f"~{bounds['vb-full']:.4f}" not in text
+        assert "gibbs: skipped, needs two conditionally Gaussian blocks" in text
+    assert "Wolberg" in page.text
+    assert page.tags.count("img") == 3
+    for name in ("risk", "bound_tightness", "wall_time"):
+        assert imread(tmp_path / f"{name}.png").std() > 0
+
+    before = (tmp_path / "results.csv").read_bytes()
+    assert CliRunner().invoke(app, ["report", "--no-run", "--out", str(tmp_path)]).exit_code == 0
+    assert (tmp_path / "results.csv").read_bytes() == before
+
+
+def test_names_stay_text_and_a_report_of_failures_still_draws(tmp_path):
+    name = "=1+1 <script>$\\bad{$ [/x] ../y"
+
+    @dataclass(frozen=True)
+    class Hostile(bp.Backend):
+        fails: bool = False
+
+        def fit(self, problem, *, seed, effort):
+            if self.fails:
+                raise RuntimeError(name)
+            return bp.Gaussian(problem, problem.prior.mean + 100, 1.0, alarms=[name])
+
+    bp.register_backend(name)(Hostile)
+    for fails, status in [("false", "ok"), ("true", "failed")]:
+        method = f"{{name = '{name}', settings = {{fails = {fails}}}}}"
+        output, table = report(tmp_path, f"title = '{name}'\nbackends = [{method}]\n{CASE}")
+        page = Page(tmp_path / "index.html")
+        assert "script" not in page.tags
+        assert name in page.text
+        assert name in output
+        assert ("vacuous" in output) == (status == "ok")
+        assert table[["backend", "status"]].to_numpy().tolist() == [[f"'{name}", status]]
+
+
+def test_an_edited_helper_makes_cells_stale_and_only_refresh_recomputes(tmp_path):
+    (tmp_path / "mine.py").write_text(PLUGIN)
+    (tmp_path / "suite.toml").write_text(f'backends = ["fixed", "vb-full"]\n{CASE}')
+
+    def run(variance, *flags):
+        (tmp_path / "my_helper.py").write_text(f"VARIANCE = {variance}\n")
+        command = [sys.executable, "-B", "-m", "bench_pacvb.report", "--suite", "suite.toml"]
+        subprocess.run([*command, "--plugin", "mine.py", *flags], cwd=tmp_path, check=True)
+        return pd.read_csv(tmp_path / "reports/latest/results.csv", index_col="backend")
+
+    assert run(1.0).loc["fixed", "kl"] == 0
+    edited = run(0.5)
+    assert edited["stale"].to_dict() == {"fixed": True, "vb-full": False}
+    assert edited.loc["fixed", "kl"] == 0
+    refreshed = run(0.5, "--refresh")
+    assert refreshed.loc["fixed", "kl"] > 0
+    assert not refreshed["stale"].any()
+    assert len(list((tmp_path / "reports/latest/records").iterdir())) == 3
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["report", "--suite", "quik"], "Did you mean 'quick'"),
+        (["report", "--no-run"], "holds no records"),
+        (["run", "absent.toml"], "Cannot read the suite"),
+        (["list", "--plugin", "absent.py"], "not a Python file"),
+    ],
+)
+def test_mistakes_get_one_line(arguments, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+    assert result.exit_code == 2
+    assert message in result.output
+
+
+def test_list_names_everything():
+    output = CliRunner().invoke(app, ["list"]).output
+    assert all(f"  {name} " in output for name in [*bp.backends(), "ranking", "spam", "quick"])

@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+from bench_pacvb_samplers.annealing import Population
+from bench_pacvb_samplers.gaussian_path import GaussianPath
+from scipy.special import logsumexp
+from truth import arcs, assert_mean
+
+import bench_pacvb as bp
+from bench_pacvb.numerics import full_precision
+from bench_pacvb.references import design, references
+
+TOLERANCES = {"plane": 0.05, "breast": 0.05, "credit": 0.3}
+CASES = [n for n, case in references().items() if case.log_z and case.data in TOLERANCES]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_defaults_find_log_z(name):
+    reference = references()[name]
+    posterior = bp.fit(reference.build(), "smc")
+    assert -posterior.free_energy == pytest.approx(reference.log_z, abs=TOLERANCES[reference.data])
+    assert posterior.kl_status == "certified"
+    # λ·r varies by about √(d/2) under the posterior.
+    error = np.sqrt(posterior.problem.dimension / posterior.diagnostics["weight_ess"])
+    assert posterior.risk == pytest.approx(reference.gibbs_risk, abs=4 * error / reference.lam)
+
+
+def test_starved_runs_are_unbiased_for_z_and_for_the_risk_integral(plane):
+    """E[Ẑ Σ W h(θ)] = ∫ h exp(−λr) dπ, with h = 1 and h = r."""
+    risks, log_terms = arcs(*design("plane"), plane.lam)
+    log_z = logsumexp(log_terms)
+    assert log_z == pytest.approx(references()["plane/classification/zero-one"].log_z, abs=1e-4)
+    # A start wider than the target keeps Ẑ's variance finite, so that its standard error is sound.
+    start = bp.Gaussian(plane, bp.fit(plane, "vb-full").mean, 1.0)
+    runs = [
+        bp.fit(plane, "smc", seed=seed, init=start, particles=4, stages=6) for seed in range(2000)
+    ]
+    ratios = np.exp([-run.free_energy - log_z for run in runs])
+    assert np.log(ratios).mean() < -0.15, "the runs should be starved enough to show a bias"
+    assert_mean(ratios, 1, sigmas=3)
+    assert_mean(ratios * [run.risk for run in runs], np.exp(log_terms - log_z) @ risks, sigmas=3)
+
+
+def test_starved_runs_from_the_vb_fit_are_unbiased():
+    reference = references()["plane/classification/hinge"]
+    problem = reference.build()
+    start = bp.fit(problem, "vb-full")
+    runs = (bp.fit(problem, "smc", seed=s, init=start, particles=4, stages=2) for s in range(600))
+    assert_mean([np.exp(-run.free_energy - reference.log_z) for run in runs], 1, sigmas=3)
+
+
+def test_starved_runs_from_the_prior_are_unbiased_on_a_matrix():
+    reference = references()["two-columns/factorization/squared"]
+    problem = reference.build()
+    runs = (bp.fit(problem, "smc", seed=seed, particles=8, stages=30) for seed in range(400))
+    assert_mean([np.exp(-run.free_energy - reference.log_z) for run in runs], 1, sigmas=3)
+
+
+def test_leapfrog_kernel_keeps_a_tempered_target(plane, rng):
+    start, beta = bp.fit(plane, "vb-diagonal").as_normal(), 0.5
+    with full_precision():
+        path = GaussianPath(plane, start, leapfrogs=5, particles=256)
+        z, potentials = path.start(200_000, rng)
+        moved = path.move(z, potentials, beta, 0.4, rng)
+    assert 0.3 < moved.acceptance < 0.99
+    weights = np.exp(-beta * potentials)[:, None]
+    assert_mean(weights * np.tanh(moved.positions) - weights * np.tanh(z), 0)
+    assert_mean(weights * np.tanh(moved.positions**2) - weights * np.tanh(z**2), 0)
+
+
+def test_resampling_copies_particles_in_proportion_to_their_weights(rng):
+    weights = np.array([0.05, 0.6, 0.0, 0.35])
+    copies = []
+    for _ in range(2000):
+        with np.errstate(divide="ignore"):
+            population = Population(np.arange(4), np.zeros(4), np.log(weights))
+        population.resample(rng)
+        copies.append(np.bincount(population.positions, minlength=4))
+    assert_mean(copies, 4 * weights)
+
+
+def test_the_certificate_is_tighter_than_that_of_vb():
+    problem = references()["breast/classification/zero-one"].build()
+    assert bp.certify(bp.fit(problem, "smc")).value < bp.certify(bp.fit(problem, "vb-full")).value

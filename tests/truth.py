@@ -1,0 +1,57 @@
+"""Independent answers, written the slow and obvious way. Nothing here imports the package."""
+
+import numpy as np
+from scipy import stats
+from scipy.special import logsumexp
+
+
+def looped_risk(kind, loss, X, y, theta):
+    scores = [float(np.dot(theta, x)) for x in X]
+    if kind == "classification":
+        if loss == "hinge":
+            return np.mean([max(0, 1 - label * s) for s, label in zip(scores, y, strict=True)])
+        return np.mean([(s >= 0) != (label > 0) for s, label in zip(scores, y, strict=True)])
+    scores = np.array(scores)
+    gaps = [up - down for up in scores[y > 0] for down in scores[y < 0]]
+    if loss == "hinge":
+        return np.mean([max(0, 1 - gap) for gap in gaps])
+    return np.mean([1.0 if gap < 0 else 0.5 if gap == 0 else 0.0 for gap in gaps])
+
+
+def arcs(X, y, lam):
+    """Zero-one classification in the plane: each arc's risk, and log of its share of Z."""
+    angles = np.arctan2(X[:, 1], X[:, 0])
+    cuts = np.sort(np.concatenate([angles + np.pi / 2, angles - np.pi / 2]) % (2 * np.pi))
+    widths = np.diff(cuts, append=cuts[0] + 2 * np.pi)
+    middles = cuts + widths / 2
+    directions = np.column_stack([np.cos(middles), np.sin(middles)])
+    risks = ((directions @ X.T >= 0) != (y > 0)).mean(axis=1)
+    return risks, np.log(widths / (2 * np.pi)) - lam * risks
+
+
+def two_column_log_z(rows, cols, values, lam, variance, points=601):
+    """Rank 1 and two columns: given V, each row's entries are jointly normal. V is on a grid."""
+    grid = np.linspace(-8, 8, points) * np.sqrt(variance)
+    V = np.stack(np.meshgrid(grid, grid), axis=-1).reshape(-1, 2)
+    noise = len(values) / (2 * lam)
+    log_f = stats.norm.logpdf(V, scale=np.sqrt(variance)).sum(axis=1)
+    for row in np.unique(rows):
+        v, seen = V[:, cols[rows == row].astype(int)], values[rows == row]
+        covariance = variance * v[:, :, None] * v[:, None, :] + noise * np.eye(len(seen))
+        log_f -= np.linalg.slogdet(covariance / noise)[1] / 2
+        log_f -= np.linalg.inv(covariance) @ seen @ seen / 2
+    return logsumexp(log_f) + 2 * np.log(grid[1] - grid[0])
+
+
+def matrix_scores(theta, shape, rank, offsets):
+    vectors = theta.reshape(sum(shape), rank + offsets)
+    U, V = vectors[: shape[0]], vectors[shape[0] :]
+    return U[:, :rank] @ V[:, :rank].T + (U[:, -1:] + V[:, -1] if offsets else 0)
+
+
+def assert_mean(samples, expected, sigmas=4):
+    """Independent samples have that mean, within their own Monte Carlo error."""
+    samples = np.asarray(samples, dtype=float)
+    error = samples.std(axis=0, ddof=1) / np.sqrt(len(samples))
+    miss = np.abs(samples.mean(axis=0) - expected)
+    assert np.all(miss <= sigmas * error + 1e-12), f"off by {miss}, standard error {error}"
