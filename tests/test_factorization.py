@@ -1,8 +1,7 @@
-import jax
 import numpy as np
 import pytest
 from bench_pacvb_samplers.conjugate import ConjugatePath
-from bench_pacvb_variational.cavi import sweep
+from bench_pacvb_variational.cavi import best_precisions, sweep
 from scipy import integrate, stats
 from truth import assert_mean, matrix_scores, two_column_log_z
 
@@ -103,7 +102,8 @@ def test_free_energy_falls_at_every_sweep(rng):
     means, covariances, trace = state.means, state.covariances, [state.free_energy]
     with full_precision():
         for _ in range(30):
-            means, covariances, value = sweep(jax.device_put(problem), means, covariances)
+            precisions = best_precisions(problem, means, covariances)
+            means, covariances, value = sweep(problem, means, covariances, precisions, problem.lam)
             trace.append(float(value))
     assert (np.diff(trace) < 1e-10).all()
     assert trace[1] == pytest.approx(bp.fit(problem, "vb-cavi", sweeps=2).free_energy)

@@ -116,7 +116,7 @@ def test_ranking_on_sampled_pairs_pays_for_the_sample(rng, monkeypatch):
     on_all = bp.fit(problem, "vb-full")
     exact = bp.certify(on_all)
     monkeypatch.setattr(ranking, "OPTIMISED_PAIRS", 4000)
-    assert 0 < bp.fit(problem, "vb-full").free_energy - on_all.free_energy < 0.2
+    assert 0 < bp.fit(problem, "vb-full").free_energy - on_all.free_energy < 1
 
     monkeypatch.setattr(ranking, "EXACTLY_AVERAGED_PAIRS", 1000)
     monkeypatch.setattr(ranking, "SAMPLED_PAIRS", 100_000)

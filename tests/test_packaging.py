@@ -6,12 +6,14 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import bench_pacvb as bp
+from bench_pacvb.benchmarks.accuracy import LogZ
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = {
@@ -89,19 +91,34 @@ def test_asv_runs_and_publishes_without_a_terminal(checkout, tmp_path):
     call("git", "add", ".")
     call("git", "-c", "user.name=Test", "-c", "user.email=test@example.com", "commit", "-qm", "All")
     asv, commit = (sys.executable, "-m", "asv"), call("git", "rev-parse", "HEAD").strip()
-    chosen = r"(cost|Scores).*'ranking', '(vb-full|gibbs)'|LogZ.*plane.*'vb-full'"
+    chosen = r"Fit.*'ranking', '(vb-full|gibbs)'"
     call(*asv, "run", "--python=same", "--set-commit-hash", commit, "--bench", chosen)
     call(*asv, "publish")
     assert (checkout / ".asv/html/index.html").exists()
 
     listed = json.loads((checkout / ".asv/results/benchmarks.json").read_text())
-    assert listed["cost.Time.time_fit"]["params"][1] == [repr(name) for name in bp.backends()]
+    assert listed["fits.Fit.time_fit"]["params"][1] == [repr(name) for name in bp.backends()]
     stored = json.loads(next((checkout / ".asv/results").glob(f"*/{commit[:8]}*")).read_text())
     values = {}
     for name, result in stored["results"].items():
         assert None not in result[0], f"{name} failed"
         (values[name.rpartition(".")[2]],) = pd.Series(result[0]).dropna()
-    assert values["track_log_z_error"] == pytest.approx(7.8342 - 7.459, abs=1e-3)
     assert 0 < values["track_test_risk"] < values["track_bound"] < 1
     assert values["time_fit"] > 0
     assert values["peakmem_fit"] > 0
+
+
+def test_asv_tracks_the_log_z_error_and_raises_on_a_failure():
+    @bp.register_backend("broken")
+    @dataclass(frozen=True)
+    class Broken(bp.Backend):
+        def fit(self, problem, *, seed, effort):
+            return bp.Particles(problem, [[0.0, 0.0]], [0.0], log_z=float("nan"))
+
+    benchmark, name = LogZ(), "plane/ranking/hinge"
+    benchmark.params = [name], ["vb-full", "broken"]
+    outcomes = benchmark.setup_cache()
+    gap = benchmark.track_log_z_error(outcomes, name, "vb-full")
+    assert gap == pytest.approx(16.9911 - 16.95, abs=1e-3)
+    with pytest.raises(RuntimeError, match="NaN"):
+        benchmark.track_log_z_error(outcomes, name, "broken")

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import bench_pacvb as bp
+from bench_pacvb.data.dataset import load_dataset
 from bench_pacvb.references import design, references
 
 GAUSSIAN_CASES = [name for name, case in references().items() if case.vb_free_energy]
@@ -54,3 +55,10 @@ def test_cavi_gap_is_the_lost_sign_symmetry_and_a_little_more():
     reference = references()["two-columns/factorization/squared"]
     gap = bp.fit(reference.build(), "vb-cavi").free_energy + reference.log_z
     assert np.log(2) < gap < 3
+
+
+def test_cavi_finds_the_same_optimum_from_any_seed():
+    dataset = load_dataset("synthetic-matrix")
+    problem = bp.problem("factorization", dataset.inputs, dataset.labels, rank=3, lam=7500)
+    free_energies = [bp.fit(problem, "vb-cavi", seed=seed).free_energy for seed in range(30)]
+    assert np.ptp(free_energies) < 2  # the poor optima are hundreds of nats higher

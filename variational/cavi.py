@@ -20,6 +20,9 @@ from bench_pacvb.posteriors.factorised import Factorised, expected_squares, mean
 from bench_pacvb.problems.capabilities import ConjugateBlocks
 from bench_pacvb.progress import tracked
 
+_FIRST_SHARE_OF_LAM = 0.05
+_ANNEALING_SWEEPS = 30
+
 
 @dataclass(frozen=True)
 class CAVI(bp.Backend):
@@ -32,7 +35,7 @@ class CAVI(bp.Backend):
     family = "VB"
 
     sweeps: int = 5000
-    tolerance: float = 1e-4
+    tolerance: float = 1e-3
 
     def __post_init__(self) -> None:
         checks.whole_number("sweeps", self.sweeps)
@@ -44,9 +47,14 @@ class CAVI(bp.Backend):
         budget = scaled(self.sweeps, effort)
         on_device = jax.device_put(problem)
         means, covariances = _start(problem, seed, init)
+        if init is None:
+            means, covariances = _annealed(on_device, means, covariances, problem.lam)
         trace = [np.inf]
         for _ in tracked(range(budget), "sweeps"):
-            means, covariances, free_energy = sweep(on_device, means, covariances)
+            precisions = best_precisions(on_device, means, covariances)
+            means, covariances, free_energy = sweep(
+                on_device, means, covariances, precisions, problem.lam
+            )
             trace.append(float(free_energy))
             if not np.isfinite(trace[-1]):
                 raise Diverged("The free energy of coordinate ascent is not finite.")
@@ -73,22 +81,41 @@ def _start(problem: Any, seed: int, init: Posterior | None) -> tuple[list[Array]
     return means, [np.zeros((len(mean), *mean.shape)) for mean in means]
 
 
+def _annealed(
+    problem: Any, means: list[Array], covariances: list[Array], lam: float
+) -> tuple[list[Array], list[Array]]:
+    """Raise λ step by step, which leads past the poor local optima of alternating least squares.
+
+    γ is held meanwhile: at a low λ the factors look useless, and it would shrink them for good.
+    """
+    held = best_precisions(problem, means, covariances)
+    for share in np.geomspace(_FIRST_SHARE_OF_LAM, 1, _ANNEALING_SWEEPS):
+        means, covariances, _ = sweep(problem, means, covariances, held, float(share * lam))
+    return means, covariances
+
+
+@jax.jit
+def best_precisions(problem: Any, means: list[Array], covariances: list[Array]) -> Array:
+    """E[1/γ] under the best law for γ."""
+    squares = expected_squares(means, covariances)
+    return problem.prior.precisions(squares, problem.prior.posterior_shape)
+
+
 @jax.jit
 def sweep(
-    problem: Any, means: list[Array], covariances: list[Array]
+    problem: Any, means: list[Array], covariances: list[Array], precisions: Array, lam: float
 ) -> tuple[list[Array], list[Array], Array]:
-    """Update γ and each block in turn. The free energy, also returned, never rises."""
+    """Update each block in turn. After `best_precisions` the free energy, returned too, falls."""
     prior = problem.prior
     means, covariances, log_det = list(means), list(covariances), jnp.zeros(())
-    precisions = prior.precisions(expected_squares(means, covariances), prior.posterior_shape)
     for side in (0, 1):
         risk = problem.risk_in_block(side, means[1 - side], covariances[1 - side])
-        precision = 2 * problem.lam * jnp.moveaxis(risk.curvature, -1, 0) + jnp.diag(precisions)
+        precision = 2 * lam * jnp.moveaxis(risk.curvature, -1, 0) + jnp.diag(precisions)
         root = jnp.linalg.cholesky(precision)
         identity = jnp.broadcast_to(jnp.eye(prior.width), root.shape)
         covariance = jax.scipy.linalg.cho_solve((root, True), identity)
         covariances[side] = jnp.moveaxis(covariance, 0, -1)
-        means[side] = 2 * problem.lam * (covariances[side] * risk.slope).sum(axis=1)
+        means[side] = 2 * lam * (covariances[side] * risk.slope).sum(axis=1)
         log_det -= 2 * jnp.log(jnp.diagonal(root, axis1=1, axis2=2)).sum()
     kl = mean_field_kl(prior, expected_squares(means, covariances), log_det)
-    return means, covariances, problem.lam * risk.at(means[1], covariances[1]) + kl
+    return means, covariances, lam * risk.at(means[1], covariances[1]) + kl

@@ -10,11 +10,12 @@ from .. import checks
 from .dataset import Dataset
 
 
-def _read(name: str) -> tuple[np.ndarray, np.ndarray]:
+def _read(name: str, numeric_labels: bool = True) -> tuple[np.ndarray, np.ndarray]:
     with (files("bench_pacvb.data") / "files" / f"{name}.csv.gz").open("rb") as stream:
-        table = pd.read_csv(stream, compression="gzip", float_precision="round_trip")
-    labels = table.pop("label").to_numpy()
-    return table.to_numpy(dtype=np.float64), labels
+        # Python's own parser, so that a data hash cannot move with pandas' rounding.
+        table = pd.read_csv(stream, compression="gzip", dtype=object)
+    labels = table.pop("label").to_numpy().astype(float if numeric_labels else str)
+    return table.to_numpy().astype(np.float64), labels
 
 
 def _uci(authors: str, number: int) -> str:
@@ -43,10 +44,10 @@ def credit() -> Dataset:
 
 def dna(positive: str | Sequence[str] = ("ei", "ie")) -> Dataset:
     """Splice junctions; 1 is any of the `positive` classes among ei, ie and n."""
-    inputs, labels = _read("dna")
+    inputs, labels = _read("dna", numeric_labels=False)
     chosen = [positive] if isinstance(positive, str) else list(positive)
     for name in chosen:
-        checks.known_name("dna class", name, set(labels))
+        checks.known_name("dna class", name, set(labels.tolist()))
     return Dataset(
         inputs, np.isin(labels, chosen).astype(int), credit=_uci("Towell, Noordewier, Shavlik", 69)
     )

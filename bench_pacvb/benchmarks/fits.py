@@ -1,0 +1,97 @@
+"""Each backend on each problem's benchmark case: time, memory, test risk and bound."""
+
+import itertools
+import json
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import bench_pacvb as bp
+from bench_pacvb.backend import configure
+from bench_pacvb.registry import BACKENDS, PROBLEMS
+
+from .common import tracked_value, with_unit
+
+Refusals = dict[tuple[str, str], str | None]
+
+
+def _cell(problem: str, backend: str) -> Any:
+    from bench_pacvb.runner.suite import Suite
+
+    case = {"problem": problem, **(PROBLEMS.get(problem).benchmark or {})}
+    return Suite.model_validate({"backends": [backend], "cases": [case]}).cells()[0]
+
+
+@cache
+def _training_problem(problem: str, backend: str) -> Any:
+    from bench_pacvb.runner.execute import split_case
+
+    cell, dataset = _cell(problem, backend)
+    return split_case(cell.case, dataset, cell.seed)[0]
+
+
+def _refusal(problem: str, backend: str) -> str | None:
+    try:
+        if PROBLEMS.get(problem).benchmark is None:
+            return f"{problem} names no benchmark case"
+        return configure(backend, {}).refusal(_training_problem(problem, backend))
+    except Exception:  # a broken plug-in fails again in its own benchmarks, and only there
+        return None
+
+
+def _scores_file(problem: str, backend: str) -> Path:
+    """In the directory that asv keeps for the benchmarks that share a `setup_cache`."""
+    return Path(f"{PROBLEMS.names().index(problem)}-{BACKENDS.names().index(backend)}.json")
+
+
+@cache
+def _run_and_score(problem: str, backend: str) -> None:
+    from bench_pacvb.runner.execute import run_cell
+
+    record = run_cell(*_cell(problem, backend))
+    _scores_file(problem, backend).write_text(record.model_dump_json(), encoding="utf-8")
+
+
+def _score(problem: str, backend: str, metric: str) -> float:
+    if not (file := _scores_file(problem, backend)).exists():
+        _run_and_score(problem, backend)
+    return tracked_value(json.loads(file.read_text(encoding="utf-8")), metric)
+
+
+def _prepare_compiled_code(refusals: Refusals, problem: str, backend: str) -> None:
+    """The fit that compiles is also the one that is scored, which saves a fit."""
+    if refusals[problem, backend] is None:
+        _training_problem(problem, backend)
+        _run_and_score(problem, backend)
+
+
+class Fit:
+    params = (PROBLEMS.names(), BACKENDS.names())
+    param_names = ("problem", "backend")
+    number, rounds, warmup_time = 1, 1, 0
+    repeat = (1, 9, 0.5)  # at least one timed fit, and up to nine within half a second
+
+    def setup_cache(self) -> Refusals:
+        return {pair: _refusal(*pair) for pair in itertools.product(*self.params)}
+
+    def setup(self, refusals: Refusals, problem: str, backend: str) -> None:
+        if (reason := refusals[problem, backend]) is not None:
+            raise NotImplementedError(reason)  # asv's way to skip
+
+    def time_fit(self, refusals: Refusals, problem: str, backend: str) -> None:
+        """A whole fit, after one that has paid for the imports and the compilation."""
+        bp.fit(_training_problem(problem, backend), backend)
+
+    time_fit.setup = _prepare_compiled_code  # type: ignore[attr-defined]
+
+    def peakmem_fit(self, refusals: Refusals, problem: str, backend: str) -> None:
+        """The peak of a fresh process, with its libraries and its compilation."""
+        bp.fit(_training_problem(problem, backend), backend)
+
+    @with_unit("risk")
+    def track_test_risk(self, refusals: Refusals, problem: str, backend: str) -> float:
+        return _score(problem, backend, "test_risk")
+
+    @with_unit("risk")
+    def track_bound(self, refusals: Refusals, problem: str, backend: str) -> float:
+        return _score(problem, backend, "bound_kl")
