@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .backend import Backend
     from .bounds.certificate import certify
+    from .conformance.check import check
     from .data.dataset import Dataset
     from .fitting import fit
     from .posteriors.chains import Chains
@@ -31,6 +32,7 @@ __all__ = [
     "Problem",
     "backends",
     "certify",
+    "check",
     "fit",
     "problem",
     "register_backend",
@@ -49,6 +51,7 @@ _HOMES = {
     "Problem": "problems.base",
     "backends": "registry",
     "certify": "bounds.certificate",
+    "check": "conformance.check",
     "fit": "fitting",
     "problem": "problems.base",
     "register_backend": "registry",

@@ -11,7 +11,7 @@ from .registry import BACKENDS
 if TYPE_CHECKING:
     from .posteriors.base import Posterior
 
-FAMILIES = ("SMC", "MCMC", "Langevin", "VB")
+FAMILIES = ("Truth", "SMC", "MCMC", "Langevin", "VB")
 
 
 class Unsupported(ValueError):
@@ -29,6 +29,9 @@ class Backend(ABC):
     requires: ClassVar[tuple[Any, ...]] = ()
     #: The heading that the report lists the backend under.
     family: ClassVar[str] = "other"
+    #: True if the method misses its target by design, as an unadjusted chain does. `check` then
+    #: allows it a small error.
+    is_biased: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, problem: Any, *, seed: int, effort: float) -> "Posterior":
@@ -44,6 +47,8 @@ class Backend(ABC):
                 choices = typing.get_args(capability) or (capability,)
                 wanted = " or ".join(_described(choice) for choice in choices)
                 return f"needs {wanted}, which this problem lacks"
+            if (reason := problem.withholds(capability)) is not None:
+                return f"needs {_described(capability)}, but {reason}"
         return None
 
 

@@ -11,6 +11,8 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
+from .registry import BACKENDS, DATASETS, PROBLEMS, BrokenPlugin
+
 app = typer.Typer(
     help="Compare sampling with variational Bayes for PAC-Bayes Gibbs posteriors.",
     add_completion=False,
@@ -53,7 +55,7 @@ def _command(plugins: list[Path] | None) -> Iterator[Console]:
         for path in plugins or []:
             _import_file(path)
         yield log
-    except (ValueError, OSError, NewerFormat) as error:
+    except (ValueError, OSError, BrokenPlugin, NewerFormat) as error:
         log.print(f"Error: {error}")
         raise typer.Exit(2) from None
     except KeyboardInterrupt:
@@ -129,11 +131,49 @@ def run(
         _console().print(", ".join(f"{count} {status}" for status, count in counts.items()))
 
 
+@app.command()
+def check(
+    backend: Annotated[str, typer.Argument(help="A registered backend's name.")],
+    plugins: Plugins = None,
+) -> None:
+    """Test what a backend claims, on problems with exact answers. Exits with 1 if it fails."""
+    with _command(plugins):
+        from .conformance.check import findings
+        from .progress import progress_display
+
+        with progress_display():
+            found = list(findings(backend, {}))
+        passed, console = all(finding.passed for finding in found), _console()
+        for finding in found:
+            console.print(str(finding), style=None if finding.passed else "bold red")
+        console.print(f"{backend} {'passes' if passed else 'fails'} its check.")
+    raise typer.Exit(0 if passed else 1)
+
+
+@app.command()
+def references(
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="By default, the package's own file.")
+    ] = None,
+    runs: Annotated[int, typer.Option(min=2, help="Frozen runs for each case.")] = 6,
+    effort: Annotated[float, typer.Option(help="The effort of each run.")] = 2.0,
+    missing: Annotated[
+        bool, typer.Option("--missing", help="Keep the cases that are already there.")
+    ] = False,
+) -> None:
+    """Rebuild the stored references that cells are scored against."""
+    with _command(None):
+        from .references.rebuild import rebuild
+        from .references.truth import STORED
+
+        for line in rebuild(out or Path(str(STORED)), runs, effort, only_missing=missing):
+            _console().print(line)
+
+
 @app.command("list")
 def list_names(plugins: Plugins = None) -> None:
     """List the backends, problems, data sets and suites."""
     with _command(plugins):
-        from .registry import BACKENDS, DATASETS, PROBLEMS, BrokenPlugin
         from .runner.suite import load_suite, suite_names
 
         console = _console()

@@ -37,6 +37,9 @@ class Registry(Generic[T]):
     def names(self) -> list[str]:
         return sorted({*self._installed, *self._loaded})
 
+    def is_installed(self, name: str) -> bool:
+        return name in self._installed
+
     def get(self, name: str) -> T:
         checks.known_name(self.kind, name, self.names())
         if name not in self._loaded:

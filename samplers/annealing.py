@@ -5,8 +5,9 @@ temperatures by the conditional ESS of Zhou, Johansen and Aston (2016), JCGS 25.
 """
 
 import itertools
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from scipy.optimize import brentq
@@ -18,10 +19,11 @@ from bench_pacvb.progress import tracked
 KNOT_SPACING = 0.5
 _MOST_KNOTS = 5000
 _RESAMPLE_BELOW = 0.5
+_HIGHEST_CORRELATION = 0.98
 
 
 class Moved(NamedTuple):
-    positions: np.ndarray
+    theta: np.ndarray
     potentials: np.ndarray
     acceptance: float
 
@@ -29,45 +31,50 @@ class Moved(NamedTuple):
 class Path(Protocol):
     """Targets ∝ start·exp(−β·potential), from a normalised start to π·exp(−λr) at β = 1."""
 
-    #: Where the kernel's step size starts. A kernel that has none ignores it.
-    first_step: float
-    #: Moves that the pilot makes at each knot, to mix and to tune.
-    pilot_moves: int
-
     def start(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Independent positions from the start, and their potentials."""
+        """Independent draws from the start, and their potentials."""
 
     def move(
         self,
-        positions: np.ndarray,
+        theta: np.ndarray,
         potentials: np.ndarray,
         beta: float,
-        step: float,
+        kernel: Any,
         rng: np.random.Generator,
     ) -> Moved:
         """Apply a kernel that leaves the target at β exactly invariant."""
 
-    def tuned(self, step: float, acceptance: float) -> float:
-        """The step size to try next."""
-
-    def theta(self, positions: np.ndarray) -> np.ndarray: ...
+    def tune(self, population: "Population", beta: float, rng: np.random.Generator) -> Any:
+        """Mix the pilot's particles at β, and return the kernel that suits it."""
 
 
-class Schedule(NamedTuple):
-    """Temperatures from 0 to 1, and the kernel's step size at each."""
+class Knot(NamedTuple):
+    """A temperature that the pilot visited. `slowness` is the potential's autocorrelation time."""
 
-    betas: np.ndarray
-    steps: np.ndarray
+    beta: float
+    kernel: Any
+    slowness: float
 
-    @property
-    def length(self) -> float:
-        """For a pilot's knots, about the integral over β of the potential's deviation."""
-        return KNOT_SPACING * (len(self.betas) - 1)
 
-    def refined(self, stages: int) -> "Schedule":
-        knots = np.arange(len(self.betas))
-        at = np.linspace(0, knots[-1], stages + 1)
-        return Schedule(np.interp(at, knots, self.betas), np.interp(at, knots, self.steps))
+class Stage(NamedTuple):
+    beta: float
+    kernel: Any
+
+
+def difficulty(knots: Sequence[Knot]) -> float:
+    """With T stages placed by `ladder`, log weights get a variance of about difficulty/T."""
+    return (KNOT_SPACING * sum(np.sqrt(knot.slowness) for knot in knots)) ** 2
+
+
+def ladder(knots: Sequence[Knot], stages: int, stops: Sequence[float] = ()) -> list[Stage]:
+    """More stages where the kernel is slow, and one at each of `stops`."""
+    known = np.array([0.0, *(knot.beta for knot in knots)])
+    distance = np.cumsum([0.0, *(np.sqrt(knot.slowness) for knot in knots)])
+    betas = np.interp(np.linspace(0, distance[-1], stages + 1)[1:], distance, known)
+    return [
+        Stage(float(beta), knots[int(np.searchsorted(known[1:], beta))].kernel)
+        for beta in np.union1d(betas[:-1], [*stops, 1.0])
+    ]
 
 
 def _log_sum_exp(values: np.ndarray) -> float:
@@ -78,18 +85,24 @@ def _log_sum_exp(values: np.ndarray) -> float:
 
 @dataclass
 class Population:
-    positions: np.ndarray
+    theta: np.ndarray
     potentials: np.ndarray
     #: Normalised, so that their exponentials add up to one.
     log_weights: np.ndarray
     log_z: float = 0.0
+    resamplings: int = 0
+    #: Which of the starting particles each one descends from.
+    ancestors: np.ndarray = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.ancestors = np.arange(len(self.theta))
 
     @classmethod
     def started(cls, path: Path, count: int, rng: np.random.Generator) -> "Population":
-        positions, potentials = path.start(count, rng)
+        theta, potentials = path.start(count, rng)
         if not np.isfinite(potentials).all():
             raise Diverged("The risk is not finite at some of SMC's starting points.")
-        return cls(positions, potentials, np.full(count, -np.log(count)))
+        return cls(theta, potentials, np.full(count, -np.log(count)))
 
     @property
     def ess_share(self) -> float:
@@ -106,14 +119,16 @@ class Population:
         cumulative = np.cumsum(np.exp(self.log_weights))
         points = (rng.random() + np.arange(count)) / count * cumulative[-1]
         chosen = np.minimum(np.searchsorted(cumulative, points, side="right"), count - 1)
-        self.positions, self.potentials = self.positions[chosen], self.potentials[chosen]
+        self.theta, self.potentials = self.theta[chosen], self.potentials[chosen]
+        self.ancestors = self.ancestors[chosen]
         self.log_weights = np.full(count, -np.log(count))
+        self.resamplings += 1
 
-    def move(self, path: Path, beta: float, step: float, rng: np.random.Generator) -> float:
-        moved = path.move(self.positions, self.potentials, beta, step, rng)
+    def move(self, path: Path, beta: float, kernel: Any, rng: np.random.Generator) -> float:
+        moved = path.move(self.theta, self.potentials, beta, kernel, rng)
         if not np.isfinite(moved.potentials).all():
             raise Diverged(f"SMC's particles left the finite numbers at β = {beta:g}.")
-        self.positions, self.potentials = moved.positions, moved.potentials
+        self.theta, self.potentials = moved.theta, moved.potentials
         return moved.acceptance
 
 
@@ -132,43 +147,45 @@ def _next_beta(potentials: np.ndarray, beta: float) -> float:
     return min(1.0, beta + float(np.exp(brentq(surplus, shortest, longest, xtol=1e-2))))
 
 
-def pilot_run(path: Path, count: int, rng: np.random.Generator) -> Schedule:
-    """Find knots of equal difficulty and tune the kernel at each. Its particles are discarded."""
+def slowness(before: np.ndarray, after: np.ndarray) -> float:
+    """(1 + ρ)/(1 − ρ) for the rank correlation ρ across one move. Potentials have heavy tails."""
+    if np.ptp(before) == 0 or np.ptp(after) == 0:
+        return 1.0
+    ranks = np.stack([before, after]).argsort(axis=1).argsort(axis=1)
+    correlation = np.clip(np.corrcoef(ranks)[0, 1], 0, _HIGHEST_CORRELATION)
+    return float((1 + correlation) / (1 - correlation))
+
+
+def pilot_run(path: Path, count: int, rng: np.random.Generator) -> list[Knot]:
+    """Find knots of equal difficulty and a kernel for each. Its particles are discarded."""
     population = Population.started(path, count, rng)
-    betas, steps = [0.0], [path.first_step]
-    for knot in tracked(itertools.count(), "pilot run"):
-        beta = _next_beta(population.potentials, betas[-1]) if knot < _MOST_KNOTS else 1.0
-        population.reweight(beta - betas[-1])
+    knots: list[Knot] = []
+    beta = 0.0
+    for number in tracked(itertools.count(), "pilot run"):
+        last, beta = beta, _next_beta(population.potentials, beta) if number < _MOST_KNOTS else 1.0
+        population.reweight(beta - last)
         population.resample(rng)
-        step = steps[-1]
-        for _ in range(path.pilot_moves):
-            step = path.tuned(step, population.move(path, beta, step, rng))
-        betas.append(beta)
-        steps.append(step)
+        kernel = path.tune(population, beta, rng)
+        before = population.potentials
+        population.move(path, beta, kernel, rng)
+        knots.append(Knot(beta, kernel, slowness(before, population.potentials)))
         if beta == 1.0:
             break
-    steps[0] = steps[1]
-    return Schedule(np.array(betas), np.array(steps))
+    return knots
 
 
 def frozen_run(
-    path: Path, schedule: Schedule, count: int, rng: np.random.Generator
-) -> tuple[Population, dict[str, float]]:
-    """Follow a fixed schedule. Nothing here may adapt to the particles, or Ẑ becomes biased.
+    path: Path, stages: Sequence[Stage], count: int, rng: np.random.Generator
+) -> Iterator[tuple[float, Population, float]]:
+    """β, the population and the acceptance rate after each stage of a fixed ladder.
 
-    Resampling on a threshold is the one exception that keeps it unbiased.
+    Nothing here may adapt to the particles, or Ẑ becomes biased. Resampling on a threshold is the
+    one exception that keeps it unbiased.
     """
-    population = Population.started(path, count, rng)
-    acceptances, resamplings = [], 0
-    betas, steps = schedule
-    for stage in tracked(range(1, len(betas)), "frozen run"):
-        population.reweight(betas[stage] - betas[stage - 1])
+    population, last = Population.started(path, count, rng), 0.0
+    for beta, kernel in tracked(stages, "frozen run"):
+        population.reweight(beta - last)
         if population.ess_share < _RESAMPLE_BELOW:
             population.resample(rng)
-            resamplings += 1
-        acceptances.append(population.move(path, betas[stage], steps[stage], rng))
-    return population, {
-        "acceptance": float(np.mean(acceptances)),
-        "stages": len(acceptances),
-        "resamplings": resamplings,
-    }
+        yield beta, population, population.move(path, beta, kernel, rng)
+        last = beta

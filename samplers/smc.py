@@ -1,87 +1,170 @@
 """`smc`: annealed SMC whose estimate of Z is unbiased, so that its particles can be certified."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 import bench_pacvb as bp
 from bench_pacvb import checks
 from bench_pacvb.backend import scaled
 from bench_pacvb.numerics import random_stream, serial_blas
+from bench_pacvb.posteriors.alarms import ancestor_ess, below_variational_bound
 from bench_pacvb.posteriors.base import Posterior
+from bench_pacvb.posteriors.factorised import Factorised
 from bench_pacvb.problems.capabilities import ConjugateBlocks, GaussianClosedForm, Steerable
+from bench_pacvb.problems.normal import Normal
 
-from .annealing import Path, frozen_run, pilot_run
+from .annealing import Knot, Path, Population, difficulty, frozen_run, ladder, pilot_run
 from .conjugate import ConjugatePath
-from .gaussian_path import GaussianPath
+from .leapfrog import KERNELS, LeapfrogPath
 
-_CONJUGATE_PARTICLES = 32
 _PILOT_PARTICLES = 256
-# A path of length L cut into T stages gives log weights a variance of about L²/T.
-_STAGES_PER_SQUARED_LENGTH = 4.0
-_FEWEST_STAGES = 24
+_FEWEST_PILOT_PARTICLES = 8
+_LOG_WEIGHT_VARIANCE = 0.7
+_FEWEST_STAGES_PER_SLOWNESS = 16
 _MOST_STAGES = 2000
+_MOST_PATH_POINTS = 40
+_ONE_MODE = (
+    "started from one copy of the posterior's symmetric modes, so log Z may be several nats too low"
+)
 
 
 @dataclass(frozen=True)
 class SMC(bp.Backend):
-    """Certified SMC: a pilot run chooses the ladder and the step sizes, then a frozen run follows.
+    """Certified SMC: a pilot run chooses the ladder, kernels and effort, then a frozen run follows.
 
-    Unless given, `particles` depends on the kind of move and `stages` on the pilot. Effort
-    multiplies each by its square root. `leapfrogs` is the length of a move on linear problems.
+    Effort multiplies `particles` and `stages` each by its square root. `start` is "vb" or "prior".
+    `kernel` is "pcn" or "steered", on problems without conjugate blocks. `path` asks for the
+    posteriors at lower λ too, as `posterior.path`: a list of values, or True for the pilot's.
     """
 
-    requires = (GaussianClosedForm | ConjugateBlocks, Steerable | ConjugateBlocks)
+    requires = (bp.Continuous | ConjugateBlocks,)
     family = "SMC"
 
     particles: int | None = None
     stages: int | None = None
-    leapfrogs: int = 8
+    start: str = "auto"
+    kernel: str = "auto"
+    path: bool | Sequence[float] = False
 
     def __post_init__(self) -> None:
         if self.particles is not None:
             checks.whole_number("particles", self.particles)
         if self.stages is not None:
             checks.whole_number("stages", self.stages)
-        checks.whole_number("leapfrogs", self.leapfrogs)
+        checks.known_name("start", self.start, ["auto", "prior", "vb"])
+        checks.known_name("kernel", self.kernel, ["auto", *KERNELS])
+        if not isinstance(self.path, bool) and checks.finite_array("path", self.path, 1).min() <= 0:
+            raise ValueError("Every λ in path must be positive.")
+        if self.path is not False and self.start == "vb":
+            raise ValueError("Only a run from the prior passes through the posteriors at lower λ.")
+
+    def refusal(self, problem: Any) -> str | None:
+        is_conjugate = isinstance(problem, ConjugateBlocks)
+        if self.start == "vb" and not (is_conjugate or isinstance(problem, GaussianClosedForm)):
+            return "has no VB fit of this problem to start from"
+        if self.kernel != "auto" and is_conjugate:
+            return "moves by Gibbs sweeps on this problem, so takes no kernel setting"
+        if self.kernel == "steered" and not isinstance(problem, Steerable):
+            return "has no gradient to steer by on this problem"
+        return super().refusal(problem)
 
     def fit(
         self, problem: Any, *, seed: int, effort: float, init: Posterior | None = None
     ) -> bp.Particles:
         share = math.sqrt(effort)
+        particles = scaled(self.particles or _default_particles(problem), share)
         with serial_blas():
-            path, particles = self._path(problem, seed, share, init)
-            pilot_particles = max(8, min(particles, _PILOT_PARTICLES))
+            start = self._starting_fit(problem, seed, init)
+            path = self._path(problem, particles, start)
+            pilot_particles = max(_FEWEST_PILOT_PARTICLES, min(particles, _PILOT_PARTICLES))
             knots = pilot_run(path, pilot_particles, random_stream(seed, "pilot run"))
-            wanted = _STAGES_PER_SQUARED_LENGTH * knots.length**2
-            stages = self.stages or min(max(wanted, _FEWEST_STAGES), _MOST_STAGES)
-            schedule = knots.refined(scaled(stages, share))
-            population, diagnostics = frozen_run(
-                path, schedule, particles, random_stream(seed, "frozen run")
-            )
-            return bp.Particles(
-                problem,
-                path.theta(population.positions),
-                population.log_weights,
-                log_z=population.log_z,
-                kl_status="certified",
-                diagnostics={**diagnostics, "particles": particles},
-            )
+            stops = self._stops(problem, knots)
+            stages = ladder(knots, scaled(self.stages or _stages_for(knots), share), list(stops))
 
-    def _path(
-        self, problem: Any, seed: int, share: float, init: Posterior | None
-    ) -> tuple[Path, int]:
-        if isinstance(problem, ConjugateBlocks):
-            # A fit covers one copy of the symmetric modes, and a run started there misses the rest.
-            if init is not None:
-                raise ValueError("smc starts from the prior on this problem: leave out init.")
-            particles = scaled(self.particles or _CONJUGATE_PARTICLES, share)
-            return ConjugatePath(problem, particles), particles
-        start = (init or bp.fit(problem, "vb-full", seed=seed, tolerance=0.01)).as_normal()
-        particles = scaled(self.particles or _default_particles(problem.dimension), share)
-        return GaussianPath(problem, start, self.leapfrogs, particles), particles
+            lower, acceptances = [], []
+            run = frozen_run(path, stages, particles, random_stream(seed, "frozen run"))
+            for beta, population, acceptance in run:
+                acceptances.append(acceptance)
+                if beta in stops:
+                    lower.append(_posterior(problem.with_lam(stops[beta]), population, acceptances))
+            alarms = []
+            if start is not None and problem.has_symmetries:
+                alarms.append(_ONE_MODE)
+            if start is not None and start.problem is problem and start.kl_status == "exact":
+                alarms += below_variational_bound(population.log_z, start.free_energy)
+            return _posterior(problem, population, acceptances, alarms=alarms, path=lower)
+
+    def _starting_fit(self, problem: Any, seed: int, init: Posterior | None) -> Posterior | None:
+        from_prior = self.start == "prior" or self.path is not False
+        if init is not None and from_prior:
+            raise ValueError("This run starts from the prior, so it takes no init.")
+        if init is not None or from_prior:
+            return init
+        is_conjugate = isinstance(problem, ConjugateBlocks)
+        has_closed_form = isinstance(problem, GaussianClosedForm)
+        if is_conjugate:  # a fit covers one copy of the modes, so it is used only on request
+            return bp.fit(problem, "vb-cavi", seed=seed) if self.start == "vb" else None
+        return bp.fit(problem, "vb-full", seed=seed, tolerance=0.01) if has_closed_form else None
+
+    def _path(self, problem: Any, particles: int, start: Posterior | None) -> Path:
+        if not isinstance(problem, ConjugateBlocks):
+            kernels = KERNELS if self.kernel == "auto" else [self.kernel]
+            return LeapfrogPath(problem, particles, _widened(start) if start else None, kernels)
+        if start is not None and not isinstance(start, Factorised):
+            raise ValueError("On this problem smc starts only from the prior or a vb-cavi fit.")
+        return ConjugatePath(problem, particles, start)
+
+    def _stops(self, problem: Any, knots: list[Knot]) -> dict[float, float]:
+        """The λ of each β at which to keep the particles."""
+        if self.path is False:
+            return {}
+        if self.path is True:
+            chosen = knots[:: -math.ceil(len(knots) / _MOST_PATH_POINTS)]
+            return {knot.beta: knot.beta * problem.lam for knot in chosen}
+        if max(self.path) > problem.lam:
+            raise ValueError(f"path goes up to {max(self.path):g}, beyond λ = {problem.lam:g}.")
+        return {float(lam) / problem.lam: float(lam) for lam in self.path}
 
 
-def _default_particles(dimension: int) -> int:
+def _widened(fit: Posterior) -> Normal:
+    """VB's tails are too light, which gives Ẑ a heavy one. This costs about ½ nat in any d."""
+    normal = fit.as_normal()
+    return Normal(normal.mean, normal.root * (1 + 0.7 / math.sqrt(normal.dimension)))
+
+
+def _default_particles(problem: Any) -> int:
     """More in low dimension, where they are cheap and a Gaussian misses most of a cone's tails."""
-    return _PILOT_PARTICLES * min(max(64 // dimension, 4), 16)
+    dimension = problem.dimension
+    if isinstance(problem, ConjugateBlocks):
+        return 32 * min(max(512 // dimension, 1), 32)
+    return 512 if dimension > 128 else 256 * min(max(64 // dimension, 4), 16)
+
+
+def _stages_for(knots: list[Knot]) -> float:
+    fewest = _FEWEST_STAGES_PER_SLOWNESS * float(np.median([knot.slowness for knot in knots]))
+    return min(max(difficulty(knots) / _LOG_WEIGHT_VARIANCE, fewest), _MOST_STAGES)
+
+
+def _posterior(
+    problem: Any, population: Population, acceptances: list[float], **extras: Any
+) -> bp.Particles:
+    diagnostics = {
+        "acceptance": float(np.mean(acceptances)),
+        "ancestor_ess": ancestor_ess(population.ancestors, np.exp(population.log_weights)),
+        "particles": len(population.theta),
+        "stages": len(acceptances),
+        "resamplings": population.resamplings,
+    }
+    return bp.Particles(
+        problem,
+        population.theta,
+        population.log_weights,
+        log_z=population.log_z,
+        kl_status="certified",
+        diagnostics=diagnostics,
+        **extras,
+    )

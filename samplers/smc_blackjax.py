@@ -17,11 +17,12 @@ import numpy as np
 import bench_pacvb as bp
 from bench_pacvb import checks
 from bench_pacvb.backend import Diverged, scaled
-from bench_pacvb.numerics import Array, random_stream
+from bench_pacvb.numerics import Array, jax_key, random_stream
+from bench_pacvb.posteriors.alarms import ancestor_ess
 from bench_pacvb.progress import tracked
 
 _MOST_STAGES = 2000
-_PARTICLES_PER_DIMENSION = 10
+_PARTICLES_PER_DIMENSION = 5
 
 
 @dataclass(frozen=True)
@@ -59,11 +60,12 @@ class BlackjaxSMC(bp.Backend):
         theta = problem.prior.sample(self.particles, rng)
         weights = np.full(self.particles, 1 / self.particles)
         beta, log_z, acceptances = 0.0, 0.0, []
+        ancestors = np.arange(self.particles)
         for stage in tracked(itertools.count(1), "stages"):
-            key = rng.integers(2**32, size=2, dtype=np.uint32)
-            theta, weights, reached, increment, acceptance = _stage(
-                on_device, theta, weights, beta, key, self.target_ess, moves
+            theta, weights, reached, increment, acceptance, parents = _stage(
+                on_device, theta, weights, beta, jax_key(rng), self.target_ess, moves
             )
+            ancestors = ancestors[np.asarray(parents)]
             log_z += float(increment)
             acceptances.append(float(acceptance))
             # The solver takes a full step when the risks are NaN, and none when they are infinite.
@@ -73,7 +75,11 @@ class BlackjaxSMC(bp.Backend):
                 break
         with np.errstate(divide="ignore"):
             log_weights = np.log(np.asarray(weights))  # the final particles are weighted
-        diagnostics = {"acceptance": float(np.mean(acceptances)), "stages": stage}
+        diagnostics = {
+            "acceptance": float(np.mean(acceptances)),
+            "ancestor_ess": ancestor_ess(ancestors, np.asarray(weights)),
+            "stages": stage,
+        }
         return bp.Particles(problem, theta, log_weights, log_z=log_z, diagnostics=diagnostics)
 
 
@@ -109,4 +115,4 @@ def _stage(
     )
     state, info = smc.step(key, blackjax.smc.tempered.TemperedSMCState(theta, weights, beta))
     acceptance = info.update_info.acceptance_rate.mean()
-    return *state, info.log_likelihood_increment, acceptance
+    return *state, info.log_likelihood_increment, acceptance, info.ancestors

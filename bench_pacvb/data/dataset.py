@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,8 @@ class Dataset:
 
     `inputs` is a table with a row an example, where NaN marks a missing cell, or a pair
     (rows, cols) of indices into a matrix. `label_range` is known in advance, not read off the
-    labels.
+    labels. A set that `is_prepared` is used as it is, with no scaling, intercept or prior rows.
+    `true_risks` maps a problem's name to the true certified risk of each θ, on such a set.
     """
 
     inputs: Any
@@ -26,6 +27,12 @@ class Dataset:
     _: KW_ONLY
     credit: str = ""
     label_range: tuple[float, float] | None = None
+    is_prepared: bool = False
+    true_risks: Mapping[str, Callable[[np.ndarray], np.ndarray]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.true_risks and not self.is_prepared:
+            raise ValueError("Scaling changes what θ means, so true_risks needs is_prepared=True.")
 
 
 def load_dataset(name: str, options: Mapping[str, Any] | None = None) -> Dataset:
@@ -42,6 +49,7 @@ def load_dataset(name: str, options: Mapping[str, Any] | None = None) -> Dataset
 def content_hash(dataset: Dataset) -> str:
     """Depends on the values alone, not on their dtype, memory layout or byte order."""
     digest = hashlib.sha256(json.dumps(dataset.label_range, default=float).encode())
+    digest.update(b"prepared" * dataset.is_prepared)
     for values in (dataset.inputs, dataset.labels):
         array = np.asarray(values)
         digest.update(str(array.shape).encode())

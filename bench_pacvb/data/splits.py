@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import checks
 from ..numerics import random_stream
+from .dataset import Dataset
 
 # The prior rows know a rare feature's spread poorly, so its scaled values can be huge.
 CLIP = 10.0
@@ -28,15 +29,21 @@ def split_rows(
 
     The split is not stratified: that would make the training rows depend on each other.
     """
-    tests = round(count * checks.fraction("test_fraction", test_fraction))
-    priors = round((count - tests) * checks.fraction("prior_fraction", prior_fraction))
+    tests = round(count * test_fraction)
+    priors = round((count - tests) * prior_fraction)
     order = random_stream(seed, "split").permutation(count)
     test, prior, train = np.split(order, [tests, tests + priors])
     rows = Rows(prior, train, test)
     for part, indices in rows._asdict().items():
-        if len(indices) == 0:
+        if len(indices) == 0 and (part != "prior" or prior_fraction > 0):
             raise ValueError(f"{count} rows are too few: the split leaves no {part} rows.")
     return rows
+
+
+def prepared(dataset: Dataset, rows: Rows) -> np.ndarray:
+    if dataset.is_prepared:
+        return np.asarray(dataset.inputs)
+    return standardised(dataset.inputs, rows.prior)
 
 
 def standardised(inputs: Any, prior_rows: np.ndarray) -> np.ndarray:

@@ -16,7 +16,18 @@ def linear(rows: int = 1000, features: int = 10, flip: float = 0.1, seed: int = 
     direction = rng.standard_normal(features)
     inputs = rng.standard_normal(shape)
     labels = (inputs @ direction >= 0) != (rng.random(rows) < flip)
-    return Dataset(inputs, labels.astype(int))
+
+    def cosines(theta: np.ndarray) -> np.ndarray:
+        lengths = np.linalg.norm(theta, axis=-1) * np.linalg.norm(direction)
+        return np.clip(theta @ direction / np.where(lengths > 0, lengths, 1), -1, 1)
+
+    # Both are orthant probabilities of jointly normal scores.
+    signal = (1 - 2 * flip) / np.pi
+    true_risks = {
+        "classification": lambda theta: 0.5 - signal * np.arcsin(cosines(theta)),
+        "ranking": lambda theta: 0.5 - 2 * signal * np.arcsin(cosines(theta) / np.sqrt(2)),
+    }
+    return Dataset(inputs, labels.astype(int), is_prepared=True, true_risks=true_risks)
 
 
 def matrix(

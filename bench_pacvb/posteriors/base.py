@@ -12,6 +12,7 @@ from ..backend import Diverged
 from ..numerics import blocks, full_precision, random_stream
 from ..problems.base import Average, Problem
 from ..problems.normal import Normal, moment_matched
+from .alarms import from_diagnostics
 
 KLStatus = Literal["exact", "certified", "estimated", "unknown"]
 
@@ -30,6 +31,9 @@ class Divergence(NamedTuple):
 
 class Posterior(ABC):
     """A distribution over θ. Whatever derives from it is computed on first use, off the clock."""
+
+    #: The posteriors at lower λ that the same run passed through, if it was asked to keep them.
+    path: tuple["Posterior", ...] = ()
 
     def __init__(
         self, problem: Problem, alarms: Iterable[str], diagnostics: Mapping[str, float] | None
@@ -87,7 +91,8 @@ class Posterior(ABC):
 
     @property
     def alarms(self) -> tuple[str, ...]:
-        return self._alarms + self.divergence.alarms
+        """Signs that the fit is not to be trusted, in words."""
+        return (*self._alarms, *from_diagnostics(self._diagnostics), *self.divergence.alarms)
 
     @property
     def diagnostics(self) -> dict[str, float]:
@@ -120,6 +125,11 @@ class Posterior(ABC):
         """The posterior probability of a score that is not negative."""
         inputs = self.problem.checked_inputs(X)
         return self._averaged(inputs, lambda scores: scores >= 0).clip(0, 1)
+
+    def mean_of(self, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """The mean of a batched function of θ; from draws, unless the posterior is on points."""
+        theta, weights = self._support()
+        return weights @ function(theta)
 
     def as_normal(self) -> Normal:
         """A normal with this posterior's moments, for another fit to start from."""

@@ -1,7 +1,7 @@
 """Draws from Markov chains."""
 
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +18,7 @@ from .points import Points
 # Beyond this standard error, in nats, the error's own estimate is not to be trusted.
 LARGEST_BRIDGE_ERROR = 0.3
 _DRAWS_PER_DIMENSION = 20
+_TRACES = 12
 
 
 class Chains(Points):
@@ -41,14 +42,26 @@ class Chains(Points):
         theta = self._chains.reshape(-1, draws.shape[-1])
         super().__init__(problem, theta, np.full(len(theta), 1 / len(theta)), alarms, diagnostics)
 
+    def traces(self, function: Callable[[np.ndarray], Any]) -> np.ndarray:
+        """A batched function of θ along the chains, of shape (chains, draws, values)."""
+        return np.asarray(function(self._theta)).reshape(*self._chains.shape[:2], -1)
+
     @property
     def _risk_traces(self) -> np.ndarray:
         return self._risks.reshape(self._chains.shape[:2])
 
     @cached_property
     def _mixing(self) -> Mixing:
-        # Where modes have copies, chains may rightly disagree on every coordinate.
-        return mixing_of(self._risk_traces, None if self.problem.has_symmetries else self._chains)
+        return mixing_of(self._chains, self._risk_traces, self._prediction_traces())
+
+    def _prediction_traces(self) -> np.ndarray:
+        """Of shape (chains, draws, count). Where modes have copies, coordinates say nothing."""
+        problem = self.problem
+        if (probes := problem.probe_inputs(_TRACES)) is not None:
+            return self.traces(lambda theta: problem.scores(theta, problem.checked_inputs(probes)))
+        if problem.has_symmetries:
+            return self._chains[..., :0]
+        return self._chains[..., :: -(-problem.dimension // _TRACES)]
 
     @property
     def alarms(self) -> tuple[str, ...]:

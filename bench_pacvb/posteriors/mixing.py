@@ -6,8 +6,8 @@ import numpy as np
 from arviz_stats.base import array_stats
 
 LARGEST_RHAT = 1.1
+SMALLEST_ESS = 100
 _SHORTEST_CHAIN = 8
-_COORDINATES_CHECKED = 16
 
 
 class Mixing(NamedTuple):
@@ -15,26 +15,27 @@ class Mixing(NamedTuple):
     fault: str | None
 
 
-def mixing_of(risks: np.ndarray, draws: np.ndarray | None) -> Mixing:
-    """Judge by the risk (chains, draws) and by a typical coordinate of draws (chains, draws, d).
+def mixing_of(draws: np.ndarray, risks: np.ndarray, predictions: np.ndarray) -> Mixing:
+    """Judge by the risk (chains, draws) and by a typical prediction (chains, draws, count).
 
-    The worst of many coordinates would trip on correct chains, so the median stands for them.
+    The worst of many predictions would trip on correct chains, so the median stands for them.
     """
     if risks.shape[1] < _SHORTEST_CHAIN:
         return Mixing({}, "the chains are too short to judge")
-    groups = [[risks]] if np.ptp(risks) > 0 else []
-    if draws is not None:
-        if not np.ptp(draws, axis=1).any(axis=1).all():
-            return Mixing({}, "a chain never moved")
-        stride = -(-draws.shape[2] // _COORDINATES_CHECKED)
-        groups.append([trace for trace in np.moveaxis(draws, 2, 0)[::stride] if np.ptp(trace) > 0])
+    # arviz gives a constant trace the largest ESS there is, which would rank it first.
+    stuck = Mixing({"ess": 0.0}, "a chain never moved")
+    if not np.ptp(draws, axis=1).any(axis=1).all():
+        return stuck
+    groups = [[risks], list(np.moveaxis(predictions, 2, 0))]
+    groups = [kept for group in groups if (kept := [each for each in group if np.ptp(each) > 0])]
     if not groups:
-        return Mixing({}, "the risk never changed")
+        return Mixing({}, "neither the risk nor a prediction ever changed")
     rhat = max(float(np.median([_split_rhat(trace) for trace in group])) for group in groups)
     ess = min(float(np.median([effective_size(trace) for trace in group])) for group in groups)
     if not np.isfinite(rhat):
-        return Mixing({}, "a chain never moved")
-    fault = f"the chains have not mixed (R̂ = {rhat:.2f})" if rhat > LARGEST_RHAT else None
+        return stuck
+    has_mixed = rhat <= LARGEST_RHAT and ess >= SMALLEST_ESS
+    fault = None if has_mixed else f"the chains have not mixed (R̂ = {rhat:.2f}, ESS {ess:.1f})"
     return Mixing({"rhat": rhat, "ess": ess}, fault)
 
 

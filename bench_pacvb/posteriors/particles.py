@@ -9,7 +9,7 @@ from scipy.special import softmax
 from .. import checks
 from ..backend import Diverged
 from ..problems.base import Problem
-from .base import Divergence, KLStatus, fitted_array
+from .base import Divergence, KLStatus, Posterior, fitted_array
 from .points import Points
 
 
@@ -30,6 +30,7 @@ class Particles(Points):
         kl_status: KLStatus | None = None,
         alarms: Iterable[str] = (),
         diagnostics: Mapping[str, float] | None = None,
+        path: Iterable[Posterior] = (),
     ) -> None:
         log_weights = np.asarray(log_weights, dtype=np.float64)
         theta = fitted_array("particles", theta)
@@ -44,6 +45,7 @@ class Particles(Points):
         kept = weights > 0
         super().__init__(problem, theta[kept], weights[kept], alarms, diagnostics)
         self._diagnostics["weight_ess"] = float(1 / (weights @ weights))
+        self.path = tuple(path)
         self._log_z = None if log_z is None else float(fitted_array("log Z", log_z))
         self._status: KLStatus = kl_status or ("unknown" if log_z is None else "estimated")
         checks.known_name("kl_status", self._status, ["certified", "estimated", "unknown"])

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..problems.base import Average, Problem
+from .alarms import from_radius
 from .base import Divergence, KLStatus, Posterior, risks_of
 
 # A correct run has P(K̂ < −x) ≤ exp(−x).
@@ -36,6 +37,14 @@ class Points(Posterior):
     @cached_property
     def _risks(self) -> np.ndarray:
         return risks_of(self.problem, self._theta)
+
+    @property
+    def alarms(self) -> tuple[str, ...]:
+        if not self.problem.is_scale_free:
+            return super().alarms
+        sizes = [self.diagnostics.get(name, np.inf) for name in ("ess", "weight_ess")]
+        radius = from_radius(self._theta, self._weights, self.problem.prior.variance, min(sizes))
+        return (*super().alarms, *radius)
 
     def _draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         return rng.choice(self._theta, size=count, p=self._weights)

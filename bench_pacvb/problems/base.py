@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import checks
 from ..data.dataset import Dataset
-from ..data.splits import Rows, standardised
+from ..data.splits import Rows, prepared
 from ..numerics import Array, Seed
 from ..registry import PROBLEMS
 from .tracing import Traceable
@@ -62,6 +62,19 @@ class Problem(Traceable, ABC):
     def risk(self, theta: Array) -> Array:
         """The empirical risk of each θ in an array of shape (..., d), in JAX."""
 
+    def withholds(self, capability: object) -> str | None:
+        """Why this instance lacks a capability that its class has, if it does."""
+        return None
+
+    @property
+    def is_scale_free(self) -> bool:
+        """True if the prior is a centred `GaussianPrior` and the risk ignores the length of θ."""
+        return False
+
+    def probe_inputs(self, count: int) -> Any:
+        """Up to `count` fixed inputs on which to compare predictions, or None."""
+        return None
+
     def starting_points(self, count: int, seed: Seed) -> np.ndarray:
         """Dispersed values of θ for chains and optimisers to start from."""
         return np.asarray(self.prior.sample(count, seed))
@@ -106,7 +119,7 @@ class Problem(Traceable, ABC):
     @classmethod
     def split(cls, dataset: Dataset, rows: Rows, **options: Any) -> tuple[Self, Self]:
         """The problem on the training rows and on the test rows, prepared on the prior rows."""
-        return cls._on_rows(standardised(dataset.inputs, rows.prior), dataset, rows, options)
+        return cls._on_rows(prepared(dataset, rows), dataset, rows, options)
 
     @classmethod
     def _on_rows(
@@ -119,6 +132,10 @@ class Problem(Traceable, ABC):
             build(table[rows.train], labels[rows.train], **options),
             build(table[rows.test], labels[rows.test], **options),
         )
+
+    def predictive(self, posterior: "Posterior", inputs: Any) -> np.ndarray:
+        """What a posterior predicts, for comparison with the true posterior's prediction."""
+        return posterior.decision_function(inputs)
 
     def test_metrics(self, posterior: "Posterior") -> dict[str, float]:
         """Further columns of the report, for a posterior fitted on other rows than these."""

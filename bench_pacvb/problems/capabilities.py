@@ -4,7 +4,7 @@ The first line of each docstring completes the sentence "the backend needs ...".
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -25,6 +25,42 @@ class Continuous(Protocol):
     def log_prior(self, theta: Array) -> Array:
         """The normalised log density of each θ in an array of shape (..., d)."""
         return self.prior.log_density(theta)
+
+
+@runtime_checkable
+class Differentiable(Protocol):
+    """A true gradient of the risk.
+
+    By inheriting from this, a problem says that `jax.grad` of its risk gives it.
+    """
+
+    is_differentiable: ClassVar[bool] = True
+
+
+@runtime_checkable
+class Minibatched(Protocol):
+    """An estimate of the risk from a minibatch."""
+
+    def minibatch_risk(self, theta: Array, key: Array, size: int) -> Array:
+        """Unbiased for the risk of one θ, from `size` random examples."""
+
+
+class Solution(NamedTuple):
+    """An exact Gibbs posterior. `draw(count, rng)` gives independent draws."""
+
+    log_z: float
+    risk: float
+    draw: Callable[[int, np.random.Generator], np.ndarray]
+    #: Points and weights that give the mean of θ and of a vote better than draws do.
+    nodes: tuple[np.ndarray, np.ndarray] | None = None
+    certified_risk: float | None = None
+
+
+@runtime_checkable
+class Solvable(Protocol):
+    """An exact answer."""
+
+    def solve(self) -> Solution: ...
 
 
 class Steering(Protocol):

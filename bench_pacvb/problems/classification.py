@@ -13,6 +13,7 @@ from .capabilities import ExpectedRisk
 from .linear import LinearProblem
 from .margins import MarginSteering, summed_over_rows
 from .normal import Normal
+from .tracing import random_indices
 
 if TYPE_CHECKING:
     from ..posteriors.base import Posterior
@@ -36,6 +37,17 @@ class Classification(LinearProblem):
             return jnp.maximum(1 - margins, 0).mean(axis=1)
         wrong = (margins < 0) | ((margins == 0) & ~self.positive)
         return wrong.sum(axis=1, dtype=jnp.int32).astype(theta.dtype) / self.size
+
+    def minibatch_risk(self, theta: Array, key: Array, size: int) -> Array:
+        rows = jnp.asarray(self.signed_rows)[random_indices(key, size, self.size)]
+        return jnp.maximum(1 - rows @ theta, 0).mean()
+
+    @property
+    def _margin_count(self) -> int:
+        return self.size
+
+    def _margin_rows(self, count: int) -> np.ndarray:
+        return self.signed_rows[np.arange(count) * self.size // count]
 
     def steering(self, frame: Normal) -> MarginSteering:
         return MarginSteering(self.loss, self.signed_rows, frame)

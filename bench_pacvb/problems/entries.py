@@ -43,9 +43,14 @@ class Entries(Traceable):
         self.shape = shape
         self.is_dense = shape[0] * shape[1] <= min(DENSE_CELLS, DENSE_CELLS_PER_ENTRY * len(values))
         if self.is_dense:
-            self.counts, self.totals = np.zeros(shape), np.zeros(shape)
-            np.add.at(self.counts, tuple(indices.T), 1.0)
-            np.add.at(self.totals, tuple(indices.T), values)
+            self.counts, self.totals = self.dense_sums()
+
+    def dense_sums(self) -> tuple[np.ndarray, np.ndarray]:
+        """How often each cell is observed, and the sum of its values."""
+        counts, totals = np.zeros(self.shape), np.zeros(self.shape)
+        np.add.at(counts, tuple(self.indices.T), 1.0)
+        np.add.at(totals, tuple(self.indices.T), self.values)
+        return counts, totals
 
     def sums(self, side: int, features: Array, *, times_value: bool = False) -> Array:
         """For each index on `side`, the sum over its entries of the other side's features.

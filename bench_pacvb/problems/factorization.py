@@ -12,17 +12,18 @@ from ..data.dataset import Dataset
 from ..data.splits import Rows
 from ..numerics import Array, Seed, blocks, random_stream
 from .base import Problem
-from .capabilities import Continuous, Quadratic
+from .capabilities import Continuous, Differentiable, Quadratic, Solution, Solvable
 from .entries import Entries, checked_indices, smallest_shape
 from .factor_prior import FactorPrior
 from .normal import Normal
-from .tracing import Traceable, batched
+from .solutions import of_two_columns
+from .tracing import Traceable, batched, random_indices
 
 if TYPE_CHECKING:
     from ..posteriors.base import Posterior
 
 
-class Factorization(Problem, Continuous):
+class Factorization(Problem, Continuous, Differentiable):
     """Low-rank matrix completion, with the squared loss."""
 
     has_symmetries = True
@@ -100,6 +101,11 @@ class Factorization(Problem, Continuous):
         scores = self._centred_scores_at(theta, self.entries.indices)
         return self._certified_loss(scores, self.entries.values).mean(axis=-1)
 
+    def minibatch_risk(self, theta: Array, key: Array, size: int) -> Array:
+        chosen = random_indices(key, size, self.size)
+        scores = self._centred_scores_at(theta, jnp.asarray(self.entries.indices)[chosen])
+        return ((scores - jnp.asarray(self.entries.values)[chosen]) ** 2).mean()
+
     def risk_in_block(
         self, side: int, other_mean: Array, other_covariance: Array | None = None
     ) -> Quadratic:
@@ -138,6 +144,19 @@ class Factorization(Problem, Continuous):
         noise = random_stream(seed, "start").standard_normal((count, self.dimension))
         return np.sqrt(variance) * noise
 
+    def withholds(self, capability: object) -> str | None:
+        is_tiny = self.prior.width == 1 and self.entries.shape[1] == 2 and self.prior.is_fixed.all()
+        if capability is Solvable and not is_tiny:
+            return "a matrix has one only at rank 1, with two columns, no offsets and a fixed γ"
+        return None
+
+    def solve(self) -> Solution:
+        return of_two_columns(self)
+
+    def probe_inputs(self, count: int) -> tuple[np.ndarray, ...]:
+        count = min(count, self.size)
+        return tuple(self.entries.indices[np.arange(count) * self.size // count].T)
+
     def steering(self, frame: Normal) -> "_TrueGradient":
         return _TrueGradient(self, frame)
 
@@ -175,7 +194,7 @@ class Factorization(Problem, Continuous):
         checks.same_length(rows=len(indices), values=len(values))
         options = {
             "shape": smallest_shape(indices),
-            "prior_mean": values[rows.prior].mean(),
+            "prior_mean": 0.0 if dataset.is_prepared else values[rows.prior].mean(),
             "label_range": dataset.label_range,
             **options,
         }

@@ -1,23 +1,31 @@
 """What classification and ranking share: a score ⟨θ,x⟩, two classes and a Gaussian prior."""
 
 from abc import abstractmethod
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from .. import checks
 from ..data.dataset import Dataset
-from ..data.splits import Rows, standardised
+from ..data.splits import Rows, prepared
 from ..numerics import Array
 from .base import Problem
-from .capabilities import Continuous
+from .capabilities import Continuous, Differentiable, Solution, Solvable
 from .labels import two_classes
 from .margins import LOSSES
 from .normal import GaussianPrior
+from .solutions import by_quadrature, on_arcs
 from .tracing import batched
 
+if TYPE_CHECKING:
+    from ..posteriors.base import Posterior
 
-class LinearProblem(Problem, Continuous):
+# Evaluations of one example's loss, beyond which an exact answer takes minutes.
+_MOST_EXACT_WORK = 2e9
+_QUADRATURE_NODES = 200_000
+
+
+class LinearProblem(Problem, Continuous, Differentiable):
     has_linear_scores = True
 
     def __init__(
@@ -54,6 +62,47 @@ class LinearProblem(Problem, Continuous):
     def certified_risk(self, theta: Array) -> Array:
         return self._risk_in("zero-one", theta)
 
+    @abstractmethod
+    def _margin_rows(self, count: int) -> np.ndarray:
+        """`count` of the rows a whose margins ⟨θ,a⟩ the risk averages, evenly spread."""
+
+    @property
+    @abstractmethod
+    def _margin_count(self) -> int: ...
+
+    @property
+    def is_scale_free(self) -> bool:
+        return self.loss == "zero-one" and not self.prior.mean.any()
+
+    def withholds(self, capability: object) -> str | None:
+        if capability is Differentiable and self.loss == "zero-one":
+            return (
+                "the zero-one loss is flat almost everywhere, so a gradient would see only the "
+                "prior (use the hinge loss, or mala or smc)"
+            )
+        return self._why_unsolvable() if capability is Solvable else None
+
+    def _why_unsolvable(self) -> str | None:
+        if self.loss == "zero-one" and not (self.dimension == 2 and self.is_scale_free):
+            return "the zero-one loss has one only in two dimensions, under a centred prior"
+        if self.dimension > 2:
+            return f"quadrature is for one or two dimensions, not {self.dimension}"
+        nodes = 2 * self._margin_count if self.loss == "zero-one" else _QUADRATURE_NODES
+        if nodes * self.size > _MOST_EXACT_WORK:
+            return f"{self.size} examples are too many to compute it"
+        return None
+
+    def solve(self) -> Solution:
+        if self.loss == "zero-one":
+            return on_arcs(self, self._margin_rows(self._margin_count))
+        return by_quadrature(self)
+
+    def probe_inputs(self, count: int) -> np.ndarray:
+        return self._margin_rows(min(count, self._margin_count))
+
+    def predictive(self, posterior: "Posterior", inputs: Any) -> np.ndarray:
+        return posterior.positive_share(inputs)
+
     def _loss_for(self, certified: bool) -> str:
         return "zero-one" if certified else self.loss
 
@@ -75,7 +124,8 @@ class LinearProblem(Problem, Continuous):
                 f"{cls.__name__} needs a table, but the data set is a matrix's entries."
             )
         classes, _ = two_classes(dataset.labels, options.get("classes"))
-        table = cls._design(standardised(dataset.inputs, rows.prior))
+        table = prepared(dataset, rows)
+        table = table if dataset.is_prepared else cls._design(table)
         return cls._on_rows(table, dataset, rows, {**options, "classes": classes})
 
     @staticmethod

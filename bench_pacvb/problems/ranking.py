@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
 from ..numerics import Array, Seed, blocks, random_stream
@@ -14,6 +16,7 @@ from .margins import MarginSteering, summed_over_rows
 from .normal import Normal
 from .pairs import TIE, Pairs, expected_pair_risk
 from .sorted_risks import misordered_pairs, summed_pair_hinge
+from .tracing import random_indices
 
 if TYPE_CHECKING:
     from ..posteriors.base import Posterior
@@ -39,6 +42,8 @@ class Ranking(LinearProblem):
         _, first, group = np.unique(inputs, axis=0, return_index=True, return_inverse=True)
         self.first_equal_row = first[group.ravel()]
         self._pairs = Pairs(inputs[self.positive], inputs[~self.positive])
+        self.positives_first = np.argsort(~self.positive, kind="stable")
+        self.positive_count = float(self.positive.sum())
         self.pair_count = float(self._pairs.count)
 
     def _risk_in(self, loss: str, theta: Array) -> Array:
@@ -46,9 +51,23 @@ class Ranking(LinearProblem):
         total = summed_pair_hinge if loss == "hinge" else misordered_pairs
         return total(scores, self.positive) / self.pair_count
 
+    def minibatch_risk(self, theta: Array, key: Array, size: int) -> Array:
+        order, inputs = jnp.asarray(self.positives_first), jnp.asarray(self.inputs)
+        upper_key, lower_key = jax.random.split(key)
+        upper = order[random_indices(upper_key, size, self.positive_count)]
+        lower = order[-1 - random_indices(lower_key, size, self.size - self.positive_count)]
+        return jnp.maximum(1 - (inputs[upper] - inputs[lower]) @ theta, 0).mean()
+
+    @property
+    def _margin_count(self) -> int:
+        return self._pairs.count
+
+    def _margin_rows(self, count: int) -> np.ndarray:
+        return self._pairs.balanced_differences(count, random_stream(0, "balanced pairs"))
+
     def steering(self, frame: Normal) -> MarginSteering:
-        count, rng = STEERING_PAIRS_PER_ROW * self.size, random_stream(0, "steering pairs")
-        return MarginSteering(self.loss, self._pairs.balanced_differences(count, rng), frame)
+        rows = self._margin_rows(STEERING_PAIRS_PER_ROW * self.size)
+        return MarginSteering(self.loss, rows, frame)
 
     def gaussian_objective(self, seed: Seed) -> Callable[[Normal], ExpectedRisk]:
         groups = self._pairs.thinned(OPTIMISED_PAIRS, random_stream(seed, "optimised pairs"))
@@ -77,7 +96,7 @@ class Ranking(LinearProblem):
     def test_metrics(self, posterior: "Posterior") -> dict[str, float]:
         error = float(self.certified_risk(posterior.mean))
         count = min(self._pairs.count, VOTED_PAIRS)
-        pairs = self._pairs.balanced_differences(count, random_stream(0, "voted pairs"))
+        pairs = self._margin_rows(count)
         lost = 0.0
         for block in blocks(count, self.dimension):
             share = np.where(pairs[block].any(axis=1), posterior.positive_share(pairs[block]), 0.5)

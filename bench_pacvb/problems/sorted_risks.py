@@ -14,16 +14,24 @@ def _flip_negatives(bits: Array) -> Array:
     return jnp.where(bits < 0, bits ^ _MAGNITUDE, bits)
 
 
-def _sorted_with_labels(scores: Array, positive: Array) -> tuple[Array, Array]:
-    """Scores (count, n) in rising order with their labels, both as (n, count). Negatives lead ties.
+def _keys(scores: Array, positive: Array) -> Array:
+    """Integers that sort as the scores do, with negatives leading ties.
 
     XLA sorts bare integers several times faster than floats or key-value pairs, so the label
     rides in the last bit of the score.
     """
     scores = jnp.where(scores == 0, 0.0, scores.astype(jnp.float64))  # −0 ties with 0
     bits = jax.lax.bitcast_convert_type(scores, jnp.int64)
-    keys = (_flip_negatives(bits & ~1) & ~1) | positive
-    keys = jax.lax.sort(keys, dimension=1, is_stable=False).T
+    return (_flip_negatives(bits & ~1) & ~1) | positive
+
+
+def _sorted(keys: Array) -> Array:
+    return jax.lax.sort(keys, dimension=1, is_stable=False)
+
+
+def _sorted_with_labels(scores: Array, positive: Array) -> tuple[Array, Array]:
+    """Scores (count, n) in rising order with their labels, both as (n, count)."""
+    keys = _sorted(_keys(jax.lax.stop_gradient(scores), positive)).T
     values = jax.lax.bitcast_convert_type(_flip_negatives(keys) & ~1, jnp.float64)
     return values, (keys & 1).astype(jnp.float64)
 
@@ -43,6 +51,7 @@ def misordered_pairs(scores: Array, positive: Array) -> Array:
     return jax.lax.scan(step, (zero, zero, zero, zero), (values, labels), unroll=_UNROLL)[0][-1]
 
 
+@jax.custom_jvp
 def summed_pair_hinge(scores: Array, positive: Array) -> Array:
     """Σ (1 − s₊ + s₋)₊: for each negative, its height above the lowered positives beneath it."""
 
@@ -55,3 +64,16 @@ def summed_pair_hinge(scores: Array, positive: Array) -> Array:
     values, labels = _sorted_with_labels(scores - positive, positive)
     zero = jnp.zeros_like(values[0])
     return jax.lax.scan(step, (zero, zero, zero), (values, labels), unroll=_UNROLL)[0][-1]
+
+
+@summed_pair_hinge.defjvp
+def _hinge_derivative(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> Array:
+    """A score's slope is its number of pairs inside the margin. Integer keys hide that from JAX."""
+    scores, positive = primals
+    keys = _keys(scores - positive, positive)
+    in_order = _sorted(keys)
+    places = jax.vmap(jnp.searchsorted)(in_order, keys)
+    positives_below = jnp.take_along_axis(jnp.cumsum(in_order & 1, axis=1), places, 1) - positive
+    negatives_above = (~positive).sum() - (places - positives_below)
+    slopes = jnp.where(positive, -negatives_above, positives_below).astype(scores.dtype)
+    return (slopes * (scores - positive)).sum(axis=1), (slopes * tangents[0]).sum(axis=1)

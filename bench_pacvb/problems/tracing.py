@@ -74,6 +74,11 @@ def _unflatten(cls: type[T], layout: Any, leaves: Any) -> T:
     return item
 
 
+def random_indices(key: Array, count: int, limit: Array) -> Array:
+    """Uniform on range(limit), with replacement. `randint` takes far longer to compile and run."""
+    return (jax.random.uniform(key, (count,)) * limit).astype(np.int32)
+
+
 def batched(method: Callable[[Any, Array], Array]) -> Callable[[Any, Array], Array]:
     """Turn a problem's JAX function of a (count, d) array into one that anyone can call.
 

@@ -1,4 +1,4 @@
-"""Records as one table with a row a cell, with the scores that compare cells."""
+"""Records as one table with a row a cell."""
 
 import json
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ import pandas as pd
 from ..backend import FAMILIES
 from ..runner.fingerprint import is_stale
 from ..runner.record import Record
+from .comparisons import with_comparisons
 
 #: These columns are always there, in this order. Any other metric follows them.
 SCORES = (
@@ -34,6 +35,19 @@ SCORES = (
     "cpu_time",
     "compile_time",
     "kl_time",
+    "true_log_z",
+    "true_log_z_se",
+    "log_z_error",
+    "risk_error",
+    "predictive_error",
+    "rhat",
+    "ess",
+    "ess_per_second",
+    "acceptance",
+    "weight_ess",
+    "ancestor_ess",
+    "true_risk",
+    "control_without_kl",
 )
 _BOUND_STATUS = {"exact": "certified", "certified": "certified", "estimated": "estimated"}
 
@@ -53,8 +67,7 @@ def results_table(records: Sequence[Record]) -> pd.DataFrame:
     metrics = pd.DataFrame([record.metrics for record in records], dtype=float)
     others = sorted(set(metrics.columns) - set(SCORES) - set(described.columns))
     table = described.join(metrics.reindex(columns=[*SCORES, *others]))
-    table["vb_gap"] = _vb_gaps(table)
-    return table
+    return with_comparisons(table)
 
 
 def _description(record: Record) -> dict[str, object]:
@@ -80,16 +93,6 @@ def _description(record: Record) -> dict[str, object]:
         "instance": cell.instance,
         "data_hash": cell.data_hash,
     }
-
-
-def _vb_gaps(table: pd.DataFrame) -> pd.Series:
-    """F + log Z for each exact free energy, with log Z from the certified runs on its instance.
-
-    An unbiased Ẑ is rarely much too high but may be far too low, so the largest one is used.
-    """
-    certified = table["log_z"].where(table["kl_status"] == "certified")
-    log_z = certified.groupby(table["instance"]).transform("max")
-    return (table["free_energy"] + log_z).where(table["kl_status"] == "exact")
 
 
 def as_csv(table: pd.DataFrame) -> str:

@@ -1,25 +1,32 @@
 """The comparison that the terminal and the page both show: for each case, a row a backend."""
 
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import pandas as pd
+
+from ..bounds.formulas import BOUNDS
 
 
 class Column(NamedTuple):
     heading: str
     score: str
     style: str
-    over_seeds: str = "mean"
+    over_seeds: str | Callable[[pd.Series], float] = "mean"
     #: True if the score is only an estimate wherever the KL is.
     needs_kl: bool = False
     #: True if the terminal has no room for it.
     page_only: bool = False
 
 
-COLUMNS = (
+def _root_mean_square(values: pd.Series) -> float:
+    return (values**2).mean() ** 0.5
+
+
+_COMPARISON = (
     Column("train risk", "train_risk", ".4f", page_only=True),
     Column("test risk", "test_risk", ".4f"),
     Column("error of mean", "test_error_mean", ".4f"),
@@ -28,7 +35,7 @@ COLUMNS = (
     Column("RMSE", "test_rmse", ".4f", page_only=True),
     Column("KL", "kl", ".1f", needs_kl=True),
     Column("free energy", "free_energy", ".2f", needs_kl=True, page_only=True),
-    Column("VB gap", "vb_gap", ".2f"),
+    Column("VB gap", "vb_gap", "z.2f"),
     Column("kl bound", "bound_kl", ".4f", needs_kl=True),
     Column("catoni", "bound_catoni", ".4f", needs_kl=True, page_only=True),
     Column("mcallester", "bound_mcallester", ".4f", needs_kl=True, page_only=True),
@@ -40,11 +47,28 @@ COLUMNS = (
     Column("compile s", "compile_time", ".1f", "max"),
     Column("KL s", "kl_time", ".3f", "median", page_only=True),
 )
+_ACCURACY = (
+    Column("error in log Z", "log_z_error", ".3f", _root_mean_square),
+    Column("error in risk", "risk_error", ".4f", _root_mean_square),
+    Column("error in predictions", "predictive_error", ".4f", _root_mean_square),
+    Column("worst R̂", "rhat", ".2f", "max"),
+    Column("ESS", "ess", ".0f", "median"),
+    Column("ESS per s", "ess_per_second", ".0f", "median"),
+    Column("accept", "acceptance", ".2f"),
+    Column("weight ESS", "weight_ess", ".0f", "median", page_only=True),
+    Column("ancestors", "ancestor_ess", ".0f", "median", page_only=True),
+)
+_COVERAGE = (
+    Column("data sets", "false_kl", ".0f", "count"),
+    Column("true risk", "true_risk", ".3f"),
+    *(Column(bound, f"false_{bound}", ".1%") for bound in BOUNDS),
+    Column("control, no KL", "false_without_kl", ".1%"),
+)
 
 LEGEND = (
-    "Means over seeds; median time. Risks and bounds are those of a predictor drawn from the "
-    "posterior. ~ marks an estimate, which certifies nothing. * marks a value that only some "
-    "seeds have. ! marks an alarm."
+    "Means over seeds; median time; root mean square errors. Risks and bounds are those of a "
+    "predictor drawn from the posterior. ~ marks an estimate, which certifies nothing; ≥ a lower "
+    "estimate; * a value that only some seeds have; ! an alarm."
 )
 
 
@@ -57,34 +81,67 @@ class Row:
 
 
 @dataclass(frozen=True)
+class Grid:
+    caption: str
+    headings: list[str]
+    rows: list[Row]
+
+
+@dataclass(frozen=True)
 class CaseSummary:
     title: str
     size: str
-    headings: list[str]
-    rows: list[Row]
+    grids: list[Grid]
     notes: list[str]
 
 
 def summaries(table: pd.DataFrame, *, brief: bool) -> Iterator[CaseSummary]:
     for title, case in table.groupby("case", sort=False):
-        done = case[case["status"] == "ok"]
-        columns = [
-            column
-            for column in COLUMNS
-            if done[column.score].notna().any() and not (brief and column.page_only)
+        done, seeds = case[case["status"] == "ok"], case["seed"].nunique()
+        methods = sorted((cells for _, cells in done.groupby("method", sort=False)), key=_is_stuck)
+        by_speed = sorted(methods, key=lambda cells: (_is_stuck(cells), _slowness(cells)))
+        wanted = [
+            ("", _COMPARISON, methods),
+            (
+                "Errors against the truth, and diagnostics; chains by ESS per second",
+                _ACCURACY,
+                by_speed,
+            ),
+            ("How often each bound was false", _COVERAGE, methods),
         ]
-        seeds = case["seed"].nunique()
-        rows = [
-            Row(
-                method,
-                cells["family"].iloc[0],
-                bool((cells["alarms"] != "").any()),
-                [_value(cells, column, seeds) for column in columns],
-            )
-            for method, cells in done.groupby("method", sort=False)
-        ]
-        headings = [column.heading for column in columns]
-        yield CaseSummary(title, _size(done, seeds), headings, rows, list(_notes(case)))
+        grids = [_grid(caption, columns, cells, seeds, brief) for caption, columns, cells in wanted]
+        shown = [grid for grid in grids if grid.rows]
+        yield CaseSummary(title, _size(done, seeds), shown, list(_notes(case)))
+
+
+def _is_stuck(cells: pd.DataFrame) -> bool:
+    return bool((cells["ess"] == 0).any())
+
+
+def _slowness(cells: pd.DataFrame) -> float:
+    """What is not a chain stays in front."""
+    rates = cells["ess_per_second"].dropna()
+    return -math.inf if rates.empty else -rates.median()
+
+
+def _grid(
+    caption: str, columns: Sequence[Column], methods: list[pd.DataFrame], seeds: int, brief: bool
+) -> Grid:
+    def has(cells: pd.DataFrame, column: Column) -> bool:
+        return not (brief and column.page_only) and bool(cells[column.score].notna().any())
+
+    columns = [column for column in columns if any(has(cells, column) for cells in methods)]
+    rows = [
+        Row(
+            cells["method"].iloc[0],
+            cells["family"].iloc[0],
+            bool((cells["alarms"] != "").any()),
+            [_value(cells, column, seeds) for column in columns],
+        )
+        for cells in methods
+        if any(has(cells, column) for column in columns)
+    ]
+    return Grid(caption, [column.heading for column in columns], rows)
 
 
 def _size(done: pd.DataFrame, seeds: int) -> str:
@@ -101,10 +158,13 @@ def _value(cells: pd.DataFrame, column: Column, seeds: int) -> str:
     known = cells[cells[column.score].notna()]
     if known.empty:
         return "unknown" if column.score == "kl" else "–"
-    value = known[column.score].agg(column.over_seeds)
+    values, how = known[column.score], column.over_seeds
+    value = how(values) if callable(how) else values.agg(how)
     is_vacuous = column.score.startswith("bound_") and value >= 1
     is_estimate = column.needs_kl and (known["kl_status"] == "estimated").any()
     text = "vacuous" if is_vacuous else format(value, column.style)
+    if column.score == "vb_gap" and (known["vb_gap_source"] == "lower estimate").any():
+        text = f"≥{text}"
     return "~" * int(is_estimate) + text + "*" * (len(known) < seeds)
 
 
@@ -114,7 +174,7 @@ def _notes(case: pd.DataFrame) -> Iterator[str]:
     for method, cells in case.groupby("method", sort=False):
         by_pattern: dict[str, list[str]] = {}  # the first seed's figures stand for the others'
         for cell in cells.itertuples():
-            for note in _remarks(cell.status, cell.reason, cell.alarms, cell.stale):
+            for note in _remarks(cell.status, cell.reason, cell.alarms.split("; "), cell.stale):
                 by_pattern.setdefault(re.sub(r"\d+\.\d+", "", note), []).append(note)
         for notes in by_pattern.values():
             share = "" if len(notes) == len(cells) else f" ({len(notes)} of {len(cells)} seeds)"
@@ -123,12 +183,11 @@ def _notes(case: pd.DataFrame) -> Iterator[str]:
         yield f"{', '.join(methods)}: {note}"
 
 
-def _remarks(status: str, reason: str, alarms: str, stale: bool) -> Iterator[str]:
+def _remarks(status: str, reason: str, alarms: list[str], stale: bool) -> Iterator[str]:
     if status != "ok":
         yield f"{status}, {reason}"
-    elif reason and not (alarms and reason.endswith(alarms)):
+    elif reason and not any(alarm and reason.endswith(alarm) for alarm in alarms):
         yield f"no bound, {reason}"
-    if alarms:
-        yield f"alarm, {alarms}"
+    yield from (f"alarm, {alarm}" for alarm in alarms if alarm)
     if stale:
         yield "stale, the code has changed since this ran (--refresh runs it again)"

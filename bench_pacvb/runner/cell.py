@@ -33,6 +33,8 @@ class Case(Spec):
     data: str
     options: dict[str, Any] = {}
     data_options: dict[str, Any] = {}
+    #: Give each seed to the data set's generator too, so that every seed has data of its own.
+    fresh_data: bool = False
     lam: Positive | None = None
     lam_per_example: Positive | None = None
     test_fraction: Share = 0.2
@@ -45,6 +47,8 @@ class Case(Spec):
             raise ValueError("lam belongs beside options, not in them")
         if self.lam is not None and self.lam_per_example is not None:
             raise ValueError("give lam or lam_per_example, not both")
+        if self.fresh_data and "seed" in self.data_options:
+            raise ValueError("fresh_data sets the generator's seed, so data_options must not")
         return self
 
     @property

@@ -3,7 +3,6 @@
 import dataclasses
 import gc
 import json
-import math
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -20,7 +19,7 @@ from .cell import Case, Cell
 from .environment import hardware, versions
 from .fingerprint import fingerprint
 from .record import FORMAT_VERSION, Outcome, Record
-from .scoring import score
+from .scoring import scored
 from .timing import timed
 
 
@@ -36,7 +35,8 @@ def prepare_process() -> None:
 
 def split_case(case: Case, dataset: Dataset, seed: int) -> tuple[Problem, Problem]:
     """The problem on the training rows, and the same on the test rows."""
-    rows = split_rows(len(dataset.labels), seed, case.test_fraction, case.prior_fraction)
+    prior_fraction = 0.0 if dataset.is_prepared else case.prior_fraction
+    rows = split_rows(len(dataset.labels), seed, case.test_fraction, prior_fraction)
     train, test = PROBLEMS.get(case.problem).split(dataset, rows, **case.options)
     if case.lam_per_example is not None:
         return train.with_lam(case.lam_per_example * train.size), test
@@ -80,14 +80,5 @@ def _measure(cell: Cell, dataset: Dataset, backend: Backend) -> Outcome:
     with timed() as timing:
         posterior = fit(train, method.name, seed=cell.seed, effort=method.effort, **method.settings)
     with serial_blas(), full_precision():
-        metrics, why_no_bound = score(posterior, test, cell.case.eps)
-    metrics |= {"wall_time": timing.wall, "cpu_time": timing.cpu, "compile_time": timing.compile}
-    if broken := [name for name, value in metrics.items() if not math.isfinite(value)]:
-        raise Diverged(f"These scores are not finite: {', '.join(broken)}.")
-    return Outcome(
-        status="ok",
-        reason=why_no_bound,
-        alarms=list(posterior.alarms),
-        kl_status=posterior.kl_status,
-        metrics=metrics,
-    )
+        true_risk = dataset.true_risks.get(cell.case.problem)
+        return scored(posterior, timing, test, cell.case.eps, true_risk)

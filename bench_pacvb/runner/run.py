@@ -53,6 +53,7 @@ def run_suite(
                 records[cell.key] = record = run_cell(cell, dataset)
                 store.add(record)
                 display.advance(task)
-                if not display.console.is_terminal:  # a log file shows no bar
+                # A log file shows no bar, so it gets up to about a hundred lines.
+                if not display.console.is_terminal and number % max(1, len(due) // 100) == 0:
                     console.print(f"[{number}/{len(due)}] {cell.title}: {record.status}")
     return [records[cell.key] for cell, _ in cells]

@@ -41,13 +41,22 @@ class Suite(Spec):
             with _naming(f"cases[{index}]"):
                 kind = PROBLEMS.get(case.problem)
                 checks.known_keywords(f"{case.problem} option", case.options, kind, skip=2)
-                dataset = load_dataset(case.data, case.data_options)
-            data_hash = content_hash(dataset)
-            for seed in self.seeds:
+                loaded = _data_by_seed(case, self.seeds)
+            for seed, (dataset, data_hash) in loaded.items():
                 for method in self.backends:
                     cell = Cell(case=case, method=method, seed=seed, data_hash=data_hash)
                     cells[cell.key] = cell, dataset
         return list(cells.values())
+
+
+def _data_by_seed(case: Case, seeds: list[int]) -> dict[int, tuple[Dataset, str]]:
+    def load(**more_options: int) -> tuple[Dataset, str]:
+        dataset = load_dataset(case.data, case.data_options | more_options)
+        return dataset, content_hash(dataset)
+
+    if case.fresh_data:
+        return {seed: load(seed=seed) for seed in seeds}
+    return dict.fromkeys(seeds, load())
 
 
 @contextmanager

@@ -1,0 +1,1 @@
+"""`check`: test what a backend claims, on problems with exact answers."""

@@ -1,0 +1,74 @@
+"""The exact cases, and the statistics by which a posterior is compared with the truth."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from ..numerics import full_precision, random_stream
+from ..posteriors.base import risks_of
+from ..problems.base import Problem, problem
+from ..references import design, references
+from ..references.truth import is_solvable
+
+_TRUE_DRAWS = 100_000
+_PLANES = 5
+STATISTICS = ("the risk", "the length of θ", "a prediction", "another prediction")
+
+
+class ExactCase:
+    def __init__(
+        self,
+        name: str,
+        case: Problem,
+        log_z: float,
+        draw: Callable[[int, np.random.Generator], np.ndarray],
+    ) -> None:
+        self.name, self.problem, self.log_z = name, case, log_z
+        self._probes = case.checked_inputs(case.probe_inputs(2))
+        true = self._raw_statistics(draw(_TRUE_DRAWS, random_stream(0, "true draws")))
+        self._mean, self._deviation = true.mean(axis=0), true.std(axis=0)
+        self._bounded_mean = np.tanh((true - self._mean) / self._deviation).mean(axis=0)
+        #: The truth's own standard error, in the units of `statistics`.
+        self.error = _TRUE_DRAWS**-0.5
+
+    def _raw_statistics(self, theta: np.ndarray) -> np.ndarray:
+        scores = self.problem.scores(theta, self._probes)
+        return np.column_stack(
+            [risks_of(self.problem, theta), np.linalg.norm(theta, axis=1), scores]
+        )
+
+    def statistics(self, theta: np.ndarray) -> np.ndarray:
+        """A row for each θ. Under the Gibbs posterior each column has mean 0 and deviation 1."""
+        return (self._raw_statistics(theta) - self._mean) / self._deviation
+
+    def bounded_statistics(self, theta: np.ndarray) -> np.ndarray:
+        """Also of mean 0, with tails that cannot spoil a standard error."""
+        return np.tanh(self.statistics(theta)) - self._bounded_mean
+
+
+def _five_planes() -> ExactCase:
+    """Ten dimensions that split into independent planes. Adaptation's bias hides in just two."""
+    inputs, labels = design("plane")
+    parts, lam = np.array_split(np.arange(len(labels)), _PLANES), 12.0
+    planes = [problem("classification", inputs[p], labels[p], loss="hinge", lam=lam) for p in parts]
+    solutions = [plane.solve() for plane in planes]  # type: ignore[attr-defined]
+    table = block_diag(*(inputs[part] for part in parts))
+    return ExactCase(
+        "five-planes/classification/hinge",
+        problem("classification", table, labels, loss="hinge", lam=_PLANES * lam),
+        sum(solution.log_z for solution in solutions),
+        lambda count, rng: np.hstack([solution.draw(count, rng) for solution in solutions]),
+    )
+
+
+@cache
+def exact_cases() -> list[ExactCase]:
+    with full_precision():
+        cases = [_five_planes()]
+        for name, reference in references().items():
+            if is_solvable(built := reference.build()):
+                solution = built.solve()  # type: ignore[attr-defined]
+                cases.append(ExactCase(name, built, solution.log_z, solution.draw))
+    return cases

@@ -1,0 +1,70 @@
+"""Run every test that applies to a backend."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
+from typing import Any, NamedTuple
+
+from ..backend import configure
+from ..fitting import fit
+from ..posteriors.base import Posterior
+from ..posteriors.points import Points
+from ..progress import progress_display, tracked
+from .cases import ExactCase, exact_cases
+from .claims import Verdict, verdicts
+from .second_process import signature, signature_elsewhere
+
+
+class Finding(NamedTuple):
+    case: str
+    claim: str
+    passed: bool
+    detail: str
+
+    def __str__(self) -> str:
+        return f"{'ok  ' if self.passed else 'FAIL'} {self.case}, {self.claim}: {self.detail}"
+
+
+def check(backend: str, *, progress: bool = False, **settings: Any) -> list[Finding]:
+    """Test what a registered backend claims, on each exact case that it accepts.
+
+    Returns the findings if all pass. Otherwise it stops after the first case that fails, and
+    raises AssertionError. Other keywords are the backend's settings.
+    """
+    with progress_display() if progress else nullcontext():
+        found = list(findings(backend, settings))
+    if failures := [str(finding) for finding in found if not finding.passed]:
+        raise AssertionError("\n".join([f"{backend} fails its check:", *failures]))
+    return found
+
+
+def findings(backend: str, settings: Mapping[str, Any]) -> Iterator[Finding]:
+    method = configure(backend, settings)
+    cases = [case for case in exact_cases() if method.refusal(case.problem) is None]
+    if not cases:
+        raise ValueError(f"{backend} accepts none of the exact cases, so it cannot be checked.")
+    for case in tracked(cases, "cases"):
+        found: list[Verdict] = []
+        try:
+            found += _on_case(case, backend, settings, method.is_biased, case is cases[0])
+        except Exception as error:
+            found.append(Verdict("runs", False, f"{type(error).__name__}: {error}"))
+        yield from (Finding(case.name, *verdict) for verdict in found)
+        if not all(verdict.passed for verdict in found):
+            return
+
+
+def _on_case(
+    case: ExactCase, backend: str, settings: Mapping[str, Any], is_biased: bool, with_seeds: bool
+) -> Iterator[Verdict]:
+    def fit_case(seed: int, effort: float) -> Posterior:
+        return fit(case.problem, backend, seed=seed, effort=effort, **settings)
+
+    first = fit_case(0, 1.0)
+    if with_seeds:
+        own = signature(first)
+        same = own == signature_elsewhere(case.problem, backend, 0, settings)
+        result = "the same result" if same else "different results"
+        yield Verdict("same seed", same, f"two processes gave {result}")
+        if isinstance(first, Points) and own == signature(fit_case(1, 1.0)):
+            yield Verdict("other seed", False, "two seeds gave the same draws")
+    yield from verdicts(case, fit_case, first, is_biased)

@@ -1,0 +1,64 @@
+"""Signs that a sampler's run is not to be trusted. No one of them catches every bad run.
+
+An alarm does not void a certified KL: a poor run gives a loose certificate, not a false one.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+LOWEST_ACCEPTANCE = 0.02
+FEWEST_EFFECTIVE_PARTICLES = 10
+FEWEST_EFFECTIVE_ANCESTORS = 8
+# In nats, well beyond the error of any run that works.
+LOG_Z_MARGIN = 1.0
+# Draws are correlated in ways that their ESS misses, so no run is credited with more.
+_MOST_CREDITED_DRAWS = 100
+_SIGMAS = 5.0
+
+
+def ancestor_ess(ancestors: np.ndarray, weights: np.ndarray) -> float:
+    """The effective number of starting particles that the final weight descends from.
+
+    Its inverse is about the relative variance of Ẑ (Chan and Lai 2013).
+    """
+    families = np.bincount(ancestors, weights / weights.sum())
+    return float(1 / (families @ families))
+
+
+def from_diagnostics(diagnostics: Mapping[str, float]) -> list[str]:
+    alarms = []
+    if (rate := diagnostics.get("acceptance", 1.0)) < LOWEST_ACCEPTANCE:
+        alarms.append(f"hardly a move was accepted ({rate:.1%})")
+    if (size := diagnostics.get("weight_ess", np.inf)) < FEWEST_EFFECTIVE_PARTICLES:
+        alarms.append(f"the weights have collapsed (ESS {size:.1f})")
+    elif (size := diagnostics.get("ancestor_ess", np.inf)) < FEWEST_EFFECTIVE_ANCESTORS:
+        alarms.append(f"few ancestors survive ({size:.1f} in effect), so log Z is imprecise")
+    return alarms
+
+
+def from_radius(theta: np.ndarray, weights: np.ndarray, variance: float, ess: float) -> list[str]:
+    """Where the risk ignores the length of θ, ‖θ‖²/v keeps the prior's χ² law."""
+    dimension = theta.shape[1]
+    ratios = (theta**2).sum(axis=1) / (dimension * variance)
+    mean, deviation = weights @ ratios, np.sqrt(2 / dimension)
+    if abs(mean - 1) > _SIGMAS * deviation / np.sqrt(np.clip(ess, 1, _MOST_CREDITED_DRAWS)):
+        return [f"the mean of ‖θ‖² is {mean:.2f} times its exact value"]
+    spread = np.sqrt(weights @ (ratios - mean) ** 2) / deviation
+    if ess >= _MOST_CREDITED_DRAWS and spread < 0.5:
+        return [f"the spread of ‖θ‖² is {spread:.2f} times its exact value"]
+    return []
+
+
+def below_variational_bound(log_z: float, free_energy: float | None) -> list[str]:
+    """Any exact free energy is at least −log Z."""
+    if free_energy is not None and (excess := -log_z - free_energy) > LOG_Z_MARGIN:
+        return [f"log Z is too low: {excess:.1f} nats below the bound that VB gives"]
+    return []
+
+
+def apart_from(log_z: float, trusted: float, source: str) -> list[str]:
+    if not abs(log_z - trusted) > LOG_Z_MARGIN:
+        return []
+    side = "above" if log_z > trusted else "below"
+    return [f"log Z is {abs(log_z - trusted):.1f} nats {side} {source}"]

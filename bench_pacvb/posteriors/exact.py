@@ -1,0 +1,44 @@
+"""The Gibbs posterior itself."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ..numerics import random_stream
+from ..problems.base import Average, Problem
+from ..problems.capabilities import Solution
+from .base import Divergence, Posterior, risks_of
+
+_FRESH_DRAWS = 100_000
+
+
+class Exact(Posterior):
+    def __init__(self, problem: Problem, solution: Solution) -> None:
+        super().__init__(problem, (), None)
+        self._solution = solution
+
+    @property
+    def mean(self) -> np.ndarray:
+        theta, weights = self._support()
+        return weights @ theta
+
+    def _draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        return self._solution.draw(count, rng)
+
+    @cached_property
+    def _fresh_draws(self) -> np.ndarray:
+        return self._draw(_FRESH_DRAWS, random_stream(0, "fresh draws"))
+
+    def _support(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._solution.nodes or (self._fresh_draws, np.full(_FRESH_DRAWS, 1 / _FRESH_DRAWS))
+
+    def _divergence(self) -> Divergence:
+        log_z = self._solution.log_z
+        return Divergence(max(0.0, -log_z - self.problem.lam * self.risk), "exact", log_z)
+
+    def mean_risk(self, problem: Problem, *, certified: bool) -> Average:
+        known = self._solution.certified_risk if certified else self._solution.risk
+        if problem is self.problem and known is not None:
+            return Average(known)
+        risks = risks_of(problem, self._fresh_draws, certified=certified)
+        return Average(float(risks.mean()), _FRESH_DRAWS)

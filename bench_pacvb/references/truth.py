@@ -1,0 +1,77 @@
+"""The truth about a problem, where it is known: solved exactly, or stored from long runs."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backend import Unsupported
+from ..posteriors.base import Posterior
+from ..posteriors.exact import Exact
+from ..problems.base import Problem
+from ..problems.capabilities import Solvable
+from ..problems.tracing import Traceable
+
+STORED = files("bench_pacvb.references") / "stored.json"
+_PROBES = 64
+
+
+class Truth(NamedTuple):
+    log_z: float
+    risk: float
+    #: What the posterior predicts on the problem's probe inputs.
+    predictive: list[float]
+    #: Standard errors, which are zero for an exact answer.
+    log_z_error: float = 0.0
+    risk_error: float = 0.0
+    predictive_error: float = 0.0
+
+
+def predictive_of(posterior: Posterior) -> np.ndarray:
+    probes = posterior.problem.probe_inputs(_PROBES)
+    return np.empty(0) if probes is None else posterior.problem.predictive(posterior, probes)
+
+
+def is_solvable(problem: Problem) -> bool:
+    return isinstance(problem, Solvable) and problem.withholds(Solvable) is None
+
+
+def truth_of(problem: Problem) -> Truth | None:
+    if is_solvable(problem):
+        with suppress(Unsupported):
+            solution = problem.solve()  # type: ignore[attr-defined]
+            predictive = predictive_of(Exact(problem, solution))
+            return Truth(solution.log_z, solution.risk, predictive.tolist())
+    return _stored().get(problem_hash(problem))
+
+
+@cache
+def _stored() -> dict[str, Truth]:
+    entries = json.loads(STORED.read_text(encoding="utf-8"))
+    return {entry["hash"]: Truth(*(entry[name] for name in Truth._fields)) for entry in entries}
+
+
+def problem_hash(problem: Problem) -> str:
+    """Of all that defines the posterior, to seven digits: the last bits vary between machines."""
+    return hashlib.sha256(b"\0".join(_contents(problem))).hexdigest()[:20]
+
+
+def _contents(item: object) -> Iterator[bytes]:
+    if isinstance(item, Traceable):
+        yield type(item).__name__.encode()
+        for name, value in sorted(vars(item).items()):
+            if not name.startswith("_"):
+                yield name.encode()
+                yield from _contents(value)
+    elif isinstance(item, float | np.ndarray) and np.asarray(item).dtype.kind in "biuf":
+        values = np.asarray(item, dtype=np.float64)
+        scale = np.abs(values).max(initial=0.0)
+        yield f"{values.shape} {scale:.6e}".encode()
+        yield (np.round(values / (scale or 1.0) * 9_999_991) + 0.0).astype("<f8").tobytes()
+    else:
+        yield repr(item).encode()

@@ -1,0 +1,48 @@
+"""Scores and alarms that need more than one cell, and so are not in any record."""
+
+import numpy as np
+import pandas as pd
+
+from ..bounds.formulas import BOUNDS
+from ..posteriors.alarms import apart_from, below_variational_bound
+
+#: For each column of bounds, the column that says whether it fell below the true risk.
+COVERAGE = {f"bound_{bound}": f"false_{bound}" for bound in BOUNDS} | {
+    "control_without_kl": "false_without_kl"
+}
+
+
+def with_comparisons(table: pd.DataFrame) -> pd.DataFrame:
+    def on_instance(values: pd.Series, how: str) -> pd.Series:
+        return values.groupby(table["instance"]).transform(how)
+
+    # An unbiased Ẑ is rarely much too high but may be far too low, so the largest one counts.
+    certified = table["log_z"].where(table["kl_status"] == "certified")
+    sound = on_instance(certified.where(table["alarms"] == ""), "max")
+    truth = on_instance(table["true_log_z"], "max")
+    exact_energy = table["free_energy"].where(table["kl_status"] == "exact")
+    gap = exact_energy + truth.fillna(sound).fillna(on_instance(certified, "max"))
+    source = np.select([truth.notna(), sound.notna()], ["truth", "estimate"], "lower estimate")
+    added = {
+        "vb_gap": gap,
+        "vb_gap_source": pd.Series(source, index=table.index).where(gap.notna(), ""),
+        "ess_rank": table.groupby("instance")["ess_per_second"].rank(ascending=False, method="max"),
+        "alarms": _alarms(table, on_instance(exact_energy, "min"), sound.where(truth.isna())),
+    }
+    for bound, name in COVERAGE.items():
+        known = table[bound].notna() & table["true_risk"].notna()
+        added[name] = (table[bound] < table["true_risk"]).astype(float).where(known)
+    return table.assign(**added)
+
+
+def _alarms(table: pd.DataFrame, best_vb: pd.Series, frozen: pd.Series) -> list[str]:
+    """A comparison with NaN raises no alarm."""
+    merged = []
+    for cell, energy, trusted in zip(table.itertuples(), best_vb, frozen, strict=True):
+        alarms = [cell.alarms] if cell.alarms else []
+        if "log Z is too low" not in cell.alarms:
+            alarms += below_variational_bound(cell.log_z, energy)
+        if cell.kl_status == "estimated":
+            alarms += apart_from(cell.log_z, trusted, "that of a frozen run")
+        merged.append("; ".join(alarms))
+    return merged

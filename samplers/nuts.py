@@ -1,0 +1,93 @@
+"""`nuts`: blackjax's No-U-Turn sampler (Hoffman and Gelman 2014), with its window adaptation."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import blackjax
+import jax
+import numpy as np
+
+import bench_pacvb as bp
+from bench_pacvb import checks
+from bench_pacvb.backend import scaled
+from bench_pacvb.numerics import Array, jax_key, random_stream
+from bench_pacvb.posteriors.base import Posterior
+from bench_pacvb.problems.capabilities import Differentiable
+from bench_pacvb.progress import tracked
+
+from .warm_up import starting_points
+
+_DRAWS_PER_CALL = 50
+_SHORTEST_WARM_UP = 20
+# Each chain estimates its own mass matrix, from a window of a few hundred draws.
+_LARGEST_FULL_MASS_MATRIX = 32
+_MOST_DOUBLINGS = 8
+_TOLERATED_DIVERGENCES = 0.01
+
+
+@dataclass(frozen=True)
+class NUTS(bp.Backend):
+    """The No-U-Turn sampler. Each chain adapts for `warm_up` steps, then keeps `draws`."""
+
+    requires = (bp.Continuous, Differentiable)
+    family = "MCMC"
+
+    chains: int = 4
+    warm_up: int = 400
+    draws: int = 600
+
+    def __post_init__(self) -> None:
+        for name in ("chains", "warm_up", "draws"):
+            checks.whole_number(name, getattr(self, name))
+
+    def fit(
+        self, problem: Any, *, seed: int, effort: float, init: Posterior | None = None
+    ) -> bp.Chains:
+        rng = random_stream(seed, "nuts")
+        on_device = jax.device_put(problem)
+        warm_up = scaled(self.warm_up, effort, least=_SHORTEST_WARM_UP)
+        draws, chains = scaled(self.draws, effort), []
+        for theta in tracked(starting_points(problem, self.chains, init, rng), "chains"):
+            state, tuning = _adapt(on_device, theta, jax_key(rng), warm_up)
+            parts = []
+            for _ in tracked(range(0, draws, _DRAWS_PER_CALL), "draws"):
+                state, part = _draw(on_device, state, tuning, jax_key(rng))
+                parts.append(jax.device_get(part))
+            chains.append([np.concatenate(trace)[:draws] for trace in zip(*parts, strict=True)])
+        positions, acceptance, divergent = map(np.stack, zip(*chains, strict=True))
+        share = float(divergent.mean())
+        return bp.Chains(
+            problem,
+            positions,
+            alarms=[f"{share:.1%} of the trajectories diverged"] * (share > _TOLERATED_DIVERGENCES),
+            diagnostics={"acceptance": acceptance.mean(), "divergent_share": share},
+        )
+
+
+def _log_density(problem: Any, theta: Array) -> Array:
+    return problem.log_prior(theta) - problem.lam * problem.risk(theta[None])[0]
+
+
+@partial(jax.jit, static_argnames="steps")
+def _adapt(problem: Any, theta: Array, key: Array, steps: int) -> tuple[Any, tuple[Array, Array]]:
+    adaptation = blackjax.window_adaptation(
+        blackjax.nuts,
+        partial(_log_density, problem),
+        is_mass_matrix_diagonal=problem.dimension > _LARGEST_FULL_MASS_MATRIX,
+        adaptation_info_fn=blackjax.adaptation.base.get_filter_adapt_info_fn(),
+        max_num_doublings=_MOST_DOUBLINGS,
+    )
+    (state, tuned), _ = adaptation.run(key, theta, steps)
+    return state, (tuned["step_size"], tuned["inverse_mass_matrix"])
+
+
+@jax.jit
+def _draw(problem: Any, state: Any, tuning: tuple[Array, Array], key: Array) -> tuple[Any, Any]:
+    nuts = blackjax.nuts(partial(_log_density, problem), *tuning, max_num_doublings=_MOST_DOUBLINGS)
+
+    def step(state: Any, key: Array) -> tuple[Any, Any]:
+        state, info = nuts.step(key, state)
+        return state, (state.position, info.acceptance_rate, info.is_divergent)
+
+    return jax.lax.scan(step, state, jax.random.split(key, _DRAWS_PER_CALL))
