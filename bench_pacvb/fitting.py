@@ -68,6 +68,9 @@ def _checked_start(init: object, problem: Problem) -> Posterior:
         raise ValueError(
             f"init has dimension {init.problem.dimension}, but the problem {problem.dimension}."
         )
+    draws = init.sample(64)
+    if (draws == draws[0]).all(axis=0).any():
+        raise ValueError("init has collapsed to a point, so it gives no scale to start from.")
     return init
 
 

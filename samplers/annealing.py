@@ -152,7 +152,7 @@ def slowness(before: np.ndarray, after: np.ndarray) -> float:
     if np.ptp(before) == 0 or np.ptp(after) == 0:
         return 1.0
     ranks = np.stack([before, after]).argsort(axis=1).argsort(axis=1)
-    correlation = np.clip(np.corrcoef(ranks)[0, 1], 0, _HIGHEST_CORRELATION)
+    correlation = np.clip(np.asarray(np.corrcoef(ranks))[0, 1], 0, _HIGHEST_CORRELATION)
     return float((1 + correlation) / (1 - correlation))
 
 

@@ -14,6 +14,7 @@ from .annealing import Moved, Population
 from .particle_blocks import in_blocks
 
 _LARGEST_BLOCK = 256
+_HOPELESS = 1e200
 
 
 class ConjugatePath:
@@ -57,8 +58,14 @@ class ConjugatePath:
         kernel: None,
         rng: np.random.Generator,
     ) -> Moved:
-        theta, potentials = self.sweep(theta, beta, rng)
-        return Moved(theta, potentials, 1.0)
+        moved, potentials = self.sweep(theta, beta, rng)
+        if self._fit is not None:
+            return Moved(moved, potentials, 1.0)
+        # A vague prior has draws so large that rounding wrecks their sweep. Giving those no weight
+        # can only lower Ẑ, which is safe; a negative λ·r would raise it.
+        sound = (potentials > -1e-6) & (potentials < _HOPELESS)
+        moved = np.where(sound[:, None], moved, theta)
+        return Moved(moved, np.where(sound, potentials, _HOPELESS), float(sound.mean()))
 
     def tune(self, population: Population, beta: float, rng: np.random.Generator) -> None:
         population.move(self, beta, None, rng)

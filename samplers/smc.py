@@ -1,6 +1,7 @@
 """`smc`: annealed SMC whose estimate of Z is unbiased, so that its particles can be certified."""
 
 import math
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -78,15 +79,17 @@ class SMC(bp.Backend):
         share = math.sqrt(effort)
         particles = scaled(self.particles or _default_particles(problem), share)
         with serial_blas():
+            # An init may be an earlier run with this seed, whose noise must not be drawn again.
+            salt = "" if init is None else f" after {zlib.crc32(init.mean.tobytes())}"
             start = self._starting_fit(problem, seed, init)
             path = self._path(problem, particles, start)
             pilot_particles = max(_FEWEST_PILOT_PARTICLES, min(particles, _PILOT_PARTICLES))
-            knots = pilot_run(path, pilot_particles, random_stream(seed, "pilot run"))
+            knots = pilot_run(path, pilot_particles, random_stream(seed, f"pilot run{salt}"))
             stops = self._stops(problem, knots)
             stages = ladder(knots, scaled(self.stages or _stages_for(knots), share), list(stops))
 
             lower, acceptances = [], []
-            run = frozen_run(path, stages, particles, random_stream(seed, "frozen run"))
+            run = frozen_run(path, stages, particles, random_stream(seed, f"frozen run{salt}"))
             for beta, population, acceptance in run:
                 acceptances.append(acceptance)
                 if beta in stops:

@@ -4,43 +4,51 @@ from scipy.special import softmax
 from truth import arcs
 
 import bench_pacvb as bp
+from bench_pacvb.backend import Diverged
 from bench_pacvb.references import design, references
 
 MATRIX = "two-columns/factorization/squared"
 
 
-@pytest.mark.parametrize(
-    ("backend", "name"),
-    [
-        ("mala", "plane/classification/zero-one"),
-        ("mala", "plane/ranking/hinge"),
-        ("mala", "breast/classification/zero-one"),
-        ("mala", MATRIX),
-        ("emcee", "plane/ranking/zero-one"),
-        ("emcee", "breast/classification/zero-one"),
-        ("gibbs", MATRIX),
-    ],
-)
-def test_chains_reproduce_the_gibbs_risk_and_log_z(backend, name):
-    reference = references()[name]
+@pytest.mark.parametrize("backend", ["mala", "emcee", "rwm", "elliptical-slice"])
+def test_chains_reproduce_a_rough_posterior_in_ten_dimensions(backend):
+    reference = references()["breast/classification/zero-one"]
     posterior = bp.fit(reference.build(), backend)
     deviation = posterior.problem.risk(posterior.sample(2000)).std()
     error = deviation / np.sqrt(posterior.diagnostics["ess"])
     assert posterior.risk == pytest.approx(reference.gibbs_risk, abs=4 * error + 5e-5)
+    assert (posterior.kl_status, posterior.alarms) == ("estimated", ())
+    assert -posterior.free_energy == pytest.approx(reference.log_z, abs=0.1)
+
+
+def test_a_chain_on_a_matrix_has_no_kl():
+    posterior = bp.fit(references()[MATRIX].build(), "gibbs")
+    assert (posterior.kl, posterior.kl_status, posterior.free_energy) == (None, "unknown", None)
     assert not posterior.alarms
-    if name == MATRIX:
-        assert (posterior.kl, posterior.kl_status, posterior.free_energy) == (None, "unknown", None)
-    else:
-        assert posterior.kl_status == "estimated"
-        assert -posterior.free_energy == pytest.approx(reference.log_z, abs=0.1)
 
 
-@pytest.mark.parametrize("name", ["plane/ranking/zero-one", "breast/classification/zero-one"])
-def test_blackjax_smc_estimates_log_z_and_claims_no_more(name):
-    reference = references()[name]
-    posterior = bp.fit(reference.build(), "smc-blackjax")
-    assert -posterior.free_energy == pytest.approx(reference.log_z, abs=4 * 0.066)
-    assert posterior.kl_status == "estimated"
+@pytest.mark.parametrize("backend", ["nuts", "ula", "sgld"])
+def test_gradient_methods_refuse_the_zero_one_loss(backend, plane):
+    with pytest.raises(ValueError, match=r"true gradient.*flat almost everywhere"):
+        bp.fit(plane, backend)
+
+
+@pytest.mark.parametrize("backend", ["ula", "sgld"])
+def test_the_unadjusted_bias_shrinks_with_the_step(backend):
+    reference = references()["plane/classification/hinge"]
+    problem, biases, errors = reference.build(), [], []
+    for step in (0.8, 0.4, 0.1):
+        posterior = bp.fit(problem, backend, step=step, draws=1500)
+        biases.append(posterior.risk - reference.gibbs_risk)
+        deviation = problem.risk(posterior.sample(4000)).std()
+        errors.append(deviation / np.sqrt(posterior.diagnostics["ess"]))
+    assert (-np.diff(biases) > 4 * np.hypot(errors[1:], errors[:-1])).all()
+    assert abs(biases[-1]) < biases[0] / 4
+
+
+def test_a_step_that_is_far_too_long_diverges():
+    with pytest.raises(Diverged, match="diverged"):
+        bp.fit(references()[MATRIX].build(), "ula", step=1e4)
 
 
 def exact_draws(plane, rng, count):

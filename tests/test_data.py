@@ -59,7 +59,7 @@ def test_scaling_and_imputation_see_only_the_prior_rows():
 
 @pytest.mark.parametrize(
     ("kind", "data"),
-    [("classification", "synthetic-linear"), ("factorization", "synthetic-matrix")],
+    [("classification", "breast"), ("factorization", "synthetic-matrix")],
 )
 def test_training_rows_do_not_shape_what_a_parameter_means(kind, data):
     """If they did, the prior would depend on them, and the certificate would be void."""

@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 import pytest
 from hypothesis import given
@@ -133,6 +134,23 @@ def test_steering_follows_the_gradient_of_the_mean_risk(loss, rng):
         steering = problem.steering(frame)
         gradients = np.asarray(steering.gradient(rng.normal(size=(50_000, 3)), np.array(0.05)))
     assert_mean(gradients, problem.gaussian_objective(0)(frame).by_mean @ frame.root)
+
+
+@pytest.mark.parametrize("kind", ["classification", "ranking"])
+def test_hinge_gradients_and_minibatches(kind, rng):
+    X, y = awkward_data(rng)
+    problem, theta = bp.problem(kind, X, y, loss="hinge"), rng.normal(size=3)
+    differences = [
+        (looped_risk(kind, "hinge", X, y, theta + h) - looped_risk(kind, "hinge", X, y, theta - h))
+        for h in 1e-7 * np.eye(3)
+    ]
+    with full_precision():
+        value, gradient = jax.jit(jax.value_and_grad(problem.risk))(theta)
+        keys = jax.random.split(jax.random.key(0), 20_000)
+        estimates = jax.jit(jax.vmap(lambda key: problem.minibatch_risk(theta, key, 5)))(keys)
+    assert float(value) == pytest.approx(looped_risk(kind, "hinge", X, y, theta))
+    np.testing.assert_allclose(gradient, np.array(differences) / 2e-7, atol=1e-7)
+    assert_mean(estimates, float(value))
 
 
 def test_gaussian_prior_is_normalised_and_matches_its_draws():

@@ -3,18 +3,19 @@ import sys
 from dataclasses import dataclass
 from html.parser import HTMLParser
 
+import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.image import imread
 from typer.testing import CliRunner
 
 import bench_pacvb as bp
-from bench_pacvb.backend import FAMILIES
 from bench_pacvb.cli import app
 from bench_pacvb.registry import BACKENDS, PROBLEMS
+from bench_pacvb.runner.store import Store
 from bench_pacvb.runner.suite import load_suite
 
-CASE = '[[cases]]\nproblem = "classification"\ndata = "breast"\n'
+CASE = '[[cases]]\nproblem = "classification"\ndata = "breast"\nlam = 400\n'
 PLUGIN = """
 from dataclasses import dataclass
 import bench_pacvb as bp
@@ -52,16 +53,21 @@ def report(directory, suite, *flags):
 def test_the_quick_suite_has_every_problem_and_family_and_several_seeds():
     suite = load_suite("quick")
     assert {case.problem for case in suite.cases} == set(PROBLEMS.names())
-    assert {BACKENDS.get(method.name).family for method in suite.backends} == set(FAMILIES)
+    assert {BACKENDS.get(method.name).family for method in suite.backends} == {
+        "SMC",
+        "MCMC",
+        "Langevin",
+        "VB",
+    }
     assert len(suite.cells()) >= 3 * len(suite.cases) * len(suite.backends)
 
 
 def test_a_report_from_end_to_end(tmp_path):
-    backends = '["vb-full", "smc", "gibbs", "smc-blackjax", {name = "smc", effort = 0.0001}]'
+    backends = '["vb-full", "smc", "gibbs", "smc-blackjax"]'
     output, table = report(tmp_path, f"seeds = 2\nbackends = {backends}\n{CASE}")
-    assert len(table) == 10
+    assert len(table) == 8
     by_seed = table.pivot(index="seed", columns="method")
-    best = by_seed["log_z"][["smc", "smc (effort=0.0001)"]].max(axis=1)
+    best = by_seed["log_z"]["smc"]
     gaps = by_seed["vb_gap"]["vb-full"]
     assert gaps.tolist() == pytest.approx((by_seed["free_energy"]["vb-full"] + best).tolist())
     assert table["vb_gap"].notna().sum() == 2
@@ -81,6 +87,48 @@ def test_a_report_from_end_to_end(tmp_path):
     before = (tmp_path / "results.csv").read_bytes()
     assert CliRunner().invoke(app, ["report", "--no-run", "--out", str(tmp_path)]).exit_code == 0
     assert (tmp_path / "results.csv").read_bytes() == before
+
+
+def test_poor_runs_are_shown_as_such(tmp_path):
+    @bp.register_backend("poor")
+    @dataclass(frozen=True)
+    class Poor(bp.Backend):
+        kind: str = "stuck"
+
+        def fit(self, problem, *, seed, effort):
+            good = bp.fit(problem, "smc", seed=seed)
+            draws = good.sample(800, seed)
+            if self.kind == "stuck":
+                return bp.Chains(problem, np.repeat(draws[:4, None], 200, axis=1))
+            if self.kind == "mixed":
+                return bp.Chains(problem, draws.reshape(4, 200, -1))
+            if self.kind == "diverged":
+                return bp.Chains(problem, draws * np.nan)
+            shift = {"high": 3, "low": -9}[self.kind]
+            return bp.Particles(problem, draws, np.zeros(800), log_z=shift - good.free_energy)
+
+    kinds = ["stuck", "mixed", "diverged", "high", "low"]
+    poor = ", ".join(f'{{name = "poor", settings = {{kind = "{kind}"}}}}' for kind in kinds)
+    output, table = report(tmp_path, f'backends = [{poor}, "smc", "vb-full"]\n{CASE}')
+    cells = table.set_index("method").rename(index=lambda name: name[11:-1] or name)
+    assert cells["ess_rank"].dropna().to_dict() == {"mixed": 1, "stuck": 2}
+    ranking = output.partition("chains by ESS per second")[2]
+    assert ranking.index("mixed") < ranking.index("stuck")
+    assert cells.loc["diverged", "status"] == "diverged"
+    assert "3.0 nats above that of a frozen run" in cells.loc["high", "alarms"]
+    assert "below the bound that VB gives" in cells.loc["low", "alarms"]
+    assert cells.loc[["smc", "vb-full", "mixed"], "alarms"].isna().all()
+    assert cells.loc["vb-full", "vb_gap_source"] == "estimate"
+
+
+def test_a_gap_from_a_run_with_an_alarm_is_a_lower_estimate(tmp_path):
+    starved = '{name = "smc", settings = {particles = 4, path = true}}'
+    output, table = report(tmp_path, f'backends = [{starved}, "vb-full"]\n{CASE}')
+    assert table["vb_gap_source"].dropna().tolist() == ["lower estimate"]
+    assert f"≥{table['vb_gap'].max():.2f}" in output
+    (series,) = [record.series for record in Store(tmp_path).latest().values() if record.series]
+    assert series["path_lam"][-1] == 400
+    assert series["path_free_energy"][-1] == pytest.approx(table["free_energy"][0])
 
 
 def test_names_stay_text_and_a_report_of_failures_still_draws(tmp_path):

@@ -67,12 +67,19 @@ def test_a_record_says_how_it_was_made(tmp_path):
     assert set(record["fingerprint"]) == {
         "harness",
         "problem:classification",
+        "data:breast",
         "backend:smc",
         "backend:vb-full",
     }
-    assert record["settings"].items() >= {"particles": 16, "leapfrogs": 8}.items()
+    assert record["settings"].items() >= {"particles": 16, "start": "auto"}.items()
     assert (record["cell"]["seed"], record["versions"]["jax"]) == (5, jax.__version__)
     assert record["hardware"]["cores"] >= 1
+
+
+def holds_all_of(opened, stored):
+    if not isinstance(stored, dict):
+        return opened == stored
+    return all(key in opened and holds_all_of(opened[key], stored[key]) for key in stored)
 
 
 @pytest.mark.parametrize("fixture", sorted((Path(__file__).parent / "formats").iterdir()))
@@ -83,7 +90,7 @@ def test_records_of_every_format_open_whole_and_keep_their_identity(fixture):
     assert not store.damaged
     for path in store.directory.iterdir():
         record = records[path.name.partition("-")[0]].model_dump(mode="json")
-        assert record.items() >= json.loads(path.read_text(encoding="utf-8")).items()
+        assert holds_all_of(record, json.loads(path.read_text(encoding="utf-8")))
     cells = load_suite(str(fixture / "suite.toml")).cells()
     assert {cell.key for cell, _ in cells} == set(records)
 

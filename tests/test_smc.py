@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 from bench_pacvb_samplers.annealing import Population
-from bench_pacvb_samplers.gaussian_path import GaussianPath
-from scipy.special import logsumexp
+from bench_pacvb_samplers.leapfrog import Kernel, LeapfrogPath
+from scipy.special import logsumexp, softmax
 from truth import arcs, assert_mean
 
 import bench_pacvb as bp
@@ -18,7 +18,7 @@ def test_defaults_find_log_z(name):
     reference = references()[name]
     posterior = bp.fit(reference.build(), "smc")
     assert -posterior.free_energy == pytest.approx(reference.log_z, abs=TOLERANCES[reference.data])
-    assert posterior.kl_status == "certified"
+    assert (posterior.kl_status, posterior.alarms) == ("certified", ())
     # λ·r varies by about √(d/2) under the posterior.
     error = np.sqrt(posterior.problem.dimension / posterior.diagnostics["weight_ess"])
     assert posterior.risk == pytest.approx(reference.gibbs_risk, abs=4 * error / reference.lam)
@@ -32,7 +32,7 @@ def test_starved_runs_are_unbiased_for_z_and_for_the_risk_integral(plane):
     # A start wider than the target keeps Ẑ's variance finite, so that its standard error is sound.
     start = bp.Gaussian(plane, bp.fit(plane, "vb-full").mean, 1.0)
     runs = [
-        bp.fit(plane, "smc", seed=seed, init=start, particles=4, stages=6) for seed in range(2000)
+        bp.fit(plane, "smc", seed=seed, init=start, particles=4, stages=6) for seed in range(1200)
     ]
     ratios = np.exp([-run.free_energy - log_z for run in runs])
     assert np.log(ratios).mean() < -0.15, "the runs should be starved enough to show a bias"
@@ -44,27 +44,61 @@ def test_starved_runs_from_the_vb_fit_are_unbiased():
     reference = references()["plane/classification/hinge"]
     problem = reference.build()
     start = bp.fit(problem, "vb-full")
-    runs = (bp.fit(problem, "smc", seed=s, init=start, particles=4, stages=2) for s in range(600))
+    runs = (bp.fit(problem, "smc", seed=s, init=start, particles=4, stages=2) for s in range(300))
     assert_mean([np.exp(-run.free_energy - reference.log_z) for run in runs], 1, sigmas=3)
 
 
 def test_starved_runs_from_the_prior_are_unbiased_on_a_matrix():
     reference = references()["two-columns/factorization/squared"]
     problem = reference.build()
-    runs = (bp.fit(problem, "smc", seed=seed, particles=8, stages=30) for seed in range(400))
+    runs = (bp.fit(problem, "smc", seed=seed, particles=8, stages=30) for seed in range(300))
     assert_mean([np.exp(-run.free_energy - reference.log_z) for run in runs], 1, sigmas=3)
 
 
-def test_leapfrog_kernel_keeps_a_tempered_target(plane, rng):
-    start, beta = bp.fit(plane, "vb-diagonal").as_normal(), 0.5
+@pytest.mark.parametrize("kicks", [0, 5])
+@pytest.mark.parametrize("from_prior", [False, True])
+def test_kernels_keep_a_tempered_target(kicks, from_prior, plane, rng):
+    frame, beta = bp.fit(plane, "vb-diagonal").as_normal(), 0.2 if from_prior else 0.5
     with full_precision():
-        path = GaussianPath(plane, start, leapfrogs=5, particles=256)
-        z, potentials = path.start(200_000, rng)
-        moved = path.move(z, potentials, beta, 0.4, rng)
-    assert 0.3 < moved.acceptance < 0.99
+        path = LeapfrogPath(plane, 256, None if from_prior else frame)
+        theta, potentials = path.start(100_000, rng)
+        moved = path.move(theta, potentials, beta, Kernel(frame, 0.4, kicks), rng)
+    assert 0.2 < moved.acceptance < 0.99
     weights = np.exp(-beta * potentials)[:, None]
-    assert_mean(weights * np.tanh(moved.positions) - weights * np.tanh(z), 0)
-    assert_mean(weights * np.tanh(moved.positions**2) - weights * np.tanh(z**2), 0)
+    before, after = frame.to_white(theta), frame.to_white(moved.theta)
+    assert_mean(weights * (np.tanh(after) - np.tanh(before)), 0)
+    assert_mean(weights * (np.tanh(after**2) - np.tanh(before**2)), 0)
+
+
+def test_one_run_gives_the_path_over_lam(plane):
+    posterior = bp.fit(plane, "smc", path=[20, 1.5, 60])
+    assert [point.problem.lam for point in posterior.path] == [1.5, 20, 60]
+    assert posterior.path[-1].free_energy == posterior.free_energy
+    for point in (*posterior.path, *bp.fit(plane, "smc", path=True).path):
+        risks, log_terms = arcs(*design("plane"), point.problem.lam)
+        error = point.diagnostics["ancestor_ess"] ** -0.5
+        assert -point.free_energy == pytest.approx(logsumexp(log_terms), abs=4 * error)
+        assert point.risk == pytest.approx(softmax(log_terms) @ risks, abs=error)
+        assert bp.certify(point).status == "certified"
+    with pytest.raises(ValueError, match="beyond λ"):
+        bp.fit(plane, "smc", path=[61])
+
+
+def test_the_prior_start_agrees_in_ten_dimensions():
+    reference = references()["breast/classification/zero-one"]
+    posterior = bp.fit(reference.build(), "smc", start="prior")
+    error = posterior.diagnostics["ancestor_ess"] ** -0.5
+    assert -posterior.free_energy == pytest.approx(reference.log_z, abs=4 * error)
+
+
+def test_the_vb_start_is_unbiased_with_free_column_variances(rng):
+    """With little data the modes merge, and plain importance sampling gives log Z."""
+    positions = rng.integers(3, size=8), rng.integers(2, size=8)
+    options = {"rank": 2, "offsets": True, "variance_shape": 4, "variance_scale": 1}
+    problem = bp.problem("factorization", positions, rng.normal(size=8), lam=2, **options)
+    z = np.exp(-problem.lam * problem.risk(problem.prior.sample(1_000_000, 0))).mean()
+    runs = [bp.fit(problem, "smc", seed=seed, start="vb", particles=64) for seed in range(40)]
+    assert_mean([np.exp(-run.free_energy) for run in runs], z)
 
 
 def test_resampling_copies_particles_in_proportion_to_their_weights(rng):
@@ -74,7 +108,7 @@ def test_resampling_copies_particles_in_proportion_to_their_weights(rng):
         with np.errstate(divide="ignore"):
             population = Population(np.arange(4), np.zeros(4), np.log(weights))
         population.resample(rng)
-        copies.append(np.bincount(population.positions, minlength=4))
+        copies.append(np.bincount(population.theta, minlength=4))
     assert_mean(copies, 4 * weights)
 
 

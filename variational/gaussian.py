@@ -61,11 +61,9 @@ class GaussianVB(bp.Backend):
                 fitted = init.as_normal()
             rounds = -(-budget // steps)
             fitted, converged = descent.run(fitted, problem.lam, rounds, steps, self.tolerance)
-            covariance = fitted.variances if fitted.is_diagonal else fitted.covariance
-            return bp.Gaussian(
+            return bp.Gaussian.from_normal(
                 problem,
-                fitted.mean,
-                covariance,
+                fitted,
                 alarms=() if converged else (f"not converged in {budget} iterations",),
                 diagnostics={"evaluations": descent.evaluations},
             )

@@ -19,7 +19,7 @@ class Exact(Posterior):
 
     @property
     def mean(self) -> np.ndarray:
-        theta, weights = self._support()
+        theta, weights = self._score_support()
         return weights @ theta
 
     def _draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -30,7 +30,10 @@ class Exact(Posterior):
         return self._draw(_FRESH_DRAWS, random_stream(0, "fresh draws"))
 
     def _support(self) -> tuple[np.ndarray, np.ndarray]:
-        return self._solution.nodes or (self._fresh_draws, np.full(_FRESH_DRAWS, 1 / _FRESH_DRAWS))
+        return self._fresh_draws, np.full(_FRESH_DRAWS, 1 / _FRESH_DRAWS)
+
+    def _score_support(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._solution.nodes or self._support()
 
     def _divergence(self) -> Divergence:
         log_z = self._solution.log_z

@@ -1,7 +1,7 @@
 """A Gaussian posterior."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import ndtr
@@ -32,6 +32,13 @@ class Gaussian(Posterior):
         if mean.shape != (problem.dimension,):
             raise ValueError(f"mean must have shape ({problem.dimension},), not {mean.shape}.")
         self._normal = Normal(mean, _root(fitted_array("covariance", covariance), len(mean)))
+
+    @classmethod
+    def from_normal(cls, problem: Problem, normal: Normal, **extras: Any) -> Self:
+        """Keeps the root, since squaring an ill-conditioned one loses its small directions."""
+        posterior = cls(problem, normal.mean, 1.0, **extras)
+        posterior._normal = Normal(posterior.mean, fitted_array("covariance", normal.root))
+        return posterior
 
     @property
     def mean(self) -> np.ndarray:

@@ -127,11 +127,14 @@ class Problem(Traceable, ABC):
     ) -> tuple[Self, Self]:
         labels = np.asarray(dataset.labels)
         checks.same_length(inputs=len(table), labels=len(labels))
-        build: Any = cls
-        return (
-            build(table[rows.train], labels[rows.train], **options),
-            build(table[rows.test], labels[rows.test], **options),
-        )
+
+        def build(part: str, indices: np.ndarray) -> Self:
+            try:
+                return cls(table[indices], labels[indices], **options)  # type: ignore[call-arg]
+            except ValueError as error:
+                raise ValueError(f"On the {len(indices)} {part} rows: {error}") from error
+
+        return build("training", rows.train), build("test", rows.test)
 
     def predictive(self, posterior: "Posterior", inputs: Any) -> np.ndarray:
         """What a posterior predicts, for comparison with the true posterior's prediction."""

@@ -29,7 +29,7 @@ class Factorization(Problem, Continuous, Differentiable):
     has_symmetries = True
     benchmark: ClassVar[Mapping[str, Any]] = {
         "data": "digits",
-        "data_options": {"images": 60},
+        "data_options": {"images": 40},
         "lam_per_example": 8.0,
         "options": {"rank": 3, "offsets": True},
     }

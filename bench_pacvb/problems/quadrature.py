@@ -15,6 +15,7 @@ _SEARCH_POINTS = 65
 _SEARCH_ROUNDS = 200
 _POINTS = (181, 361, 721, 1441)
 _TOLERANCE = 1e-4
+_UNRESOLVED = "Quadrature cannot resolve this posterior: it is too sharp or too wide."
 _NEGLIGIBLE_WEIGHT = 1e-16
 
 
@@ -62,7 +63,10 @@ def _located(log_f: Callable[[np.ndarray], np.ndarray], frame: Normal) -> Normal
 
 def integrate(log_f: Callable[[np.ndarray], np.ndarray], start: Normal) -> Grid:
     """Refine until log ∫ exp(log_f) settles. `start` is a first guess of where the mass is."""
-    frame = _located(log_f, Normal(start.mean, np.linalg.cholesky(start.covariance)))
+    try:
+        frame = _located(log_f, Normal(start.mean, np.linalg.cholesky(start.covariance)))
+    except np.linalg.LinAlgError:
+        raise Unsupported(_UNRESOLVED) from None
     previous = None
     for points in _POINTS:
         grid = _on_grid(log_f, frame, points)
@@ -73,4 +77,4 @@ def integrate(log_f: Callable[[np.ndarray], np.ndarray], start: Normal) -> Grid:
             frame, previous = Normal(frame.mean, 2 * frame.root), None
         else:
             previous = grid.log_integral
-    raise Unsupported("Quadrature cannot resolve this posterior: it is too sharp or too wide.")
+    raise Unsupported(_UNRESOLVED)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
+from ..backend import Unsupported
 from ..numerics import blocks
 from .capabilities import Solution
 from .normal import GaussianPrior
@@ -12,6 +13,7 @@ from .quadrature import integrate
 
 # Arcs are cut at least this finely, so that their midpoints also average other rows' losses well.
 _FEWEST_ARCS = 2**14
+_SLIVER = 1e-12
 
 
 def on_arcs(problem: Any, rows: np.ndarray) -> Solution:
@@ -21,7 +23,8 @@ def on_arcs(problem: Any, rows: np.ndarray) -> Solution:
     cuts = np.unique(np.concatenate([angles + np.pi / 2, angles - np.pi / 2, even]) % (2 * np.pi))
     widths = np.diff(cuts, append=cuts[0] + 2 * np.pi)
     # Parallel rows leave slivers between cuts that differ by rounding alone.
-    cuts, widths = cuts[widths > 1e-12], widths[widths > 1e-12]
+    _refuse_real_slivers(rows, angles)
+    cuts, widths = cuts[widths > _SLIVER], widths[widths > _SLIVER]
     deviation = np.sqrt(problem.prior.variance)
     nodes = deviation * np.sqrt(np.pi / 2) * _directions(cuts + widths / 2)  # at the mean radius
     risks = problem.risk(nodes)
@@ -36,6 +39,17 @@ def on_arcs(problem: Any, rows: np.ndarray) -> Solution:
 
     risk = float(weights @ risks)
     return Solution(log_z, risk, draw, (nodes, weights), certified_risk=risk)
+
+
+def _refuse_real_slivers(rows: np.ndarray, angles: np.ndarray) -> None:
+    """Rows that differ by too small an angle to resolve may have all the mass between them."""
+    order = np.argsort(angles % np.pi)
+    order = order[rows[order].any(axis=1)]
+    gaps = np.diff(angles[order] % np.pi, append=angles[order[:1]] % np.pi + np.pi)
+    products = rows[order] * np.roll(rows[order], -1, axis=0)[:, ::-1]
+    is_parallel = np.abs(products[:, 0] - products[:, 1]) <= 1e-12 * np.abs(products).sum(axis=1)
+    if ((gaps < 10 * _SLIVER) & ~is_parallel).any():
+        raise Unsupported("Some rows are too nearly parallel to resolve. Centre the features.")
 
 
 def _directions(angles: np.ndarray) -> np.ndarray:

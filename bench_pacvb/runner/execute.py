@@ -63,7 +63,7 @@ def run_cell(cell: Cell, dataset: Dataset) -> Record:
         family=backend.family,
         settings=json.loads(json.dumps(settings, default=repr)),
         data_credit=dataset.credit,
-        fingerprint=fingerprint(cell.case.problem, called | {cell.method.name}),
+        fingerprint=fingerprint(cell.case, called | {cell.method.name}),
         versions=versions(),
         hardware=hardware(),
     )

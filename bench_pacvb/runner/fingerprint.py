@@ -12,14 +12,18 @@ import sysconfig
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
+from typing import Any
 
-from ..registry import BACKENDS, PROBLEMS, BrokenPlugin
+from ..registry import BACKENDS, DATASETS, PROBLEMS, BrokenPlugin, Registry
+from .cell import Case
 
 _CORE = Path(__file__).parents[1]
+_REGISTRIES: dict[str, Registry[Any]] = {"problem": PROBLEMS, "data": DATASETS, "backend": BACKENDS}
 
 
-def fingerprint(problem: str, backends: Iterable[str]) -> dict[str, str]:
-    parts = ["harness", f"problem:{problem}", *(f"backend:{name}" for name in sorted(backends))]
+def fingerprint(case: Case, backends: Iterable[str]) -> dict[str, str]:
+    parts = ["harness", f"problem:{case.problem}", f"data:{case.data}"]
+    parts += [f"backend:{name}" for name in sorted(backends)]
     return {part: current for part in parts if (current := _current(part)) is not None}
 
 
@@ -30,29 +34,34 @@ def is_stale(recorded: Mapping[str, str]) -> bool:
 
 def _current(part: str) -> str | None:
     if part == "harness":
-        return _source_hash(_CORE / "runner" / "execute.py", "bench_pacvb", _CORE)
+        return _harness_hash()
     kind, _, name = part.partition(":")
-    registry = PROBLEMS if kind == "problem" else BACKENDS
     try:
-        return _class_hash(registry.get(name))
+        return _item_hash(_REGISTRIES[kind].get(name))
     except (ValueError, BrokenPlugin):
         return None
 
 
 @cache
-def _class_hash(cls: type) -> str:
-    file = getattr(sys.modules.get(cls.__module__), "__file__", None)
+def _harness_hash() -> str:
+    code = _source_hash(_CORE / "runner" / "execute.py", "bench_pacvb", _CORE)
+    return _hash([code.encode(), _source(_CORE / "references" / "stored.json")])
+
+
+@cache
+def _item_hash(item: Any) -> str:
+    file = getattr(sys.modules.get(item.__module__), "__file__", None)
     if file is None or not Path(file).is_file():  # typed into a notebook or a prompt
-        return _hash(_typed_source(cls))
-    top = cls.__module__.partition(".")[0]
+        return _hash(_typed_source(item))
+    top = item.__module__.partition(".")[0]
     folders = getattr(sys.modules.get(top), "__path__", None)
     if folders:
         return _source_hash(Path(file), top, Path(next(iter(folders))))
     return _source_hash(Path(file), None, Path(file).parent)
 
 
-def _typed_source(cls: type) -> Iterator[bytes]:
-    for name, value in vars(cls).items():
+def _typed_source(item: Any) -> Iterator[bytes]:
+    for name, value in vars(item).items() if isinstance(item, type) else [("", item)]:
         if inspect.isfunction(value):
             code = value.__code__
             constants = [item for item in code.co_consts if not inspect.iscode(item)]

@@ -31,7 +31,7 @@ class Record(Outcome):
     #: The backend's settings, defaults included.
     settings: dict[str, Any]
     data_credit: str
-    #: A hash of the source of each part that ran: the harness, the problem and every backend.
+    #: A hash of the source of each part that ran: harness, problem, data loader and backends.
     fingerprint: dict[str, str]
     versions: dict[str, str]
     hardware: dict[str, str | int]

@@ -45,7 +45,7 @@ def run_suite(
     if due:
         prepare_process()
         for case in suite.cases:  # pin the hashes to the code that was just loaded
-            fingerprint(case.problem, BACKENDS.names())
+            fingerprint(case, BACKENDS.names())
         with progress_display() as display:
             task = display.add_task("", total=len(due))
             for number, (cell, dataset) in enumerate(due, start=1):

@@ -1,0 +1,63 @@
+"""Print the tables of docs/accuracy.md that no suite gives: `python reports/accuracy.py`."""
+
+import numpy as np
+
+import bench_pacvb as bp
+from bench_pacvb.data.dataset import load_dataset
+from bench_pacvb.references import references
+
+SEEDS = range(5)
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def log_z(problem: bp.Problem, backend: str, **settings: object) -> tuple[np.ndarray, str]:
+    runs = [bp.fit(problem, backend, seed=seed, **settings) for seed in SEEDS]
+    alarms = f"{sum(bool(run.alarms) for run in runs)} of {len(runs)}"
+    return -np.array([run.free_energy for run in runs]), alarms
+
+
+def against_independent_answers() -> None:
+    row("Case", "d", "VB, worst excess", "`smc`, RMS error", "largest", "runs with an alarm")
+    for name, reference in references().items():
+        problem = reference.build()
+        excess = [
+            (bp.fit(problem, f"vb-{family}").free_energy or np.nan) - best
+            for family, best in reference.vb_free_energy.items()
+        ]
+        cells = ["", "", ""]
+        if reference.log_z is not None:
+            values, alarms = log_z(problem, "smc")
+            errors = np.abs(values - reference.log_z)
+            cells = [f"{np.sqrt(np.mean(errors**2)):.3f}", f"{errors.max():.3f}", alarms]
+        row(name, problem.dimension, f"{max(excess):z.4f}" if excess else "", *cells)
+
+
+def unadjusted_bias() -> None:
+    reference, steps = references()["plane/classification/hinge"], (0.8, 0.4, 0.2, 0.1, 0.05)
+    problem = reference.build()
+    row("`step`", *steps)
+    for backend in ("ula", "sgld"):
+        risks = np.array(
+            [[bp.fit(problem, backend, seed=s, step=step).risk for s in SEEDS] for step in steps]
+        )
+        biases = risks.mean(axis=1) - reference.gibbs_risk
+        errors = risks.std(axis=1, ddof=1) / np.sqrt(len(SEEDS))
+        row(f"`{backend}`", *(f"{b:.4f} ± {e:.4f}" for b, e in zip(biases, errors, strict=True)))
+
+
+def starts_on_a_matrix() -> None:
+    dataset = load_dataset("synthetic-matrix", {"rows": 12, "cols": 10, "entries": 150})
+    problem = bp.problem("factorization", dataset.inputs, dataset.labels, rank=3, lam=600)
+    row("Start", "log Z", "deviation", "runs with an alarm")
+    for start in ("prior", "vb"):
+        values, alarms = log_z(problem, "smc", start=start)
+        row(start, f"{values.mean():.2f}", f"{values.std(ddof=1):.2f}", alarms)
+
+
+if __name__ == "__main__":
+    for table in (against_independent_answers, unadjusted_bias, starts_on_a_matrix):
+        table()
+        print()

@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+
+import bench_pacvb as bp
+from bench_pacvb.references import references
+
+
+def test_library_smc_on_dna_raises_an_alarm_and_ours_is_right():
+    reference = references()["dna/classification/zero-one"]
+    problem = reference.build()
+    library = bp.fit(problem, "smc-blackjax", particles=2000, moves=30)
+    assert -library.free_energy > reference.log_z + 3
+    assert any("‖θ‖²" in alarm for alarm in library.alarms)
+    ours = bp.fit(problem, "smc")
+    assert -ours.free_energy == pytest.approx(reference.log_z, abs=0.5)
+    assert not ours.alarms
+
+
+def test_each_alarm_of_a_particle_run(plane):
+    theta = bp.fit(plane, "exact").sample(1000)
+
+    def alarms(theta=theta, log_weights=0.0, **diagnostics):
+        log_weights = np.broadcast_to(log_weights, len(theta))
+        return " ".join(bp.Particles(plane, theta, log_weights, diagnostics=diagnostics).alarms)
+
+    assert alarms(acceptance=0.3, ancestor_ess=100) == ""
+    assert "hardly a move" in alarms(acceptance=0.001)
+    assert "weights have collapsed" in alarms(log_weights=-np.arange(1000))
+    assert "few ancestors" in alarms(ancestor_ess=2)
+    assert "mean of ‖θ‖²" in alarms(theta=theta / 2)
+    on_circle = np.sqrt(2) * theta / np.linalg.norm(theta, axis=1, keepdims=True)
+    assert "spread of ‖θ‖²" in alarms(theta=on_circle)
+
+
+def test_a_log_z_below_the_variational_bound():
+    problem = references()["breast/classification/hinge"].build()
+    runs = [bp.fit(problem, "smc", seed=seed, particles=1, stages=1) for seed in range(10)]
+    bound = -bp.fit(problem, "vb-full").free_energy
+    low = [run for run in runs if -run.free_energy < bound - 1.1]
+    assert low
+    assert all(any("log Z is too low" in alarm for alarm in run.alarms) for run in low)
+
+
+def test_a_vb_start_on_a_matrix_raises_an_alarm_and_misses_the_other_mode():
+    reference = references()["two-columns/factorization/squared"]
+    posterior = bp.fit(reference.build(), "smc", start="vb")
+    assert -posterior.free_energy == pytest.approx(reference.log_z - np.log(2), abs=0.1)
+    assert "one copy" in posterior.alarms[0]
