@@ -36,6 +36,8 @@ class _GradientRule:
         self.step = _FIRST_STEP * relative
 
     def observe(self, signal: float) -> None:
+        # Whitened draws have a curvature of at least one. Less means a frame that is about to grow.
+        signal = max(signal, 1.0)
         self._signals.append(signal)
         self.step = min(self._relative / signal, _FASTEST_GROWTH * self.step)
 

@@ -1,3 +1,6 @@
+import gc
+import os
+
 import numpy as np
 import pytest
 from hypothesis import settings
@@ -7,6 +10,18 @@ from bench_pacvb.registry import BACKENDS, DATASETS, PROBLEMS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """Give each worker a core of its own, or XLA's threads spin against the other worker's."""
+    worker = os.environ.get("PYTEST_XDIST_WORKER")
+    if worker and hasattr(os, "sched_setaffinity"):
+        cores = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, {cores[int(worker.removeprefix("gw")) % len(cores)]})
+
+
+def pytest_collection_finish(session):
+    gc.freeze()  # the runner collects before each fit, and need not walk the libraries
 
 
 @pytest.fixture

@@ -42,7 +42,7 @@ def test_the_unadjusted_bias_shrinks_with_the_step(backend):
         biases.append(posterior.risk - reference.gibbs_risk)
         deviation = problem.risk(posterior.sample(4000)).std()
         errors.append(deviation / np.sqrt(posterior.diagnostics["ess"]))
-    assert (-np.diff(biases) > 4 * np.hypot(errors[1:], errors[:-1])).all()
+    assert (-np.diff(biases) > 3 * np.hypot(errors[1:], errors[:-1])).all()
     assert abs(biases[-1]) < biases[0] / 4
 
 

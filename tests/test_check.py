@@ -92,17 +92,17 @@ class AdaptiveSMC(bp.Backend):
 @pytest.mark.parametrize(
     ("planted", "settings", "claim"),
     [
-        (Importance, {"fault": "prior"}, "unbiased Ẑ"),
+        (Importance, {"fault": "prior"}, "credible log Z"),
         (Importance, {"fault": "prior", "kl_status": "unknown"}, "distribution"),
-        (WrongGaussian, {"lam_factor": 1e-9}, "free energy"),
-        (Importance, {"fault": "half λ"}, "unbiased Ẑ"),
+        (WrongGaussian, {"lam_factor": 1e-9}, "optimum"),
+        (Importance, {"fault": "half λ"}, "distribution"),
         (WarmChains, {}, "distribution"),
         (WrongGaussian, {}, "optimum"),
         (Importance, {"fault": "log Z + 1"}, "unbiased Ẑ"),
         (Importance, {"fault": "log Z + 1", "kl_status": "estimated"}, "log Z"),
         (Importance, {"fault": "fresh entropy", "kl_status": "estimated"}, "same seed"),
         (Importance, {"fault": "one seed"}, "other seed"),
-        (AdaptiveSMC, {}, "unbiased Ẑ: Ẑ/Z has mean"),
+        (AdaptiveSMC, {}, "unbiased Ẑ: (?!too noisy)"),
     ],
 )
 def test_planted_faults_are_rejected(planted, settings, claim):

@@ -51,7 +51,7 @@ class ExactCase:
 def _five_planes() -> ExactCase:
     """Ten dimensions that split into independent planes. Adaptation's bias hides in just two."""
     inputs, labels = design("plane")
-    parts, lam = np.array_split(np.arange(len(labels)), _PLANES), 12.0
+    parts, lam = np.array_split(np.arange(len(labels)), _PLANES), 5.0
     planes = [problem("classification", inputs[p], labels[p], loss="hinge", lam=lam) for p in parts]
     solutions = [plane.solve() for plane in planes]  # type: ignore[attr-defined]
     table = block_diag(*(inputs[part] for part in parts))

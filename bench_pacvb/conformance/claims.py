@@ -32,7 +32,7 @@ _GAP_PER_DIMENSION = 1.0
 _MEAN_SHIFT_GAIN = 0.02
 _STARVED_DEVIATION = 0.6
 _EFFORTS = (0.001, 0.005, 0.025, 0.125)
-_STARVED_RUNS = (150, 600, 2400)
+_STARVED_RUNS = (30, 100, 400, 1600)
 # A heavy-tailed Ẑ is usually a little low on average. Only one that is too high is dangerous.
 _HEAVY_TAIL_SLACK = 0.03
 
@@ -144,7 +144,12 @@ def _unbiased(case: ExactCase, fit: Fit) -> Verdict:
         slack = np.where((np.arange(len(means)) == 0) & (means > 0), 0.0, _HEAVY_TAIL_SLACK)
         sigmas = (np.abs(means) - slack) / errors
         is_precise = bool(errors.max() <= _LARGEST_ERROR / 2)
-        if sigmas.max() > 2 * _SIGMAS or (sigmas.max() < 1.5 and is_precise):
+        # By Jensen, an unbiased Ẑ has a log that is too low on average, however heavy its tail.
+        log_mean, log_error = _mean_and_error(np.log1p(np.array(rows)[:, 0].clip(-1 + 1e-12)))
+        if log_mean > _SIGMAS * np.hypot(log_error, case.error):
+            return Verdict("unbiased Ẑ", False, f"log Ẑ is {log_mean:.3f} too high on average")
+        is_settled = sigmas.max() > 1.3 * _SIGMAS or (sigmas.max() < 1.5 and is_precise)
+        if is_settled and runs > _STARVED_RUNS[0]:
             break
     detail = (
         f"Ẑ/Z has mean {1 + means[0]:.3f} ± {errors[0]:.3f} in {runs} runs at effort {effort:g}"
