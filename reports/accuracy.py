@@ -36,16 +36,16 @@ def against_independent_answers() -> None:
 
 
 def unadjusted_bias() -> None:
-    reference, steps = references()["plane/classification/hinge"], (0.8, 0.4, 0.2, 0.1, 0.05)
+    reference, steps = references()["plane/classification/hinge"], (0.8, 0.4, 0.2, 0.1)
     problem = reference.build()
     row("`step`", *steps)
     for backend in ("ula", "sgld"):
-        risks = np.array(
-            [[bp.fit(problem, backend, seed=s, step=step).risk for s in SEEDS] for step in steps]
-        )
-        biases = risks.mean(axis=1) - reference.gibbs_risk
-        errors = risks.std(axis=1, ddof=1) / np.sqrt(len(SEEDS))
-        row(f"`{backend}`", *(f"{b:.4f} ± {e:.4f}" for b, e in zip(biases, errors, strict=True)))
+        cells = []
+        for step, seeds in zip(steps, np.arange(12 * len(steps)).reshape(-1, 12), strict=True):
+            risks = [bp.fit(problem, backend, seed=seed, step=step).risk for seed in seeds]
+            bias = np.mean(risks) - reference.gibbs_risk
+            cells.append(f"{bias:.5f} ± {np.std(risks, ddof=1) / np.sqrt(len(risks)):.5f}")
+        row(f"`{backend}`", *cells)
 
 
 def starts_on_a_matrix() -> None:
