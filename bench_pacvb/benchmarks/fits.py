@@ -13,13 +13,16 @@ from bench_pacvb.registry import BACKENDS, PROBLEMS
 from .common import tracked_value, with_unit
 
 Refusals = dict[tuple[str, str], str | None]
+# Enough to show a regression, and it keeps a run over the whole registry near ten minutes.
+EFFORT = 0.25
 
 
 def _cell(problem: str, backend: str) -> Any:
     from bench_pacvb.runner.suite import Suite
 
     case = {"problem": problem, **(PROBLEMS.get(problem).benchmark or {})}
-    return Suite.model_validate({"backends": [backend], "cases": [case]}).cells()[0]
+    method = {"name": backend, "effort": EFFORT}
+    return Suite.model_validate({"backends": [method], "cases": [case]}).cells()[0]
 
 
 @cache
@@ -80,13 +83,13 @@ class Fit:
 
     def time_fit(self, refusals: Refusals, problem: str, backend: str) -> None:
         """A whole fit, after one that has paid for the imports and the compilation."""
-        bp.fit(_training_problem(problem, backend), backend)
+        bp.fit(_training_problem(problem, backend), backend, effort=EFFORT)
 
     time_fit.setup = _prepare_compiled_code  # type: ignore[attr-defined]
 
     def peakmem_fit(self, refusals: Refusals, problem: str, backend: str) -> None:
         """The peak of a fresh process, with its libraries and its compilation."""
-        bp.fit(_training_problem(problem, backend), backend)
+        bp.fit(_training_problem(problem, backend), backend, effort=EFFORT)
 
     @with_unit("risk")
     def track_test_risk(self, refusals: Refusals, problem: str, backend: str) -> float:

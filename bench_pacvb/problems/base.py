@@ -128,7 +128,7 @@ class Problem(Traceable, ABC):
         labels = np.asarray(dataset.labels)
         checks.same_length(inputs=len(table), labels=len(labels))
 
-        def build(part: str, indices: np.ndarray) -> Self:
+        def build(part: str, indices: np.ndarray) -> Any:
             try:
                 return cls(table[indices], labels[indices], **options)  # type: ignore[call-arg]
             except ValueError as error:
