@@ -107,7 +107,8 @@ def test_cells_are_scored_against_the_truth():
         assert exact.metrics[name] == pytest.approx(0, abs=1e-12)
     gap = vb.metrics["free_energy"] - exact.metrics["free_energy"]
     assert vb.metrics["log_z_error"] == pytest.approx(-gap)
-    assert vb.metrics["risk_error"] == vb.metrics["fitted_risk"] - exact.metrics["fitted_risk"]
+    excess = vb.metrics["fitted_risk"] - exact.metrics["fitted_risk"]
+    assert vb.metrics["risk_error"] == pytest.approx(excess)
     assert 0 < vb.metrics["predictive_error"] < wrong.metrics["predictive_error"]
     assert not vb.alarms
     assert any("nats below the truth" in alarm for alarm in wrong.alarms)
