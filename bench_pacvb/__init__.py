@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .backend import Backend
-    from .bounds.certificate import certify
+    from .bounds.certify import certify
     from .conformance.check import check
     from .data.dataset import Dataset
     from .fitting import fit
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from .problems.capabilities import Continuous
     from .problems.normal import GaussianPrior
     from .registry import backends, register_backend, register_dataset, register_problem
+    from .tuning.tune import tune
 
 __all__ = [
     "Backend",
@@ -38,6 +39,7 @@ __all__ = [
     "register_backend",
     "register_dataset",
     "register_problem",
+    "tune",
 ]
 
 _HOMES = {
@@ -50,13 +52,14 @@ _HOMES = {
     "Particles": "posteriors.particles",
     "Problem": "problems.base",
     "backends": "registry",
-    "certify": "bounds.certificate",
+    "certify": "bounds.certify",
     "check": "conformance.check",
     "fit": "fitting",
     "problem": "problems.base",
     "register_backend": "registry",
     "register_dataset": "registry",
     "register_problem": "registry",
+    "tune": "tuning.tune",
 }
 
 

@@ -11,11 +11,15 @@ from .registry import BACKENDS
 if TYPE_CHECKING:
     from .posteriors.base import Posterior
 
-FAMILIES = ("Truth", "SMC", "MCMC", "Langevin", "VB")
+FAMILIES = ("Truth", "SMC", "MCMC", "Langevin", "VB", "Online", "Baseline")
 
 
 class Unsupported(ValueError):
     """The backend cannot work on the problem. The runner records the cell as skipped."""
+
+    def __init__(self, reason: str, backend: str | None = None) -> None:
+        super().__init__(reason if backend is None else f"{backend} {reason}.")
+        self.reason = reason
 
 
 class Diverged(ValueError):
@@ -39,6 +43,10 @@ class Backend(ABC):
 
         A backend that can start from an earlier posterior also takes a keyword `init`.
         """
+
+    def guide(self, problem: Any) -> str | None:
+        """A faster backend that `tune` may try the candidates with, if there is one."""
+        return None
 
     def refusal(self, problem: Any) -> str | None:
         """Why the backend cannot work on `problem`, or None if it can."""

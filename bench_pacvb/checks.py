@@ -50,6 +50,13 @@ def positive_number(name: str, value: Any) -> float:
     return number
 
 
+def not_negative(name: str, value: Any) -> float:
+    number = finite_number(name, value)
+    if number < 0:
+        raise ValueError(f"{name} must not be negative, not {number:g}.")
+    return number
+
+
 def fraction(name: str, value: Any) -> float:
     number = finite_number(name, value)
     if not 0 < number < 1:
@@ -62,6 +69,12 @@ def whole_number(name: str, value: Any, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
     return int(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
 
 
 def finite_array(name: str, values: Any, ndim: int) -> np.ndarray:

@@ -92,6 +92,7 @@ def report(
     with _command(plugins) as log:
         if no_run and refresh:
             raise ValueError("--no-run and --refresh contradict each other.")
+        from .report.headline import headline_grids
         from .report.results import results_table
         from .report.terminal import print_comparison
         from .report.write import write_report
@@ -108,9 +109,10 @@ def report(
             records = run_suite(chosen, out, log, refresh=refresh)
         if not records:
             raise ValueError(f"{out} holds no records to draw. Leave out --no-run to make them.")
-        table = results_table(records)
-        print_comparison(table, _console())
-        write_report(chosen.title if chosen else DEFAULT_TITLE, table, records, out)
+        table = results_table(records, chosen.published if chosen else ())
+        headline = list(headline_grids(table, chosen))
+        print_comparison(table, headline, _console())
+        write_report(chosen.title if chosen else DEFAULT_TITLE, table, headline, records, out)
         _console().print(f"Wrote {out / 'index.html'}, with results.csv and the figures beside it.")
 
 

@@ -39,7 +39,7 @@ def fit(
         "effort": checks.positive_number("effort", effort),
     }
     if (reason := method.refusal(problem)) is not None:
-        raise Unsupported(f"{backend} {reason}.")
+        raise Unsupported(reason, backend)
     if init is not None:
         if "init" not in inspect.signature(method.fit).parameters:
             raise ValueError(f"{backend} cannot start from an earlier posterior: leave out init.")

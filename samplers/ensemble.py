@@ -92,4 +92,4 @@ class Emcee(bp.Backend):
 
 @jax.jit
 def _log_density(problem: Any, theta: Array, beta: float) -> Array:
-    return problem.log_prior(theta) - beta * problem.lam * problem.risk(theta)
+    return problem.log_posterior(theta, beta)

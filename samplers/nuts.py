@@ -66,7 +66,7 @@ class NUTS(bp.Backend):
 
 
 def _log_density(problem: Any, theta: Array) -> Array:
-    return problem.log_prior(theta) - problem.lam * problem.risk(theta[None])[0]
+    return problem.log_posterior(theta[None])[0]
 
 
 @partial(jax.jit, static_argnames="steps")

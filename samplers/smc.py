@@ -64,14 +64,17 @@ class SMC(bp.Backend):
             raise ValueError("Only a run from the prior passes through the posteriors at lower λ.")
 
     def refusal(self, problem: Any) -> str | None:
-        is_conjugate = isinstance(problem, ConjugateBlocks)
-        if self.start == "vb" and not (is_conjugate or isinstance(problem, GaussianClosedForm)):
+        is_conjugate = problem.offers(ConjugateBlocks)
+        if self.start == "vb" and not (is_conjugate or problem.offers(GaussianClosedForm)):
             return "has no VB fit of this problem to start from"
         if self.kernel != "auto" and is_conjugate:
             return "moves by Gibbs sweeps on this problem, so takes no kernel setting"
         if self.kernel == "steered" and not isinstance(problem, Steerable):
             return "has no gradient to steer by on this problem"
         return super().refusal(problem)
+
+    def guide(self, problem: Any) -> str | None:
+        return "vb-full" if problem.offers(GaussianClosedForm) else None
 
     def fit(
         self, problem: Any, *, seed: int, effort: float, init: Posterior | None = None
@@ -107,14 +110,14 @@ class SMC(bp.Backend):
             raise ValueError("This run starts from the prior, so it takes no init.")
         if init is not None or from_prior:
             return init
-        is_conjugate = isinstance(problem, ConjugateBlocks)
-        has_closed_form = isinstance(problem, GaussianClosedForm)
+        is_conjugate = problem.offers(ConjugateBlocks)
+        has_closed_form = problem.offers(GaussianClosedForm)
         if is_conjugate:  # a fit covers one copy of the modes, so it is used only on request
             return bp.fit(problem, "vb-cavi", seed=seed) if self.start == "vb" else None
         return bp.fit(problem, "vb-full", seed=seed, tolerance=0.01) if has_closed_form else None
 
     def _path(self, problem: Any, particles: int, start: Posterior | None) -> Path:
-        if not isinstance(problem, ConjugateBlocks):
+        if not problem.offers(ConjugateBlocks):
             kernels = KERNELS if self.kernel == "auto" else [self.kernel]
             return LeapfrogPath(problem, particles, _widened(start) if start else None, kernels)
         if start is not None and not isinstance(start, Factorised):
@@ -142,7 +145,7 @@ def _widened(fit: Posterior) -> Normal:
 def _default_particles(problem: Any) -> int:
     """More in low dimension, where they are cheap and a Gaussian misses most of a cone's tails."""
     dimension = problem.dimension
-    if isinstance(problem, ConjugateBlocks):
+    if problem.offers(ConjugateBlocks):
         return 32 * min(max(512 // dimension, 1), 32)
     return 512 if dimension > 128 else 256 * min(max(64 // dimension, 4), 16)
 

@@ -45,7 +45,7 @@ class Target(NamedTuple):
         return self.problem.risk(self.frame.from_white(z[None]))[0]
 
     def log_density(self, z: Array) -> Array:
-        return self.log_prior(z) - self.beta * self.problem.lam * self.risk(z)
+        return self.problem.log_posterior(self.frame.from_white(z[None]), self.beta)[0]
 
 
 class Kernel(NamedTuple):

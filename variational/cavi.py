@@ -1,7 +1,8 @@
 """Mean-field VB by coordinate ascent, for problems with conjugate blocks.
 
 Lim and Teh (2007), Variational Bayesian approach to movie rating prediction, with the
-inverse-gamma column variances of Alquier, Ridgway and Chopin (2016).
+inverse-gamma column variances of Alquier, Ridgway and Chopin (2016). Any other loss than the
+squared one is replaced by its best quadratic upper bound before each sweep.
 """
 
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from bench_pacvb.backend import Diverged, scaled
 from bench_pacvb.numerics import Array, random_stream
 from bench_pacvb.posteriors.base import Posterior
 from bench_pacvb.posteriors.factorised import Factorised, expected_squares, mean_field_kl
-from bench_pacvb.problems.capabilities import ConjugateBlocks
+from bench_pacvb.problems.capabilities import BoundedByBlocks
 from bench_pacvb.progress import tracked
 
 _FIRST_SHARE_OF_LAM = 0.05
@@ -31,7 +32,7 @@ class CAVI(bp.Backend):
     It stops when a sweep gains less than `tolerance` nats, or after `sweeps`.
     """
 
-    requires = (ConjugateBlocks,)
+    requires = (BoundedByBlocks,)
     family = "VB"
 
     sweeps: int = 5000
@@ -106,10 +107,10 @@ def sweep(
     problem: Any, means: list[Array], covariances: list[Array], precisions: Array, lam: float
 ) -> tuple[list[Array], list[Array], Array]:
     """Update each block in turn. After `best_precisions` the free energy, returned too, falls."""
-    prior = problem.prior
+    prior, bound = problem.prior, problem.quadratic_bound(means, covariances)
     means, covariances, log_det = list(means), list(covariances), jnp.zeros(())
     for side in (0, 1):
-        risk = problem.risk_in_block(side, means[1 - side], covariances[1 - side])
+        risk = bound.risk_in_block(side, means[1 - side], covariances[1 - side])
         precision = 2 * lam * jnp.moveaxis(risk.curvature, -1, 0) + jnp.diag(precisions)
         root = jnp.linalg.cholesky(precision)
         identity = jnp.broadcast_to(jnp.eye(prior.width), root.shape)

@@ -43,6 +43,18 @@ class Family(ABC):
     def _by_spread(self, member: Normal, by_cov: np.ndarray) -> np.ndarray: ...
 
 
+class Fixed(Family):
+    """The centre's covariance stays."""
+
+    spread_size = 0
+
+    def _root(self, spread: np.ndarray) -> np.ndarray:
+        return self.centre.root
+
+    def _by_spread(self, member: Normal, by_cov: np.ndarray) -> np.ndarray:
+        return np.empty(0)
+
+
 class Isotropic(Family):
     spread_size = 1
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.linalg import solve_triangular
 from scipy.optimize import minimize
 
 import bench_pacvb as bp
@@ -17,10 +18,10 @@ from bench_pacvb.backend import scaled
 from bench_pacvb.numerics import serial_blas
 from bench_pacvb.posteriors.base import Posterior
 from bench_pacvb.problems.capabilities import ExpectedRisk, GaussianClosedForm
-from bench_pacvb.problems.normal import GaussianPrior, Normal
+from bench_pacvb.problems.normal import KnowsKL, Normal
 from bench_pacvb.progress import tracked
 
-from .families import Diagonal, Family, Full, Isotropic
+from .families import Diagonal, Family, Fixed, Full, Isotropic
 
 _FIRST_LAM = 5.0
 _LADDER_RATIO = 3.0
@@ -53,12 +54,12 @@ class GaussianVB(bp.Backend):
         descent = _Descent(self.gaussians, problem.gaussian_objective(seed), problem.prior)
         with serial_blas():
             if init is None:
-                fitted = problem.prior
+                fitted = self._member_near(problem.prior.as_normal(), problem)
                 # The zero-one criterion is not convex, so follow its minimum up from the prior.
                 for lam in tracked(_ladder_below(problem.lam), "annealing"):
                     fitted, _ = descent.run(fitted, lam, _RUNG_ROUNDS, steps, _RUNG_TOLERANCE)
             else:
-                fitted = init.as_normal()
+                fitted = self._member_near(init.as_normal(), problem)
             rounds = -(-budget // steps)
             fitted, converged = descent.run(fitted, problem.lam, rounds, steps, self.tolerance)
             return bp.Gaussian.from_normal(
@@ -67,6 +68,27 @@ class GaussianVB(bp.Backend):
                 alarms=() if converged else (f"not converged in {budget} iterations",),
                 diagnostics={"evaluations": descent.evaluations},
             )
+
+    def _member_near(self, start: Normal, problem: Any) -> Normal:
+        return start
+
+
+@dataclass(frozen=True)
+class FixedVB(GaussianVB):
+    """Gaussian VB of the mean alone. Every coordinate has the deviation `sigma`, or else 1/√n."""
+
+    gaussians = Fixed
+    is_biased = True
+
+    sigma: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.sigma is not None:
+            checks.positive_number("sigma", self.sigma)
+
+    def _member_near(self, start: Normal, problem: Any) -> Normal:
+        return Normal(start.mean, np.full(start.dimension, float(self.sigma or problem.size**-0.5)))
 
 
 @dataclass(frozen=True)
@@ -101,18 +123,43 @@ class _Descent:
 
     gaussians: type[Family]
     expected_risk: Callable[[Normal], ExpectedRisk]
-    prior: GaussianPrior
+    prior: KnowsKL
     evaluations: int = 0
 
     def run(
         self, fitted: Normal, lam: float, rounds: int, steps: int, tolerance: float
     ) -> tuple[Normal, bool]:
         """Also says whether a whole round gained less than `tolerance`."""
+        if self.gaussians is Full:
+            fitted = self._after_natural_step(Full(fitted).centre, lam)
         for _ in tracked(range(rounds), "L-BFGS"):
             fitted, gain = self._round(self.gaussians(fitted), lam, steps, tolerance)
             if gain < tolerance:
                 return fitted, True
         return fitted, False
+
+    def _free_energy(self, member: Normal, lam: float) -> ExpectedRisk:
+        """Its gradients leave out the entropy's part."""
+        self.evaluations += 1
+        risk, kl = self.expected_risk(member), self.prior.kl_gradient(member)
+        by_prior = kl.by_variances if member.is_diagonal else np.diag(kl.by_variances)
+        return ExpectedRisk(
+            lam * risk.value + kl.value,
+            lam * risk.by_mean + kl.by_mean,
+            lam * risk.by_covariance + by_prior,
+        )
+
+    def _after_natural_step(self, fitted: Normal, lam: float) -> Normal:
+        """A whole natural-gradient step, if it helps. On a Gaussian target it ends the search."""
+        before = self._free_energy(fitted, lam)
+        try:
+            # Reversing the order makes the inverse of the precision's factor lower triangular.
+            factor = np.linalg.cholesky(2 * before.by_covariance[::-1, ::-1])
+        except np.linalg.LinAlgError:
+            return fitted
+        root = solve_triangular(factor, np.eye(len(factor)), lower=True).T[::-1, ::-1].copy()
+        moved = Normal(fitted.mean - root @ (root.T @ before.by_mean), root)
+        return moved if self._free_energy(moved, lam).value < before.value else fitted
 
     def _round(
         self, family: Family, lam: float, steps: int, tolerance: float
@@ -121,17 +168,12 @@ class _Descent:
 
         def free_energy(coordinates: np.ndarray) -> tuple[float, np.ndarray]:
             member = family.member(coordinates)
-            risk = self.expected_risk(member)
-            precision = 1 / self.prior.variance
-            identity = 1.0 if member.is_diagonal else np.eye(member.dimension)
-            by_mean = lam * risk.by_mean + precision * (member.mean - self.prior.mean)
-            by_covariance = lam * risk.by_covariance + precision / 2 * identity
-            values.append(lam * risk.value + self.prior.kl_of(member))
-            return values[-1], family.gradient(member, by_mean, by_covariance)
+            energy = self._free_energy(member, lam)
+            values.append(energy.value)
+            return energy.value, family.gradient(member, energy.by_mean, energy.by_covariance)
 
         size = family.dimension + family.spread_size
         # With a unit Hessian, a gradient g leaves about |g|²/2 to gain.
         options = {"maxiter": steps, "ftol": 1e-15, "gtol": 0.3 * np.sqrt(tolerance / size)}
         result = minimize(free_energy, np.zeros(size), jac=True, method="L-BFGS-B", options=options)
-        self.evaluations += len(values)
         return family.member(result.x), values[0] - result.fun

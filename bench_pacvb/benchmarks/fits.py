@@ -22,15 +22,15 @@ def _cell(problem: str, backend: str) -> Any:
 
     case = {"problem": problem, **(PROBLEMS.get(problem).benchmark or {})}
     method = {"name": backend, "effort": EFFORT}
-    return Suite.model_validate({"backends": [method], "cases": [case]}).cells()[0]
+    suite = {"backends": [method], "baselines": False, "cases": [case]}
+    return Suite.model_validate(suite).cells()[0]
 
 
 @cache
 def _training_problem(problem: str, backend: str) -> Any:
-    from bench_pacvb.runner.execute import split_case
+    from bench_pacvb.runner.splitting import split_cell
 
-    cell, dataset = _cell(problem, backend)
-    return split_case(cell.case, dataset, cell.seed)[0]
+    return split_cell(*_cell(problem, backend)).train
 
 
 def _refusal(problem: str, backend: str) -> str | None:

@@ -1,9 +1,12 @@
-"""Bounds on the true mean of a loss in [0, 1], from its empirical mean, the KL, N and ε."""
+"""Bounds on the true mean of a loss, from its empirical mean, the KL, N and ε.
+
+The loss lies in [0, 1], except for `hinge`.
+"""
 
 import math
 from collections.abc import Callable
 
-from scipy.special import rel_entr
+from scipy.special import betaincinv, rel_entr
 
 
 def binary_kl(p: float, q: float) -> float:
@@ -52,6 +55,34 @@ def temperature_grid(n: int) -> list[float]:
     return [8 * n / 1.5**step for step in range(steps + 1)]
 
 
+def hinge(risk: float, kl: float, n: int, eps: float, t: float, spread: float) -> float:
+    """For the unbounded hinge loss. `spread` is v·c², and t must be below `hottest_hinge`."""
+    moment = t**2 / n - math.log1p(-2 * spread * t**2 / n) / 2
+    return risk + (moment + kl - math.log(eps)) / t
+
+
+def hottest_hinge(n: int, spread: float) -> float:
+    return math.sqrt(n / (2 * spread))
+
+
+def hinge_temperature_grid(n: int, spread: float) -> list[float]:
+    """Down from the limit, to about where t²/N stops mattering. It does not depend on the data."""
+    limit, low = hottest_hinge(n, spread), math.sqrt(n)
+    top = min(0.9 * limit, n)
+    steps = max(0, math.ceil(math.log(top / low, 1.5)))
+    return [min(0.99 * limit, 1.1 * top), *(top / 1.5**step for step in range(steps + 1))]
+
+
+def binomial_tail(errors: int, n: int, eps: float) -> float:
+    """The largest error rate at which so few errors in n trials have probability eps."""
+    return 1.0 if errors >= n else float(betaincinv(errors + 1, n - errors, 1 - eps))
+
+
+def chernoff(risk: float, n: int, eps: float) -> float:
+    """An upper confidence limit from the mean of n independent terms in [0, 1]."""
+    return kl_inverse(risk, -math.log(eps) / n)
+
+
 UNTEMPERED: dict[str, Callable[[float, float, int, float], float]] = {
     "kl": seeger,
     "mcallester": mcallester,
@@ -61,4 +92,5 @@ TEMPERED: dict[str, Callable[[float, float, int, float, float], float]] = {
     "catoni": catoni,
     "hoeffding": hoeffding,
 }
+#: Those on the certified loss of a drawn predictor.
 BOUNDS = ("kl", "catoni", "mcallester", "hoeffding")

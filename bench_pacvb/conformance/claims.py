@@ -95,16 +95,18 @@ def _variational(case: ExactCase, posterior: Posterior, is_biased: bool) -> Iter
         return
     gap = posterior.free_energy + case.log_z
     lowest = -1e-3 if posterior.kl_status == "exact" else -_LOG_Z_TOLERANCE
-    limit = _GAP_PER_DIMENSION * case.problem.dimension
+    has_optimum = isinstance(posterior, Gaussian) and case.problem.offers(GaussianClosedForm)
+    # A family may be poor by design, as with a fixed variance. Its optimum is still tested.
+    limit = np.inf if is_biased and has_optimum else _GAP_PER_DIMENSION * case.problem.dimension
     detail = f"the VB gap is {gap:.3f} nats, where 0 to {limit:g} is expected"
     yield Verdict("free energy", lowest <= gap <= limit, detail)
-    if isinstance(posterior, Gaussian) and isinstance(case.problem, GaussianClosedForm):
+    if has_optimum:
         gain = _gain_from_shifting(posterior)
         allowed = _DESIGNED_BIAS if is_biased else _MEAN_SHIFT_GAIN
         yield Verdict("optimum", gain <= allowed, f"moving the mean would gain {gain:.3f} nats")
 
 
-def _gain_from_shifting(posterior: Gaussian) -> float:
+def _gain_from_shifting(posterior: Posterior) -> float:
     """Whatever the family of covariances, an optimum has the best mean for its covariance."""
     problem, fitted = posterior.problem, posterior.as_normal()
     assert isinstance(problem, GaussianClosedForm)

@@ -19,7 +19,8 @@ class Dataset:
     `inputs` is a table with a row an example, where NaN marks a missing cell, or a pair
     (rows, cols) of indices into a matrix. `label_range` is known in advance, not read off the
     labels. A set that `is_prepared` is used as it is, with no scaling, intercept or prior rows.
-    `true_risks` maps a problem's name to the true certified risk of each θ, on such a set.
+    `true_risks` maps a problem's name to the true certified risk of each θ, on such a set, and
+    `true_theta` is where those are least.
     """
 
     inputs: Any
@@ -29,10 +30,20 @@ class Dataset:
     label_range: tuple[float, float] | None = None
     is_prepared: bool = False
     true_risks: Mapping[str, Callable[[np.ndarray], np.ndarray]] = field(default_factory=dict)
+    true_theta: Any = None
 
     def __post_init__(self) -> None:
         if self.true_risks and not self.is_prepared:
             raise ValueError("Scaling changes what θ means, so true_risks needs is_prepared=True.")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AbsentData(Dataset):
+    """Stands for a data set that this machine lacks. Its cells are skipped, with the reason."""
+
+    inputs: Any = ()
+    labels: Any = ()
+    reason: str
 
 
 def load_dataset(name: str, options: Mapping[str, Any] | None = None) -> Dataset:

@@ -10,13 +10,19 @@ _CREDIT = "Alpaydin, Kaynak; UCI Machine Learning Repository, by way of scikit-l
 _DARKEST = 16
 
 
-def pixels(images: int = 1797) -> Dataset:
-    """The first `images` digits as a matrix of images × 64 pixels in [0, 1]."""
+def pixels(images: int = 1797, signs: bool = False) -> Dataset:
+    """The first `images` digits as a matrix of images × 64 pixels in [0, 1].
+
+    With `signs`, a pixel is +1 if it is at least half dark, and −1 if not.
+    """
     matrix = load_digits().data / _DARKEST
     if checks.whole_number("images", images) > len(matrix):
         raise ValueError(f"images must be at most {len(matrix)}, not {images}.")
     matrix = matrix[:images]
     rows, cols = np.indices(matrix.shape).reshape(2, -1)
+    if checks.flag("signs", signs):
+        values = np.where(matrix.ravel() >= 0.5, 1, -1)
+        return Dataset((rows, cols), values, credit=_CREDIT, label_range=(-1.0, 1.0))
     return Dataset((rows, cols), matrix.ravel(), credit=_CREDIT, label_range=(0.0, 1.0))
 
 

@@ -1,4 +1,4 @@
-"""Random splits, and scaling that looks at the prior rows alone.
+"""Splits, and scaling that looks at the prior rows alone.
 
 A certificate needs a prior that does not depend on the certified rows. Scaling and imputation
 change what the prior means, so they are fitted on rows set aside for that.
@@ -38,6 +38,14 @@ def split_rows(
         if len(indices) == 0 and (part != "prior" or prior_fraction > 0):
             raise ValueError(f"{count} rows are too few: the split leaves no {part} rows.")
     return rows
+
+
+def leading_rows(count: int, first: int) -> Rows:
+    """Train on the `first` rows, and scale on them too. Such a split gives no certificate."""
+    if first >= count:
+        raise ValueError(f"first_rows = {first} leaves none of the {count} rows to test on.")
+    train, test = np.split(np.arange(count), [first])
+    return Rows(train, train, test)
 
 
 def prepared(dataset: Dataset, rows: Rows) -> np.ndarray:

@@ -15,6 +15,7 @@ LOG_Z_MARGIN = 1.0
 # Draws are correlated in ways that their ESS misses, so no run is credited with more.
 _MOST_CREDITED_DRAWS = 100
 _SIGMAS = 5.0
+TOO_LOW = "log Z is too low"
 
 
 def ancestor_ess(ancestors: np.ndarray, weights: np.ndarray) -> float:
@@ -53,7 +54,7 @@ def from_radius(theta: np.ndarray, weights: np.ndarray, variance: float, ess: fl
 def below_variational_bound(log_z: float, free_energy: float | None) -> list[str]:
     """Any exact free energy is at least −log Z."""
     if free_energy is not None and (excess := -log_z - free_energy) > LOG_Z_MARGIN:
-        return [f"log Z is too low: {excess:.1f} nats below the bound that VB gives"]
+        return [f"{TOO_LOW}: {excess:.1f} nats below the bound that VB gives"]
     return []
 
 

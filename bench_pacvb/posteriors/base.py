@@ -3,16 +3,19 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
 from .. import checks
 from ..backend import Diverged
 from ..numerics import blocks, full_precision, random_stream
-from ..problems.base import Average, Problem
+from ..problems.base import Average, Charts, Problem
 from ..problems.normal import Normal, moment_matched
 from .alarms import from_diagnostics
+
+if TYPE_CHECKING:
+    from ..tuning.search import Trial
 
 KLStatus = Literal["exact", "certified", "estimated", "unknown"]
 
@@ -34,6 +37,8 @@ class Posterior(ABC):
 
     #: The posteriors at lower λ that the same run passed through, if it was asked to keep them.
     path: tuple["Posterior", ...] = ()
+    #: The values of λ and of the prior variance that `tune` tried, with their scores.
+    trials: tuple["Trial", ...] = ()
 
     def __init__(
         self, problem: Problem, alarms: Iterable[str], diagnostics: Mapping[str, float] | None
@@ -97,6 +102,10 @@ class Posterior(ABC):
     @property
     def diagnostics(self) -> dict[str, float]:
         return dict(self._diagnostics)
+
+    def charts(self) -> Charts:
+        """Figures for the report about how the fit went."""
+        return {}
 
     def sample(self, count: int, seed: int = 0) -> np.ndarray:
         """Independent draws of θ, as a (count, d) array."""

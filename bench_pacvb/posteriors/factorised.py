@@ -9,9 +9,8 @@ import numpy as np
 
 from ..numerics import Array, full_precision, random_stream
 from ..problems.base import Average, Problem
+from ..problems.capabilities import ConjugateBlocks
 from .base import Divergence, Posterior, fitted_array
-
-_FRESH_DRAWS = 400_000
 
 
 def expected_squares(means: Sequence[Array], covariances: Sequence[Array]) -> Array:
@@ -80,13 +79,12 @@ class Factorised(Posterior):
         return Divergence(max(0.0, kl), "exact")
 
     def mean_risk(self, problem: Any, *, certified: bool) -> Average:
-        if not certified:
+        if not certified and problem.offers(ConjugateBlocks):
             with full_precision():
                 means = [jnp.asarray(mean) for mean in self.means]
                 return Average(float(_expected_risk(problem, means, self.covariances)))
         # Clipping has no closed form, and leaving it out would hold VB to a looser bound.
         rng = random_stream(0, "fresh draws")
-        value = problem.certified_risk_of_vectors(
-            lambda side, indices: self._draw_vectors(side, indices, rng), _FRESH_DRAWS, rng
+        return problem.risk_of_vectors(
+            lambda side, indices: self._draw_vectors(side, indices, rng), certified=certified
         )
-        return Average(value, _FRESH_DRAWS)

@@ -9,7 +9,7 @@ from scipy.special import ndtr
 from ..numerics import full_precision, random_stream
 from ..problems.base import Average, Problem
 from ..problems.capabilities import Continuous, GaussianClosedForm
-from ..problems.normal import GaussianPrior, Normal
+from ..problems.normal import KnowsKL, Normal
 from .base import Divergence, Posterior, fitted_array, risks_of
 
 _FRESH_DRAWS = 10_000
@@ -58,7 +58,7 @@ class Gaussian(Posterior):
         return self._draw(_FRESH_DRAWS, random_stream(0, "fresh draws"))
 
     def _divergence(self) -> Divergence:
-        if isinstance(self.problem.prior, GaussianPrior):
+        if isinstance(self.problem.prior, KnowsKL):
             return Divergence(max(0.0, self.problem.prior.kl_of(self._normal)), "exact")
         if not isinstance(self.problem, Continuous):
             return Divergence(None, "unknown", why_unknown="the prior has no density")

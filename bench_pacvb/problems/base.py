@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from ..data.dataset import Dataset
 from ..data.splits import Rows, prepared
 from ..numerics import Array, Seed
 from ..registry import PROBLEMS
+from .normal import GaussianPrior
 from .tracing import Traceable
 
 if TYPE_CHECKING:
@@ -23,6 +24,21 @@ class Average(NamedTuple):
 
     value: float
     draws: int | None = None
+
+
+class Choices(NamedTuple):
+    """What tuning tried on a problem's examples. Every later certificate on it pays for that."""
+
+    priors: int = 1
+    #: Pairs of a prior and λ, which count only where a Monte Carlo mean helped to choose.
+    candidates: int = 1
+    notes: tuple[str, ...] = ()
+
+
+#: Fits (inputs, labels, seed) without a posterior, and returns a function from inputs to scores.
+Baseline = Callable[[Any, np.ndarray, int], Callable[[Any], np.ndarray]]
+#: For each chart, its series by name. The first is the horizontal axis.
+Charts = dict[str, dict[str, Any]]
 
 
 class Problem(Traceable, ABC):
@@ -38,6 +54,8 @@ class Problem(Traceable, ABC):
     has_symmetries: ClassVar[bool] = False
     #: True if the score at the posterior's mean is the posterior's mean score.
     has_linear_scores: ClassVar[bool] = False
+
+    _choices = Choices()
 
     def __init__(self, *, prior: Any, size: int, lam: float | None = None) -> None:
         self.prior = prior
@@ -58,13 +76,73 @@ class Problem(Traceable, ABC):
         changed.lam = checks.positive_number("lam (λ)", lam)
         return changed
 
+    def with_prior(self, variance: float, mean: Any = None) -> Self:
+        if not isinstance(self.prior, GaussianPrior):
+            raise ValueError(f"The prior of this {type(self).__name__} has no variance to choose.")
+        changed = copy.copy(self)
+        centre = self.prior.mean if mean is None else mean
+        changed.prior = GaussianPrior(self.dimension, centre, variance)
+        return changed
+
+    @property
+    def choices(self) -> Choices:
+        return self._choices
+
+    def after(self, choices: Choices) -> Self:
+        changed, earlier = copy.copy(self), self._choices
+        changed._choices = Choices(
+            earlier.priors * choices.priors,
+            earlier.candidates * choices.candidates,
+            earlier.notes + choices.notes,
+        )
+        return changed
+
+    def examples(self) -> tuple[Any, np.ndarray]:
+        """The inputs, and the labels as numbers: ±1 for two classes."""
+        raise ValueError(f"{type(self).__name__} does not give out its examples.")
+
+    def refuse_as_other_rows(self, name: str, other: Self) -> None:
+        """Catch the plain mistakes. Overlap cannot be told from examples that occur twice."""
+        if other is self or all(map(np.array_equal, self.examples(), other.examples())):
+            raise ValueError(f"{name} must be built on other examples than the fitted ones.")
+        if not np.array_equal(self.classes, other.classes):  # type: ignore[arg-type]
+            raise ValueError(f"{name} has the classes {other.classes}, not {self.classes}.")
+
+    def subset(self, indices: np.ndarray) -> Self:
+        """The problem on some of its examples, with the same prior and λ per example."""
+        changed = copy.copy(self)
+        changed.size, changed.lam = len(indices), self.lam * len(indices) / self.size
+        changed._keep(self, indices)
+        return changed
+
+    def _keep(self, whole: Self, indices: np.ndarray) -> None:
+        """Replace the stored examples by those of `whole` at `indices`."""
+        raise ValueError(f"{type(self).__name__} cannot be cut into folds: it defines no subset.")
+
+    @property
+    def strata(self) -> np.ndarray:
+        """A group for each example. Folds for cross-validation share out each group evenly."""
+        return np.zeros(self.size, dtype=bool)
+
+    @property
+    def usual_lam(self) -> float:
+        """The scale of λ that suits the loss, whatever λ this problem was given."""
+        return float(self.size)
+
     @abstractmethod
     def risk(self, theta: Array) -> Array:
         """The empirical risk of each θ in an array of shape (..., d), in JAX."""
 
+    def log_posterior(self, theta: Array, beta: Array = 1.0) -> Array:
+        """The unnormalised log density at β·λ, for a problem that is `Continuous`."""
+        return self.log_prior(theta) - beta * self.lam * self.risk(theta)  # type: ignore[attr-defined]
+
     def withholds(self, capability: object) -> str | None:
         """Why this instance lacks a capability that its class has, if it does."""
         return None
+
+    def offers(self, capability: Any) -> bool:
+        return isinstance(self, capability) and self.withholds(capability) is None
 
     @property
     def is_scale_free(self) -> bool:
@@ -94,6 +172,16 @@ class Problem(Traceable, ABC):
     def independent_examples(self) -> int:
         """The N of the bounds."""
         return self.size
+
+    @property
+    def constant_risk(self) -> float | None:
+        """The certified loss of the best constant prediction on these examples, if known."""
+        return None
+
+    @property
+    def further_bounds(self) -> tuple[str, ...]:
+        """The bounds that a suite tries besides those on the certified loss of a draw."""
+        return () if self.classes is None else ("vote",)
 
     @property
     def assumptions(self) -> tuple[str, ...]:
@@ -140,8 +228,33 @@ class Problem(Traceable, ABC):
         """What a posterior predicts, for comparison with the true posterior's prediction."""
         return posterior.decision_function(inputs)
 
+    def prediction_metrics(self, scores: np.ndarray) -> dict[str, float]:
+        """How well one predictor's scores fit these examples, which it has not seen.
+
+        `test_error_mean` is in the certified loss. The first metric is what tuning minimises.
+        """
+        raise NotImplementedError
+
+    @property
+    def judges_predictions(self) -> bool:
+        return type(self).prediction_metrics is not Problem.prediction_metrics
+
+    def metrics_of_mean(self, posterior: "Posterior") -> dict[str, float]:
+        if not self.judges_predictions:
+            return {}
+        return self.prediction_metrics(posterior.decision_function(self.examples()[0]))
+
     def test_metrics(self, posterior: "Posterior") -> dict[str, float]:
         """Further columns of the report, for a posterior fitted on other rows than these."""
+        return self.metrics_of_mean(posterior)
+
+    def charts(self, posterior: "Posterior") -> Charts:
+        """Further figures of the report, for a posterior fitted on these rows."""
+        return {}
+
+    @classmethod
+    def baselines(cls) -> Mapping[str, Baseline]:
+        """Ordinary predictors to show beside the posteriors."""
         return {}
 
 

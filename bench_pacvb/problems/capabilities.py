@@ -45,6 +45,20 @@ class Minibatched(Protocol):
         """Unbiased for the risk of one θ, from `size` random examples."""
 
 
+@runtime_checkable
+class HingeMargins(Protocol):
+    """The hinge loss of a linear margin.
+
+    The risk is the mean of (1 − ⟨θ,a⟩)₊ over rows a, and the prior is a `GaussianPrior`.
+    """
+
+    def random_margin_rows(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Independent draws of a."""
+
+    def margin_moments(self) -> np.ndarray:
+        """The mean square of each coordinate of a."""
+
+
 class Solution(NamedTuple):
     """An exact Gibbs posterior. `draw(count, rng)` gives independent draws."""
 
@@ -135,10 +149,21 @@ class ConjugateBlocks(Protocol):
     ) -> Quadratic:
         """The risk as a function of block `side`, averaged over the other block."""
 
-    def certified_risk_of_vectors(
-        self, draw: Callable[[int, np.ndarray], np.ndarray], count: int, seed: Seed
-    ) -> float:
-        """The mean certified loss of `count` random examples, each with its own draw of θ.
+
+@runtime_checkable
+class BoundedByBlocks(Protocol):
+    """Two blocks of parameters, with a bound on the risk that is quadratic in each.
+
+    The blocks and the prior are as for `ConjugateBlocks`, whose risk is its own bound.
+    """
+
+    def quadratic_bound(self, means: list[Array], covariances: list[Array]) -> ConjugateBlocks:
+        """The bound whose mean is smallest under independent normal vectors."""
+
+    def risk_of_vectors(
+        self, draw: Callable[[int, np.ndarray], np.ndarray], *, certified: bool
+    ) -> Average:
+        """A Monte Carlo mean of the loss, in which each term has its own draw of θ.
 
         `draw(side, indices)` gives independent draws (k, count) of those vectors of a block.
         """

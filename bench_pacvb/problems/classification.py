@@ -25,11 +25,10 @@ class Classification(LinearProblem):
     benchmark: ClassVar[Mapping[str, Any]] = {"data": "breast"}
 
     def _store(self, inputs: np.ndarray) -> None:
-        self.signed_rows = inputs * self._signs
+        self.signed_rows = inputs * self._signs[:, None]
 
-    @property
-    def _signs(self) -> np.ndarray:
-        return np.where(self.positive, 1.0, -1.0)[:, None]
+    def examples(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.signed_rows * self._signs[:, None], self._signs
 
     def _risk_in(self, loss: str, theta: Array) -> Array:
         margins = theta @ self.signed_rows.T
@@ -49,6 +48,12 @@ class Classification(LinearProblem):
     def _margin_rows(self, count: int) -> np.ndarray:
         return self.signed_rows[np.arange(count) * self.size // count]
 
+    def random_margin_rows(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        return self.signed_rows[rng.integers(self.size, size=count)]
+
+    def margin_moments(self) -> np.ndarray:
+        return np.einsum("ij,ij->j", self.signed_rows, self.signed_rows) / self.size
+
     def steering(self, frame: Normal) -> MarginSteering:
         return MarginSteering(self.loss, self.signed_rows, frame)
 
@@ -66,6 +71,10 @@ class Classification(LinearProblem):
         return ("The certified loss is the zero-one loss.", *super().assumptions)
 
     @property
+    def constant_risk(self) -> float:
+        return float(min(self.positive.mean(), 1 - self.positive.mean()))
+
+    @property
     def classes(self) -> np.ndarray:
         return self._classes
 
@@ -76,11 +85,10 @@ class Classification(LinearProblem):
     def _design(table: np.ndarray) -> np.ndarray:
         return np.column_stack([np.ones(len(table)), table])
 
+    def prediction_metrics(self, scores: np.ndarray) -> dict[str, float]:
+        return {"test_error_mean": float(np.mean((scores >= 0) != self.positive))}
+
     def test_metrics(self, posterior: "Posterior") -> dict[str, float]:
-        inputs = self.signed_rows * self._signs
-        by_mean = posterior.decision_function(inputs) >= 0
-        by_vote = posterior.positive_share(inputs) >= 0.5
-        return {
-            "test_error_mean": float(np.mean(by_mean != self.positive)),
-            "test_error_vote": float(np.mean(by_vote != self.positive)),
-        }
+        by_vote = posterior.positive_share(self.examples()[0]) >= 0.5
+        vote = {"test_error_vote": float(np.mean(by_vote != self.positive))}
+        return super().test_metrics(posterior) | vote

@@ -1,6 +1,7 @@
 """The observed entries of a matrix, and sums over the entries of each of its rows or columns."""
 
-from typing import Any
+import copy
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -30,12 +31,22 @@ def checked_indices(inputs: Any, shape: tuple[int, int] | None = None) -> np.nda
     return np.column_stack(both).astype(np.int32)
 
 
+def checked_shape(shape: Any) -> tuple[int, int]:
+    if np.shape(shape) != (2,):
+        raise ValueError(f"shape must be (rows, columns), not {shape!r}.")
+    return checks.whole_number("shape[0]", shape[0]), checks.whole_number("shape[1]", shape[1])
+
+
 def smallest_shape(indices: np.ndarray) -> tuple[int, int]:
     return int(indices[:, 0].max()) + 1, int(indices[:, 1].max()) + 1
 
 
 class Entries(Traceable):
-    """An entry may be observed more than once."""
+    """An entry may be observed more than once. Each has a weight of one unless `reweighted`."""
+
+    weights: Array = 1.0
+    counts: Array
+    totals: Array
 
     def __init__(self, indices: np.ndarray, values: np.ndarray, shape: tuple[int, int]) -> None:
         self.indices = indices
@@ -45,6 +56,15 @@ class Entries(Traceable):
         if self.is_dense:
             self.counts, self.totals = self.dense_sums()
 
+    def reweighted(self, values: Array, weights: Array) -> Self:
+        """The same positions with other values and weights, under a trace."""
+        changed = copy.copy(self)
+        changed.values, changed.weights = values, weights
+        if self.is_dense:
+            cells = jnp.zeros(self.shape).at[self.indices[:, 0], self.indices[:, 1]]
+            changed.counts, changed.totals = cells.add(weights), cells.add(weights * values)
+        return changed
+
     def dense_sums(self) -> tuple[np.ndarray, np.ndarray]:
         """How often each cell is observed, and the sum of its values."""
         counts, totals = np.zeros(self.shape), np.zeros(self.shape)
@@ -53,7 +73,7 @@ class Entries(Traceable):
         return counts, totals
 
     def sums(self, side: int, features: Array, *, times_value: bool = False) -> Array:
-        """For each index on `side`, the sum over its entries of the other side's features.
+        """For each index on `side`, the weighted sum over its entries of the other side's features.
 
         `features` has shape (..., m_other) and the result (..., m_side).
         """
@@ -62,7 +82,7 @@ class Entries(Traceable):
             weights: Array = self.totals if times_value else self.counts
             summed = flat @ (weights.T if side == 0 else weights)
         else:
-            weights = self.values if times_value else jnp.ones_like(self.values)
+            weights = self.weights * (self.values if times_value else jnp.ones_like(self.values))
             summed = self._scattered(side, flat.T, weights).T
         return summed.reshape(*features.shape[:-1], self.shape[side])
 

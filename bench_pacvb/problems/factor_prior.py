@@ -1,6 +1,8 @@
 """The prior of matrix factorization, with the column variances integrated out."""
 
+import copy
 import math
+from typing import Self
 
 import numpy as np
 
@@ -46,6 +48,13 @@ class FactorPrior(Traceable):
             self.fixed_variance[:] = checks.positive_number("prior_variance", column_variance)
         if offset_variance is not None:
             self.fixed_variance[-1] = checks.positive_number("offset_variance", offset_variance)
+
+    def with_column_variance(self, variance: float) -> Self:
+        changed = copy.copy(self)
+        changed.is_fixed = np.ones(self.width, dtype=bool)
+        changed.fixed_variance = self.fixed_variance.copy()
+        changed.fixed_variance[: self.rank] = checks.positive_number("prior_variance", variance)
+        return changed
 
     @property
     def vectors(self) -> int:

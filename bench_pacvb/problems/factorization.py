@@ -1,9 +1,9 @@
-"""Matrix factorization: entry (i, j) is predicted by prior_mean + ⟨U_i, V_j⟩ + a_i + b_j."""
+"""Matrix factorization: entry (i, j) has the score prior_mean + ⟨U_i, V_j⟩ + a_i + b_j."""
 
+import copy
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -11,20 +11,27 @@ from .. import checks
 from ..data.dataset import Dataset
 from ..data.splits import Rows
 from ..numerics import Array, Seed, blocks, random_stream
-from .base import Problem
-from .capabilities import Continuous, Differentiable, Quadratic, Solution, Solvable
-from .entries import Entries, checked_indices, smallest_shape
+from .base import Average, Baseline, Charts, Problem
+from .bilinear import SquaredErrors, bilinear_scores, score_moments
+from .capabilities import ConjugateBlocks, Continuous, Differentiable, Quadratic, Solution, Solvable
+from .entries import Entries, checked_indices, checked_shape, smallest_shape
 from .factor_prior import FactorPrior
+from .labels import two_classes
 from .normal import Normal
+from .outcomes import Numbers, Signs
 from .solutions import of_two_columns
-from .tracing import Traceable, batched, random_indices
+from .tracing import batched, random_indices
+from .true_gradient import TrueGradient
 
 if TYPE_CHECKING:
     from ..posteriors.base import Posterior
 
+_FEWEST_FRESH_DRAWS = 400_000
+_CHARTED_DRAWS = 20
+
 
 class Factorization(Problem, Continuous, Differentiable):
-    """Low-rank matrix completion, with the squared loss."""
+    """Low-rank matrix completion: of numbers by the squared loss, or of signs by the hinge."""
 
     has_symmetries = True
     benchmark: ClassVar[Mapping[str, Any]] = {
@@ -50,93 +57,93 @@ class Factorization(Problem, Continuous, Differentiable):
         variance_scale: float = 0.1,
         offset_variance: float = 1.0,
         label_range: tuple[float, float] | None = None,
+        classes: Any = None,
     ) -> None:
-        self.loss = checks.known_name("loss", loss, ["squared"])
-        if not isinstance(offsets, bool | np.bool_):
-            raise ValueError(f"offsets must be True or False, not {offsets!r}.")
-        shape = None if shape is None else _checked_shape(shape)
+        self.loss = checks.known_name("loss", loss, ["squared", "hinge"])
+        if (classes if loss == "squared" else label_range) is not None:
+            raise ValueError("label_range goes with the squared loss, and classes with the hinge.")
+        shape = None if shape is None else checked_shape(shape)
         indices = checked_indices(positions, shape)
-        values = checks.finite_array("values", values, ndim=1)
-        checks.same_length(rows=len(indices), values=len(values))
-        self.offsets = bool(offsets)
-        self.centre = checks.finite_number("prior_mean", prior_mean)
-        self.label_range = None if label_range is None else _checked_range(label_range, values)
-        self.entries = Entries(indices, values - self.centre, shape or smallest_shape(indices))
+        centre = checks.finite_number("prior_mean", prior_mean)
+        self.outcome = (
+            Numbers(centre, label_range) if loss == "squared" else Signs(centre, values, classes)
+        )
+        targets = self.outcome.targets("values", values)
+        checks.same_length(rows=len(indices), values=len(targets))
+        self.entries = Entries(indices, targets, shape or smallest_shape(indices))
         prior = FactorPrior(
             self.entries.shape,
             rank,
             variance_shape=variance_shape,
             variance_scale=variance_scale,
             column_variance=prior_variance,
-            offset_variance=offset_variance if offsets else None,
+            offset_variance=offset_variance if checks.flag("offsets", offsets) else None,
         )
-        super().__init__(prior=prior, size=len(values), lam=lam)
+        super().__init__(prior=prior, size=len(targets), lam=lam)
 
-    def _centred_scores(self, row_vectors: Array, col_vectors: Array) -> Array:
-        rank = self.prior.rank
-        product = (row_vectors[:rank] * col_vectors[:rank]).sum(axis=0)
-        return product + row_vectors[rank] + col_vectors[rank] if self.offsets else product
+    def with_prior(self, variance: float, mean: Any = None) -> Self:
+        changed = copy.copy(self)
+        changed.prior = self.prior.with_column_variance(variance)
+        return changed
 
-    def _centred_scores_at(self, theta: Array, indices: Array) -> Array:
+    def examples(self) -> tuple[Any, np.ndarray]:
+        return tuple(self.entries.indices.T), self.outcome.labels(self.entries.values)
+
+    def _keep(self, whole: Self, indices: np.ndarray) -> None:
+        entries = whole.entries
+        self.entries = Entries(entries.indices[indices], entries.values[indices], entries.shape)
+
+    @property
+    def usual_lam(self) -> float:
+        return self.outcome.usual_lam(self.entries.values)
+
+    def _centred_scores(self, theta: Array, indices: Array) -> Array:
         rows, cols = self.prior.blocks(theta)
-        return self._centred_scores(rows[..., indices[:, 0]], cols[..., indices[:, 1]])
-
-    def _certified_loss(self, centred_scores: Array, centred_values: Array) -> Array:
-        assert self.label_range is not None
-        low, high = self.label_range[0] - self.centre, self.label_range[1] - self.centre
-        return ((centred_scores.clip(low, high) - centred_values) / (high - low)) ** 2
+        return bilinear_scores(self.prior.rank, rows[..., indices[:, 0]], cols[..., indices[:, 1]])
 
     @batched
     def risk(self, theta: Array) -> Array:
-        if self.entries.is_dense:
+        if self.entries.is_dense and self.loss == "squared":
             rows, cols = self.prior.blocks(theta)
             return self.risk_in_block(0, cols).at(rows)
-        scores = self._centred_scores_at(theta, self.entries.indices)
-        return ((scores - self.entries.values) ** 2).mean(axis=-1)
+        scores = self._centred_scores(theta, self.entries.indices)
+        return self.outcome.loss(scores, self.entries.values).mean(axis=-1)
 
     @batched
     def certified_risk(self, theta: Array) -> Array:
-        if self.certificate_refusal is not None:
-            raise ValueError(f"There is no certified risk: {self.certificate_refusal}.")
-        scores = self._centred_scores_at(theta, self.entries.indices)
-        return self._certified_loss(scores, self.entries.values).mean(axis=-1)
+        scores = self._centred_scores(theta, self.entries.indices)
+        return self.outcome.certified_loss(scores, self.entries.values).mean(axis=-1)
 
     def minibatch_risk(self, theta: Array, key: Array, size: int) -> Array:
         chosen = random_indices(key, size, self.size)
-        scores = self._centred_scores_at(theta, jnp.asarray(self.entries.indices)[chosen])
-        return ((scores - jnp.asarray(self.entries.values)[chosen]) ** 2).mean()
+        scores = self._centred_scores(theta, jnp.asarray(self.entries.indices)[chosen])
+        return self.outcome.loss(scores, jnp.asarray(self.entries.values)[chosen]).mean()
 
     def risk_in_block(
         self, side: int, other_mean: Array, other_covariance: Array | None = None
     ) -> Quadratic:
-        # With x this side's vector, a score is ⟨x, w⟩ + b: w is the other side's vector with a
-        # one in place of its offset, and b is that offset.
-        rank, entries = self.prior.rank, self.entries
-        other = other_mean
-        if self.offsets:
-            other = jnp.concatenate([other[:rank], jnp.ones_like(other[:1]), other[rank:]])
-        moments = other[:, None] * other[None, :]
-        if other_covariance is not None:
-            uncertain = np.delete(np.arange(len(other)), [rank] if self.offsets else [])
-            moments = moments.at[np.ix_(uncertain, uncertain)].add(other_covariance)
-        moments = entries.sums(side, moments)
-        linear = entries.sums(side, other, times_value=True)
-        constant = (entries.values**2).sum()
-        if self.offsets:
-            constant += (moments[-1, -1] - 2 * linear[-1]).sum(axis=-1)
-            moments, linear = moments[:-1, :-1], linear[:-1] - moments[:-1, -1]
-        return Quadratic(moments / self.size, linear / self.size, constant / self.size)
+        errors = SquaredErrors(self.entries, self.prior.rank)
+        return errors.risk_in_block(side, other_mean, other_covariance)
 
-    def certified_risk_of_vectors(
-        self, draw: Callable[[int, np.ndarray], np.ndarray], count: int, seed: Seed
-    ) -> float:
-        chosen = random_stream(seed, "fresh entries").integers(self.size, size=count)
-        total = 0.0
+    def quadratic_bound(self, means: list[Array], covariances: list[Array]) -> SquaredErrors:
+        entries, rank = self.entries, self.prior.rank
+        if isinstance(self.outcome, Signs):
+            moments = score_moments(rank, entries.indices, means, covariances)
+            entries = entries.reweighted(*self.outcome.squared_bound(*moments, entries.values))
+        return SquaredErrors(entries, rank)
+
+    def risk_of_vectors(
+        self, draw: Callable[[int, np.ndarray], np.ndarray], *, certified: bool
+    ) -> Average:
+        loss = self.outcome.certified_loss if certified else self.outcome.loss
+        # Each entry has as many terms. Hoeffding's bound asks only that they be independent.
+        count, total = self.size * -(-_FEWEST_FRESH_DRAWS // self.size), 0.0
         for block in blocks(count, self.prior.width**2):
-            rows, cols = self.entries.indices[chosen[block]].T
-            scores = self._centred_scores(draw(0, rows), draw(1, cols))
-            total += self._certified_loss(scores, self.entries.values[chosen[block]]).sum()
-        return float(total / count)
+            chosen = np.arange(block.start, block.stop) % self.size
+            rows, cols = self.entries.indices[chosen].T
+            scores = bilinear_scores(self.prior.rank, draw(0, rows), draw(1, cols))
+            total += loss(scores, self.entries.values[chosen]).sum()
+        return Average(float(total / count), count)
 
     def starting_points(self, count: int, seed: Seed) -> np.ndarray:
         """Factors whose products have the data's scale. The prior's tails are too heavy."""
@@ -145,6 +152,8 @@ class Factorization(Problem, Continuous, Differentiable):
         return np.sqrt(variance) * noise
 
     def withholds(self, capability: object) -> str | None:
+        if capability in (ConjugateBlocks, Solvable) and self.loss == "hinge":
+            return "a matrix has that only under the squared loss"
         is_tiny = self.prior.width == 1 and self.entries.shape[1] == 2 and self.prior.is_fixed.all()
         if capability is Solvable and not is_tiny:
             return "a matrix has one only at rank 1, with two columns, no offsets and a fixed γ"
@@ -157,22 +166,22 @@ class Factorization(Problem, Continuous, Differentiable):
         count = min(count, self.size)
         return tuple(self.entries.indices[np.arange(count) * self.size // count].T)
 
-    def steering(self, frame: Normal) -> "_TrueGradient":
-        return _TrueGradient(self, frame)
+    def steering(self, frame: Normal) -> TrueGradient:
+        return TrueGradient(self, frame)
 
     @property
     def certificate_refusal(self) -> str | None:
-        if self.label_range is None:
-            return "the squared loss is unbounded unless label_range=(low, high) is declared"
-        return None
+        return self.outcome.certificate_refusal
+
+    @property
+    def constant_risk(self) -> float | None:
+        return self.outcome.constant_risk(self.entries.values)
 
     @property
     def assumptions(self) -> tuple[str, ...]:
-        assert self.label_range is not None
-        (low, high), (rows, cols) = self.label_range, self.entries.shape
+        rows, cols = self.entries.shape
         return (
-            f"The certified loss is (y − prediction)² / {(high - low) ** 2:g}, with the prediction "
-            f"clipped to the label range [{low:g}, {high:g}], which was declared in advance.",
+            self.outcome.assumption,
             *super().assumptions,
             f"The bound covers only entries of this {rows} × {cols} matrix that are drawn like "
             "the observed ones.",
@@ -182,57 +191,46 @@ class Factorization(Problem, Continuous, Differentiable):
         return checked_indices(inputs, self.entries.shape)
 
     def scores(self, theta: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        return self.centre + self._centred_scores_at(theta, inputs)
+        return self.outcome.centre + self._centred_scores(theta, inputs)
 
     def predictions(self, scores: np.ndarray) -> np.ndarray:
-        return scores if self.label_range is None else scores.clip(*self.label_range)
+        return self.outcome.predictions(scores)
+
+    @property
+    def classes(self) -> np.ndarray | None:
+        return self.outcome.classes
 
     @classmethod
     def split(cls, dataset: Dataset, rows: Rows, **options: Any) -> tuple[Self, Self]:
-        indices = checked_indices(dataset.inputs)
-        values = checks.finite_array("values", dataset.labels, ndim=1)
+        indices, values = checked_indices(dataset.inputs), np.asarray(dataset.labels)
         checks.same_length(rows=len(indices), values=len(values))
-        options = {
-            "shape": smallest_shape(indices),
-            "prior_mean": 0.0 if dataset.is_prepared else values[rows.prior].mean(),
-            "label_range": dataset.label_range,
-            **options,
-        }
+        defaults: dict[str, Any] = {"shape": smallest_shape(indices)}
+        if options.get("loss") == "hinge":
+            defaults["classes"] = two_classes(values, options.get("classes"))[0]
+        else:
+            values = checks.finite_array("values", dataset.labels, ndim=1)
+            defaults["prior_mean"] = 0.0 if dataset.is_prepared else values[rows.prior].mean()
+            defaults["label_range"] = dataset.label_range
         return (
-            cls(tuple(indices[rows.train].T), values[rows.train], **options),
-            cls(tuple(indices[rows.test].T), values[rows.test], **options),
+            cls(tuple(indices[rows.train].T), values[rows.train], **defaults | options),
+            cls(tuple(indices[rows.test].T), values[rows.test], **defaults | options),
         )
 
-    def test_metrics(self, posterior: "Posterior") -> dict[str, float]:
-        predicted = posterior.predict(tuple(self.entries.indices.T))
-        error = float(np.mean((predicted - self.centre - self.entries.values) ** 2))
-        metrics = {"test_rmse": error**0.5}
-        if self.label_range is not None:
-            metrics["test_error_mean"] = error / float(np.ptp(self.label_range)) ** 2
-        return metrics
+    def prediction_metrics(self, scores: np.ndarray) -> dict[str, float]:
+        return self.outcome.metrics(scores, self.entries.values)
 
+    def charts(self, posterior: "Posterior") -> Charts:
+        rank = self.prior.rank
+        rows, cols = self.prior.blocks(posterior.sample(_CHARTED_DRAWS))
+        sizes = np.sqrt((rows[:rank] ** 2).mean(axis=-1) * (cols[:rank] ** 2).mean(axis=-1))
+        lines = {
+            "column, largest first": np.arange(1, rank + 1),
+            "root mean square of its term in a draw": np.sort(sizes, axis=0)[::-1].mean(axis=1),
+        }
+        return {"Size of each column": lines} if rank > 3 else {}
 
-class _TrueGradient(Traceable):
-    """The squared loss needs no smoothing."""
+    @classmethod
+    def baselines(cls) -> Mapping[str, Baseline]:
+        from ..baselines.matrices import MATRIX_BASELINES  # scikit-learn is slow to import
 
-    def __init__(self, problem: Problem, frame: Normal) -> None:
-        self.problem = problem
-        self.frame = frame
-
-    def gradient(self, z: Array, width: Array) -> Array:
-        return jax.grad(lambda z: self.problem.risk(self.frame.from_white(z)).sum())(z)
-
-
-def _checked_shape(shape: Any) -> tuple[int, int]:
-    if np.shape(shape) != (2,):
-        raise ValueError(f"shape must be (rows, columns), not {shape!r}.")
-    return checks.whole_number("shape[0]", shape[0]), checks.whole_number("shape[1]", shape[1])
-
-
-def _checked_range(label_range: Any, values: np.ndarray) -> np.ndarray:
-    ends = checks.finite_array("label_range", label_range, ndim=1)
-    if len(ends) != 2 or ends[0] >= ends[1]:
-        raise ValueError(f"label_range must be (low, high) with low < high, not {label_range!r}.")
-    outside = (values < ends[0]) | (values > ends[1])
-    checks.refuse_where(outside, f"Some values lie outside label_range {tuple(ends.tolist())}")
-    return ends
+        return MATRIX_BASELINES

@@ -1,16 +1,18 @@
 """What classification and ranking share: a score ⟨θ,x⟩, two classes and a Gaussian prior."""
 
+import copy
 from abc import abstractmethod
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from .. import checks
 from ..data.dataset import Dataset
-from ..data.splits import Rows, prepared
+from ..data.splits import CLIP, Rows, prepared
 from ..numerics import Array
-from .base import Problem
-from .capabilities import Continuous, Differentiable, Solution, Solvable
+from .base import Baseline, Problem
+from .capabilities import Continuous, Differentiable, HingeMargins, Solution, Solvable
 from .labels import two_classes
 from .margins import LOSSES
 from .normal import GaussianPrior
@@ -27,6 +29,8 @@ _QUADRATURE_NODES = 200_000
 
 class LinearProblem(Problem, Continuous, Differentiable):
     has_linear_scores = True
+    #: What the baselines cross-validate, by scikit-learn's name.
+    _baseline_scoring = "accuracy"
 
     def __init__(
         self,
@@ -38,6 +42,7 @@ class LinearProblem(Problem, Continuous, Differentiable):
         prior_variance: float = 1.0,
         prior_mean: Any = 0.0,
         classes: Any = None,
+        input_norm: float | None = None,
     ) -> None:
         self.loss = checks.known_name("loss", loss, LOSSES)
         inputs = checks.finite_array("X", X, ndim=2)
@@ -45,7 +50,40 @@ class LinearProblem(Problem, Continuous, Differentiable):
         checks.same_length(X=len(inputs), y=len(self.positive))
         prior = GaussianPrior(inputs.shape[1], prior_mean, prior_variance)
         super().__init__(prior=prior, size=len(inputs), lam=lam)
+        self._input_norm = None if input_norm is None else _checked_norm(input_norm, inputs)
         self._store(inputs)
+
+    def with_loss(self, loss: str) -> Self:
+        changed = copy.copy(self)
+        changed.loss = checks.known_name("loss", loss, LOSSES)
+        return changed
+
+    def _keep(self, whole: Self, indices: np.ndarray) -> None:
+        self.positive = whole.positive[indices]
+        self._store(whole.examples()[0][indices])
+
+    @property
+    def strata(self) -> np.ndarray:
+        return self.positive
+
+    @property
+    def _signs(self) -> np.ndarray:
+        return np.where(self.positive, 1.0, -1.0)
+
+    @property
+    def margin_norm(self) -> float | None:
+        """A limit, known in advance, on the length of any row a of a margin ⟨θ,a⟩."""
+        return self._input_norm
+
+    @property
+    def further_bounds(self) -> tuple[str, ...]:
+        return (*super().further_bounds, *["hinge"] * (self.loss == "hinge"))
+
+    @classmethod
+    def baselines(cls) -> Mapping[str, Baseline]:
+        from ..baselines.classifiers import classifiers  # scikit-learn is slow to import
+
+        return classifiers(cls._baseline_scoring)
 
     @abstractmethod
     def _store(self, inputs: np.ndarray) -> None:
@@ -80,6 +118,8 @@ class LinearProblem(Problem, Continuous, Differentiable):
                 "the zero-one loss is flat almost everywhere, so a gradient would see only the "
                 "prior (use the hinge loss, or mala or smc)"
             )
+        if capability is HingeMargins and self.loss != "hinge":
+            return f"this problem's loss is {self.loss}"
         return self._why_unsolvable() if capability is Solvable else None
 
     def _why_unsolvable(self) -> str | None:
@@ -125,9 +165,18 @@ class LinearProblem(Problem, Continuous, Differentiable):
             )
         classes, _ = two_classes(dataset.labels, options.get("classes"))
         table = prepared(dataset, rows)
-        table = table if dataset.is_prepared else cls._design(table)
+        if not dataset.is_prepared:
+            longest = np.linalg.norm(cls._design(np.full((1, table.shape[1]), CLIP)))
+            table, options = cls._design(table), {"input_norm": float(longest), **options}
         return cls._on_rows(table, dataset, rows, {**options, "classes": classes})
 
     @staticmethod
     def _design(table: np.ndarray) -> np.ndarray:
         return table
+
+
+def _checked_norm(input_norm: float, inputs: np.ndarray) -> float:
+    limit = checks.positive_number("input_norm", input_norm)
+    too_long = np.sqrt(np.einsum("ij,ij->i", inputs, inputs)) > limit * (1 + 1e-12)
+    checks.refuse_where(too_long, f"X has rows longer than input_norm = {limit:g}")
+    return limit

@@ -1,6 +1,6 @@
 """The normal distribution, as a prior, a variational fit, a proposal and a whitening."""
 
-from typing import Any
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -59,6 +59,26 @@ class Normal(Traceable):
         return self.from_white(rng.standard_normal((count, self.dimension)))
 
 
+class KLGradient(NamedTuple):
+    """A KL from the prior. The gradients leave out the entropy's part, −log det root."""
+
+    value: float
+    by_mean: np.ndarray
+    by_variances: np.ndarray
+
+
+@runtime_checkable
+class KnowsKL(Protocol):
+    """A prior of independent coordinates that can give the exact KL of any normal."""
+
+    def kl_of(self, other: Normal) -> float: ...
+
+    def kl_gradient(self, other: Normal) -> KLGradient: ...
+
+    def as_normal(self) -> Normal:
+        """The normal with its moments."""
+
+
 class GaussianPrior(Normal):
     """The prior N(mean, variance·I). `mean` is a number or a vector."""
 
@@ -76,6 +96,13 @@ class GaussianPrior(Normal):
         spread = (other.root**2).sum() + ((other.mean - self.mean) ** 2).sum()
         log_ratio = self.log_det_root - other.log_det_root
         return float((spread / self.variance - self.dimension) / 2 + log_ratio)
+
+    def kl_gradient(self, other: Normal) -> KLGradient:
+        by_variances = np.full(self.dimension, 0.5 / self.variance)
+        return KLGradient(self.kl_of(other), (other.mean - self.mean) / self.variance, by_variances)
+
+    def as_normal(self) -> Normal:
+        return self
 
 
 def moment_matched(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 
 from ..numerics import Array, Seed, blocks, random_stream
 from .base import Average
@@ -33,6 +34,7 @@ class Ranking(LinearProblem):
     """Linear ranking, with the zero-one loss (1 − AUC) or the hinge loss."""
 
     benchmark: ClassVar[Mapping[str, Any]] = {"data": "glass"}
+    _baseline_scoring = "roc_auc"
 
     def _store(self, inputs: np.ndarray) -> None:
         if self.positive.all() or not self.positive.any():
@@ -45,6 +47,9 @@ class Ranking(LinearProblem):
         self.positives_first = np.argsort(~self.positive, kind="stable")
         self.positive_count = float(self.positive.sum())
         self.pair_count = float(self._pairs.count)
+
+    def examples(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.inputs, self._signs
 
     def _risk_in(self, loss: str, theta: Array) -> Array:
         scores = (self.inputs @ theta.T)[self.first_equal_row].T
@@ -64,6 +69,17 @@ class Ranking(LinearProblem):
 
     def _margin_rows(self, count: int) -> np.ndarray:
         return self._pairs.balanced_differences(count, random_stream(0, "balanced pairs"))
+
+    def random_margin_rows(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        return np.concatenate(list(self._pairs.random_differences(count, rng)))
+
+    def margin_moments(self) -> np.ndarray:
+        upper, lower = self._pairs.positives, self._pairs.negatives
+        return upper.var(axis=0) + lower.var(axis=0) + (upper.mean(0) - lower.mean(0)) ** 2
+
+    @property
+    def margin_norm(self) -> float | None:
+        return None if self._input_norm is None else 2 * self._input_norm
 
     def steering(self, frame: Normal) -> MarginSteering:
         rows = self._margin_rows(STEERING_PAIRS_PER_ROW * self.size)
@@ -86,6 +102,10 @@ class Ranking(LinearProblem):
         return min(len(self._pairs.positives), len(self._pairs.negatives))
 
     @property
+    def constant_risk(self) -> float:
+        return TIE
+
+    @property
     def assumptions(self) -> tuple[str, ...]:
         return (
             "The certified loss is 1 − AUC, with a tie counted as ½.",
@@ -93,12 +113,17 @@ class Ranking(LinearProblem):
             f"each class. N is the size of the smaller class, {self.independent_examples}.",
         )
 
+    def prediction_metrics(self, scores: np.ndarray) -> dict[str, float]:
+        ranks = pd.Series(scores[self.first_equal_row]).rank().to_numpy()
+        lowest = self.positive_count * (self.positive_count + 1) / 2
+        auc = float(ranks[self.positive].sum() - lowest) / self.pair_count
+        return {"test_error_mean": 1 - auc, "test_auc": auc}
+
     def test_metrics(self, posterior: "Posterior") -> dict[str, float]:
-        error = float(self.certified_risk(posterior.mean))
         count = min(self._pairs.count, VOTED_PAIRS)
         pairs = self._margin_rows(count)
         lost = 0.0
         for block in blocks(count, self.dimension):
             share = np.where(pairs[block].any(axis=1), posterior.positive_share(pairs[block]), 0.5)
             lost += np.sum((share < 0.5) + TIE * (share == 0.5))
-        return {"test_error_mean": error, "test_error_vote": lost / count, "test_auc": 1 - error}
+        return super().test_metrics(posterior) | {"test_error_vote": lost / count}

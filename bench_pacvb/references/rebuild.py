@@ -11,7 +11,7 @@ from scipy.special import logsumexp
 from ..fitting import fit
 from ..problems.base import Problem
 from ..progress import progress_display, tracked
-from ..runner.execute import split_case
+from ..runner.splitting import split_cell
 from ..runner.store import write_atomically
 from ..runner.suite import load_suite
 from . import references
@@ -28,7 +28,7 @@ def bundled_problems() -> Iterator[tuple[str, Problem]]:
     for suite in _SUITES:
         for cell, dataset in load_suite(suite).cells():
             if (name := f"{cell.case.title}, seed {cell.seed}") not in found:
-                found[name] = split_case(cell.case, dataset, cell.seed)[0]
+                found[name] = split_cell(cell, dataset).train
     for name, problem in found.items():
         if not (is_solvable(problem) or problem.has_symmetries):
             yield name, problem

@@ -38,7 +38,7 @@ def predictive_of(posterior: Posterior) -> np.ndarray:
 
 
 def is_solvable(problem: Problem) -> bool:
-    return isinstance(problem, Solvable) and problem.withholds(Solvable) is None
+    return problem.offers(Solvable)
 
 
 def truth_of(problem: Problem) -> Truth | None:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ..bounds.formulas import BOUNDS
-from ..posteriors.alarms import apart_from, below_variational_bound
+from ..posteriors.alarms import TOO_LOW, apart_from, below_variational_bound
 
 #: For each column of bounds, the column that says whether it fell below the true risk.
 COVERAGE = {f"bound_{bound}": f"false_{bound}" for bound in BOUNDS} | {
@@ -13,12 +13,15 @@ COVERAGE = {f"bound_{bound}": f"false_{bound}" for bound in BOUNDS} | {
 
 
 def with_comparisons(table: pd.DataFrame) -> pd.DataFrame:
+    # Tuned cells aim at one posterior only if they made the same choice.
+    target = table.groupby(["instance", "lam", "prior_variance"], dropna=False).ngroup()
+
     def on_instance(values: pd.Series, how: str) -> pd.Series:
-        return values.groupby(table["instance"]).transform(how)
+        return values.groupby(target).transform(how)
 
     # An unbiased Ẑ is rarely much too high but may be far too low, so the largest one counts.
     certified = table["log_z"].where(table["kl_status"] == "certified")
-    sound = on_instance(certified.where(table["alarms"] == ""), "max")
+    sound = on_instance(certified.where(~table["alarms"].map(bool)), "max")
     truth = on_instance(table["true_log_z"], "max")
     exact_energy = table["free_energy"].where(table["kl_status"] == "exact")
     gap = exact_energy + truth.fillna(sound).fillna(on_instance(certified, "max"))
@@ -26,7 +29,7 @@ def with_comparisons(table: pd.DataFrame) -> pd.DataFrame:
     added = {
         "vb_gap": gap,
         "vb_gap_source": pd.Series(source, index=table.index).where(gap.notna(), ""),
-        "ess_rank": table.groupby("instance")["ess_per_second"].rank(ascending=False, method="max"),
+        "ess_rank": table["ess_per_second"].groupby(target).rank(ascending=False, method="max"),
         "alarms": _alarms(table, on_instance(exact_energy, "min"), sound.where(truth.isna())),
     }
     for bound, name in COVERAGE.items():
@@ -35,14 +38,14 @@ def with_comparisons(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(**added)
 
 
-def _alarms(table: pd.DataFrame, best_vb: pd.Series, frozen: pd.Series) -> list[str]:
+def _alarms(table: pd.DataFrame, best_vb: pd.Series, frozen: pd.Series) -> list[tuple[str, ...]]:
     """A comparison with NaN raises no alarm."""
     merged = []
     for cell, energy, trusted in zip(table.itertuples(), best_vb, frozen, strict=True):
-        alarms = [cell.alarms] if cell.alarms else []
-        if "log Z is too low" not in cell.alarms:
+        alarms = list(cell.alarms)
+        if not any(alarm.startswith(TOO_LOW) for alarm in alarms):
             alarms += below_variational_bound(cell.log_z, energy)
         if cell.kl_status == "estimated":
             alarms += apart_from(cell.log_z, trusted, "that of a frozen run")
-        merged.append("; ".join(alarms))
+        merged.append(tuple(alarms))
     return merged

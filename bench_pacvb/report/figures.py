@@ -1,28 +1,14 @@
 """Figures of the results table: a panel a case, and in it a line a backend."""
 
-import io
-import textwrap
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import matplotlib as mpl
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
-_COLOURS = {"SMC": "#0072B2", "MCMC": "#009E73", "Langevin": "#CC79A7", "VB": "#D55E00"}
-_GREY = "#555555"
-_STYLE: dict[Any, Any] = {
-    "text.parse_math": False,  # users' names may hold dollar signs
-    "font.size": 9,
-    "axes.titlesize": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.axisbelow": True,
-}
+from .style import FAMILY_COLOURS, GREY, wrapped
 
 
 class Mark(NamedTuple):
@@ -51,6 +37,7 @@ TRAIN = Mark("training risk of a draw", "o", filled=False)
 MEAN = Mark("test error of the mean", "x")
 CERTIFIED = Mark("certified kl bound", "D")
 ESTIMATED = Mark("estimate of the bound", "D", filled=False)
+HOLDOUT = Mark("holdout bound of the mean", "|")
 WALL = Mark("fit (median)", "o")
 COMPILE = Mark("compilation, once a shape", "s", filled=False)
 
@@ -68,25 +55,21 @@ def _panels(table: pd.DataFrame, marks: list[Mark], label: str) -> tuple[Figure,
     lines = []
     for number, (title, case) in enumerate(cases, start=1):
         axes = figure.add_subplot(rows, columns, number)
-        axes.set_title(_wrapped(title, 52), loc="left")
+        axes.set_title(wrapped(title, 52), loc="left")
         axes.set_xlabel(label)
         axes.grid(axis="x", color="#e4e4e4")
         axes.xaxis.set_major_locator(MaxNLocator(5))
         methods = list(case[case["status"] == "ok"].groupby("method", sort=False))
-        names = [_wrapped(name, 28) + " !" * int(any(cells["alarms"])) for name, cells in methods]
+        names = [wrapped(name, 28) + " !" * int(any(cells["alarms"])) for name, cells in methods]
         axes.set_yticks(range(len(methods)), names)
         axes.set_ylim(max(len(methods), 1) - 0.4, -0.6)
         if not methods:
             axes.text(0.5, 0.5, "no cell finished", ha="center", transform=axes.transAxes)
         for line, (_, cells) in enumerate(methods):
-            lines.append((axes, cells, line, _COLOURS.get(cells["family"].iloc[0], _GREY)))
-    handles = [mark.point([], [], _GREY) for mark in marks]
+            lines.append((axes, cells, line, FAMILY_COLOURS.get(cells["family"].iloc[0], GREY)))
+    handles = [mark.point([], [], GREY) for mark in marks]
     figure.legend(handles=handles, loc="outside lower center", ncols=3, frameon=False, fontsize=8)
     return figure, lines
-
-
-def _wrapped(text: str, width: int) -> str:
-    return textwrap.fill(text, width, max_lines=3, placeholder="…")
 
 
 def risk_figure(table: pd.DataFrame) -> Figure:
@@ -99,8 +82,10 @@ def risk_figure(table: pd.DataFrame) -> Figure:
 
 
 def tightness_figure(table: pd.DataFrame) -> Figure:
-    figure, lines = _panels(table, [TEST, CERTIFIED, ESTIMATED], "risk of a drawn predictor")
+    table = table[table["family"] != "Baseline"]
+    figure, lines = _panels(table, [TEST, CERTIFIED, ESTIMATED, HOLDOUT], "risk")
     for axes, cells, line, colour in lines:
+        HOLDOUT.draw(axes, cells["bound_holdout"], line + 0.25, GREY)
         bounded = cells[cells["bound_kl"].notna()]
         if bounded.empty:
             TEST.draw(axes, cells["test_risk"], line, colour)
@@ -110,7 +95,7 @@ def tightness_figure(table: pd.DataFrame) -> Figure:
                 xytext=(8, 0),
                 textcoords="offset points",
                 va="center",
-                color=_GREY,
+                color=GREY,
             )
             continue
         ends = [bounded["test_risk"].mean(), bounded["bound_kl"].mean()]
@@ -137,30 +122,3 @@ def wall_time_figure(table: pd.DataFrame) -> Figure:
             axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
             axes.xaxis.set_minor_formatter(NullFormatter())
     return figure
-
-
-class Picture(NamedTuple):
-    name: str
-    caption: str
-    png: bytes
-
-
-_FIGURES: dict[str, tuple[Callable[[pd.DataFrame], Figure], str]] = {
-    "risk": (risk_figure, "Risk. Points are means over seeds, and bars span the seeds."),
-    "bound_tightness": (
-        tightness_figure,
-        "Bound tightness. The shorter the dotted line from test risk to bound, the better.",
-    ),
-    "wall_time": (
-        wall_time_figure,
-        "Wall time of a whole fit, with its warm start, pilot and tuning. Compilation is apart.",
-    ),
-}
-
-
-def pictures(table: pd.DataFrame) -> Iterator[Picture]:
-    for name, (draw, caption) in _FIGURES.items():
-        stream = io.BytesIO()
-        with mpl.rc_context(_STYLE):
-            draw(table).savefig(stream, format="png", dpi=150)
-        yield Picture(name, caption, stream.getvalue())

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 import pandas as pd
 
 from ..backend import FAMILIES
+from ..runner.cell import Case
 from ..runner.fingerprint import is_stale
 from ..runner.record import Record
+from ..runner.suite import Published
 from .comparisons import with_comparisons
 
 #: These columns are always there, in this order. Any other metric follows them.
@@ -15,6 +17,9 @@ SCORES = (
     "examples",
     "dimension",
     "lam",
+    "prior_variance",
+    "priors_tried",
+    "constant_risk",
     "fitted_risk",
     "train_risk",
     "test_risk",
@@ -30,6 +35,9 @@ SCORES = (
     "bound_catoni",
     "bound_mcallester",
     "bound_hoeffding",
+    "bound_vote",
+    "bound_hinge",
+    "bound_holdout",
     "bound_minus_test_risk",
     "wall_time",
     "cpu_time",
@@ -47,12 +55,14 @@ SCORES = (
     "weight_ess",
     "ancestor_ess",
     "true_risk",
+    "excess_risk",
+    "oracle_excess_risk",
     "control_without_kl",
 )
 _BOUND_STATUS = {"exact": "certified", "certified": "certified", "estimated": "estimated"}
 
 
-def results_table(records: Sequence[Record]) -> pd.DataFrame:
+def results_table(records: Sequence[Record], published: Sequence[Published] = ()) -> pd.DataFrame:
     """Cases keep their order; within each, backends are grouped by family."""
     cases = list(dict.fromkeys(record.cell.case.title for record in records))
     methods = list(dict.fromkeys(record.cell.method.label for record in records))
@@ -67,6 +77,13 @@ def results_table(records: Sequence[Record]) -> pd.DataFrame:
     metrics = pd.DataFrame([record.metrics for record in records], dtype=float)
     others = sorted(set(metrics.columns) - set(SCORES) - set(described.columns))
     table = described.join(metrics.reindex(columns=[*SCORES, *others]))
+    for figures in published:
+        column = f"published_{figures.score}"
+        values = [
+            figures.values.get(method, {}).get(data)
+            for method, data in zip(table["method"], table["data"], strict=True)
+        ]
+        table[column] = pd.Series(values, dtype=float).fillna(table.get(column, float("nan")))
     return with_comparisons(table)
 
 
@@ -85,21 +102,31 @@ def _description(record: Record) -> dict[str, object]:
         "eps": cell.case.eps,
         "status": record.status,
         "reason": record.reason,
-        "alarms": "; ".join(record.alarms),
+        "alarms": tuple(record.alarms),
+        "notes": tuple(record.notes),
         "stale": is_stale(record.fingerprint),
         "kl_status": record.kl_status or "",
         "bound_status": _BOUND_STATUS[record.kl_status] if has_bound and record.kl_status else "",
         "settings": json.dumps(record.settings, ensure_ascii=False),
         "instance": cell.instance,
         "data_hash": cell.data_hash,
+        "case_at_any_size": _at_any_size(cell.case).title,
+        "charts": record.charts,
     }
+
+
+def _at_any_size(case: Case) -> Case:
+    options = {name: value for name, value in case.data_options.items() if name != "rows"}
+    return case.model_copy(update={"data_options": options})
 
 
 def as_csv(table: pd.DataFrame) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def inert(value: object) -> object:
+        value = "; ".join(value) if isinstance(value, tuple) else value
         is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
         return f"'{value}" if is_formula else value
 
+    table = table.drop(columns=["charts", "case_at_any_size"], errors="ignore")
     return table.rename(columns=inert).map(inert).to_csv(index=False, lineterminator="\n")

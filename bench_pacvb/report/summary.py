@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -20,6 +20,8 @@ class Column(NamedTuple):
     needs_kl: bool = False
     #: True if the terminal has no room for it.
     page_only: bool = False
+    #: True if it is shown only where it differs within a case.
+    if_varies: bool = False
 
 
 def _root_mean_square(values: pd.Series) -> float:
@@ -27,6 +29,8 @@ def _root_mean_square(values: pd.Series) -> float:
 
 
 _COMPARISON = (
+    Column("λ", "lam", ".4g", "median", page_only=True, if_varies=True),
+    Column("prior variance", "prior_variance", ".3g", "median", page_only=True, if_varies=True),
     Column("train risk", "train_risk", ".4f", page_only=True),
     Column("test risk", "test_risk", ".4f"),
     Column("error of mean", "test_error_mean", ".4f"),
@@ -40,6 +44,11 @@ _COMPARISON = (
     Column("catoni", "bound_catoni", ".4f", needs_kl=True, page_only=True),
     Column("mcallester", "bound_mcallester", ".4f", needs_kl=True, page_only=True),
     Column("hoeffding", "bound_hoeffding", ".4f", needs_kl=True, page_only=True),
+    Column("vote bound", "bound_vote", ".4f", needs_kl=True, page_only=True),
+    Column("hinge bound", "bound_hinge", ".4f", needs_kl=True, page_only=True),
+    Column("holdout of mean", "bound_holdout", ".4f", page_only=True),
+    Column("excess risk", "excess_risk", ".4f", page_only=True),
+    Column("oracle's limit", "oracle_excess_risk", ".4f", page_only=True),
     Column("bound − test", "bound_minus_test_risk", ".4f", needs_kl=True),
     Column("wall s", "wall_time", ".3f", "median"),
     Column("CPU s", "cpu_time", ".3f", "median", page_only=True),
@@ -65,10 +74,13 @@ _COVERAGE = (
     Column("control, no KL", "false_without_kl", ".1%"),
 )
 
+_ON_A_DRAW = {f"bound_{bound}" for bound in BOUNDS}
+
 LEGEND = (
     "Means over seeds; median time; root mean square errors. Risks and bounds are those of a "
     "predictor drawn from the posterior. ~ marks an estimate, which certifies nothing; ≥ a lower "
-    "estimate; * a value that only some seeds have; ! an alarm."
+    "estimate; * a value that only some seeds have; † a bound that a constant predictor beats; "
+    "! an alarm."
 )
 
 
@@ -127,7 +139,11 @@ def _slowness(cells: pd.DataFrame) -> float:
 def _grid(
     caption: str, columns: Sequence[Column], methods: list[pd.DataFrame], seeds: int, brief: bool
 ) -> Grid:
+    with_posterior = [cells for cells in methods if cells["lam"].notna().any()]
+
     def has(cells: pd.DataFrame, column: Column) -> bool:
+        if column.if_varies and len({each[column.score].median() for each in with_posterior}) < 2:
+            return False
         return not (brief and column.page_only) and bool(cells[column.score].notna().any())
 
     columns = [column for column in columns if any(has(cells, column) for cells in methods)]
@@ -135,7 +151,7 @@ def _grid(
         Row(
             cells["method"].iloc[0],
             cells["family"].iloc[0],
-            bool((cells["alarms"] != "").any()),
+            bool(any(cells["alarms"])),
             [_value(cells, column, seeds) for column in columns],
         )
         for cells in methods
@@ -147,22 +163,28 @@ def _grid(
 def _size(done: pd.DataFrame, seeds: int) -> str:
     if done.empty:
         return "no cell finished"
-    first = done.iloc[0]
-    return (
-        f"n = {first['examples']:.0f}, d = {first['dimension']:.0f}, λ = {first['lam']:g}, "
-        f"ε = {first['eps']:g}, {seeds} seed{'s' * (seeds != 1)}"
-    )
+    first, lams = done.iloc[0], done["lam"].dropna()
+    parts = [f"n = {first['examples']:.0f}", f"d = {first['dimension']:.0f}"]
+    if not lams.empty:
+        parts.append(f"λ = {lams.min():g}" + f" to {lams.max():g}" * (lams.nunique() > 1))
+    parts += [f"ε = {first['eps']:g}", f"{seeds} seed{'s' * (seeds != 1)}"]
+    if done["constant_risk"].notna().any():
+        parts.append(f"a constant predictor's risk is {done['constant_risk'].mean():.4f}")
+    return ", ".join(parts)
 
 
 def _value(cells: pd.DataFrame, column: Column, seeds: int) -> str:
     known = cells[cells[column.score].notna()]
     if known.empty:
-        return "unknown" if column.score == "kl" else "–"
+        is_unknown = column.score == "kl" and (cells["kl_status"] == "unknown").any()
+        return "unknown" if is_unknown else "–"
     values, how = known[column.score], column.over_seeds
     value = how(values) if callable(how) else values.agg(how)
     is_vacuous = column.score.startswith("bound_") and value >= 1
     is_estimate = column.needs_kl and (known["kl_status"] == "estimated").any()
     text = "vacuous" if is_vacuous else format(value, column.style)
+    if column.score in _ON_A_DRAW and not is_vacuous and value >= known["constant_risk"].mean():
+        text += "†"
     if column.score == "vb_gap" and (known["vb_gap_source"] == "lower estimate").any():
         text = f"≥{text}"
     return "~" * int(is_estimate) + text + "*" * (len(known) < seeds)
@@ -174,7 +196,7 @@ def _notes(case: pd.DataFrame) -> Iterator[str]:
     for method, cells in case.groupby("method", sort=False):
         by_pattern: dict[str, list[str]] = {}  # the first seed's figures stand for the others'
         for cell in cells.itertuples():
-            for note in _remarks(cell.status, cell.reason, cell.alarms.split("; "), cell.stale):
+            for note in _remarks(cell):
                 by_pattern.setdefault(re.sub(r"\d+\.\d+", "", note), []).append(note)
         for notes in by_pattern.values():
             share = "" if len(notes) == len(cells) else f" ({len(notes)} of {len(cells)} seeds)"
@@ -183,11 +205,12 @@ def _notes(case: pd.DataFrame) -> Iterator[str]:
         yield f"{', '.join(methods)}: {note}"
 
 
-def _remarks(status: str, reason: str, alarms: list[str], stale: bool) -> Iterator[str]:
-    if status != "ok":
-        yield f"{status}, {reason}"
-    elif reason and not any(alarm and reason.endswith(alarm) for alarm in alarms):
-        yield f"no bound, {reason}"
-    yield from (f"alarm, {alarm}" for alarm in alarms if alarm)
-    if stale:
+def _remarks(cell: Any) -> Iterator[str]:
+    if cell.status != "ok":
+        yield f"{cell.status}, {cell.reason}"
+    elif cell.reason:
+        yield f"no bound, {cell.reason}"
+    yield from cell.notes
+    yield from (f"alarm, {alarm}" for alarm in cell.alarms)
+    if cell.stale:
         yield "stale, the code has changed since this ran (--refresh runs it again)"

@@ -1,6 +1,7 @@
 """The comparison as text."""
 
 import textwrap
+from collections.abc import Sequence
 
 import pandas as pd
 from rich import box
@@ -11,7 +12,7 @@ from rich.text import Text
 from .summary import LEGEND, Grid, summaries
 
 
-def print_comparison(table: pd.DataFrame, console: Console) -> None:
+def print_comparison(table: pd.DataFrame, headline: Sequence[Grid], console: Console) -> None:
     for case in summaries(table, brief=True):
         console.print()
         console.print(Text(case.title, style="bold"))
@@ -22,6 +23,9 @@ def print_comparison(table: pd.DataFrame, console: Console) -> None:
             console.print(_table(grid))
         for note in case.notes:
             console.print(Text(f"  {note}", style="dim"))
+    for grid in headline:
+        console.print(Text(f"\n{grid.caption}", style="bold"), soft_wrap=False)
+        console.print(_table(grid))
     console.print()
     console.print(LEGEND, soft_wrap=False)
 

@@ -9,9 +9,9 @@ import pandas as pd
 
 from ..runner.record import Record
 from ..runner.store import write_atomically
-from .figures import pictures
+from .pictures import pictures
 from .results import as_csv
-from .summary import LEGEND, summaries
+from .summary import LEGEND, Grid, summaries
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("bench_pacvb.report"),
@@ -24,15 +24,20 @@ _TEMPLATES.filters["base64"] = lambda content: base64.b64encode(content).decode(
 
 
 def write_report(
-    title: str, table: pd.DataFrame, records: Sequence[Record], directory: Path
+    title: str,
+    table: pd.DataFrame,
+    headline: Sequence[Grid],
+    records: Sequence[Record],
+    directory: Path,
 ) -> None:
     write_atomically(directory / "results.csv", as_csv(table).encode())
-    figures = list(pictures(table))
+    figures = pictures(table)
     for figure in figures:
         write_atomically(directory / f"{figure.name}.png", figure.png)
     page = _TEMPLATES.get_template("index.html").render(
         title=title,
         legend=LEGEND,
+        headline=headline,
         counts=table["status"].value_counts().to_dict(),
         cases=list(summaries(table, brief=False)),
         figures=figures,

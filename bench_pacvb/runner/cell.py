@@ -2,9 +2,9 @@
 
 import hashlib
 import json
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, model_validator
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]
 Share = Annotated[float, Field(gt=0, lt=1, strict=True)]
@@ -39,6 +39,8 @@ class Case(Spec):
     lam_per_example: Positive | None = None
     test_fraction: Share = 0.2
     prior_fraction: Share = 0.1
+    #: Train on so many leading rows and test on the rest, in place of a random split.
+    first_rows: Annotated[int, Field(gt=0, strict=True)] | None = None
     eps: Share = 0.05
 
     @model_validator(mode="after")
@@ -49,6 +51,8 @@ class Case(Spec):
             raise ValueError("give lam or lam_per_example, not both")
         if self.fresh_data and "seed" in self.data_options:
             raise ValueError("fresh_data sets the generator's seed, so data_options must not")
+        if self.first_rows and {"test_fraction", "prior_fraction"} & self.chosen().keys():
+            raise ValueError("first_rows sets the split, so the fractions must not")
         return self
 
     @property
@@ -63,12 +67,39 @@ class Case(Spec):
         return f"{heading} ({listed})" if listed else heading
 
 
+class Tuning(Spec):
+    """The arguments of `bp.tune`. `informed` centres the prior on a fit to the prior rows."""
+
+    by: Literal["bound", "cv", "theory"]
+    lams: list[Positive] | None = None
+    prior_variances: list[Positive] | None = None
+    informed: StrictBool = False
+    folds: StrictInt = 5
+    bound: str = "kl"
+    guide: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_bare_rule(cls, value: Any) -> Any:
+        return {"by": value} if isinstance(value, str) else value
+
+    @property
+    def label(self) -> str:
+        rest = self.chosen()
+        informed = "informed" * rest.pop("informed", False)
+        return ", ".join(filter(None, [f"by {rest.pop('by')}", informed, _listed(rest)]))
+
+
 class Method(Spec):
-    """A backend with the settings that the suite gives it."""
+    """A backend with the settings that the suite gives it, or one of a problem's baselines."""
 
     name: str
     settings: dict[str, Any] = {}
     effort: Positive = 1.0
+    #: Options of the problem that differ for this method, such as the loss that it fits.
+    options: dict[str, Any] = {}
+    tune: Tuning | None = None
+    is_baseline: bool = False
 
     @model_validator(mode="before")
     @classmethod
@@ -78,7 +109,9 @@ class Method(Spec):
     @property
     def label(self) -> str:
         effort = {} if self.effort == 1 else {"effort": self.effort}
-        listed = _listed(dict(sorted(self.settings.items())) | effort)
+        options, settings = (dict(sorted(part.items())) for part in (self.options, self.settings))
+        parts = [_listed(options), _listed(settings | effort), self.tune.label if self.tune else ""]
+        listed = ", ".join(filter(None, parts))
         return f"{self.name} ({listed})" if listed else self.name
 
 
@@ -90,8 +123,13 @@ class Cell(Spec):
 
     @property
     def instance(self) -> str:
-        """Shared by the cells that aim at the same Gibbs posterior."""
-        return digest(self.case.chosen(), self.data_hash, self.seed)
+        """Shared by the cells that aim at one Gibbs posterior, unless tuning moves them apart."""
+        own = [self.method.options] if self.method.options else []
+        return digest(self.case.chosen(), self.data_hash, self.seed, *own)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return self.case.options | self.method.options
 
     @property
     def key(self) -> str:

@@ -5,21 +5,23 @@ import gc
 import json
 from contextlib import suppress
 from datetime import UTC, datetime
+from typing import Any
 
 import jax
 
-from ..backend import Backend, Diverged, Unsupported, configure
-from ..data.dataset import Dataset
-from ..data.splits import split_rows
+from ..backend import Diverged, Unsupported, configure
+from ..data.dataset import AbsentData, Dataset
 from ..fitting import backends_called, fit
 from ..numerics import full_precision, serial_blas
-from ..problems.base import Problem
-from ..registry import BACKENDS, PROBLEMS, BrokenPlugin
-from .cell import Case, Cell
+from ..posteriors.base import Posterior
+from ..registry import BACKENDS, BrokenPlugin
+from ..tuning.tune import tune
+from .cell import Cell
 from .environment import hardware, versions
 from .fingerprint import fingerprint
 from .record import FORMAT_VERSION, Outcome, Record
-from .scoring import scored
+from .scoring import scored, scored_baseline
+from .splitting import Split, split_cell
 from .timing import timed
 
 
@@ -33,52 +35,61 @@ def prepare_process() -> None:
     gc.freeze()  # later collections need not walk the libraries again
 
 
-def split_case(case: Case, dataset: Dataset, seed: int) -> tuple[Problem, Problem]:
-    """The problem on the training rows, and the same on the test rows."""
-    prior_fraction = 0.0 if dataset.is_prepared else case.prior_fraction
-    rows = split_rows(len(dataset.labels), seed, case.test_fraction, prior_fraction)
-    train, test = PROBLEMS.get(case.problem).split(dataset, rows, **case.options)
-    if case.lam_per_example is not None:
-        return train.with_lam(case.lam_per_example * train.size), test
-    return train.with_lam(case.lam or train.lam), test
-
-
 def run_cell(cell: Cell, dataset: Dataset) -> Record:
-    backend = configure(cell.method.name, cell.method.settings)
+    method = cell.method
     with backends_called() as called:
         try:
-            outcome = _measure(cell, dataset, backend)
+            outcome = _measure(cell, dataset)
         except Unsupported as error:
-            outcome = Outcome(status="skipped", reason=str(error))
+            outcome = Outcome(status="skipped", reason=error.reason)
         except Diverged as error:
             outcome = Outcome(status="diverged", reason=str(error))
         except Exception as error:
             outcome = Outcome(status="failed", reason=f"{type(error).__name__}: {error}")
-    settings = {field.name: getattr(backend, field.name) for field in dataclasses.fields(backend)}  # type: ignore[arg-type]
+    backend: Any = None if method.is_baseline else configure(method.name, method.settings)
+    fields = dataclasses.fields(backend) if backend else ()
+    settings = {field.name: getattr(backend, field.name) for field in fields}
     return Record(
         **outcome.model_dump(),
         format_version=FORMAT_VERSION,
         created=datetime.now(UTC),
         cell=cell,
-        family=backend.family,
+        family=backend.family if backend else "Baseline",
         settings=json.loads(json.dumps(settings, default=repr)),
         data_credit=dataset.credit,
-        fingerprint=fingerprint(cell.case, called | {cell.method.name}),
+        fingerprint=fingerprint(cell.case, called | {method.name} if backend else ()),
         versions=versions(),
         hardware=hardware(),
     )
 
 
-def _measure(cell: Cell, dataset: Dataset, backend: Backend) -> Outcome:
-    method = cell.method
+def _measure(cell: Cell, dataset: Dataset) -> Outcome:
+    if isinstance(dataset, AbsentData):
+        raise Unsupported(dataset.reason)
     # Untimed work keeps to one BLAS thread: idle ones spin, into the next fit's CPU time.
     with serial_blas():
-        train, test = split_case(cell.case, dataset, cell.seed)
-    if (reason := backend.refusal(train)) is not None:
-        return Outcome(status="skipped", reason=reason)
+        split = split_cell(cell, dataset)
+    if cell.method.is_baseline:
+        return _measure_baseline(cell, split)
     gc.collect()  # or this fit may be the one to clear up after the last
     with timed() as timing:
-        posterior = fit(train, method.name, seed=cell.seed, effort=method.effort, **method.settings)
+        posterior = _fit(cell, split)
     with serial_blas(), full_precision():
-        true_risk = dataset.true_risks.get(cell.case.problem)
-        return scored(posterior, timing, test, cell.case.eps, true_risk)
+        return scored(posterior, timing, split, cell.case.eps)
+
+
+def _fit(cell: Cell, split: Split) -> Posterior:
+    method = cell.method
+    arguments = {"seed": cell.seed, "effort": method.effort, **method.settings}
+    if method.tune is None:
+        return fit(split.train, method.name, **arguments)
+    arguments |= method.tune.chosen() | {"informed": split.prior, "eps": cell.case.eps}
+    return tune(split.train, method.name, **arguments)
+
+
+def _measure_baseline(cell: Cell, split: Split) -> Outcome:
+    baseline, (inputs, labels) = split.train.baselines()[cell.method.name], split.train.examples()
+    with serial_blas():
+        with timed() as timing:
+            scores_of = baseline(inputs, labels, cell.seed)
+        return scored_baseline(scores_of(split.test.examples()[0]), timing, split, cell.case.eps)

@@ -18,9 +18,13 @@ class Outcome(BaseModel):
     #: Why the cell is not ok; for one that is, why it has no bound.
     reason: str = ""
     alarms: list[str] = []
+    #: Why a further bound does not apply.
+    notes: list[str] = []
     kl_status: Literal["exact", "certified", "estimated", "unknown"] | None = None
     metrics: dict[str, FiniteFloat] = {}
     series: dict[str, list[FiniteFloat]] = {}
+    #: For each figure, its series by name. The first is the horizontal axis.
+    charts: dict[str, dict[str, list[FiniteFloat]]] = {}
 
 
 class Record(Outcome):

@@ -44,8 +44,8 @@ def run_suite(
     console.print(f"{len(cells)} cells: {len(cells) - len(due)} stored, {len(due)} to run.")
     if due:
         prepare_process()
-        for case in suite.cases:  # pin the hashes to the code that was just loaded
-            fingerprint(case, BACKENDS.names())
+        for cell, _ in due:  # pin the hashes to the code that was just loaded
+            fingerprint(cell.case, BACKENDS.names())
         with progress_display() as display:
             task = display.add_task("", total=len(due))
             for number, (cell, dataset) in enumerate(due, start=1):

@@ -1,60 +1,111 @@
 """The scores of a fitted posterior. None of this is on the fit's clock."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from ..backend import Diverged
-from ..bounds.certificate import certify
+from ..bounds.certificate import NoBound
+from ..bounds.certify import certify
 from ..bounds.formulas import BOUNDS, seeger
+from ..bounds.holdout import holdout_limit
+from ..bounds.oracle import oracle_risk
 from ..posteriors.alarms import apart_from
 from ..posteriors.base import Posterior
 from ..problems.base import Problem
+from ..problems.normal import GaussianPrior
 from ..references.truth import predictive_of, truth_of
 from .record import Outcome
+from .splitting import Split
 from .timing import Timing, timed
 
 # Other diagnostics get a prefix, so that a backend's own names cannot pose as scores.
 _COMMON_DIAGNOSTICS = ("rhat", "ess", "acceptance", "weight_ess", "ancestor_ess")
 
 
-def scored(
-    posterior: Posterior,
-    timing: Timing,
-    test: Problem,
-    eps: float,
-    true_risk: Callable[[np.ndarray], np.ndarray] | None,
-) -> Outcome:
+def scored(posterior: Posterior, timing: Timing, split: Split, eps: float) -> Outcome:
     problem = posterior.problem
-    metrics = {"examples": problem.size, "dimension": problem.dimension, "lam": problem.lam}
-    metrics |= {"wall_time": timing.wall, "cpu_time": timing.cpu, "compile_time": timing.compile}
-    metrics |= _risks(posterior, test) | _divergence(posterior) | _diagnostics(posterior, timing)
-    metrics |= _errors(posterior)
-    why_no_bound = problem.certificate_refusal or ""
-    if posterior.kl is None:
+    metrics = _size_and_time(problem, timing) | _setting(problem)
+    metrics |= _risks(posterior, split.test) | _divergence(posterior)
+    metrics |= _diagnostics(posterior, timing) | _errors(posterior)
+    metrics |= _holdout(metrics, split, eps) | _against_true_risk(posterior, metrics, split, eps)
+    why_no_bound, notes = split.why_no_bound or problem.certificate_refusal or "", list[str]()
+    if posterior.kl is None and not why_no_bound:
         why_no_bound = f"the KL is unknown as {posterior.divergence.why_unknown}"
     if not why_no_bound:
-        metrics |= _bounds(posterior, eps)
-        metrics["bound_minus_test_risk"] = metrics["bound_kl"] - metrics["test_risk"]
-    if true_risk is not None:
-        metrics["true_risk"] = float(posterior.mean_of(true_risk))
-        # No bound, but a control: an experiment that cannot catch this one out shows nothing.
-        risk = min(1.0, max(0.0, metrics["train_risk"]))
-        metrics["control_without_kl"] = seeger(risk, 0.0, problem.independent_examples, eps)
-    if broken := [name for name, value in metrics.items() if not math.isfinite(value)]:
-        raise Diverged(f"These scores are not finite: {', '.join(broken)}.")
+        bounds, notes = _bounds(posterior, eps)
+        metrics |= bounds | {"bound_minus_test_risk": bounds["bound_kl"] - metrics["test_risk"]}
     alarms = list(posterior.alarms)
     if "log_z" in metrics and "true_log_z" in metrics:
         alarms += apart_from(metrics["log_z"], metrics["true_log_z"], "the truth")
+    charts = posterior.charts() | problem.charts(posterior)
     return Outcome(
         status="ok",
         reason=why_no_bound,
         alarms=alarms,
+        notes=notes,
         kl_status=posterior.kl_status,
-        metrics=metrics,
+        metrics=_finite(metrics),
         series=_path(posterior),
+        charts={
+            title: {name: np.asarray(line, dtype=float).tolist() for name, line in lines.items()}
+            for title, lines in charts.items()
+        },
     )
+
+
+def scored_baseline(scores: np.ndarray, timing: Timing, split: Split, eps: float) -> Outcome:
+    metrics = _size_and_time(split.train, timing) | split.test.prediction_metrics(scores)
+    return Outcome(status="ok", metrics=_finite(metrics | _holdout(metrics, split, eps)))
+
+
+def _finite(metrics: dict[str, float]) -> dict[str, float]:
+    if broken := [name for name, value in metrics.items() if not math.isfinite(value)]:
+        raise Diverged(f"These scores are not finite: {', '.join(broken)}.")
+    return metrics
+
+
+def _size_and_time(problem: Problem, timing: Timing) -> dict[str, float]:
+    return {
+        "examples": problem.size,
+        "dimension": problem.dimension,
+        "wall_time": timing.wall,
+        "cpu_time": timing.cpu,
+        "compile_time": timing.compile,
+    }
+
+
+def _setting(problem: Problem) -> dict[str, float]:
+    metrics = {"lam": problem.lam, "priors_tried": problem.choices.priors}
+    if isinstance(problem.prior, GaussianPrior):
+        metrics["prior_variance"] = problem.prior.variance
+    if problem.constant_risk is not None:
+        metrics["constant_risk"] = problem.constant_risk
+    return metrics
+
+
+def _holdout(metrics: dict[str, float], split: Split, eps: float) -> dict[str, float]:
+    if split.why_no_bound or "test_error_mean" not in metrics:
+        return {}
+    return {"bound_holdout": holdout_limit(split.test, metrics["test_error_mean"], eps)}
+
+
+def _against_true_risk(
+    posterior: Posterior, metrics: dict[str, float], split: Split, eps: float
+) -> dict[str, float]:
+    if split.true_risk is None:
+        return {}
+    problem, true_risk = posterior.problem, float(posterior.mean_of(split.true_risk))
+    # No bound, but a control: an experiment that cannot catch this one out shows nothing.
+    risk = min(1.0, max(0.0, metrics["train_risk"]))
+    control = seeger(risk, 0.0, problem.independent_examples, eps)
+    scores = {"true_risk": true_risk, "control_without_kl": control}
+    if split.true_theta is not None:
+        least = float(split.true_risk(split.true_theta[None])[0])
+        scores["excess_risk"] = true_risk - least
+        if (oracle := oracle_risk(problem, split.true_risk, split.true_theta, eps)) is not None:
+            scores["oracle_excess_risk"] = oracle - least
+    return scores
 
 
 def _risks(posterior: Posterior, test: Problem) -> dict[str, float]:
@@ -86,11 +137,15 @@ def _diagnostics(posterior: Posterior, timing: Timing) -> dict[str, float]:
     return metrics
 
 
-def _bounds(posterior: Posterior, eps: float) -> dict[str, float]:
-    return {
-        f"bound_{bound}": certify(posterior, bound, eps, allow_estimate=True).value
-        for bound in BOUNDS
-    }
+def _bounds(posterior: Posterior, eps: float) -> tuple[dict[str, float], list[str]]:
+    """Also says why any further bound does not apply."""
+    values, notes = {}, []
+    for bound in (*BOUNDS, *posterior.problem.further_bounds):
+        try:
+            values[f"bound_{bound}"] = certify(posterior, bound, eps, allow_estimate=True).value
+        except NoBound as error:
+            notes.append(f"no {bound} bound, {error.reason}")
+    return values, notes
 
 
 def _errors(posterior: Posterior) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """Suites: TOML files that cross cases with backends and seeds."""
 
+import itertools
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,46 +8,113 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import BeforeValidator, Field, StrictBool, ValidationError, model_validator
 
 from .. import checks
 from ..backend import configure
 from ..data.dataset import Dataset, content_hash, load_dataset
 from ..registry import PROBLEMS
+from ..tuning.tune import check_tuning
 from .cell import Case, Cell, Method, Spec
 
 DEFAULT_TITLE = "Sampling against variational Bayes"
 _BUNDLED = files("bench_pacvb.runner") / "suites"
 
 
+#: A number n stands for the seeds 0 to n − 1. A seed sets both the split and the fit.
+Seeds = Annotated[
+    list[Annotated[int, Field(ge=0, strict=True)]],
+    Field(min_length=1),
+    BeforeValidator(lambda value: list(range(value)) if type(value) is int else value),
+]
+Backends = Annotated[list[Method], Field(min_length=1)]
+#: All of the problem's baselines, none, or some by name.
+Baselines = StrictBool | list[str]
+
+
+class Cases(Spec):
+    """One [[cases]] table. Any key of a case may be a list, to stand for every combination."""
+
+    members: list[Case] = Field(min_length=1)
+    seeds: Seeds | None = None
+    backends: Backends | None = None
+    baselines: Baselines | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_table(cls, table: Any) -> Any:
+        if not isinstance(table, dict):
+            return table
+        own = {key: table[key] for key in ("seeds", "backends", "baselines") if key in table}
+        axes = {
+            key: value if isinstance(value, list) else [value]
+            for key, value in table.items()
+            if key not in own
+        }
+        combinations = itertools.product(*axes.values())
+        return own | {"members": [dict(zip(axes, each, strict=True)) for each in combinations]}
+
+
+class Published(Spec):
+    """Figures from the literature, for the report to show beside a score."""
+
+    source: str
+    score: str
+    #: By the label of the row that they go in, then by the name of the data set.
+    values: dict[str, dict[str, float]]
+
+
 class Suite(Spec):
     title: str = DEFAULT_TITLE
-    #: A number n stands for the seeds 0 to n − 1. A seed sets both the split and the fit.
-    seeds: list[Annotated[int, Field(ge=0, strict=True)]] = Field([0], min_length=1)
-    backends: list[Method] = Field(min_length=1)
-    cases: list[Case] = Field(min_length=1)
-
-    @field_validator("seeds", mode="before")
-    @classmethod
-    def _from_count(cls, value: Any) -> Any:
-        return list(range(value)) if type(value) is int else value
+    seeds: Seeds = Field([0])
+    backends: Backends | None = None
+    baselines: Baselines = True
+    cases: list[Cases] = Field(min_length=1)
+    #: The scores that the report opens with, each as a table of cases by methods.
+    headline: list[str] = Field([])
+    published: list[Published] = Field([])
 
     def cells(self) -> list[tuple[Cell, Dataset]]:
         """Each distinct cell with its data. Every name and setting is checked first."""
-        for index, method in enumerate(self.backends):
-            with _naming(f"backends[{index}]"):
-                configure(method.name, method.settings)
+        _check_methods("backends", self.backends or [])
         cells = {}
-        for index, case in enumerate(self.cases):
-            with _naming(f"cases[{index}]"):
-                kind = PROBLEMS.get(case.problem)
-                checks.known_keywords(f"{case.problem} option", case.options, kind, skip=2)
-                loaded = _data_by_seed(case, self.seeds)
-            for seed, (dataset, data_hash) in loaded.items():
-                for method in self.backends:
+        for index, table in enumerate(self.cases):
+            _check_methods(f"cases[{index}].backends", table.backends or [])
+            for case in table.members:
+                with _naming(f"cases[{index}]"):
+                    methods = self._methods(table, case)
+                    loaded = _data_by_seed(case, table.seeds or self.seeds)
+                for (seed, (dataset, data_hash)), method in itertools.product(
+                    loaded.items(), methods
+                ):
                     cell = Cell(case=case, method=method, seed=seed, data_hash=data_hash)
                     cells[cell.key] = cell, dataset
         return list(cells.values())
+
+    def _methods(self, table: Cases, case: Case) -> list[Method]:
+        if (methods := table.backends or self.backends) is None:
+            raise ValueError("neither the case nor the suite has backends")
+        kind = PROBLEMS.get(case.problem)
+        for method in methods:
+            options = case.options | method.options
+            checks.known_keywords(f"{case.problem} option", options, kind, skip=2)
+        wanted = self.baselines if table.baselines is None else table.baselines
+        names = list(kind.baselines()) if wanted is True else wanted or []
+        for name in names:
+            checks.known_name(f"{case.problem} baseline", name, kind.baselines())
+        return [*methods, *(Method(name=name, is_baseline=True) for name in names)]
+
+
+def _check_methods(key: str, methods: list[Method]) -> None:
+    for index, method in enumerate(methods):
+        with _naming(f"{key}[{index}]"):
+            configure(method.name, method.settings)
+            if method.is_baseline:
+                raise ValueError("baselines are chosen by the key baselines, not among backends")
+            if "lam" in method.options:
+                raise ValueError("lam belongs to the case, or to tune")
+            if method.tune is not None:
+                check_tuning(**method.tune.chosen())
 
 
 def _data_by_seed(case: Case, seeds: list[int]) -> dict[int, tuple[Dataset, str]]:
@@ -92,4 +160,7 @@ def load_suite(name: str) -> Suite:
 
 
 def _key(location: tuple[int | str, ...]) -> str:
-    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location)[1:]
+    parts = list(location)
+    if "members" in parts:  # the user wrote one table, not its combinations
+        del parts[parts.index("members") : parts.index("members") + 2]
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in parts)[1:]

@@ -1,0 +1,1 @@
+"""Ordinary predictors, which the report shows beside the posteriors."""

@@ -1,0 +1,41 @@
+"""Cross-validation of a scikit-learn estimator's settings."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold, train_test_split
+
+_FOLDS = 5
+
+
+def cross_validated(
+    estimator: Any,
+    grid: Mapping[str, Sequence[float]],
+    inputs: Any,
+    labels: np.ndarray,
+    seed: int,
+    scoring: str,
+    most_rows: int | None = None,
+) -> Any:
+    """Fitted on all rows, with settings chosen on at most `most_rows` of them."""
+    state, classifies = seed % 2**32, is_classifier(estimator)
+    tried_inputs, tried_labels = inputs, labels
+    if most_rows is not None and len(labels) > most_rows + _FOLDS:
+        tried_inputs, _, tried_labels, _ = train_test_split(
+            inputs, labels, train_size=most_rows, random_state=state
+        )
+    counts = np.unique(tried_labels, return_counts=True)[1]
+    folds = min(_FOLDS, int(counts.min()) if classifies else len(labels))
+    with warnings.catch_warnings():
+        # The weakest penalties may not converge. They are then judged as they stand.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        if folds >= 2 and len(counts) >= 2:
+            kind = StratifiedKFold if classifies else KFold
+            splits = kind(folds, shuffle=True, random_state=state)
+            search = GridSearchCV(estimator, grid, scoring=scoring, cv=splits, refit=False)
+            estimator.set_params(**search.fit(tried_inputs, tried_labels).best_params_)
+        return estimator.fit(inputs, labels)

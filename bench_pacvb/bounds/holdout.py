@@ -1,0 +1,45 @@
+"""The holdout bound: what unseen examples say about one fixed predictor."""
+
+from ..posteriors.base import Posterior
+from ..problems.base import Problem
+from .budget import Budget
+from .certificate import Certificate, NoBound
+from .formulas import binomial_tail, chernoff
+
+
+def holdout_limit(test: Problem, error: float, eps: float) -> float:
+    """The binomial tail where errors are counted, and Chernoff's bound for other losses."""
+    n = test.independent_examples
+    if test.classes is not None:
+        return binomial_tail(round(error * n), n, eps)
+    return chernoff(min(1.0, max(0.0, error)), n, eps)
+
+
+def holdout_certificate(posterior: Posterior, test: object, eps: float) -> Certificate:
+    fitted = posterior.problem
+    if not isinstance(test, Problem):
+        raise NoBound("the holdout bound needs test=, a problem built on unseen examples")
+    if type(test) is not type(fitted) or test.dimension != fitted.dimension:
+        raise ValueError(f"test is {test!r}, which does not match the fitted {fitted!r}.")
+    if test.certificate_refusal is not None:
+        raise NoBound(test.certificate_refusal)
+    if not test.judges_predictions:
+        raise NoBound(f"{type(test).__name__} does not score a single predictor")
+    fitted.refuse_as_other_rows("test", test)
+    error = test.metrics_of_mean(posterior)["test_error_mean"]
+    return Certificate(
+        value=holdout_limit(test, error, eps),
+        status="certified",
+        about="the true risk of the posterior mean",
+        assumptions=(
+            *test.assumptions,
+            "These test examples had no part in fitting, scaling or choosing the predictor.",
+        ),
+        bound="holdout",
+        eps=eps,
+        spent=Budget(eps).account(),
+        risk=error,
+        kl=None,
+        n=test.independent_examples,
+        constant_risk=test.constant_risk,
+    )

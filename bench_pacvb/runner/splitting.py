@@ -1,0 +1,50 @@
+"""From a cell and its data set to the problems that are fitted and scored."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backend import Unsupported
+from ..data.dataset import Dataset
+from ..data.splits import Rows, leading_rows, split_rows
+from ..problems.base import Problem
+from ..registry import PROBLEMS
+from .cell import Case, Cell
+
+
+class Split(NamedTuple):
+    train: Problem
+    test: Problem
+    #: The problem on the prior rows, if the method wants an informed prior.
+    prior: Problem | None
+    #: Why these rows give no certificate, whatever is fitted on them.
+    why_no_bound: str
+    true_risk: Callable[[np.ndarray], np.ndarray] | None
+    true_theta: np.ndarray | None
+
+
+def split_cell(cell: Cell, dataset: Dataset) -> Split:
+    case, kind, tuning = cell.case, PROBLEMS.get(cell.case.problem), cell.method.tune
+    rows, prior = _rows(case, dataset, cell.seed), None
+    train, test = kind.split(dataset, rows, **cell.options)
+    if tuning is not None and tuning.informed:
+        if case.first_rows is not None or len(rows.prior) == 0:
+            raise Unsupported("needs prior rows to inform its prior, and this split has none")
+        prior, _ = kind.split(dataset, rows._replace(train=rows.prior), **cell.options)
+    per_example = case.lam_per_example and case.lam_per_example * train.size
+    return Split(
+        train.with_lam(per_example or case.lam or train.lam),
+        test,
+        prior,
+        "the split is not random, and scaling saw the training rows" * bool(case.first_rows),
+        dataset.true_risks.get(case.problem),
+        None if dataset.true_theta is None else np.asarray(dataset.true_theta, dtype=float),
+    )
+
+
+def _rows(case: Case, dataset: Dataset, seed: int) -> Rows:
+    if case.first_rows is not None:
+        return leading_rows(len(dataset.labels), case.first_rows)
+    prior_fraction = 0.0 if dataset.is_prepared else case.prior_fraction
+    return split_rows(len(dataset.labels), seed, case.test_fraction, prior_fraction)

@@ -1,0 +1,1 @@
+"""`tune`: the choice of λ and of the prior."""

@@ -1,0 +1,143 @@
+"""`tune`: choose λ and the prior, fit there, and leave the bill on the problem."""
+
+import math
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+
+from .. import checks
+from ..backend import Unsupported, configure
+from ..bounds.certificate import NoBound
+from ..bounds.formulas import BOUNDS
+from ..fitting import fit
+from ..numerics import full_precision, random_stream, serial_blas
+from ..posteriors.base import Posterior
+from ..problems.base import Choices, Problem
+from ..problems.normal import GaussianPrior
+from ..progress import progress_display
+from .informed import informed_problem
+from .search import Search, with_variance
+
+RULES = ("bound", "cv", "theory")
+
+# Of the λ that suits the loss, and of the problem's prior variance.
+_LAM_FACTORS = {"bound": 2.0 ** np.arange(-6, 4.5, 0.5), "cv": 2.0 ** np.arange(-4, 3)}
+_VARIANCE_FACTORS = (1 / 64, 1 / 16, 1 / 4, 1.0, 4.0)
+_HOW = {"bound": "the {bound} bound", "cv": "cross-validation"}
+
+
+def tune(
+    problem: Problem,
+    backend: str,
+    *,
+    by: str = "bound",
+    lams: Sequence[float] | None = None,
+    prior_variances: Sequence[float] | None = None,
+    informed: Problem | float | None = None,
+    folds: int = 5,
+    bound: str = "kl",
+    eps: float = 0.05,
+    guide: str | None = None,
+    seed: int = 0,
+    effort: float = 1.0,
+    progress: bool = False,
+    **settings: Any,
+) -> Posterior:
+    """Fit at the λ and prior variance chosen `by` the "bound", by "cv" or by "theory".
+
+    `informed` first centres the prior on a fit to other rows: a problem built on them, or the
+    share of this problem's rows to set aside. `guide` is the backend that tries the candidates.
+    The posterior's problem holds the choice, and every certificate on it pays for that in ε.
+    """
+    if not isinstance(problem, Problem):
+        raise TypeError(f"tune needs the result of bp.problem(...), not {type(problem).__name__}.")
+    check_tuning(by, lams, prior_variances, informed, folds, bound, guide)
+    eps, seed = checks.fraction("eps (ε)", eps), checks.whole_number("seed", seed, least=0)
+    method = configure(backend, settings)
+    if (reason := method.refusal(problem)) is not None:
+        raise Unsupported(reason, backend)
+    if by == "bound" and problem.certificate_refusal is not None:
+        raise NoBound(problem.certificate_refusal)
+    guide = guide or method.guide(problem) or backend
+    own = (effort, settings) if guide == backend else (1.0, {})
+    search = Search(guide, *own, random_stream(seed, "tuning"))
+
+    def final_fit(chosen: Problem) -> Posterior:
+        return fit(chosen, backend, seed=seed, effort=effort, **settings)
+
+    with progress_display() if progress else nullcontext():
+        if by == "theory":
+            return final_fit(_as_in_theory(problem))
+        with full_precision(), serial_blas():
+            variances = _default_variances(problem)
+            if informed is not None:
+                rng = random_stream(seed, "prior rows")
+                problem, variances = informed_problem(problem, informed, search, rng)
+            variances = variances if prior_variances is None else _grid(prior_variances)
+            grid = _grid(problem.usual_lam * _LAM_FACTORS[by] if lams is None else lams)
+            how = _HOW[by].format(bound=bound)
+            problem = problem.after(_choices(len(grid), len(variances), how, guide))
+            if by == "cv":
+                found = search.by_cross_validation(problem, grid, variances, folds)
+            else:
+                found = search.by_bound(
+                    problem, grid, variances, bound, eps, stops_early=lams is None
+                )
+        posterior, best = found.posterior, found.best
+        # A bound with an exact KL holds for all posteriors at once. A sampler's holds for one
+        # run that was not picked for its luck, so it runs again.
+        if posterior is None or guide != backend or posterior.kl_status != "exact":
+            posterior = final_fit(with_variance(problem, best.prior_variance).with_lam(best.lam))
+        posterior.trials = tuple(found.trials)
+        return posterior
+
+
+def check_tuning(
+    by: str = "bound",
+    lams: Any = None,
+    prior_variances: Any = None,
+    informed: Any = None,
+    folds: int = 5,
+    bound: str = "kl",
+    guide: str | None = None,
+) -> None:
+    checks.known_name("rule for by", by, RULES)
+    checks.whole_number("folds", folds, least=2)
+    checks.known_name("bound", bound, [*BOUNDS, "hinge", "vote"])
+    if guide is not None:
+        configure(guide, {})
+    for name, values in {"lams": lams, "prior_variances": prior_variances}.items():
+        if values is not None:
+            array = checks.finite_array(name, values, ndim=1)
+            checks.refuse_where(array <= 0, f"{name} has values that are not positive")
+    if by == "theory" and any(each is not None for each in (lams, prior_variances, informed)):
+        raise ValueError('by="theory" fixes λ and the prior, so it takes no grid and no informed.')
+
+
+def _as_in_theory(problem: Problem) -> Problem:
+    if not isinstance(problem.prior, GaussianPrior):
+        raise Unsupported("The theory's λ = √(nd) and v = 1/√d are for a Gaussian prior on θ.")
+    n, d = problem.independent_examples, problem.dimension
+    return problem.with_prior(1 / math.sqrt(d)).with_lam(math.sqrt(n * d))
+
+
+def _default_variances(problem: Problem) -> Sequence[float | None]:
+    """Where the variance changes nothing, trying others would only cost ε."""
+    if problem.is_scale_free or not isinstance(problem.prior, GaussianPrior):
+        return [None]
+    return [factor * problem.prior.variance for factor in _VARIANCE_FACTORS]
+
+
+def _grid(values: Any) -> list[float]:
+    return np.unique(np.asarray(values, dtype=float)).tolist()
+
+
+def _choices(lams: int, priors: int, how: str, guide: str) -> Choices:
+    what = "λ was" if priors == 1 else "λ and the prior variance were"
+    note = (
+        f"{what} chosen on these examples, by {how} of fits with {guide}. The choice of λ is free: "
+        "an exact KL covers every λ at once, and a sampler runs afresh after the choice."
+    )
+    return Choices(priors, lams * priors, (note,))

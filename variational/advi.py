@@ -1,0 +1,145 @@
+"""`advi`: blackjax's mean-field and full-rank VI, which need nothing but a gradient.
+
+Kucukelbir, Tran, Ranganath, Gelman and Blei (2017), Automatic differentiation variational
+inference, JMLR 18.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+import optax
+from blackjax.vi import fullrank_vi, meanfield_vi
+
+import bench_pacvb as bp
+from bench_pacvb import checks
+from bench_pacvb.backend import scaled
+from bench_pacvb.numerics import Array, jax_key, random_stream
+from bench_pacvb.posteriors.base import Posterior, fitted_array
+from bench_pacvb.problems.capabilities import Differentiable
+from bench_pacvb.problems.normal import Normal, moment_matched
+from bench_pacvb.progress import tracked
+
+_LARGEST_DEFAULT_FULL = 256
+_ROUNDS = 50
+# The learning rate falls geometrically, to this share of its first value.
+_LAST_RATE = 0.003
+# blackjax's own start for the mean-field family, which also suits the full one.
+_FIRST_LOG_DEVIATION = -2.0
+# Gaining more than this over the last fifth of the run is a sign that it was cut short.
+_SETTLED_NATS = 1.0
+
+
+@dataclass(frozen=True)
+class ADVI(bp.Backend):
+    """blackjax's Gaussian VI, by Adam on a Monte Carlo free energy with `samples` draws a step.
+
+    `covariance` is "diagonal" or "full"; "auto" is full up to 256 dimensions.
+    """
+
+    requires = (bp.Continuous, Differentiable)
+    family = "VB"
+
+    covariance: str = "auto"
+    iterations: int = 5000
+    samples: int = 16
+    learning_rate: float = 0.05
+
+    def __post_init__(self) -> None:
+        checks.known_name("covariance", self.covariance, ["auto", "diagonal", "full"])
+        checks.whole_number("iterations", self.iterations)
+        checks.whole_number("samples", self.samples)
+        checks.positive_number("learning_rate", self.learning_rate)
+
+    def fit(
+        self, problem: Any, *, seed: int, effort: float, init: Posterior | None = None
+    ) -> bp.Gaussian:
+        rng, dimension = random_stream(seed, "advi"), problem.dimension
+        by_size = self.covariance == "auto" and dimension <= _LARGEST_DEFAULT_FULL
+        is_full = self.covariance == "full" or by_size
+        frame = _frame(problem, init, rng)
+        state = _first_state(dimension, is_full, _FIRST_LOG_DEVIATION if init is None else 0.0)
+        target = jax.device_put((problem, frame))
+        steps = scaled(self.iterations, effort)
+        lengths = [len(part) for part in np.array_split(np.empty(steps), min(steps, _ROUNDS))]
+        rates = self.learning_rate * np.geomspace(1, _LAST_RATE, len(lengths))
+        trace = []
+        for length, rate in tracked(list(zip(lengths, rates, strict=True)), "rounds"):
+            settings = length, float(rate), self.samples, is_full
+            state, free_energy = _advance(*target, state, jax_key(rng), *settings)
+            trace.append(float(fitted_array("free energy", free_energy)))
+        mean, spread = np.asarray(state[0]), np.asarray(state[1])
+        root = frame.root * np.exp(spread[:dimension])
+        if is_full:
+            root = np.diag(root)
+            rows, cols = np.tril_indices(dimension, -1)
+            root[rows, cols] = frame.root[rows] * spread[dimension:]
+        return bp.Gaussian.from_normal(
+            problem,
+            Normal(frame.from_white(mean), root),
+            alarms=[f"still improving after {steps} iterations"] * _is_falling(trace),
+            diagnostics={"steps": steps},
+        )
+
+
+def _frame(problem: Any, init: Posterior | None, rng: np.random.Generator) -> Normal:
+    """The start and a unit for each coordinate, so that one learning rate suits any prior."""
+    draws = problem.starting_points(256, rng) if init is None else init.sample(256)
+    frame = moment_matched(draws, diagonal=True)
+    # Between symmetric modes lies a saddle.
+    return Normal(draws[0], frame.root) if problem.has_symmetries else frame
+
+
+def _optimiser(rate: Array, dimension: int) -> Any:
+    """Adam, slowed on the off-diagonal cells of a Cholesky factor.
+
+    It moves every cell by about the rate. At full pace the d cells of a row swamp its diagonal,
+    and the run diverges from about 60 dimensions.
+    """
+
+    def slowed(moves: tuple[Array, Array], _: Any) -> tuple[Array, Array]:
+        return moves[0], moves[1].at[dimension:].multiply(dimension**-0.5 / 4)
+
+    return optax.chain(optax.adam(rate), optax.stateless(slowed))
+
+
+def _first_state(dimension: int, is_full: bool, log_deviation: float) -> Any:
+    spread = np.zeros(dimension * (dimension + 1) // 2 if is_full else dimension)
+    spread[:dimension] = log_deviation
+    parameters = np.zeros(dimension), spread
+    kind = fullrank_vi.FRVIState if is_full else meanfield_vi.MFVIState
+    return jax.device_put(kind(*parameters, _optimiser(1.0, dimension).init(parameters)))
+
+
+def _is_falling(trace: list[float]) -> bool:
+    earlier, last = np.array_split(trace[-max(4, len(trace) // 5) :], 2)
+    return len(last) > 1 and bool(earlier.mean() - last.mean() > _SETTLED_NATS + 3 * last.std())
+
+
+@partial(jax.jit, static_argnames=("samples", "is_full"))
+def _advance(
+    problem: Any,
+    frame: Normal,
+    state: Any,
+    key: Array,
+    steps: int,
+    rate: float,
+    samples: int,
+    is_full: bool,
+) -> tuple[Any, Array]:
+    """The state after `steps`, and their mean free energy up to a constant."""
+    family = fullrank_vi if is_full else meanfield_vi
+
+    def log_density(z: Array) -> Array:
+        return problem.log_posterior(frame.from_white(z[None]))[0]
+
+    optimiser = _optimiser(rate, problem.dimension)
+
+    def step(index: Array, carry: tuple[Any, Array]) -> tuple[Any, Array]:
+        step_key = jax.random.fold_in(key, index)
+        state, info = family.step(step_key, carry[0], log_density, optimiser, samples)
+        return state, carry[1] + info.elbo / steps  # despite its name, blackjax's is −ELBO
+
+    return jax.lax.fori_loop(0, steps, step, (state, 0.0))

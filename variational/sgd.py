@@ -1,0 +1,172 @@
+"""`vb-sgd`: projected stochastic gradient on the hinge criterion, with its guarantee.
+
+Alquier, Ridgway and Chopin (2016), JMLR 17. If the optimum is within M of the start and the
+gradients have a root mean square of at most L, then k steps of length M/(L√(1+k)) leave the mean
+of the iterates at most LM/√(1+k) above the optimum, on average.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+import bench_pacvb as bp
+from bench_pacvb import checks
+from bench_pacvb.backend import scaled
+from bench_pacvb.numerics import blocks, random_stream, serial_blas
+from bench_pacvb.posteriors.base import Posterior
+from bench_pacvb.problems.base import Charts
+from bench_pacvb.problems.capabilities import HingeMargins
+from bench_pacvb.problems.margins import expected_loss
+from bench_pacvb.problems.normal import Normal
+from bench_pacvb.progress import tracked
+
+_PEAK_DENSITY = (2 * np.pi) ** -0.5
+_CHARTED_LENGTHS = 8
+
+
+@dataclass(frozen=True)
+class ProjectedSGD(bp.Backend):
+    """Gaussian VB of the hinge loss by projected stochastic gradient, on rows or pairs.
+
+    `covariance` is "isotropic", "diagonal" or "full". `chart` asks the report to draw the real
+    error and its guarantee against the number of steps, from further runs off the clock.
+    """
+
+    requires = (HingeMargins,)
+    family = "VB"
+    is_biased = True
+
+    iterations: int = 5000
+    batch: int = 128
+    covariance: str = "isotropic"
+    chart: bool = False
+
+    def __post_init__(self) -> None:
+        checks.whole_number("iterations", self.iterations)
+        checks.whole_number("batch", self.batch)
+        checks.known_name("covariance", self.covariance, ["isotropic", "diagonal", "full"])
+        checks.flag("chart", self.chart)
+
+    def fit(
+        self, problem: Any, *, seed: int, effort: float, init: Posterior | None = None
+    ) -> bp.Gaussian:
+        descent = _Descent(problem, self.covariance, None if init is None else init.as_normal())
+        steps = scaled(self.iterations, effort)
+
+        def run(length: int) -> Normal:
+            with serial_blas():
+                return descent.run(length, self.batch, random_stream(seed, "vb-sgd"))
+
+        def charts() -> Charts:
+            best = bp.fit(problem, f"vb-{self.covariance}", tolerance=1e-6).free_energy
+            lengths = np.unique(np.geomspace(1, steps, _CHARTED_LENGTHS).round().astype(int))
+            fits = [bp.Gaussian.from_normal(problem, run(length)) for length in lengths]
+            lines = {
+                "steps": lengths,
+                "real error": np.array([each.free_energy for each in fits]) - best,
+                "guarantee": descent.guarantee(lengths),
+            }
+            return {"Optimisation error of stochastic gradient, in nats": lines}
+
+        diagnostics = {"steps": steps, "guarantee": descent.guarantee(steps)}
+        posterior = _Charted.from_normal(problem, run(steps), diagnostics=diagnostics)
+        posterior.draw_charts = charts if self.chart else dict
+        return posterior
+
+
+class _Charted(bp.Gaussian):
+    draw_charts: Callable[[], Charts]
+
+    def charts(self) -> Charts:
+        return self.draw_charts()
+
+
+class _Descent:
+    """Minimises E r + KL/λ over the mean and the root of the covariance, where it is convex.
+
+    The iterates stay in a set that provably holds the optimum, and on which the gradient is
+    bounded: a ball for the mean, and a box for the root.
+    """
+
+    def __init__(self, problem: Any, covariance: str, start: Normal | None) -> None:
+        self._problem, self._covariance = problem, covariance
+        lam, prior, dimension = problem.lam, problem.prior, problem.dimension
+        moments = problem.margin_moments()
+        row_length, ceiling = np.sqrt(moments.sum()), np.sqrt(prior.variance)
+
+        # At the optimum, 1/v ≤ 1/σ_j² ≤ 1/v + pull_j/σ_j.
+        spreads = np.full(dimension, row_length / dimension) if self._is_isotropic else moments**0.5
+        pull = lam * _PEAK_DENSITY * spreads
+        floor = 2 / (pull + np.sqrt(pull**2 + 4 / prior.variance))
+        self._low, self._high = floor, np.full(dimension, ceiling)
+        if covariance == "full":
+            self._high = ceiling * np.tri(dimension)
+            self._low = np.diag(floor) - np.tril(self._high, -1)
+
+        # The optimum's KL, hence its distance from the prior's mean, is at most any free energy.
+        narrowest = Normal(prior.mean, floor)
+        risk = 1 + np.abs(prior.mean) @ moments**0.5 + _PEAK_DENSITY * np.sqrt(floor**2 @ moments)
+        self._radius = np.sqrt(2 * prior.variance * (lam * risk + prior.kl_of(narrowest)))
+
+        start = start or narrowest
+        self._start = self._projected(start.mean, self._root_of(start))
+        # The optimum's root has a squared norm of at most dv.
+        self._distance = np.hypot(
+            self._radius + np.linalg.norm(self._start[0] - prior.mean),
+            ceiling * np.sqrt(dimension) + np.linalg.norm(self._start[1]),
+        )
+        by_prior = np.linalg.norm(self._high) / prior.variance + np.linalg.norm(1 / floor)
+        self._lipschitz = np.hypot(
+            row_length + self._radius / (lam * prior.variance),
+            _PEAK_DENSITY * row_length + by_prior / lam,
+        )
+
+    @property
+    def _is_isotropic(self) -> bool:
+        return self._covariance == "isotropic"
+
+    def _root_of(self, normal: Normal) -> np.ndarray:
+        if self._covariance == "full":
+            return np.diag(normal.root) if normal.is_diagonal else normal.root
+        deviations = np.sqrt(normal.variances)
+        return np.full_like(deviations, deviations.mean()) if self._is_isotropic else deviations
+
+    def guarantee(self, steps: Any) -> Any:
+        """In nats of free energy."""
+        return self._problem.lam * self._lipschitz * self._distance / np.sqrt(1 + steps)
+
+    def _projected(self, mean: np.ndarray, root: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        shift = mean - self._problem.prior.mean
+        if (length := np.sqrt(shift @ shift)) > self._radius:
+            mean = mean - shift * (1 - self._radius / length)
+        return mean, np.minimum(np.maximum(root, self._low), self._high)
+
+    def _gradient(
+        self, rows: np.ndarray, mean: np.ndarray, root: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        lam, prior = self._problem.lam, self._problem.prior
+        white = rows * root if root.ndim == 1 else rows @ root
+        loss = expected_loss("hinge", rows @ mean, np.einsum("ij,ij->i", white, white), 0.0)
+        by_mean = loss.by_mean @ rows / len(rows) + (mean - prior.mean) / (lam * prior.variance)
+        weights = loss.by_variance * (2 / len(rows))
+        if root.ndim == 1:
+            by_root = weights @ (rows * white) + (root / prior.variance - 1 / root) / lam
+            return by_mean, by_root.mean() if self._is_isotropic else by_root
+        by_prior = root / prior.variance - np.diag(1 / np.diag(root))
+        return by_mean, (rows.T * weights) @ white + by_prior / lam
+
+    def run(self, steps: int, batch: int, rng: np.random.Generator) -> Normal:
+        rate = self._distance / (self._lipschitz * np.sqrt(1 + steps))
+        mean, root = self._start
+        mean_sum, root_sum = mean.copy(), root.copy()
+        for block in tracked(blocks(steps, batch * len(mean)), "steps"):
+            count = block.stop - block.start
+            drawn = self._problem.random_margin_rows(count * batch, rng)
+            for rows in drawn.reshape(count, batch, -1):
+                by_mean, by_root = self._gradient(rows, mean, root)
+                mean, root = self._projected(mean - rate * by_mean, root - rate * by_root)
+                mean_sum += mean
+                root_sum += root
+        return Normal(mean_sum / (1 + steps), root_sum / (1 + steps))
