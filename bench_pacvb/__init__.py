@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .conformance.check import check
     from .data.dataset import Dataset
     from .fitting import fit
+    from .online.backend import OnlineBackend
     from .posteriors.chains import Chains
     from .posteriors.gaussian import Gaussian
     from .posteriors.particles import Particles
@@ -29,6 +30,7 @@ __all__ = [
     "Dataset",
     "Gaussian",
     "GaussianPrior",
+    "OnlineBackend",
     "Particles",
     "Problem",
     "backends",
@@ -49,6 +51,7 @@ _HOMES = {
     "Dataset": "data.dataset",
     "Gaussian": "posteriors.gaussian",
     "GaussianPrior": "problems.normal",
+    "OnlineBackend": "online.backend",
     "Particles": "posteriors.particles",
     "Problem": "problems.base",
     "backends": "registry",

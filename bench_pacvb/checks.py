@@ -101,6 +101,13 @@ def finite_array(name: str, values: Any, ndim: int) -> np.ndarray:
     return array
 
 
+def with_columns(name: str, values: Any, columns: int) -> np.ndarray:
+    table = finite_array(name, values, ndim=2)
+    if table.shape[1] != columns:
+        raise ValueError(f"{name} has {table.shape[1]} columns, but the problem has {columns}.")
+    return table
+
+
 def refuse_where(bad: np.ndarray, complaint: str) -> None:
     if bad.any():
         first = ", ".join(map(str, np.argwhere(bad)[0]))

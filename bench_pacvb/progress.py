@@ -54,6 +54,16 @@ def tracked(items: Iterable[T], description: str) -> Iterator[T]:
 
 
 @contextmanager
+def untracked() -> Iterator[None]:
+    """Hide the loops inside a step that is itself repeated thousands of times."""
+    token = _display.set(None)
+    try:
+        yield
+    finally:
+        _display.reset(token)
+
+
+@contextmanager
 def _without_redrawing(display: Progress) -> Iterator[None]:
     """Adding a task redraws at once, which would add a millisecond to a fit that takes five."""
     display.disable = True

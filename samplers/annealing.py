@@ -109,7 +109,10 @@ class Population:
         return float(1 / np.exp(2 * self.log_weights).sum() / len(self.log_weights))
 
     def reweight(self, increment: float) -> None:
-        log_weights = self.log_weights - increment * self.potentials
+        self.reweight_by(-increment * self.potentials)
+
+    def reweight_by(self, log_factors: np.ndarray) -> None:
+        log_weights = self.log_weights + log_factors
         log_mean = _log_sum_exp(log_weights)
         self.log_weights, self.log_z = log_weights - log_mean, self.log_z + log_mean
 

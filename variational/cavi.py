@@ -22,7 +22,10 @@ from bench_pacvb.problems.capabilities import BoundedByBlocks
 from bench_pacvb.progress import tracked
 
 _FIRST_SHARE_OF_LAM = 0.05
-_ANNEALING_SWEEPS = 30
+_ANNEALING_SWEEPS = 20
+_HELD_SWEEPS = 20
+# In posterior deviations.
+_SHAKE = 0.1
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class CAVI(bp.Backend):
         on_device = jax.device_put(problem)
         means, covariances = _start(problem, seed, init)
         if init is None:
-            means, covariances = _annealed(on_device, means, covariances, problem.lam)
+            means, covariances = _annealed(on_device, means, covariances, problem.lam, seed)
         trace = [np.inf]
         for _ in tracked(range(budget), "sweeps"):
             precisions = best_precisions(on_device, means, covariances)
@@ -83,16 +86,23 @@ def _start(problem: Any, seed: int, init: Posterior | None) -> tuple[list[Array]
 
 
 def _annealed(
-    problem: Any, means: list[Array], covariances: list[Array], lam: float
+    problem: Any, means: list[Array], covariances: list[Array], lam: float, seed: int
 ) -> tuple[list[Array], list[Array]]:
     """Raise λ step by step, which leads past the poor local optima of alternating least squares.
 
     γ is held meanwhile: at a low λ the factors look useless, and it would shrink them for good.
+    Their means would still fall to zero, which is a fixed point at every λ, so they are shaken.
     """
-    held = best_precisions(problem, means, covariances)
-    for share in np.geomspace(_FIRST_SHARE_OF_LAM, 1, _ANNEALING_SWEEPS):
+    held, rng = best_precisions(problem, means, covariances), random_stream(seed, "shaking")
+    for share in [*np.geomspace(_FIRST_SHARE_OF_LAM, 1, _ANNEALING_SWEEPS), *[1] * _HELD_SWEEPS]:
+        means = [_shaken(*block, rng) for block in zip(means, covariances, strict=True)]
         means, covariances, _ = sweep(problem, means, covariances, held, float(share * lam))
     return means, covariances
+
+
+def _shaken(mean: Array, covariance: Array, rng: np.random.Generator) -> np.ndarray:
+    deviations = np.sqrt(np.asarray(covariance).diagonal().T)
+    return np.asarray(mean) + _SHAKE * deviations * rng.standard_normal(deviations.shape)
 
 
 @jax.jit

@@ -101,3 +101,6 @@ class Full(Family):
         stretch = np.diag(member.root) / np.diag(self.centre.root)
         by_diagonal = _ROOT_HALF * (np.diag(by_triangle) * stretch - 1)
         return np.concatenate([by_diagonal, by_triangle[self._below]])
+
+
+FAMILIES: dict[str, type[Family]] = {"isotropic": Isotropic, "diagonal": Diagonal, "full": Full}

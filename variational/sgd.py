@@ -16,11 +16,13 @@ from bench_pacvb import checks
 from bench_pacvb.backend import scaled
 from bench_pacvb.numerics import blocks, random_stream, serial_blas
 from bench_pacvb.posteriors.base import Posterior
-from bench_pacvb.problems.base import Charts
+from bench_pacvb.problems.base import Assessment
 from bench_pacvb.problems.capabilities import HingeMargins
 from bench_pacvb.problems.margins import expected_loss
 from bench_pacvb.problems.normal import Normal
 from bench_pacvb.progress import tracked
+
+from .families import FAMILIES
 
 _PEAK_DENSITY = (2 * np.pi) ** -0.5
 _CHARTED_LENGTHS = 8
@@ -46,7 +48,7 @@ class ProjectedSGD(bp.Backend):
     def __post_init__(self) -> None:
         checks.whole_number("iterations", self.iterations)
         checks.whole_number("batch", self.batch)
-        checks.known_name("covariance", self.covariance, ["isotropic", "diagonal", "full"])
+        checks.known_name("covariance", self.covariance, FAMILIES)
         checks.flag("chart", self.chart)
 
     def fit(
@@ -59,7 +61,7 @@ class ProjectedSGD(bp.Backend):
             with serial_blas():
                 return descent.run(length, self.batch, random_stream(seed, "vb-sgd"))
 
-        def charts() -> Charts:
+        def charted() -> Assessment:
             best = bp.fit(problem, f"vb-{self.covariance}", tolerance=1e-6).free_energy
             lengths = np.unique(np.geomspace(1, steps, _CHARTED_LENGTHS).round().astype(int))
             fits = [bp.Gaussian.from_normal(problem, run(length)) for length in lengths]
@@ -68,19 +70,19 @@ class ProjectedSGD(bp.Backend):
                 "real error": np.array([each.free_energy for each in fits]) - best,
                 "guarantee": descent.guarantee(lengths),
             }
-            return {"Optimisation error of stochastic gradient, in nats": lines}
+            return Assessment(charts={"Optimisation error of stochastic gradient, in nats": lines})
 
         diagnostics = {"steps": steps, "guarantee": descent.guarantee(steps)}
         posterior = _Charted.from_normal(problem, run(steps), diagnostics=diagnostics)
-        posterior.draw_charts = charts if self.chart else dict
+        posterior.assess = charted if self.chart else Assessment
         return posterior
 
 
 class _Charted(bp.Gaussian):
-    draw_charts: Callable[[], Charts]
+    assess: Callable[[], Assessment]
 
-    def charts(self) -> Charts:
-        return self.draw_charts()
+    def assessment(self) -> Assessment:
+        return self.assess()
 
 
 class _Descent:

@@ -1,6 +1,5 @@
 """Baselines for two classes, with labels ±1."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -8,10 +7,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC, LinearSVC
 
 from ..backend import Unsupported
-from ..problems.base import Baseline
+from ..problems.base import Baseline, Predictor
+from .constant import constant
 from .selection import cross_validated
-
-Scores = Callable[[np.ndarray], np.ndarray]
 
 _LINEAR_GRID = {"C": np.logspace(-3, 2, 6).tolist()}
 # A kernel machine's time grows at least as the square of its rows.
@@ -19,12 +17,7 @@ _MOST_KERNEL_ROWS = 20_000
 _MOST_KERNEL_TUNING_ROWS = 2000
 
 
-def constant(inputs: np.ndarray, labels: np.ndarray, seed: int) -> Scores:
-    """The mean label, whose sign is the more frequent class."""
-    return lambda unseen: np.full(len(unseen), labels.mean())
-
-
-def logistic(inputs: np.ndarray, labels: np.ndarray, seed: int) -> Scores:
+def logistic(inputs: np.ndarray, labels: np.ndarray, seed: int) -> Predictor:
     """Its own loss is a steadier guide to the penalty than a count of errors."""
     model = LogisticRegression(max_iter=1000)
     return cross_validated(
@@ -32,12 +25,12 @@ def logistic(inputs: np.ndarray, labels: np.ndarray, seed: int) -> Scores:
     ).decision_function
 
 
-def linear_svm(inputs: np.ndarray, labels: np.ndarray, seed: int, scoring: str) -> Scores:
+def linear_svm(inputs: np.ndarray, labels: np.ndarray, seed: int, scoring: str) -> Predictor:
     model = LinearSVC(dual=False)
     return cross_validated(model, _LINEAR_GRID, inputs, labels, seed, scoring).decision_function
 
 
-def rbf_svm(inputs: np.ndarray, labels: np.ndarray, seed: int, scoring: str) -> Scores:
+def rbf_svm(inputs: np.ndarray, labels: np.ndarray, seed: int, scoring: str) -> Predictor:
     if len(labels) > _MOST_KERNEL_ROWS:
         raise Unsupported(f"a kernel SVM is too slow beyond {_MOST_KERNEL_ROWS:,} rows")
     unit = 1 / (inputs.var(axis=0).sum() or 1.0)

@@ -93,8 +93,9 @@ class Fit:
 
     @with_unit("risk")
     def track_test_risk(self, refusals: Refusals, problem: str, backend: str) -> float:
-        return _score(problem, backend, "test_risk")
+        """For a stream, the regret."""
+        return _score(problem, backend, PROBLEMS.get(problem).tracked_scores[0])
 
     @with_unit("risk")
     def track_bound(self, refusals: Refusals, problem: str, backend: str) -> float:
-        return _score(problem, backend, "bound_kl")
+        return _score(problem, backend, PROBLEMS.get(problem).tracked_scores[1])

@@ -23,8 +23,10 @@ def oracle_risk(
     in [0, 1], if the data chose λ or the prior, or if λ/N alone makes it vacuous.
     """
     lam, n, prior = problem.lam, problem.independent_examples, problem.prior
-    is_bounded = np.array_equal(problem.risk(best), problem.certified_risk(best))
-    if lam >= n or problem.choices.notes or not (is_bounded and isinstance(prior, GaussianPrior)):
+    if lam >= n or problem.choices.notes or not isinstance(prior, GaussianPrior):
+        return None
+    probes = prior.sample(8)
+    if not np.array_equal(problem.risk(probes), problem.certified_risk(probes)):
         return None
     noise = random_stream(0, "oracle").standard_normal((_DRAWS, problem.dimension))
     reach = math.sqrt(prior.variance * problem.dimension) * best / np.linalg.norm(best)

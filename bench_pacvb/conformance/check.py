@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
+from functools import partial
 from typing import Any, NamedTuple
 
 from ..backend import configure
 from ..fitting import fit
+from ..online.backend import OnlineBackend
 from ..posteriors.base import Posterior
 from ..posteriors.points import Points
 from ..progress import progress_display, tracked
 from .cases import ExactCase, exact_cases
 from .claims import Verdict, verdicts
 from .second_process import signature, signature_elsewhere
+from .streams import StreamCase, stream_cases, stream_verdicts
 
 
 class Finding(NamedTuple):
@@ -39,7 +42,8 @@ def check(backend: str, *, progress: bool = False, **settings: Any) -> list[Find
 
 def findings(backend: str, settings: Mapping[str, Any]) -> Iterator[Finding]:
     method = configure(backend, settings)
-    cases = [case for case in exact_cases() if method.refusal(case.problem) is None]
+    candidates = stream_cases() if isinstance(method, OnlineBackend) else exact_cases()
+    cases = [case for case in candidates if method.refusal(case.problem) is None]
     if not cases:
         raise ValueError(f"{backend} accepts none of the exact cases, so it cannot be checked.")
     for case in tracked(cases, "cases"):
@@ -54,7 +58,11 @@ def findings(backend: str, settings: Mapping[str, Any]) -> Iterator[Finding]:
 
 
 def _on_case(
-    case: ExactCase, backend: str, settings: Mapping[str, Any], is_biased: bool, with_seeds: bool
+    case: ExactCase | StreamCase,
+    backend: str,
+    settings: Mapping[str, Any],
+    is_biased: bool,
+    with_seeds: bool,
 ) -> Iterator[Verdict]:
     def fit_case(seed: int, effort: float) -> Posterior:
         return fit(case.problem, backend, seed=seed, effort=effort, **settings)
@@ -67,4 +75,7 @@ def _on_case(
         yield Verdict("same seed", same, f"two processes gave {result}")
         if isinstance(first, Points) and own == signature(fit_case(1, 1.0)):
             yield Verdict("other seed", False, "two seeds gave the same draws")
-    yield from verdicts(case, fit_case, first, is_biased)
+    if isinstance(case, StreamCase):
+        yield from stream_verdicts(case, first, partial(fit, backend=backend, **settings))
+    else:
+        yield from verdicts(case, fit_case, first, is_biased)

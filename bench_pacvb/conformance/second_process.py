@@ -11,13 +11,15 @@ from typing import Any
 import cloudpickle
 
 from ..fitting import fit
+from ..online.run import OnlineRun
 from ..posteriors.base import Posterior
 from ..problems.base import Problem
 from ..registry import BACKENDS
 
 
 def signature(posterior: Posterior) -> str:
-    content = posterior.sample(50).tobytes() + repr(posterior.free_energy).encode()
+    result = posterior.forecasts if isinstance(posterior, OnlineRun) else posterior.sample(50)
+    content = result.tobytes() + repr(posterior.free_energy).encode()
     return hashlib.sha256(content).hexdigest()
 
 

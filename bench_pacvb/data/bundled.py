@@ -22,9 +22,12 @@ def _uci(authors: str, number: int) -> str:
     return f"{authors}; UCI Machine Learning Repository, data set {number}; CC BY 4.0"
 
 
-def bike() -> Dataset:
-    """Hourly bicycle rentals, in time order."""
-    return Dataset(*_read("bike"), credit=_uci("Fanaee-T", 275))
+def bike(rows: int | None = None) -> Dataset:
+    """Hourly bicycle rentals, in time order: all, or the first `rows`."""
+    inputs, rentals = _read("bike")
+    if rows is not None and checks.whole_number("rows", rows) > len(rentals):
+        raise ValueError(f"rows must be at most {len(rentals)}, not {rows}.")
+    return Dataset(inputs[:rows], rentals[:rows], credit=_uci("Fanaee-T", 275))
 
 
 def breast() -> Dataset:

@@ -20,7 +20,7 @@ class Dataset:
     (rows, cols) of indices into a matrix. `label_range` is known in advance, not read off the
     labels. A set that `is_prepared` is used as it is, with no scaling, intercept or prior rows.
     `true_risks` maps a problem's name to the true certified risk of each θ, on such a set, and
-    `true_theta` is where those are least.
+    `true_theta` is the best θ. `noise_variance` is that of Gaussian noise on real labels.
     """
 
     inputs: Any
@@ -31,10 +31,13 @@ class Dataset:
     is_prepared: bool = False
     true_risks: Mapping[str, Callable[[np.ndarray], np.ndarray]] = field(default_factory=dict)
     true_theta: Any = None
+    noise_variance: float | None = None
 
     def __post_init__(self) -> None:
-        if self.true_risks and not self.is_prepared:
-            raise ValueError("Scaling changes what θ means, so true_risks needs is_prepared=True.")
+        if (self.true_risks or self.true_theta is not None) and not self.is_prepared:
+            raise ValueError(
+                "Scaling changes what θ means, so true_theta or true_risks needs is_prepared=True."
+            )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

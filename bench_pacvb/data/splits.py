@@ -56,6 +56,8 @@ def prepared(dataset: Dataset, rows: Rows) -> np.ndarray:
 
 def standardised(inputs: Any, prior_rows: np.ndarray) -> np.ndarray:
     """Centre, scale and clip each column by its prior rows. A missing cell gets their mean."""
+    if isinstance(inputs, tuple):
+        raise ValueError("This problem needs a table, but the data set is a matrix's entries.")
     table = np.asarray(inputs, dtype=np.float64)
     if table.ndim != 2:
         raise ValueError(f"The inputs must be a table, but their shape is {table.shape}.")

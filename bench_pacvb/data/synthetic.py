@@ -16,7 +16,7 @@ def linear(
     labels have a margin: the chance of a positive one keeps away from ½.
     """
     shape = checks.whole_number("rows", rows), checks.whole_number("features", features)
-    flip, blur = _checked_flip(flip), checks.not_negative("blur", blur)
+    flip, blur = _checked_rate("flip", flip), checks.not_negative("blur", blur)
     rng = random_stream(checks.whole_number("seed", seed, least=0), "synthetic-linear")
     direction = rng.standard_normal(features)
     inputs = rng.standard_normal(shape)
@@ -39,10 +39,10 @@ def linear(
     )
 
 
-def _checked_flip(flip: float) -> float:
-    if not 0 <= checks.finite_number("flip", flip) <= 0.5:
-        raise ValueError(f"flip must lie between 0 and 0.5, not {flip}.")
-    return flip
+def _checked_rate(name: str, rate: float) -> float:
+    if not 0 <= checks.finite_number(name, rate) <= 0.5:
+        raise ValueError(f"{name} must lie between 0 and 0.5, not {rate}.")
+    return rate
 
 
 def matrix(
@@ -69,3 +69,44 @@ def matrix(
     if checks.flag("signs", signs):
         return Dataset((i, j), np.where(values >= 0, 1, -1), label_range=(-1.0, 1.0))
     return Dataset((i, j), values, label_range=(-5.0, 5.0))
+
+
+def regression(
+    rows: int = 125,
+    features: int = 200,
+    nonzero: int = 5,
+    coefficient: float = 1.0,
+    noise: float = 1.0,
+    clip: float | None = None,
+    seed: int = 0,
+) -> Dataset:
+    """Independent normal features, of which the first `nonzero` count, with Gaussian noise.
+
+    `clip` cuts the labels at ± that value, which is then their declared range.
+    """
+    shape = checks.whole_number("rows", rows), checks.whole_number("features", features)
+    if checks.whole_number("nonzero", nonzero, least=0) > features:
+        raise ValueError(f"nonzero must be at most features = {features}, not {nonzero}.")
+    theta = checks.finite_number("coefficient", coefficient) * (np.arange(features) < nonzero)
+    rng = random_stream(checks.whole_number("seed", seed, least=0), "synthetic-regression")
+    inputs = rng.standard_normal(shape)
+    labels = inputs @ theta + checks.not_negative("noise", noise) * rng.standard_normal(rows)
+    if clip is None:
+        return Dataset(inputs, labels, is_prepared=True, true_theta=theta, noise_variance=noise**2)
+    ends = -checks.positive_number("clip", clip), float(clip)
+    return Dataset(inputs, labels.clip(*ends), is_prepared=True, label_range=ends)
+
+
+def experts(rows: int = 1000, experts: int = 50, best: float = 0.2, seed: int = 0) -> Dataset:
+    """Independent guesses of a fair coin, wrong at rates spread evenly from `best` to ½."""
+    shape = checks.whole_number("rows", rows), checks.whole_number("experts", experts)
+    rates = np.linspace(_checked_rate("best", best), 0.5, experts)
+    rng = random_stream(checks.whole_number("seed", seed, least=0), "synthetic-experts")
+    labels = rng.integers(2, size=rows)
+    return Dataset(
+        labels[:, None] ^ (rng.random(shape) < rates),
+        labels,
+        is_prepared=True,
+        true_risks={"aggregation": lambda weights: weights @ rates},
+        true_theta=np.arange(experts) == 0,
+    )

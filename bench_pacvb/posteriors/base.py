@@ -10,7 +10,7 @@ import numpy as np
 from .. import checks
 from ..backend import Diverged
 from ..numerics import blocks, full_precision, random_stream
-from ..problems.base import Average, Charts, Problem
+from ..problems.base import Assessment, Average, Problem
 from ..problems.normal import Normal, moment_matched
 from .alarms import from_diagnostics
 
@@ -103,9 +103,9 @@ class Posterior(ABC):
     def diagnostics(self) -> dict[str, float]:
         return dict(self._diagnostics)
 
-    def charts(self) -> Charts:
-        """Figures for the report about how the fit went."""
-        return {}
+    def assessment(self) -> Assessment:
+        """Columns and figures for the report about how the fit went."""
+        return Assessment()
 
     def sample(self, count: int, seed: int = 0) -> np.ndarray:
         """Independent draws of θ, as a (count, d) array."""

@@ -1,6 +1,7 @@
 """The Gibbs posterior itself."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,12 @@ from ..problems.capabilities import Solution
 from .base import Divergence, Posterior, risks_of
 
 _FRESH_DRAWS = 100_000
+
+
+def exact_posterior(problem: Any) -> Posterior:
+    """Of a problem that is `Solvable`."""
+    answer = problem.solve()
+    return Exact(problem, answer) if isinstance(answer, Solution) else answer
 
 
 class Exact(Posterior):

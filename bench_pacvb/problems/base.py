@@ -1,13 +1,16 @@
 """What every problem offers, and `problem`, which builds one by name."""
 
 import copy
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from .. import checks
+from ..backend import Unsupported
 from ..data.dataset import Dataset
 from ..data.splits import Rows, prepared
 from ..numerics import Array, Seed
@@ -35,10 +38,24 @@ class Choices(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-#: Fits (inputs, labels, seed) without a posterior, and returns a function from inputs to scores.
-Baseline = Callable[[Any, np.ndarray, int], Callable[[Any], np.ndarray]]
-#: For each chart, its series by name. The first is the horizontal axis.
-Charts = dict[str, dict[str, Any]]
+#: From checked inputs to their scores.
+Predictor = Callable[[np.ndarray], np.ndarray]
+#: Fits (checked inputs, labels, seed) without a posterior.
+Baseline = Callable[[np.ndarray, np.ndarray, int], Predictor]
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """What a problem or a posterior adds to the report."""
+
+    metrics: dict[str, float] = field(default_factory=dict)
+    #: For each figure, its series by name. The first is the horizontal axis.
+    charts: dict[str, dict[str, Any]] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    def __add__(self, other: "Assessment") -> "Assessment":
+        metrics, charts = self.metrics | other.metrics, self.charts | other.charts
+        return Assessment(metrics, charts, self.notes + other.notes)
 
 
 class Problem(Traceable, ABC):
@@ -50,6 +67,8 @@ class Problem(Traceable, ABC):
 
     #: The case that asv tracks, as the keys of a case in a suite file.
     benchmark: ClassVar[Mapping[str, Any] | None] = None
+    #: The scores that asv tracks on that case: that of the fit, and its bound.
+    tracked_scores: ClassVar[tuple[str, str]] = ("test_risk", "bound_kl")
     #: True if the posterior has copies of each mode that a chain cannot be trusted to visit.
     has_symmetries: ClassVar[bool] = False
     #: True if the score at the posterior's mean is the posterior's mean score.
@@ -83,6 +102,13 @@ class Problem(Traceable, ABC):
         centre = self.prior.mean if mean is None else mean
         changed.prior = GaussianPrior(self.dimension, centre, variance)
         return changed
+
+    def as_in_theory(self) -> Self:
+        """With the λ and the prior that the oracle inequality suggests."""
+        if not isinstance(self.prior, GaussianPrior):
+            raise Unsupported("The theory's λ = √(nd) and v = 1/√d are for a Gaussian prior on θ.")
+        n, d = self.independent_examples, self.dimension
+        return self.with_prior(1 / math.sqrt(d)).with_lam(math.sqrt(n * d))
 
     @property
     def choices(self) -> Choices:
@@ -153,6 +179,11 @@ class Problem(Traceable, ABC):
         """Up to `count` fixed inputs on which to compare predictions, or None."""
         return None
 
+    def _evenly_spread(self, count: int) -> np.ndarray:
+        """The indices of up to `count` examples."""
+        count = min(count, self.size)
+        return np.arange(count) * self.size // count
+
     def starting_points(self, count: int, seed: Seed) -> np.ndarray:
         """Dispersed values of θ for chains and optimisers to start from."""
         return np.asarray(self.prior.sample(count, seed))
@@ -205,8 +236,8 @@ class Problem(Traceable, ABC):
         return None
 
     @classmethod
-    def split(cls, dataset: Dataset, rows: Rows, **options: Any) -> tuple[Self, Self]:
-        """The problem on the training rows and on the test rows, prepared on the prior rows."""
+    def split(cls, dataset: Dataset, rows: Rows, **options: Any) -> tuple[Self, Self | None]:
+        """The problem on the training rows and on any test rows, prepared on the prior rows."""
         return cls._on_rows(prepared(dataset, rows), dataset, rows, options)
 
     @classmethod
@@ -248,9 +279,13 @@ class Problem(Traceable, ABC):
         """Further columns of the report, for a posterior fitted on other rows than these."""
         return self.metrics_of_mean(posterior)
 
-    def charts(self, posterior: "Posterior") -> Charts:
-        """Further figures of the report, for a posterior fitted on these rows."""
+    def truth_metrics(self, predictor: Predictor, dataset: Dataset) -> dict[str, float]:
+        """How far a posterior's mean, or a baseline, is from what generated a synthetic set."""
         return {}
+
+    def assessment(self, posterior: "Posterior", dataset: Dataset, eps: float) -> Assessment:
+        """Further columns and figures, for a posterior fitted on these rows."""
+        return Assessment()
 
     @classmethod
     def baselines(cls) -> Mapping[str, Baseline]:

@@ -4,13 +4,17 @@ The first line of each docstring completes the sentence "the backend needs ...".
 """
 
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
 from ..numerics import Array, Seed
 from .base import Average
 from .normal import Normal
+
+if TYPE_CHECKING:
+    from ..online.game import Game
+    from ..posteriors.base import Posterior
 
 
 @runtime_checkable
@@ -74,7 +78,18 @@ class Solution(NamedTuple):
 class Solvable(Protocol):
     """An exact answer."""
 
-    def solve(self) -> Solution: ...
+    def solve(self) -> "Solution | Posterior":
+        """A posterior, where one of the ordinary kinds is exact."""
+
+
+@runtime_checkable
+class Sequential(Protocol):
+    """A stream of examples, to forecast one at a time."""
+
+    checkpoints: np.ndarray
+
+    def game(self) -> "Game":
+        """All that a forecaster may know in advance."""
 
 
 class Steering(Protocol):

@@ -46,7 +46,7 @@ class Classification(LinearProblem):
         return self.size
 
     def _margin_rows(self, count: int) -> np.ndarray:
-        return self.signed_rows[np.arange(count) * self.size // count]
+        return self.signed_rows[self._evenly_spread(count)]
 
     def random_margin_rows(self, count: int, rng: np.random.Generator) -> np.ndarray:
         return self.signed_rows[rng.integers(self.size, size=count)]

@@ -70,6 +70,11 @@ class FactorPrior(Traceable):
         vectors = xp.moveaxis(theta.reshape(*theta.shape[:-1], self.vectors, self.width), -1, 0)
         return [vectors[..., : self.shape[0]], vectors[..., self.shape[0] :]]
 
+    def gathered(self, theta: Array, indices: Array) -> Array:
+        """Those of θ's vectors, as (width, ..., count). Each is read as one run of memory."""
+        vectors = theta.reshape(*theta.shape[:-1], self.vectors, self.width)[..., indices, :]
+        return vectors.__array_namespace__().moveaxis(vectors, -1, 0)
+
     def joined(self, blocks: list[Array]) -> Array:
         xp = blocks[0].__array_namespace__()
         vectors = xp.moveaxis(xp.concatenate(blocks, axis=-1), 0, -1)

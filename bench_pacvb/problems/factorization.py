@@ -11,7 +11,7 @@ from .. import checks
 from ..data.dataset import Dataset
 from ..data.splits import Rows
 from ..numerics import Array, Seed, blocks, random_stream
-from .base import Average, Baseline, Charts, Problem
+from .base import Assessment, Average, Baseline, Problem
 from .bilinear import SquaredErrors, bilinear_scores, score_moments
 from .capabilities import ConjugateBlocks, Continuous, Differentiable, Quadratic, Solution, Solvable
 from .entries import Entries, checked_indices, checked_shape, smallest_shape
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 _FEWEST_FRESH_DRAWS = 400_000
 _CHARTED_DRAWS = 20
+_FEWEST_CHARTED_COLUMNS = 4
 
 
 class Factorization(Problem, Continuous, Differentiable):
@@ -98,8 +99,9 @@ class Factorization(Problem, Continuous, Differentiable):
         return self.outcome.usual_lam(self.entries.values)
 
     def _centred_scores(self, theta: Array, indices: Array) -> Array:
-        rows, cols = self.prior.blocks(theta)
-        return bilinear_scores(self.prior.rank, rows[..., indices[:, 0]], cols[..., indices[:, 1]])
+        rows = self.prior.gathered(theta, indices[:, 0])
+        cols = self.prior.gathered(theta, indices[:, 1] + self.entries.shape[0])
+        return bilinear_scores(self.prior.rank, rows, cols)
 
     @batched
     def risk(self, theta: Array) -> Array:
@@ -163,8 +165,7 @@ class Factorization(Problem, Continuous, Differentiable):
         return of_two_columns(self)
 
     def probe_inputs(self, count: int) -> tuple[np.ndarray, ...]:
-        count = min(count, self.size)
-        return tuple(self.entries.indices[np.arange(count) * self.size // count].T)
+        return tuple(self.entries.indices[self._evenly_spread(count)].T)
 
     def steering(self, frame: Normal) -> TrueGradient:
         return TrueGradient(self, frame)
@@ -219,15 +220,16 @@ class Factorization(Problem, Continuous, Differentiable):
     def prediction_metrics(self, scores: np.ndarray) -> dict[str, float]:
         return self.outcome.metrics(scores, self.entries.values)
 
-    def charts(self, posterior: "Posterior") -> Charts:
-        rank = self.prior.rank
+    def assessment(self, posterior: "Posterior", dataset: Dataset, eps: float) -> Assessment:
+        if (rank := self.prior.rank) < _FEWEST_CHARTED_COLUMNS:
+            return Assessment()
         rows, cols = self.prior.blocks(posterior.sample(_CHARTED_DRAWS))
         sizes = np.sqrt((rows[:rank] ** 2).mean(axis=-1) * (cols[:rank] ** 2).mean(axis=-1))
         lines = {
             "column, largest first": np.arange(1, rank + 1),
             "root mean square of its term in a draw": np.sort(sizes, axis=0)[::-1].mean(axis=1),
         }
-        return {"Size of each column": lines} if rank > 3 else {}
+        return Assessment(charts={"Size of each column": lines})
 
     @classmethod
     def baselines(cls) -> Mapping[str, Baseline]:

@@ -147,24 +147,15 @@ class LinearProblem(Problem, Continuous, Differentiable):
         return "zero-one" if certified else self.loss
 
     def checked_inputs(self, inputs: Any) -> np.ndarray:
-        table = super().checked_inputs(inputs)
-        if table.shape[1] != self.dimension:
-            raise ValueError(
-                f"X has {table.shape[1]} columns, but the problem has {self.dimension}."
-            )
-        return table
+        return checks.with_columns("X", inputs, self.dimension)
 
     def scores(self, theta: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         return theta @ inputs.T
 
     @classmethod
     def split(cls, dataset: Dataset, rows: Rows, **options: Any) -> tuple[Self, Self]:
-        if isinstance(dataset.inputs, tuple):
-            raise ValueError(
-                f"{cls.__name__} needs a table, but the data set is a matrix's entries."
-            )
-        classes, _ = two_classes(dataset.labels, options.get("classes"))
         table = prepared(dataset, rows)
+        classes, _ = two_classes(dataset.labels, options.get("classes"))
         if not dataset.is_prepared:
             longest = np.linalg.norm(cls._design(np.full((1, table.shape[1]), CLIP)))
             table, options = cls._design(table), {"input_norm": float(longest), **options}

@@ -1,5 +1,7 @@
 """Losses of a margin ⟨θ,a⟩: their closed forms under a normal θ, and smoothed gradients."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -50,14 +52,23 @@ def weighted_products(normal: Normal, left: np.ndarray, right: np.ndarray) -> np
 
 
 def summed_over_rows(loss: str, rows: np.ndarray, tie: Array, normal: Normal) -> ExpectedRisk:
-    """The sum of the rows' expected losses, with its gradients."""
     tie = np.broadcast_to(tie, len(rows))
+    return summed_losses(partial(expected_loss, loss), rows, tie, normal)
+
+
+def summed_losses(
+    loss: Callable[[np.ndarray, np.ndarray, np.ndarray], ExpectedLoss],
+    rows: np.ndarray,
+    details: np.ndarray,
+    normal: Normal,
+) -> ExpectedRisk:
+    """The sum of loss(mean, variance, detail) over the rows' scores, with its gradients."""
     value, by_mean, by_covariance = 0.0, np.zeros_like(normal.mean), np.zeros_like(normal.root)
     for block in blocks(len(rows), normal.dimension):
         part = rows[block]
         white = normal.whitened_rows(part)
         variance = np.einsum("ij,ij->i", white, white)
-        expected = expected_loss(loss, part @ normal.mean, variance, tie[block])
+        expected = loss(part @ normal.mean, variance, details[block])
         value += expected.value.sum()
         by_mean += expected.by_mean @ part
         by_covariance += weighted_products(normal, part * expected.by_variance[:, None], part)

@@ -36,10 +36,19 @@ class Numbers(Traceable):
     def loss(self, scores: Array, targets: Array) -> Array:
         return (scores - targets) ** 2
 
-    def certified_loss(self, scores: Array, targets: Array) -> Array:
+    @property
+    def centred_range(self) -> tuple[float, float]:
         if self.range is None:
             raise ValueError(f"There is no certified risk: {self.certificate_refusal}.")
-        low, high = self.range[0] - self.centre, self.range[1] - self.centre
+        return self.range[0] - self.centre, self.range[1] - self.centre
+
+    @property
+    def width(self) -> float:
+        low, high = self.centred_range
+        return float(high - low)
+
+    def certified_loss(self, scores: Array, targets: Array) -> Array:
+        low, high = self.centred_range
         return ((scores.clip(low, high) - targets) / (high - low)) ** 2
 
     @property
@@ -58,7 +67,7 @@ class Numbers(Traceable):
         )
 
     def constant_risk(self, targets: np.ndarray) -> float | None:
-        return None if self.range is None else float(targets.var() / np.ptp(self.range) ** 2)
+        return None if self.range is None else float(targets.var() / self.width**2)
 
     def usual_lam(self, targets: np.ndarray) -> float:
         """That of a likelihood whose noise has half the labels' variance."""
@@ -72,7 +81,7 @@ class Numbers(Traceable):
         error = float(np.mean((self.predictions(scores) - self.centre - targets) ** 2))
         metrics = {"test_rmse": error**0.5}
         if self.range is not None:
-            metrics["test_error_mean"] = error / float(np.ptp(self.range)) ** 2
+            metrics["test_error_mean"] = error / self.width**2
         return metrics
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..backend import Unsupported
 from ..posteriors.base import Posterior
-from ..posteriors.exact import Exact
+from ..posteriors.exact import exact_posterior
 from ..problems.base import Problem
 from ..problems.capabilities import Solvable
 from ..problems.tracing import Traceable
@@ -44,9 +44,9 @@ def is_solvable(problem: Problem) -> bool:
 def truth_of(problem: Problem) -> Truth | None:
     if is_solvable(problem):
         with suppress(Unsupported):
-            solution = problem.solve()  # type: ignore[attr-defined]
-            predictive = predictive_of(Exact(problem, solution))
-            return Truth(solution.log_z, solution.risk, predictive.tolist())
+            exact = exact_posterior(problem)
+            assert exact.free_energy is not None
+            return Truth(-exact.free_energy, exact.risk, predictive_of(exact).tolist())
     return _stored().get(problem_hash(problem))
 
 

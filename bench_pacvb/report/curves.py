@@ -63,7 +63,9 @@ def _mean_curves(cells: pd.DataFrame, title: str) -> pd.DataFrame:
 
 def chart_figure(table: pd.DataFrame, title: str) -> Figure:
     table = table[[title in charts for charts in table["charts"]]]
-    cases = list(table.groupby("case", sort=False))
+    # Charts of a single point make a curve together, across the cases that differ only in λ.
+    is_point = all(len(pd.DataFrame(charts[title])) == 1 for charts in table["charts"])
+    cases = list(table.groupby("case_at_any_lam" if is_point else "case", sort=False))
     figure, panels = _panels([name for name, _ in cases])
     looks, dashes = _looks(table["method"]), dict[str, str]()
     for axes, (_, case) in zip(panels, cases, strict=True):

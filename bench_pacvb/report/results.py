@@ -59,6 +59,7 @@ SCORES = (
     "oracle_excess_risk",
     "control_without_kl",
 )
+_NO_LAM = {"lam": None, "lam_per_example": None}
 _BOUND_STATUS = {"exact": "certified", "certified": "certified", "estimated": "estimated"}
 
 
@@ -77,6 +78,7 @@ def results_table(records: Sequence[Record], published: Sequence[Published] = ()
     metrics = pd.DataFrame([record.metrics for record in records], dtype=float)
     others = sorted(set(metrics.columns) - set(SCORES) - set(described.columns))
     table = described.join(metrics.reindex(columns=[*SCORES, *others]))
+    table.attrs["further_scores"] = [name for name in others if not name.startswith("diagnostic_")]
     for figures in published:
         column = f"published_{figures.score}"
         values = [
@@ -111,6 +113,7 @@ def _description(record: Record) -> dict[str, object]:
         "instance": cell.instance,
         "data_hash": cell.data_hash,
         "case_at_any_size": _at_any_size(cell.case).title,
+        "case_at_any_lam": cell.case.model_copy(update=_NO_LAM).title,
         "charts": record.charts,
     }
 
@@ -128,5 +131,5 @@ def as_csv(table: pd.DataFrame) -> str:
         is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
         return f"'{value}" if is_formula else value
 
-    table = table.drop(columns=["charts", "case_at_any_size"], errors="ignore")
+    table = table.drop(columns=["charts", "case_at_any_size", "case_at_any_lam"], errors="ignore")
     return table.rename(columns=inert).map(inert).to_csv(index=False, lineterminator="\n")

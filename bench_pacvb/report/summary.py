@@ -108,12 +108,17 @@ class CaseSummary:
 
 
 def summaries(table: pd.DataFrame, *, brief: bool) -> Iterator[CaseSummary]:
+    further = [
+        Column(name.replace("_", " "), name, ".4g", "median")
+        for name in table.attrs["further_scores"]
+    ]
     for title, case in table.groupby("case", sort=False):
         done, seeds = case[case["status"] == "ok"], case["seed"].nunique()
         methods = sorted((cells for _, cells in done.groupby("method", sort=False)), key=_is_stuck)
         by_speed = sorted(methods, key=lambda cells: (_is_stuck(cells), _slowness(cells)))
         wanted = [
             ("", _COMPARISON, methods),
+            ("This problem's own scores: medians over seeds", further, methods),
             (
                 "Errors against the truth, and diagnostics; chains by ESS per second",
                 _ACCURACY,

@@ -88,8 +88,12 @@ def _fit(cell: Cell, split: Split) -> Posterior:
 
 
 def _measure_baseline(cell: Cell, split: Split) -> Outcome:
-    baseline, (inputs, labels) = split.train.baselines()[cell.method.name], split.train.examples()
+    problem = split.train
+    if not problem.judges_predictions:
+        raise Unsupported("this problem has no predictions to compare")
+    baseline, (inputs, labels) = problem.baselines()[cell.method.name], problem.examples()
+    inputs = problem.checked_inputs(inputs)
     with serial_blas():
         with timed() as timing:
-            scores_of = baseline(inputs, labels, cell.seed)
-        return scored_baseline(scores_of(split.test.examples()[0]), timing, split, cell.case.eps)
+            predictor = baseline(inputs, labels, cell.seed)
+        return scored_baseline(predictor, timing, split, cell.case.eps)

@@ -12,7 +12,7 @@ from ..bounds.holdout import holdout_limit
 from ..bounds.oracle import oracle_risk
 from ..posteriors.alarms import apart_from
 from ..posteriors.base import Posterior
-from ..problems.base import Problem
+from ..problems.base import Predictor, Problem
 from ..problems.normal import GaussianPrior
 from ..references.truth import predictive_of, truth_of
 from .record import Outcome
@@ -34,28 +34,34 @@ def scored(posterior: Posterior, timing: Timing, split: Split, eps: float) -> Ou
         why_no_bound = f"the KL is unknown as {posterior.divergence.why_unknown}"
     if not why_no_bound:
         bounds, notes = _bounds(posterior, eps)
-        metrics |= bounds | {"bound_minus_test_risk": bounds["bound_kl"] - metrics["test_risk"]}
+        metrics |= bounds
+        if "test_risk" in metrics:
+            metrics["bound_minus_test_risk"] = bounds["bound_kl"] - metrics["test_risk"]
     alarms = list(posterior.alarms)
     if "log_z" in metrics and "true_log_z" in metrics:
         alarms += apart_from(metrics["log_z"], metrics["true_log_z"], "the truth")
-    charts = posterior.charts() | problem.charts(posterior)
+    further = posterior.assessment() + problem.assessment(posterior, split.dataset, eps)
+    metrics |= further.metrics | problem.truth_metrics(posterior.decision_function, split.dataset)
     return Outcome(
         status="ok",
         reason=why_no_bound,
         alarms=alarms,
-        notes=notes,
+        notes=[*notes, *further.notes],
         kl_status=posterior.kl_status,
         metrics=_finite(metrics),
         series=_path(posterior),
         charts={
             title: {name: np.asarray(line, dtype=float).tolist() for name, line in lines.items()}
-            for title, lines in charts.items()
+            for title, lines in further.charts.items()
         },
     )
 
 
-def scored_baseline(scores: np.ndarray, timing: Timing, split: Split, eps: float) -> Outcome:
-    metrics = _size_and_time(split.train, timing) | split.test.prediction_metrics(scores)
+def scored_baseline(predictor: Predictor, timing: Timing, split: Split, eps: float) -> Outcome:
+    metrics = _size_and_time(split.train, timing)
+    metrics |= split.train.truth_metrics(predictor, split.dataset)
+    if (test := split.test) is not None:
+        metrics |= test.prediction_metrics(predictor(test.checked_inputs(test.examples()[0])))
     return Outcome(status="ok", metrics=_finite(metrics | _holdout(metrics, split, eps)))
 
 
@@ -85,7 +91,7 @@ def _setting(problem: Problem) -> dict[str, float]:
 
 
 def _holdout(metrics: dict[str, float], split: Split, eps: float) -> dict[str, float]:
-    if split.why_no_bound or "test_error_mean" not in metrics:
+    if split.why_no_bound or split.test is None or "test_error_mean" not in metrics:
         return {}
     return {"bound_holdout": holdout_limit(split.test, metrics["test_error_mean"], eps)}
 
@@ -100,23 +106,26 @@ def _against_true_risk(
     risk = min(1.0, max(0.0, metrics["train_risk"]))
     control = seeger(risk, 0.0, problem.independent_examples, eps)
     scores = {"true_risk": true_risk, "control_without_kl": control}
-    if split.true_theta is not None:
-        least = float(split.true_risk(split.true_theta[None])[0])
+    if split.dataset.true_theta is not None:
+        best = np.asarray(split.dataset.true_theta, dtype=float)
+        least = float(split.true_risk(best[None])[0])
         scores["excess_risk"] = true_risk - least
-        if (oracle := oracle_risk(problem, split.true_risk, split.true_theta, eps)) is not None:
+        if (oracle := oracle_risk(problem, split.true_risk, best, eps)) is not None:
             scores["oracle_excess_risk"] = oracle - least
     return scores
 
 
-def _risks(posterior: Posterior, test: Problem) -> dict[str, float]:
+def _risks(posterior: Posterior, test: Problem | None) -> dict[str, float]:
     """In the certified loss where there is one, so that they compare with the bounds."""
     certified = posterior.problem.certificate_refusal is None
-    return {
+    risks = {
         "fitted_risk": posterior.risk,
         "train_risk": posterior.certified_risk.value if certified else posterior.risk,
-        "test_risk": posterior.mean_risk(test, certified=certified).value,
-        **test.test_metrics(posterior),
     }
+    if test is not None:
+        risks["test_risk"] = posterior.mean_risk(test, certified=certified).value
+        risks |= test.test_metrics(posterior)
+    return risks
 
 
 def _divergence(posterior: Posterior) -> dict[str, float]:

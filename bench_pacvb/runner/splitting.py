@@ -15,13 +15,13 @@ from .cell import Case, Cell
 
 class Split(NamedTuple):
     train: Problem
-    test: Problem
+    test: Problem | None
     #: The problem on the prior rows, if the method wants an informed prior.
     prior: Problem | None
     #: Why these rows give no certificate, whatever is fitted on them.
     why_no_bound: str
     true_risk: Callable[[np.ndarray], np.ndarray] | None
-    true_theta: np.ndarray | None
+    dataset: Dataset
 
 
 def split_cell(cell: Cell, dataset: Dataset) -> Split:
@@ -39,7 +39,7 @@ def split_cell(cell: Cell, dataset: Dataset) -> Split:
         prior,
         "the split is not random, and scaling saw the training rows" * bool(case.first_rows),
         dataset.true_risks.get(case.problem),
-        None if dataset.true_theta is None else np.asarray(dataset.true_theta, dtype=float),
+        dataset,
     )
 
 

@@ -1,6 +1,5 @@
 """`tune`: choose λ and the prior, fit there, and leave the bill on the problem."""
 
-import math
 from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
@@ -69,7 +68,7 @@ def tune(
 
     with progress_display() if progress else nullcontext():
         if by == "theory":
-            return final_fit(_as_in_theory(problem))
+            return final_fit(problem.as_in_theory())
         with full_precision(), serial_blas():
             variances = _default_variances(problem)
             if informed is not None:
@@ -114,13 +113,6 @@ def check_tuning(
             checks.refuse_where(array <= 0, f"{name} has values that are not positive")
     if by == "theory" and any(each is not None for each in (lams, prior_variances, informed)):
         raise ValueError('by="theory" fixes λ and the prior, so it takes no grid and no informed.')
-
-
-def _as_in_theory(problem: Problem) -> Problem:
-    if not isinstance(problem.prior, GaussianPrior):
-        raise Unsupported("The theory's λ = √(nd) and v = 1/√d are for a Gaussian prior on θ.")
-    n, d = problem.independent_examples, problem.dimension
-    return problem.with_prior(1 / math.sqrt(d)).with_lam(math.sqrt(n * d))
 
 
 def _default_variances(problem: Problem) -> Sequence[float | None]:

@@ -1,0 +1,1 @@
+"""Online learning: forecast each label before it is revealed."""

@@ -1,0 +1,69 @@
+"""The contract of an online backend, and the loop that reveals each label to it."""
+
+import math
+import time
+from abc import abstractmethod
+from typing import Any, ClassVar, final
+
+import numpy as np
+
+from ..backend import Backend, Diverged
+from ..numerics import serial_blas
+from ..problems.capabilities import Sequential
+from ..progress import tracked, untracked
+from .game import Game
+from .regret import Snapshot
+from .run import OnlineRun
+
+
+class OnlineBackend(Backend):
+    """A forecaster. It never holds the problem, so no forecast can depend on a later label."""
+
+    requires: ClassVar[tuple[Any, ...]] = (Sequential,)
+    family = "Online"
+    #: False if it works on linear predictors only.
+    takes_experts: ClassVar[bool] = False
+
+    @abstractmethod
+    def init(self, game: Game, *, seed: int, effort: float) -> Any:
+        """The state before the first example."""
+
+    @abstractmethod
+    def predict(self, state: Any, x: np.ndarray) -> float:
+        """The forecast, which is clipped to the label range."""
+
+    @abstractmethod
+    def update(self, state: Any, x: np.ndarray, y: float) -> Any:
+        """The next state. It may be the same object, changed."""
+
+    def snapshot(self, state: Any) -> Snapshot | None:
+        """A function from the problem on the examples so far to the posterior that is now held.
+
+        It is called later, off the clock. Without it there is no Δ_t, and no bound on the regret.
+        """
+        return None
+
+    def refusal(self, problem: Any) -> str | None:
+        if (reason := super().refusal(problem)) is None and not self.takes_experts:
+            return "needs linear predictors, not experts" if problem.game().has_experts else None
+        return reason
+
+    @final
+    def fit(self, problem: Any, *, seed: int, effort: float) -> OnlineRun:
+        game, (inputs, labels) = problem.game(), problem.examples()
+        forecasts, seconds = np.empty(game.horizon), np.empty(game.horizon)
+        snapshots, checkpoints = {}, {*problem.checkpoints.tolist(), game.horizon}
+        with serial_blas():
+            state = self.init(game, seed=seed, effort=effort)
+            for step in tracked(range(game.horizon), "steps"):
+                x, y = inputs[step].copy(), float(labels[step])  # a view would reach later rows
+                with untracked():
+                    started = time.perf_counter()
+                    forecasts[step] = self.predict(state, x)
+                    state = self.update(state, x, y)
+                    seconds[step] = time.perf_counter() - started
+                if not math.isfinite(forecasts[step]):
+                    raise Diverged(f"The forecast at step {step + 1} is {forecasts[step]}.")
+                if step + 1 in checkpoints and (snapshot := self.snapshot(state)) is not None:
+                    snapshots[step + 1] = snapshot
+        return OnlineRun(problem, forecasts.clip(*game.label_range), seconds, snapshots, state)

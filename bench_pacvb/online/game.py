@@ -1,0 +1,93 @@
+"""The rules of online forecasting. They hold no example, so a forecaster may see them all."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..numerics import Array
+from ..problems.aggregation import Aggregation
+from ..problems.base import Problem
+from ..problems.clipped import clipped_mean
+from ..problems.finite_prior import FinitePrior
+from ..problems.normal import Normal
+from ..problems.regression import Regression
+
+
+@dataclass(frozen=True)
+class Game:
+    """θ predicts centre + ⟨θ,x⟩, clipped to the label range. For experts, θ is one-hot.
+
+    The Gibbs posterior after t steps is ∝ exp(−learning_rate · the sum of t losses) · prior.
+    """
+
+    prior: Any
+    learning_rate: float
+    horizon: int
+    label_range: tuple[float, float]
+    centre: float
+
+    @property
+    def has_experts(self) -> bool:
+        return isinstance(self.prior, FinitePrior)
+
+    @property
+    def width(self) -> float:
+        return self.label_range[1] - self.label_range[0]
+
+    def clipped(self, scores: Array) -> Array:
+        """The predictions for scores ⟨θ,x⟩."""
+        low, high = self.label_range
+        return np.minimum(np.maximum(scores + self.centre, low), high)
+
+    def loss(self, predictions: Array, labels: Array) -> Array:
+        """In [0, 1]."""
+        return ((predictions - labels) / self.width) ** 2
+
+    def mean_prediction(self, normal: Normal, x: np.ndarray) -> float:
+        white = normal.whitened_rows(x)
+        return float(clipped_mean(self.centre + normal.mean @ x, white @ white, *self.label_range))
+
+    def past(self, inputs: np.ndarray, labels: np.ndarray, length: int = 0) -> Problem:
+        """The ordinary problem whose Gibbs posterior is that after these examples.
+
+        For linear predictors, rows that no θ can get wrong pad it to `length`, so that problems of
+        many sizes share a compilation.
+        """
+        if self.has_experts:
+            return Aggregation(
+                inputs,
+                labels,
+                lam=self.learning_rate * len(labels),
+                label_range=self.label_range,
+                prior_weights=np.exp(self.prior.log_weights),
+            )
+        if (padding := length - len(labels)) > 0:
+            inputs = np.pad(inputs, [(0, padding), (0, 0)])
+            labels = np.pad(labels, (0, padding), constant_values=self.centre)
+        return Regression(
+            inputs,
+            labels,
+            loss="clipped",
+            lam=self.learning_rate * len(labels),
+            prior_mean=self.prior.mean,
+            prior_variance=self.prior.variance,
+            centre=self.centre,
+            label_range=self.label_range,
+        )
+
+
+class History:
+    """The examples seen so far, for a forecaster that goes back to them."""
+
+    def __init__(self, game: Game) -> None:
+        self._inputs = np.empty((game.horizon, game.prior.dimension))
+        self._labels = np.empty(game.horizon)
+        self._count = 0
+
+    def add(self, x: np.ndarray, y: float) -> None:
+        self._inputs[self._count], self._labels[self._count] = x, y
+        self._count += 1
+
+    def examples(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._inputs[: self._count], self._labels[: self._count]

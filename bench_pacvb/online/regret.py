@@ -1,0 +1,97 @@
+"""Regret against the best fixed predictor, and its bound.
+
+With η the learning rate and G_t(ρ) = Σ_{h≤t} E_ρ ℓ_h + KL(ρ‖π)/η, forecasts from posteriors ρ_t
+lose at most G_T(ρ_T) + ηT/2 + Σ_{t<T} Δ_t in all, where Δ_t = G_t(ρ_t) − inf G_t.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from ..fitting import fit
+from ..posteriors.base import Posterior
+from ..posteriors.exact import exact_posterior
+from ..problems.base import Problem
+from ..problems.capabilities import Solvable
+from ..progress import tracked
+from ..references.truth import problem_hash
+from .game import Game
+
+Snapshot = Callable[[Problem], Posterior]
+
+_REFERENCE_EFFORT = 0.25
+_SHORTEST_PADDED = 64
+_PADDING_RATIO = 3
+_MOST_REMEMBERED = 10_000
+# Every backend on a stream is measured against the same runs.
+_known_log_z: dict[str, float] = {}
+
+
+class Bound(NamedTuple):
+    """On the cumulative loss, at each checkpoint. Δ_t is interpolated between them."""
+
+    deltas: np.ndarray
+    summed_deltas: np.ndarray
+    without_deltas: np.ndarray
+
+
+def least_loss(game: Game, inputs: np.ndarray, labels: np.ndarray) -> float:
+    """That of the best fixed predictor. Clipping is not convex, so a linear one is a local best."""
+    if game.has_experts:
+        return float(game.loss(game.clipped(inputs), labels[:, None]).sum(axis=0).min())
+    scales = np.sqrt((inputs**2).sum(axis=0))
+    rows = inputs * game.width / np.where(scales > 0, scales, 1.0)
+    low, high = game.label_range
+
+    def total(theta: np.ndarray) -> tuple[float, np.ndarray]:
+        predictions = game.clipped(rows @ theta)
+        slopes = (predictions - labels) * ((low < predictions) & (predictions < high))
+        return game.loss(predictions, labels).sum(), 2 * slopes @ rows / game.width**2
+
+    start = np.linalg.lstsq(rows, labels - game.centre)[0]
+    return float(minimize(total, start, jac=True, method="L-BFGS-B").fun)
+
+
+def loss_bound(problem: Any, snapshots: Mapping[int, Snapshot]) -> Bound:
+    game, (inputs, labels), steps = problem.game(), problem.examples(), problem.checkpoints
+    energies, gaps = [], []
+    for step in tracked(steps.tolist(), "checkpoints"):
+        past = game.past(inputs[:step], labels[:step], _padded_length(step, game.horizon))
+        posterior, log_z = snapshots[step](past), _log_z(past)
+        # Particles stand for the exact weights, and are held to the bound of those.
+        is_sampled = posterior.kl_status != "exact"
+        energy = -log_z if is_sampled or posterior.free_energy is None else posterior.free_energy
+        energies.append(energy)
+        gaps.append(energy + log_z)
+    rate = game.learning_rate
+    deltas = np.array(gaps) / rate
+    every_delta = np.interp(np.arange(game.horizon), [0, *steps], [0, *deltas])
+    summed = np.maximum(np.cumsum(every_delta)[steps - 1], 0)
+    return Bound(deltas, summed, np.array(energies) / rate + rate * steps / 2)
+
+
+def _padded_length(step: int, horizon: int) -> int:
+    length = horizon
+    while length // _PADDING_RATIO >= max(step, _SHORTEST_PADDED):
+        length //= _PADDING_RATIO
+    return length
+
+
+def _log_z(past: Problem) -> float:
+    if past.offers(Solvable):
+        return _log_z_of(exact_posterior(past))
+    if (key := problem_hash(past)) not in _known_log_z:
+        if len(_known_log_z) >= _MOST_REMEMBERED:
+            _known_log_z.clear()
+        # Seeds differ between checkpoints, so that the errors of their Δ_t tend to cancel.
+        run = fit(past, "smc", seed=int(key[:8], 16), effort=_REFERENCE_EFFORT)
+        _known_log_z[key] = _log_z_of(run)
+    return _known_log_z[key]
+
+
+def _log_z_of(posterior: Posterior) -> float:
+    if posterior.free_energy is None:
+        raise ValueError(f"Δ_t has no reference, as {posterior.divergence.why_unknown}.")
+    return -posterior.free_energy

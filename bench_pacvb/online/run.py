@@ -1,0 +1,124 @@
+"""What an online backend leaves: its forecasts, their regret, and its last posterior."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from ..posteriors.base import Divergence, Posterior, fitted_array
+from ..problems.base import Assessment, Average, Problem
+from .regret import Bound, Snapshot, least_loss, loss_bound
+
+_TIME_WINDOWS = 20
+
+
+class OnlineRun(Posterior):
+    """`risk` is the mean loss of the forecasts. Draws and predictions are the last posterior's."""
+
+    problem: Any
+
+    def __init__(
+        self,
+        problem: Problem,
+        forecasts: np.ndarray,
+        seconds: np.ndarray,
+        snapshots: Mapping[int, Snapshot],
+        state: Any,
+    ) -> None:
+        super().__init__(problem, (), None)
+        self.forecasts = fitted_array("forecasts", forecasts)
+        self._seconds, self._snapshots, self._state = seconds, snapshots, state
+
+    @cached_property
+    def losses(self) -> np.ndarray:
+        return self.problem.game().loss(self.forecasts, self.problem.examples()[1])
+
+    @cached_property
+    def regret(self) -> float:
+        """The cumulative loss, less that of the best fixed predictor."""
+        return self._regret_at(self.problem.size)
+
+    @property
+    def regret_bound(self) -> float | None:
+        """None if the stream has no checkpoints, or the backend takes no snapshots."""
+        if (bound := self._bound) is None:
+            return None
+        least = self.losses.sum() - self.regret
+        return float(bound.without_deltas[-1] + bound.summed_deltas[-1] - least)
+
+    def _regret_at(self, step: int) -> float:
+        inputs, labels = self.problem.examples()
+        least = least_loss(self.problem.game(), inputs[:step], labels[:step])
+        return float(self.losses[:step].sum()) - least
+
+    @cached_property
+    def _bound(self) -> Bound | None:
+        steps = self.problem.checkpoints.tolist()
+        is_measured = steps and all(step in self._snapshots for step in steps)
+        return loss_bound(self.problem, self._snapshots) if is_measured else None
+
+    @cached_property
+    def _last(self) -> Posterior:
+        if self.problem.size not in self._snapshots:
+            raise ValueError("This online backend takes no snapshots, so it leaves no posterior.")
+        past = self.problem.game().past(*self.problem.examples())
+        return self._snapshots[self.problem.size](past)
+
+    @property
+    def mean(self) -> np.ndarray:
+        return self._last.mean
+
+    def _draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        return self._last._draw(count, rng)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        return self._last.decision_function(X)
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._last.predict(X)
+
+    def _divergence(self) -> Divergence:
+        return Divergence(None, "unknown", why_unknown="each step has a posterior of its own")
+
+    def mean_risk(self, problem: Problem, *, certified: bool) -> Average:
+        if problem is self.problem:
+            return Average(float(self.losses.mean()))
+        return self._last.mean_risk(problem, certified=certified)
+
+    def assessment(self) -> Assessment:
+        return self._regret_assessment() + self._cost_assessment()
+
+    def _regret_assessment(self) -> Assessment:
+        steps = self.problem.checkpoints
+        metrics = {"cumulative_loss": float(self.losses.sum()), "regret": self.regret}
+        if (bound := self._bound) is None or self.regret_bound is None:
+            why = "the backend takes no snapshots" if len(steps) else "there are no checkpoints"
+            return Assessment(metrics, notes=(f"no regret bound, {why}",))
+        regrets = np.array([self._regret_at(step) for step in steps])
+        plain = bound.without_deltas - (np.cumsum(self.losses)[steps - 1] - regrets)
+        metrics |= {"regret_bound": self.regret_bound, "summed_delta": bound.summed_deltas[-1]}
+        regret = {
+            "step": steps,
+            "regret": regrets,
+            "bound without ΣΔ": plain,
+            "bound": plain + bound.summed_deltas,
+        }
+        charts = {
+            "Regret against the best fixed predictor, and its bound": regret,
+            "Δ at each step: the VB gap over the learning rate": {"step": steps, "Δ": bound.deltas},
+        }
+        return Assessment(metrics, charts)
+
+    def _cost_assessment(self) -> Assessment:
+        metrics = {"ms_per_step": 1e3 * float(self._seconds.mean())}
+        with suppress(TypeError):  # a state may hold something that cannot be pickled
+            metrics["state_bytes"] = len(cloudpickle.dumps(self._state))
+        windows = np.array_split(self._seconds, min(_TIME_WINDOWS, len(self._seconds)))
+        lines = {
+            "step": np.cumsum([len(window) for window in windows]),
+            "milliseconds": [1e3 * window.mean() for window in windows],
+        }
+        return Assessment(metrics, {"Time per step": lines})

@@ -1,0 +1,116 @@
+"""The `online` problem."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from .. import checks
+from ..data.dataset import Dataset
+from ..data.splits import Rows, standardised
+from ..numerics import Array
+from ..problems.base import Problem
+from ..problems.finite_prior import FinitePrior
+from ..problems.normal import GaussianPrior
+from ..problems.outcomes import Numbers
+from .game import Game
+
+
+class Stream(Problem):
+    """Online forecasting with the clipped squared loss, by linear predictors or by experts.
+
+    `learning_rate` multiplies the sum of past losses. `lam` is T times that, as λ multiplies a
+    mean everywhere else.
+    """
+
+    benchmark: ClassVar[Mapping[str, Any]] = {
+        "data": "synthetic-regression",
+        "data_options": {"rows": 300, "features": 3, "nonzero": 3, "clip": 5.0},
+        "options": {"checkpoints": 2},
+    }
+    tracked_scores = ("regret", "regret_bound")
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        label_range: tuple[float, float] | None = None,
+        experts: bool = False,
+        learning_rate: float | None = None,
+        lam: float | None = None,
+        prior_variance: float | None = None,
+        prior_weights: Any = None,
+        centre: float | None = None,
+        checkpoints: int = 40,
+    ) -> None:
+        if label_range is None:
+            raise ValueError("Online learning needs a bounded loss: give label_range=(low, high).")
+        if learning_rate is not None and lam is not None:
+            raise ValueError("Give learning_rate or lam, not both.")
+        outcome = Numbers(0.0, label_range)
+        self._inputs, self._labels = checks.finite_array("X", X, ndim=2), outcome.targets("y", y)
+        checks.same_length(X=len(self._inputs), y=len(self._labels))
+        self._range = outcome.centred_range
+        steps, dimension = self._inputs.shape
+        prior: FinitePrior | GaussianPrior
+        if checks.flag("experts", experts):
+            if prior_variance is not None or centre is not None:
+                raise ValueError("Experts take prior_weights, not prior_variance or centre.")
+            prior, self._centre = FinitePrior(dimension, prior_weights), 0.0
+            complexity = math.log(max(dimension, 2))
+        else:
+            if prior_weights is not None:
+                raise ValueError("prior_weights needs experts=True.")
+            prior = GaussianPrior(dimension, 0.0, 1.0 if prior_variance is None else prior_variance)
+            self._centre = _checked_centre(centre, *self._range)
+            complexity = dimension * math.log(1 + steps) / 2
+        if lam is None:  # by default, the rate that makes KL/rate + rate·T/2 least
+            rate = math.sqrt(2 * complexity / steps) if learning_rate is None else learning_rate
+            lam = steps * checks.positive_number("learning_rate", rate)
+        super().__init__(prior=prior, size=steps, lam=lam)
+        self.checkpoints = _spread(checks.whole_number("checkpoints", checkpoints, least=0), steps)
+
+    def game(self) -> Game:
+        return Game(self.prior, self.lam / self.size, self.size, self._range, self._centre)
+
+    def examples(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._inputs, self._labels
+
+    def risk(self, theta: Array) -> Array:
+        return self.game().past(*self.examples()).risk(theta)
+
+    @property
+    def certificate_refusal(self) -> str:
+        return "the examples of a stream need not be independent, and regret takes its place"
+
+    @classmethod
+    def split(cls, dataset: Dataset, rows: Rows, **options: Any) -> tuple[Self, None]:
+        """All rows stay in order. As many of the earliest as there are prior rows set the scale."""
+        options = {"label_range": dataset.label_range, **options}
+        labels = checks.finite_array("y", dataset.labels, ndim=1)
+        if dataset.is_prepared or options.get("experts"):
+            return cls(dataset.inputs, labels, **options), None
+        start = len(rows.prior)
+        table = standardised(dataset.inputs, np.arange(start))
+        table = np.column_stack([np.ones(len(table)), table])
+        # Each prior prediction then varies about as much as the early labels did.
+        variance = float(labels[:start].var() or 1.0) / table.shape[1]
+        defaults: dict[str, Any] = {"centre": labels[:start].mean(), "prior_variance": variance}
+        return cls(table[start:], labels[start:], **defaults | options), None
+
+
+def _checked_centre(centre: float | None, low: float, high: float) -> float:
+    if centre is None:
+        return min(max(0.0, low), high)
+    if not low <= checks.finite_number("centre", centre) <= high:
+        raise ValueError(f"centre must lie in the label range [{low:g}, {high:g}], not {centre:g}.")
+    return float(centre)
+
+
+def _spread(count: int, steps: int) -> np.ndarray:
+    """`count` steps up to the last, closer together early on, where a posterior changes fast."""
+    count = min(count, steps)
+    shares = np.linspace(0, 1, count + 1)[1:]
+    return np.arange(1, count + 1) + np.round((steps - count) * shares**3).astype(int)
