@@ -35,6 +35,11 @@ def plane():
 
 
 @pytest.fixture(autouse=True)
+def no_copy_of_pima(monkeypatch):
+    monkeypatch.delenv("BENCH_PACVB_PIMA", raising=False)
+
+
+@pytest.fixture(autouse=True)
 def registrations_end_with_the_test():
     before = [(registry, dict(registry._loaded)) for registry in (BACKENDS, PROBLEMS, DATASETS)]
     yield

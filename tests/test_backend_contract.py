@@ -29,6 +29,12 @@ def small_problem(kind, seed, lam):
             "label_range": (0, 1 + seed),
         }
         return bp.problem(kind, positions, rng.random(40), lam=lam, offsets=True, **options)
+    if kind in ("regression", "online"):
+        own = {"prior": "sparse", "tau": 1.0 + seed} if kind == "regression" else {}
+        X, y, ends = rng.normal(size=(40, 3)), rng.random(40), (-seed, 1)
+        return bp.problem(kind, X, y, lam=lam, label_range=ends, centre=seed / 10, **own)
+    if kind == "aggregation":
+        return bp.problem(kind, rng.random((40, 3)), None, lam=lam)
     labels = np.where(np.arange(40) < 12 + 5 * seed, f"yes{seed}", "no")
     X = rng.normal(size=(40, 3)) + (labels != "no")[:, None]
     return bp.problem(kind, X, labels, loss="hinge", lam=lam, prior_variance=1.0 + seed)
@@ -42,9 +48,10 @@ PAIRS = [
 ]
 
 
-# Ranking has all that classification has, and class counts besides.
+# Ranking has all that the other linear problems have, and class counts besides.
 @pytest.mark.parametrize(
-    ("kind", "backend"), [pair for pair in PAIRS if pair[0] != "classification" or pair[1] == "smc"]
+    ("kind", "backend"),
+    [pair for pair in PAIRS if pair[0] not in ("classification", "regression") or pair[1] == "smc"],
 )
 def test_seeds_repeat_and_new_data_compile_nothing(kind, backend):
     first = bp.fit(small_problem(kind, 0, 20), backend, seed=1, effort=0.1)
@@ -58,8 +65,8 @@ def test_seeds_repeat_and_new_data_compile_nothing(kind, backend):
     assert not jax.config.jax_enable_x64
 
 
-def test_every_problem_runs_under_every_family():
-    for kind in PROBLEMS.names():
+def test_every_continuous_problem_runs_under_every_family():
+    for kind in ("classification", "ranking", "factorization", "regression"):
         assert {BACKENDS.get(b).family for k, b in PAIRS if k == kind} >= {
             "SMC",
             "MCMC",

@@ -70,7 +70,7 @@ def test_the_wheel_is_complete_and_runs_offline_beside_a_samplers_py(checkout, t
     )
     command = [sys.executable, "-c", OFFLINE_REPORT, str(tmp_path / "site")]
     subprocess.run(command, cwd=work, check=True)
-    assert pd.read_csv(work / "reports/latest/results.csv")["status"].tolist() == ["ok", "ok"]
+    assert pd.read_csv(work / "reports/latest/results.csv")["status"].tolist() == ["ok"] * 6
 
 
 def test_asv_runs_and_publishes_without_a_terminal(checkout, tmp_path):

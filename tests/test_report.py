@@ -13,9 +13,9 @@ import bench_pacvb as bp
 from bench_pacvb.cli import app
 from bench_pacvb.registry import BACKENDS, PROBLEMS
 from bench_pacvb.runner.store import Store
-from bench_pacvb.runner.suite import load_suite
+from bench_pacvb.runner.suite import load_suite, suite_names
 
-CASE = '[[cases]]\nproblem = "classification"\ndata = "breast"\nlam = 400\n'
+CASE = '[[cases]]\nproblem = "classification"\ndata = "breast"\nlam = 400\nbaselines = false\n'
 PLUGIN = """
 from dataclasses import dataclass
 import bench_pacvb as bp
@@ -50,16 +50,17 @@ def report(directory, suite, *flags):
     return result.output, pd.read_csv(directory / "results.csv")
 
 
-def test_the_quick_suite_has_every_problem_and_family_and_several_seeds():
-    suite = load_suite("quick")
-    assert {case.problem for case in suite.cases} == set(PROBLEMS.names())
-    assert {BACKENDS.get(method.name).family for method in suite.backends} == {
-        "SMC",
-        "MCMC",
-        "Langevin",
-        "VB",
-    }
-    assert len(suite.cells()) >= 3 * len(suite.cases) * len(suite.backends)
+def test_the_bundled_suites_are_valid_and_cover_every_problem_and_backend():
+    suites = {name: load_suite(name).model_copy(update={"seeds": [0]}) for name in suite_names()}
+    cells = {name: [cell for cell, _ in suite.cells()] for name, suite in suites.items()}
+    every = [cell for own in cells.values() for cell in own]
+    assert {cell.case.problem for cell in every} == set(PROBLEMS.names())
+    assert {cell.method.name for cell in every} >= set(bp.backends())
+    quick = {cell.method.name for cell in cells["quick"] if not cell.method.is_baseline}
+    assert {BACKENDS.get(name).family for name in quick} >= {"SMC", "MCMC", "Langevin", "VB"}
+    for name, suite in suites.items():
+        labels = {cell.method.label for cell in cells[name]}
+        assert all(set(figures.values) <= labels for figures in suite.published)
 
 
 def test_a_report_from_end_to_end(tmp_path):

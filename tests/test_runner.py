@@ -14,9 +14,10 @@ from truth import assert_mean
 import bench_pacvb as bp
 from bench_pacvb.backend import Diverged
 from bench_pacvb.data.splits import split_rows, standardised
-from bench_pacvb.runner.execute import run_cell, split_case
+from bench_pacvb.runner.execute import run_cell
 from bench_pacvb.runner.record import FORMAT_VERSION
 from bench_pacvb.runner.run import run_suite
+from bench_pacvb.runner.splitting import split_cell
 from bench_pacvb.runner.store import NewerFormat, Store
 from bench_pacvb.runner.suite import Suite, load_suite
 from bench_pacvb.runner.timing import timed
@@ -25,7 +26,7 @@ BREAST = {"problem": "classification", "data": "breast"}
 
 
 def suite(backends=("vb-diagonal", "gibbs"), cases=(BREAST,), seeds=2):
-    return Suite(backends=list(backends), cases=list(cases), seeds=seeds)
+    return Suite(backends=list(backends), cases=list(cases), seeds=seeds, baselines=False)
 
 
 def run(directory, *arguments, refresh=False, **keywords):
@@ -151,7 +152,7 @@ def test_scores_agree_with_a_direct_computation(kind, backend):
     case = {"problem": kind, "data": "indian", "options": {"loss": "hinge"}, "lam": 100}
     ((cell, dataset),) = suite([{"name": backend, "effort": 0.05}], [case], [3]).cells()
     metrics = run_cell(cell, dataset).metrics
-    posterior = bp.fit(split_case(cell.case, dataset, 3)[0], backend, seed=3, effort=0.05)
+    posterior = bp.fit(split_cell(cell, dataset).train, backend, seed=3, effort=0.05)
     rows = split_rows(583, 3)
     X, y = standardised(dataset.inputs, rows.prior)[rows.test], dataset.labels[rows.test] == 1
     if kind == "classification":
@@ -175,7 +176,7 @@ def test_matrix_scores_agree_with_a_direct_computation():
     case = {"problem": "factorization", "data": "synthetic-matrix", "options": {"rank": 3}}
     ((cell, dataset),) = suite(["vb-cavi"], [{**case, "lam_per_example": 5}], 1).cells()
     metrics = run_cell(cell, dataset).metrics
-    posterior = bp.fit(split_case(cell.case, dataset, 0)[0], "vb-cavi")
+    posterior = bp.fit(split_cell(cell, dataset).train, "vb-cavi")
     test = split_rows(1500, 0).test
     errors = posterior.predict([index[test] for index in dataset.inputs]) - dataset.labels[test]
     assert metrics["test_rmse"] == pytest.approx(np.sqrt(np.mean(errors**2)))
@@ -210,6 +211,15 @@ def test_compilation_is_kept_apart_from_the_fit(monkeypatch):
         ("lam = 5", "lam = 5\nlam_per_example = 1", "not both"),
         ("lam = 5", "options = {los = 'hinge'}", "Did you mean 'loss'"),
         ("lam = 5", "lam =", "not valid TOML"),
+        ("lam = 5", "lam = [5, -1]", r"cases\[0\].lam: .* greater than 0"),
+        ("lam = 5", "lam = []", r"cases\[0\]: .* at least 1"),
+        ("lam = 5", "first_rows = 9\ntest_fraction = 0.5", "first_rows sets the split"),
+        ("lam = 5", "baselines = ['svm']", r"cases\[0\]: Unknown ranking baseline 'svm'"),
+        ("lam = 5", "backends = ['smcc']", r"cases\[0\].backends\[0\]: Unknown backend"),
+        ('backends = ["smc"]', "", r"cases\[0\]: neither the case nor the suite has backends"),
+        ('"smc"', '{name="smc", tune="luck"}', r"backends\[0\].tune.by"),
+        ('"smc"', '{name="smc", tune={by="cv", guide="vb"}}', "Unknown backend 'vb'"),
+        ('"smc"', '{name="smc", options={los="hinge"}}', "Did you mean 'loss'"),
     ],
 )
 def test_a_faulty_suite_is_refused_by_key(old, new, message, tmp_path):

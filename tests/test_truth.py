@@ -12,7 +12,8 @@ import bench_pacvb as bp
 from bench_pacvb.cli import app
 from bench_pacvb.references import design, rebuild, references
 from bench_pacvb.references.truth import is_solvable, problem_hash, truth_of
-from bench_pacvb.runner.execute import run_cell, split_case
+from bench_pacvb.runner.execute import run_cell
+from bench_pacvb.runner.splitting import split_cell
 from bench_pacvb.runner.suite import Suite
 
 EXACT = [name for name, case in references().items() if case.data in ("plane", "two-columns")]
@@ -99,9 +100,11 @@ def test_cells_are_scored_against_the_truth():
     case = {"problem": "classification", "data": "synthetic-linear"}
     case["data_options"] = {"rows": 100, "features": 2}
     starved = {"name": "smc", "settings": {"particles": 1, "stages": 1, "start": "prior"}}
-    cells = Suite(backends=["exact", "vb-isotropic", starved], cases=[case]).cells()
+    cells = Suite(
+        backends=["exact", "vb-isotropic", starved], cases=[case], baselines=False
+    ).cells()
     exact, vb, wrong = (run_cell(*cell) for cell in cells)
-    problem = split_case(cells[0][0].case, cells[0][1], 0)[0]
+    problem = split_cell(*cells[0]).train
     assert is_solvable(problem)
     for name in ("log_z_error", "risk_error", "predictive_error"):
         assert exact.metrics[name] == pytest.approx(0, abs=1e-12)

@@ -28,8 +28,9 @@ _ROUNDS = 50
 _LAST_RATE = 0.003
 # blackjax's own start for the mean-field family, which also suits the full one.
 _FIRST_LOG_DEVIATION = -2.0
-# Gaining more than this over the last fifth of the run is a sign that it was cut short.
-_SETTLED_NATS = 1.0
+_LAST_ROUNDS = 10
+# Of the way that Adam could have gone in those rounds. At an optimum its steps cancel.
+_LARGEST_DRIFT = 0.2
 
 
 @dataclass(frozen=True)
@@ -65,11 +66,14 @@ class ADVI(bp.Backend):
         steps = scaled(self.iterations, effort)
         lengths = [len(part) for part in np.array_split(np.empty(steps), min(steps, _ROUNDS))]
         rates = self.learning_rate * np.geomspace(1, _LAST_RATE, len(lengths))
-        trace = []
+        positions = []
         for length, rate in tracked(list(zip(lengths, rates, strict=True)), "rounds"):
             settings = length, float(rate), self.samples, is_full
-            state, free_energy = _advance(*target, state, jax_key(rng), *settings)
-            trace.append(float(fitted_array("free energy", free_energy)))
+            positions.append(_position(state))
+            state = _advance(*target, state, jax_key(rng), *settings)
+        last = slice(-min(_LAST_ROUNDS, len(lengths)), None)
+        drift = abs(_position(state) - positions[last][0]).max() / (rates[last] @ lengths[last])
+        is_drifting = bool(drift > max(_LARGEST_DRIFT, 6 / np.sqrt(sum(lengths[last]))))
         mean, spread = np.asarray(state[0]), np.asarray(state[1])
         root = frame.root * np.exp(spread[:dimension])
         if is_full:
@@ -79,7 +83,7 @@ class ADVI(bp.Backend):
         return bp.Gaussian.from_normal(
             problem,
             Normal(frame.from_white(mean), root),
-            alarms=[f"still improving after {steps} iterations"] * _is_falling(trace),
+            alarms=[f"still improving after {steps} iterations"] * is_drifting,
             diagnostics={"steps": steps},
         )
 
@@ -113,9 +117,10 @@ def _first_state(dimension: int, is_full: bool, log_deviation: float) -> Any:
     return jax.device_put(kind(*parameters, _optimiser(1.0, dimension).init(parameters)))
 
 
-def _is_falling(trace: list[float]) -> bool:
-    earlier, last = np.array_split(trace[-max(4, len(trace) // 5) :], 2)
-    return len(last) > 1 and bool(earlier.mean() - last.mean() > _SETTLED_NATS + 3 * last.std())
+def _position(state: Any) -> np.ndarray:
+    """The mean and the log diagonal."""
+    mean, spread = (fitted_array("variational parameters", part) for part in state[:2])
+    return np.concatenate([mean, spread[: len(mean)]])
 
 
 @partial(jax.jit, static_argnames=("samples", "is_full"))
@@ -128,8 +133,7 @@ def _advance(
     rate: float,
     samples: int,
     is_full: bool,
-) -> tuple[Any, Array]:
-    """The state after `steps`, and their mean free energy up to a constant."""
+) -> Any:
     family = fullrank_vi if is_full else meanfield_vi
 
     def log_density(z: Array) -> Array:
@@ -137,9 +141,9 @@ def _advance(
 
     optimiser = _optimiser(rate, problem.dimension)
 
-    def step(index: Array, carry: tuple[Any, Array]) -> tuple[Any, Array]:
-        step_key = jax.random.fold_in(key, index)
-        state, info = family.step(step_key, carry[0], log_density, optimiser, samples)
-        return state, carry[1] + info.elbo / steps  # despite its name, blackjax's is −ELBO
+    def step(index: Array, state: Any) -> Any:
+        return family.step(jax.random.fold_in(key, index), state, log_density, optimiser, samples)[
+            0
+        ]
 
-    return jax.lax.fori_loop(0, steps, step, (state, 0.0))
+    return jax.lax.fori_loop(0, steps, step, state)

@@ -74,6 +74,8 @@ class CAVI(bp.Backend):
 
 
 def _start(problem: Any, seed: int, init: Posterior | None) -> tuple[list[Array], list[Array]]:
+    if init is not None and getattr(init.problem.prior, "shape", None) != problem.prior.shape:
+        raise ValueError(f"init was not fitted on a matrix of shape {problem.prior.shape}.")
     if isinstance(init, Factorised):
         return init.means, init.covariances
     # Zero means are a fixed point. A sampler's mean is near it too, by symmetry, so take a draw.

@@ -26,6 +26,8 @@ from .families import FAMILIES
 
 _PEAK_DENSITY = (2 * np.pi) ** -0.5
 _CHARTED_LENGTHS = 8
+_COMPARED_ROWS = 10_000
+_SETTLED_NATS = 1.0
 
 
 @dataclass(frozen=True)
@@ -57,14 +59,14 @@ class ProjectedSGD(bp.Backend):
         descent = _Descent(problem, self.covariance, None if init is None else init.as_normal())
         steps = scaled(self.iterations, effort)
 
-        def run(length: int) -> Normal:
+        def run(length: int) -> tuple[Normal, bool]:
             with serial_blas():
                 return descent.run(length, self.batch, random_stream(seed, "vb-sgd"))
 
         def charted() -> Assessment:
             best = bp.fit(problem, f"vb-{self.covariance}", tolerance=1e-6).free_energy
             lengths = np.unique(np.geomspace(1, steps, _CHARTED_LENGTHS).round().astype(int))
-            fits = [bp.Gaussian.from_normal(problem, run(length)) for length in lengths]
+            fits = [bp.Gaussian.from_normal(problem, run(length)[0]) for length in lengths]
             lines = {
                 "steps": lengths,
                 "real error": np.array([each.free_energy for each in fits]) - best,
@@ -73,7 +75,9 @@ class ProjectedSGD(bp.Backend):
             return Assessment(charts={"Optimisation error of stochastic gradient, in nats": lines})
 
         diagnostics = {"steps": steps, "guarantee": descent.guarantee(steps)}
-        posterior = _Charted.from_normal(problem, run(steps), diagnostics=diagnostics)
+        fitted, is_improving = run(steps)
+        alarms = [f"still improving after {steps} steps"] * is_improving
+        posterior = _Charted.from_normal(problem, fitted, alarms=alarms, diagnostics=diagnostics)
         posterior.assess = charted if self.chart else Assessment
         return posterior
 
@@ -159,7 +163,8 @@ class _Descent:
         by_prior = root / prior.variance - np.diag(1 / np.diag(root))
         return by_mean, (rows.T * weights) @ white + by_prior / lam
 
-    def run(self, steps: int, batch: int, rng: np.random.Generator) -> Normal:
+    def run(self, steps: int, batch: int, rng: np.random.Generator) -> tuple[Normal, bool]:
+        """The mean of the iterates, and whether the last one is clearly better."""
         rate = self._distance / (self._lipschitz * np.sqrt(1 + steps))
         mean, root = self._start
         mean_sum, root_sum = mean.copy(), root.copy()
@@ -171,4 +176,13 @@ class _Descent:
                 mean, root = self._projected(mean - rate * by_mean, root - rate * by_root)
                 mean_sum += mean
                 root_sum += root
-        return Normal(mean_sum / (1 + steps), root_sum / (1 + steps))
+        average = Normal(mean_sum / (1 + steps), root_sum / (1 + steps))
+        rows = self._problem.random_margin_rows(_COMPARED_ROWS, rng)
+        gains = self._terms(rows, average) - self._terms(rows, Normal(mean, root))
+        return average, bool(gains.mean() - 3 * gains.std() / len(gains) ** 0.5 > _SETTLED_NATS)
+
+    def _terms(self, rows: np.ndarray, normal: Normal) -> np.ndarray:
+        """Each row's estimate of the free energy."""
+        variances = (normal.whitened_rows(rows) ** 2).sum(axis=1)
+        losses = expected_loss("hinge", rows @ normal.mean, variances, 0.0).value
+        return self._problem.lam * losses + self._problem.prior.kl_of(normal)

@@ -66,4 +66,5 @@ class OnlineBackend(Backend):
                     raise Diverged(f"The forecast at step {step + 1} is {forecasts[step]}.")
                 if step + 1 in checkpoints and (snapshot := self.snapshot(state)) is not None:
                     snapshots[step + 1] = snapshot
-        return OnlineRun(problem, forecasts.clip(*game.label_range), seconds, snapshots, state)
+        forecasts = forecasts.clip(*game.label_range)
+        return OnlineRun(problem, forecasts, seconds, snapshots, state, self.predict)

@@ -1,6 +1,6 @@
 """What an online backend leaves: its forecasts, their regret, and its last posterior."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from .. import checks
 from ..posteriors.base import Divergence, Posterior, fitted_array
 from ..problems.base import Assessment, Average, Problem
 from .regret import Bound, Snapshot, least_loss, loss_bound
@@ -16,7 +17,7 @@ _TIME_WINDOWS = 20
 
 
 class OnlineRun(Posterior):
-    """`risk` is the mean loss of the forecasts. Draws and predictions are the last posterior's."""
+    """`risk` is the mean loss of the forecasts. Draws are from the last posterior."""
 
     problem: Any
 
@@ -27,10 +28,12 @@ class OnlineRun(Posterior):
         seconds: np.ndarray,
         snapshots: Mapping[int, Snapshot],
         state: Any,
+        forecaster: Callable[[Any, np.ndarray], float],
     ) -> None:
         super().__init__(problem, (), None)
         self.forecasts = fitted_array("forecasts", forecasts)
         self._seconds, self._snapshots, self._state = seconds, snapshots, state
+        self._forecaster = forecaster
 
     @cached_property
     def losses(self) -> np.ndarray:
@@ -43,7 +46,10 @@ class OnlineRun(Posterior):
 
     @property
     def regret_bound(self) -> float | None:
-        """None if the stream has no checkpoints, or the backend takes no snapshots."""
+        """An estimate wherever Δ_t is not zero, since it is measured at the checkpoints only.
+
+        None if the stream has no checkpoints, or the backend takes no snapshots.
+        """
         if (bound := self._bound) is None:
             return None
         least = self.losses.sum() - self.regret
@@ -78,7 +84,10 @@ class OnlineRun(Posterior):
         return self._last.decision_function(X)
 
     def predict(self, X: Any) -> np.ndarray:
-        return self._last.predict(X)
+        """The forecast for each row, if it were the next."""
+        rows = checks.with_columns("X", X, self.problem.dimension)
+        forecasts = [self._forecaster(self._state, row.copy()) for row in rows]
+        return np.clip(forecasts, *self.problem.game().label_range)
 
     def _divergence(self) -> Divergence:
         return Divergence(None, "unknown", why_unknown="each step has a posterior of its own")
@@ -110,7 +119,12 @@ class OnlineRun(Posterior):
             "Regret against the best fixed predictor, and its bound": regret,
             "Δ at each step: the VB gap over the learning rate": {"step": steps, "Δ": bound.deltas},
         }
-        return Assessment(metrics, charts)
+        notes: tuple[str, ...] = ()
+        if self.regret > self.regret_bound:
+            notes = ("the regret exceeds its bound, so Δ needs more checkpoints",)
+        elif abs(bound.deltas).max() > 1e-6 or not self.problem.game().has_experts:
+            notes = (f"the regret bound is an estimate, from {len(steps)} checkpoints",)
+        return Assessment(metrics, charts, notes)
 
     def _cost_assessment(self) -> Assessment:
         metrics = {"ms_per_step": 1e3 * float(self._seconds.mean())}

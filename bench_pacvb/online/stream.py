@@ -13,7 +13,7 @@ from ..numerics import Array
 from ..problems.base import Problem
 from ..problems.finite_prior import FinitePrior
 from ..problems.normal import GaussianPrior
-from ..problems.outcomes import Numbers
+from ..problems.outcomes import Numbers, usable_variance
 from .game import Game
 
 
@@ -96,14 +96,14 @@ class Stream(Problem):
         table = standardised(dataset.inputs, np.arange(start))
         table = np.column_stack([np.ones(len(table)), table])
         # Each prior prediction then varies about as much as the early labels did.
-        variance = float(labels[:start].var() or 1.0) / table.shape[1]
+        variance = usable_variance(labels[:start]) / table.shape[1]
         defaults: dict[str, Any] = {"centre": labels[:start].mean(), "prior_variance": variance}
         return cls(table[start:], labels[start:], **defaults | options), None
 
 
 def _checked_centre(centre: float | None, low: float, high: float) -> float:
     if centre is None:
-        return min(max(0.0, low), high)
+        return 0.0 if low < 0 < high else (low + high) / 2
     if not low <= checks.finite_number("centre", centre) <= high:
         raise ValueError(f"centre must lie in the label range [{low:g}, {high:g}], not {centre:g}.")
     return float(centre)

@@ -62,6 +62,8 @@ class Aggregation(Problem):
             raise ValueError("This aggregation was given only losses, so it cannot predict.")
         if isinstance(self._outcome, Numbers):
             return self._outcome.predictions(checks.finite_array("predictions", predictions, 2))
+        if np.ma.is_masked(predictions):
+            raise ValueError("predictions has masked (missing) values.")
         table = np.asarray(predictions)
         if table.ndim != 2 or table.size == 0:
             raise ValueError(f"predictions must be a matrix, but its shape is {table.shape}.")

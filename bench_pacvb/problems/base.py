@@ -16,6 +16,7 @@ from ..data.splits import Rows, prepared
 from ..numerics import Array, Seed
 from ..registry import PROBLEMS
 from .normal import GaussianPrior
+from .overlap import overlap, row_hashes
 from .tracing import Traceable
 
 if TYPE_CHECKING:
@@ -36,6 +37,8 @@ class Choices(NamedTuple):
     #: Pairs of a prior and λ, which count only where a Monte Carlo mean helped to choose.
     candidates: int = 1
     notes: tuple[str, ...] = ()
+    #: The hashes of the other rows that informed the prior.
+    informants: tuple[np.ndarray, ...] = ()
 
 
 #: From checked inputs to their scores.
@@ -120,6 +123,7 @@ class Problem(Traceable, ABC):
             earlier.priors * choices.priors,
             earlier.candidates * choices.candidates,
             earlier.notes + choices.notes,
+            earlier.informants + choices.informants,
         )
         return changed
 
@@ -128,9 +132,13 @@ class Problem(Traceable, ABC):
         raise ValueError(f"{type(self).__name__} does not give out its examples.")
 
     def refuse_as_other_rows(self, name: str, other: Self) -> None:
-        """Catch the plain mistakes. Overlap cannot be told from examples that occur twice."""
-        if other is self or all(map(np.array_equal, self.examples(), other.examples())):
-            raise ValueError(f"{name} must be built on other examples than the fitted ones.")
+        """Catches an overlap of some thirty rows or more, if they were prepared alike."""
+        theirs = row_hashes(*other.examples())
+        used = row_hashes(*self.examples()), *self.choices.informants
+        if any(overlap(ours, theirs) for ours in used):
+            raise ValueError(
+                f"{name} must be built on other examples than those that the fit or its prior uses."
+            )
         if not np.array_equal(self.classes, other.classes):  # type: ignore[arg-type]
             raise ValueError(f"{name} has the classes {other.classes}, not {self.classes}.")
 
@@ -143,7 +151,7 @@ class Problem(Traceable, ABC):
 
     def _keep(self, whole: Self, indices: np.ndarray) -> None:
         """Replace the stored examples by those of `whole` at `indices`."""
-        raise ValueError(f"{type(self).__name__} cannot be cut into folds: it defines no subset.")
+        raise ValueError(f"{type(self).__name__} cannot be cut into folds or prior rows.")
 
     @property
     def strata(self) -> np.ndarray:

@@ -83,6 +83,8 @@ class Factorization(Problem, Continuous, Differentiable):
         super().__init__(prior=prior, size=len(targets), lam=lam)
 
     def with_prior(self, variance: float, mean: Any = None) -> Self:
+        if mean is not None:
+            raise ValueError("The factors' prior is centred.")
         changed = copy.copy(self)
         changed.prior = self.prior.with_column_variance(variance)
         return changed
@@ -154,11 +156,14 @@ class Factorization(Problem, Continuous, Differentiable):
         return np.sqrt(variance) * noise
 
     def withholds(self, capability: object) -> str | None:
-        if capability in (ConjugateBlocks, Solvable) and self.loss == "hinge":
+        if capability is ConjugateBlocks and self.loss == "hinge":
             return "a matrix has that only under the squared loss"
         is_tiny = self.prior.width == 1 and self.entries.shape[1] == 2 and self.prior.is_fixed.all()
-        if capability is Solvable and not is_tiny:
-            return "a matrix has one only at rank 1, with two columns, no offsets and a fixed γ"
+        if capability is Solvable and not (is_tiny and self.loss == "squared"):
+            return (
+                "a matrix has one only at rank 1, with two columns, no offsets, a fixed γ and the "
+                "squared loss"
+            )
         return None
 
     def solve(self) -> Solution:

@@ -13,6 +13,12 @@ from .labels import two_classes
 from .tracing import Traceable
 
 
+def usable_variance(labels: np.ndarray) -> float:
+    """1 for labels that are constant but for rounding."""
+    variance = float(labels.var())
+    return variance if variance > 1e-20 * float((labels**2).mean()) else 1.0
+
+
 class Numbers(Traceable):
     """Fitted with the squared loss. Certified with its clipped form, if the range is declared."""
 
@@ -71,7 +77,7 @@ class Numbers(Traceable):
 
     def usual_lam(self, targets: np.ndarray) -> float:
         """That of a likelihood whose noise has half the labels' variance."""
-        return len(targets) / float(targets.var() or 1.0)
+        return len(targets) / usable_variance(self.labels(targets))
 
     def predictions(self, scores: np.ndarray) -> np.ndarray:
         """`scores` include the centre, here and in `metrics`."""

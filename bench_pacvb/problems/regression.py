@@ -78,6 +78,8 @@ class Regression(Problem, Continuous, Differentiable):
     def with_prior(self, variance: float, mean: Any = None) -> Self:
         if not isinstance(self.prior, SparsePrior):
             return super().with_prior(variance, mean)
+        if mean is not None:
+            raise ValueError("The sparse prior is centred.")
         changed = copy.copy(self)
         changed.prior = SparsePrior(self.dimension, variance**0.5)
         return changed

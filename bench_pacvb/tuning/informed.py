@@ -7,6 +7,7 @@ import numpy as np
 from .. import checks
 from ..problems.base import Choices, Problem
 from ..problems.normal import GaussianPrior
+from ..problems.overlap import row_hashes
 from .search import Search
 
 # Of the variance of the fit. A prior that is surer than that fit usually does best.
@@ -29,7 +30,8 @@ def informed_problem(
         if type(informed) is not type(problem) or informed.dimension != problem.dimension:
             raise ValueError(f"informed is {informed!r}, which does not match {problem!r}.")
         problem.refuse_as_other_rows("informed", informed)
-        teacher = informed
+        # Its own prior might have seen the certified rows.
+        teacher = informed.with_prior(problem.prior.variance, problem.prior.mean)
     else:
         teacher, problem = _set_aside(problem, checks.fraction("informed", informed), rng)
     # The problem's own λ may have been chosen on the certified rows, so it has no say here.
@@ -39,7 +41,8 @@ def informed_problem(
         f"The prior is centred on a fit to {teacher.size} other examples, which are independent "
         "of the certified ones."
     )
-    centred = problem.with_prior(typical, fitted.mean).after(Choices(notes=(note,)))
+    choices = Choices(notes=(note,), informants=(row_hashes(*teacher.examples()),))
+    centred = problem.with_prior(typical, fitted.mean).after(choices)
     return Informed(centred, [factor * typical for factor in _VARIANCE_FACTORS])
 
 

@@ -1,0 +1,28 @@
+"""Tell when two sets of examples that should be independent share rows."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import bdtrc
+
+# If two independent sets hold a row twice between them, it is split at most about half the time.
+_CHANCE_OF_A_SPLIT = 0.55
+_IMPLAUSIBLE = 1e-7
+
+
+def row_hashes(inputs: Any, labels: np.ndarray) -> np.ndarray:
+    """Labels are rounded, since a problem that centres them gives them back slightly changed."""
+    table = np.column_stack(inputs) if isinstance(inputs, tuple) else inputs
+    frame = pd.DataFrame(table).assign(label=np.asarray(labels, dtype=np.float32).round(6) + 0.0)
+    return pd.util.hash_pandas_object(frame, index=False).to_numpy()
+
+
+def overlap(first: np.ndarray, second: np.ndarray) -> bool:
+    """Discrete data repeat by chance, so a few shared hashes prove nothing, and go unnoticed."""
+    if np.array_equal(first, second):
+        return True
+    values, counts = np.unique(np.concatenate([first, second]), return_counts=True)
+    twice = values[counts == 2]
+    split = int((np.isin(twice, first) & np.isin(twice, second)).sum())
+    return split > 0 and bdtrc(split - 1, len(twice), _CHANCE_OF_A_SPLIT) < _IMPLAUSIBLE
