@@ -12,8 +12,10 @@ if TYPE_CHECKING:
     from .bounds.certify import certify
     from .conformance.check import check
     from .data.dataset import Dataset
+    from .estimators import GibbsClassifier, GibbsRanker, GibbsRegressor
     from .fitting import fit
     from .online.backend import OnlineBackend
+    from .pacvb import gd_hinge, gd_hinge_auc
     from .posteriors.chains import Chains
     from .posteriors.gaussian import Gaussian
     from .posteriors.particles import Particles
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from .problems.capabilities import Continuous
     from .problems.normal import GaussianPrior
     from .registry import backends, register_backend, register_dataset, register_problem
+    from .saving import load, save
     from .tuning.tune import tune
 
 __all__ = [
@@ -30,6 +33,9 @@ __all__ = [
     "Dataset",
     "Gaussian",
     "GaussianPrior",
+    "GibbsClassifier",
+    "GibbsRanker",
+    "GibbsRegressor",
     "OnlineBackend",
     "Particles",
     "Problem",
@@ -37,10 +43,14 @@ __all__ = [
     "certify",
     "check",
     "fit",
+    "gd_hinge",
+    "gd_hinge_auc",
+    "load",
     "problem",
     "register_backend",
     "register_dataset",
     "register_problem",
+    "save",
     "tune",
 ]
 
@@ -51,6 +61,9 @@ _HOMES = {
     "Dataset": "data.dataset",
     "Gaussian": "posteriors.gaussian",
     "GaussianPrior": "problems.normal",
+    "GibbsClassifier": "estimators",
+    "GibbsRanker": "estimators",
+    "GibbsRegressor": "estimators",
     "OnlineBackend": "online.backend",
     "Particles": "posteriors.particles",
     "Problem": "problems.base",
@@ -58,10 +71,14 @@ _HOMES = {
     "certify": "bounds.certify",
     "check": "conformance.check",
     "fit": "fitting",
+    "gd_hinge": "pacvb",
+    "gd_hinge_auc": "pacvb",
+    "load": "saving",
     "problem": "problems.base",
     "register_backend": "registry",
     "register_dataset": "registry",
     "register_problem": "registry",
+    "save": "saving",
     "tune": "tuning.tune",
 }
 

@@ -44,6 +44,10 @@ class Backend(ABC):
         A backend that can start from an earlier posterior also takes a keyword `init`.
         """
 
+    def memory(self, problem: Any, effort: float) -> float | None:
+        """Roughly the most bytes that a fit needs beyond the problem's own, if that is known."""
+        return None
+
     def guide(self, problem: Any) -> str | None:
         """A faster backend that `tune` may try the candidates with, if there is one."""
         return None

@@ -9,8 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from .memory import memory_limit, shortage
+
 # Squares of larger values, summed over rows, could overflow a float64.
 LARGEST_VALUE = 1e100
+# Of the inputs, while a problem is built.
+_COPIES = 3
 
 
 def known_name(kind: str, name: object, known: Iterable[str]) -> str:
@@ -77,10 +81,20 @@ def flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
+def dense(name: str, values: Any) -> Any:
+    if not hasattr(values, "toarray"):
+        return values
+    if (needed := _COPIES * 8.0 * math.prod(values.shape)) > memory_limit():
+        raise ValueError(
+            f"As a dense table of shape {values.shape}, {name} {shortage(needed)}. No backend "
+            "works on sparse inputs: keep fewer features or rows."
+        )
+    return values.toarray()
+
+
 def finite_array(name: str, values: Any, ndim: int) -> np.ndarray:
     """A read-only float64 copy, so that the caller's later edits cannot reach a certificate."""
-    if hasattr(values, "toarray"):
-        values = values.toarray()
+    values = dense(name, values)
     if np.ma.is_masked(values):
         raise ValueError(f"{name} has masked (missing) values. Impute or remove them first.")
     try:

@@ -2,16 +2,18 @@
 
 import inspect
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from typing import Any
 
 from . import checks
 from .backend import Unsupported, configure
+from .memory import GB, memory_limit, shortage
 from .numerics import full_precision
 from .posteriors.base import Posterior
 from .problems.base import Problem
 from .progress import progress_display
+from .registry import BACKENDS
 
 _called: ContextVar[set[str] | None] = ContextVar("called", default=None)
 
@@ -40,6 +42,8 @@ def fit(
     }
     if (reason := method.refusal(problem)) is not None:
         raise Unsupported(reason, backend)
+    if (needed := method.memory(problem, arguments["effort"]) or 0.0) > memory_limit():
+        raise Unsupported(f"{shortage(needed)}; {_lighter_backend(problem)}", backend)
     if init is not None:
         if "init" not in inspect.signature(method.fit).parameters:
             raise ValueError(f"{backend} cannot start from an earlier posterior: leave out init.")
@@ -56,6 +60,18 @@ def fit(
     if posterior.problem is not problem:
         raise ValueError(f"{backend} returned a posterior for another problem than it was given.")
     return posterior
+
+
+def _lighter_backend(problem: Problem) -> str:
+    fitting = {}
+    for name, kind in BACKENDS.working().items():
+        with suppress(TypeError):  # it has a setting with no default
+            if kind().refusal(problem) is None and (needed := kind().memory(problem, 1.0)):
+                fitting[name] = kind.is_biased, needed
+    if not (fitting := {name: key for name, key in fitting.items() if key[-1] <= memory_limit()}):
+        return "no backend would fit"
+    name = min(fitting, key=fitting.__getitem__)
+    return f"{name} would fit, in about {max(fitting[name][-1] / GB, 0.1):.1f} GB"
 
 
 def _checked_start(init: object, problem: Problem) -> Posterior:

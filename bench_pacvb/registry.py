@@ -1,6 +1,7 @@
 """Names for backends, problems and data sets, from entry points and from decorators."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from importlib.metadata import EntryPoint, entry_points
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -40,6 +41,20 @@ class Registry(Generic[T]):
     def is_installed(self, name: str) -> bool:
         return name in self._installed
 
+    def name_of(self, item: T) -> str:
+        for name, loaded in self._loaded.items():
+            if loaded is item:
+                return name
+        raise ValueError(f"{item!r} is not a registered {self.kind}.")
+
+    def working(self) -> dict[str, T]:
+        """All that load. A broken one is reported where it is asked for by name."""
+        found = {}
+        for name in self.names():
+            with suppress(BrokenPlugin):
+                found[name] = self.get(name)
+        return found
+
     def get(self, name: str) -> T:
         checks.known_name(self.kind, name, self.names())
         if name not in self._loaded:
@@ -54,7 +69,7 @@ class Registry(Generic[T]):
                 raise ValueError("more than one package claims the name")
             item = points[0].load()
             self._check(item)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             message = f"The {self.kind} {name!r} ({sources}) failed to load: {error}"
             raise BrokenPlugin(message) from error
         return item

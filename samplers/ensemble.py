@@ -49,6 +49,10 @@ class Emcee(bp.Backend):
             )
         return super().refusal(problem)
 
+    def memory(self, problem: Any, effort: float) -> float:
+        walkers = self.walkers or max(64, 2 * problem.dimension + 2)
+        return 8.0 * walkers * (3 * _MOST_KEPT * problem.dimension + problem.size)
+
     def fit(
         self, problem: Any, *, seed: int, effort: float, init: Posterior | None = None
     ) -> bp.Chains:

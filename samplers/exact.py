@@ -16,5 +16,10 @@ class ExactAnswer(bp.Backend):
     requires = (Solvable,)
     family = "Truth"
 
+    def memory(self, problem: Any, effort: float) -> float:
+        """A conjugate answer has a full covariance."""
+        dimension = problem.dimension
+        return 8.0 * 6 * dimension * (dimension if problem.offers(bp.Continuous) else 1)
+
     def fit(self, problem: Any, *, seed: int, effort: float) -> Posterior:
         return exact_posterior(problem)

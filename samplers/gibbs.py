@@ -20,6 +20,7 @@ from bench_pacvb.progress import tracked
 from .conjugate import ConjugatePath
 from .warm_up import starting_points
 
+_FEWEST_KEPT = 16
 _MOST_KEPT = 500
 _MOST_KEPT_NUMBERS = 20_000_000
 
@@ -40,6 +41,9 @@ class Gibbs(bp.Backend):
         checks.whole_number("warm_up", self.warm_up, least=0)
         checks.whole_number("sweeps", self.sweeps)
 
+    def memory(self, problem: Any, effort: float) -> float:
+        return 8.0 * self.chains * problem.dimension * (6 * problem.prior.width + 3 * _FEWEST_KEPT)
+
     def fit(
         self, problem: Any, *, seed: int, effort: float, init: Posterior | None = None
     ) -> bp.Chains:
@@ -47,7 +51,7 @@ class Gibbs(bp.Backend):
         path = ConjugatePath(problem, self.chains)
         theta = starting_points(problem, self.chains, init, rng)
         sweeps = scaled(self.sweeps, effort)
-        room = max(16, min(_MOST_KEPT, _MOST_KEPT_NUMBERS // theta.size))
+        room = max(_FEWEST_KEPT, min(_MOST_KEPT, _MOST_KEPT_NUMBERS // theta.size))
         thinning = -(-sweeps // room)
         kept = []
         for sweep in tracked(range(-scaled(self.warm_up, effort, least=0), sweeps), "sweeps"):

@@ -41,6 +41,9 @@ class NUTS(bp.Backend):
         for name in ("chains", "warm_up", "draws"):
             checks.whole_number(name, getattr(self, name))
 
+    def memory(self, problem: Any, effort: float) -> float:
+        return 8.0 * 4 * self.chains * scaled(self.draws, effort) * problem.dimension
+
     def fit(
         self, problem: Any, *, seed: int, effort: float, init: Posterior | None = None
     ) -> bp.Chains:

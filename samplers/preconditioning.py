@@ -4,13 +4,13 @@ import numpy as np
 
 from bench_pacvb.problems.normal import Normal, moment_matched
 
-_LARGEST_FULL_FRAME = 256
+LARGEST_FULL_FRAME = 256
 
 
 def first_frame(draws: np.ndarray) -> Normal:
     """Diagonal in value. It is stored as a matrix if later frames will be, to compile once."""
     frame = moment_matched(draws, diagonal=True)
-    if frame.dimension > _LARGEST_FULL_FRAME:
+    if frame.dimension > LARGEST_FULL_FRAME:
         return frame
     return Normal(frame.mean, np.diag(frame.root))
 

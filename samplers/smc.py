@@ -76,6 +76,18 @@ class SMC(bp.Backend):
     def guide(self, problem: Any) -> str | None:
         return "vb-full" if problem.offers(GaussianClosedForm) else None
 
+    def memory(self, problem: Any, effort: float) -> float:
+        particles = scaled(self.particles or _default_particles(problem), math.sqrt(effort))
+        from_vb = (
+            self.start != "prior" and self.path is False and problem.offers(GaussianClosedForm)
+        )
+        per_particle = problem.prior.width if problem.offers(ConjugateBlocks) else 1
+        return (
+            8.0
+            * problem.dimension
+            * (8 * particles * per_particle + 30 * problem.dimension * from_vb)
+        )
+
     def fit(
         self, problem: Any, *, seed: int, effort: float, init: Posterior | None = None
     ) -> bp.Particles:

@@ -53,6 +53,11 @@ class BlackjaxSMC(bp.Backend):
             )
         return super().refusal(problem)
 
+    def memory(self, problem: Any, effort: float) -> float:
+        return 8.0 * (
+            6 * self.particles * (problem.dimension + problem.size) + 4 * problem.dimension**2
+        )
+
     def fit(self, problem: Any, *, seed: int, effort: float) -> bp.Particles:
         rng = random_stream(seed, "smc-blackjax")
         moves = scaled(self.moves or min(max(problem.dimension, 10), 30), effort)

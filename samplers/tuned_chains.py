@@ -21,7 +21,7 @@ from bench_pacvb.posteriors.base import Posterior
 from bench_pacvb.problems.normal import Normal
 from bench_pacvb.progress import tracked
 
-from .preconditioning import corrected_frame, first_frame
+from .preconditioning import LARGEST_FULL_FRAME, corrected_frame, first_frame
 from .warm_up import starting_points, warm_up_temperatures
 
 _WINDOWS = 8
@@ -124,6 +124,11 @@ class TunedChains(bp.Backend):
 
     def aid(self, problem: Any, frame: Normal) -> Any:
         return None
+
+    def memory(self, problem: Any, effort: float) -> float:
+        """The draws, in three copies."""
+        chains = self.chains or (4 if problem.dimension > LARGEST_FULL_FRAME else 16)
+        return 8.0 * 3 * chains * scaled(self.draws, effort) * problem.dimension
 
     def fit(
         self, problem: Any, *, seed: int, effort: float, init: Posterior | None = None

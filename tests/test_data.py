@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 import bench_pacvb as bp
 from bench_pacvb.data.dataset import content_hash, load_dataset
-from bench_pacvb.data.splits import split_rows, standardised
+from bench_pacvb.data.scaling import Scaling
+from bench_pacvb.data.splits import split_rows
 from bench_pacvb.registry import PROBLEMS
 
 
@@ -54,7 +55,7 @@ def test_scaling_and_imputation_see_only_the_prior_rows():
     nan = np.nan
     table = np.array([[1, 0.1, nan], [3, 0.1, nan], [nan, 0.1, nan], [4, 2.1, 5], [1e9, nan, nan]])
     expected = [[-1, 0, 0], [1, 0, 0], [0, 0, 0], [2, 2, 5], [10, 0, 0]]
-    np.testing.assert_allclose(standardised(table, np.arange(3)), expected, atol=1e-12)
+    np.testing.assert_allclose(Scaling.fitted(np.array(table)[:3])(table), expected, atol=1e-12)
 
 
 @pytest.mark.parametrize(

@@ -73,8 +73,9 @@ def test_the_wheel_is_complete_and_runs_offline_beside_a_samplers_py(checkout, t
     assert pd.read_csv(work / "reports/latest/results.csv")["status"].tolist() == ["ok"] * 6
 
 
-def test_asv_runs_and_publishes_without_a_terminal(checkout, tmp_path):
-    environment = {**os.environ, "HOME": str(tmp_path), "USERPROFILE": str(tmp_path)}
+def asv_results(checkout, home, chosen, environment=os.environ):
+    """The one value that each chosen benchmark measured, after a real run and publish."""
+    environment = {**environment, "HOME": str(home), "USERPROFILE": str(home)}
 
     def call(*command):
         return subprocess.run(
@@ -91,18 +92,21 @@ def test_asv_runs_and_publishes_without_a_terminal(checkout, tmp_path):
     call("git", "add", ".")
     call("git", "-c", "user.name=Test", "-c", "user.email=test@example.com", "commit", "-qm", "All")
     asv, commit = (sys.executable, "-m", "asv"), call("git", "rev-parse", "HEAD").strip()
-    chosen = r"Fit.*'ranking', '(vb-full|gibbs)'"
     call(*asv, "run", "--python=same", "--set-commit-hash", commit, "--bench", chosen)
     call(*asv, "publish")
-    assert (checkout / ".asv/html/index.html").exists()
-
-    listed = json.loads((checkout / ".asv/results/benchmarks.json").read_text())
-    assert listed["fits.Fit.time_fit"]["params"][1] == [repr(name) for name in bp.backends()]
     stored = json.loads(next((checkout / ".asv/results").glob(f"*/{commit[:8]}*")).read_text())
     values = {}
     for name, result in stored["results"].items():
         assert None not in result[0], f"{name} failed"
         (values[name.rpartition(".")[2]],) = pd.Series(result[0]).dropna()
+    return values
+
+
+def test_asv_runs_and_publishes_without_a_terminal(checkout, tmp_path):
+    values = asv_results(checkout, tmp_path, r"Fit.*'ranking', '(vb-full|gibbs)'")
+    assert (checkout / ".asv/html/index.html").exists()
+    listed = json.loads((checkout / ".asv/results/benchmarks.json").read_text())
+    assert listed["fits.Fit.time_fit"]["params"][1] == [repr(name) for name in bp.backends()]
     assert 0 < values["track_test_risk"] < values["track_bound"] < 1
     assert values["time_fit"] > 0
     assert values["peakmem_fit"] > 0
@@ -122,3 +126,36 @@ def test_asv_tracks_the_log_z_error_and_raises_on_a_failure():
     assert gap == pytest.approx(16.9911 - 16.95, abs=1e-3)
     with pytest.raises(RuntimeError, match="NaN"):
         benchmark.track_log_z_error(outcomes, name, "broken")
+
+
+def test_the_example_plugin_is_found_everywhere_beside_a_broken_one(checkout, tmp_path):
+    source, site = shutil.copytree(ROOT / "examples/plugin", tmp_path / "source"), tmp_path / "site"
+    offline = ["--no-deps", "--no-index", "--no-build-isolation", "--disable-pip-version-check"]
+    subprocess.run(
+        [sys.executable, "-m", "pip", "install", *offline, "--target", site, source], check=True
+    )
+    (broken := site / "broken-1.dist-info").mkdir()
+    (broken / "METADATA").write_text("Name: broken\nVersion: 1\n")
+    (broken / "entry_points.txt").write_text("[bench_pacvb.backends]\nwreck = absent:Wreck\n")
+    environment = {**os.environ, "PYTHONPATH": str(site), "ASV_PYTHONPATH": str(site)}
+
+    def call(*arguments):
+        command = [sys.executable, "-c", "from bench_pacvb.cli import app; app()", *arguments]
+        done = subprocess.run(command, cwd=source, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    listed = call("list")
+    for said in ("Linear quantile regression", "fitted Student t", "'wreck' (absent:Wreck) failed"):
+        assert said in listed
+    assert "ok   quantile, unbiased Ẑ" in call("check", "adaptive-importance")
+
+    suite = (source / "suite.toml").read_text().replace("backends = [", 'backends = ["wreck", ')
+    (source / "suite.toml").write_text(suite)
+    assert "Warning: The backend 'wreck'" in call("report", "--suite", "suite.toml")
+    table = pd.read_csv(source / "reports/latest/results.csv", index_col="backend")
+    assert set(table.index) == {"adaptive-importance", "smc"}
+    assert abs(table.loc["adaptive-importance", "log_z"] - table.loc["smc", "log_z"]) < 0.5
+
+    chosen = r"track_bound.*'quantile', 'adaptive-importance'"
+    assert 0 < asv_results(checkout, tmp_path, chosen, environment)["track_bound"] < 1

@@ -45,7 +45,7 @@ class Page(HTMLParser):
 def report(directory, suite, *flags):
     (directory / "suite.toml").write_text(suite, encoding="utf-8")
     arguments = ["report", "--suite", str(directory / "suite.toml"), "--out", str(directory)]
-    result = CliRunner().invoke(app, [*arguments, *flags], catch_exceptions=False)
+    result = CliRunner().invoke(app, [*arguments, "--jobs", "0", *flags], catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return result.output, pd.read_csv(directory / "results.csv")
 

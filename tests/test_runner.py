@@ -13,9 +13,11 @@ from truth import assert_mean
 
 import bench_pacvb as bp
 from bench_pacvb.backend import Diverged
-from bench_pacvb.data.splits import split_rows, standardised
+from bench_pacvb.data.scaling import prepared
+from bench_pacvb.data.splits import split_rows
 from bench_pacvb.runner.execute import run_cell
 from bench_pacvb.runner.record import FORMAT_VERSION
+from bench_pacvb.runner.resources import Resources
 from bench_pacvb.runner.run import run_suite
 from bench_pacvb.runner.splitting import split_cell
 from bench_pacvb.runner.store import NewerFormat, Store
@@ -30,7 +32,9 @@ def suite(backends=("vb-diagonal", "gibbs"), cases=(BREAST,), seeds=2):
 
 
 def run(directory, *arguments, refresh=False, **keywords):
-    return run_suite(suite(*arguments, **keywords), directory, Console(), refresh=refresh)
+    return run_suite(
+        suite(*arguments, **keywords), directory, Console(), Resources(jobs=0), refresh=refresh
+    )
 
 
 def files(directory):
@@ -154,7 +158,7 @@ def test_scores_agree_with_a_direct_computation(kind, backend):
     metrics = run_cell(cell, dataset).metrics
     posterior = bp.fit(split_cell(cell, dataset).train, backend, seed=3, effort=0.05)
     rows = split_rows(583, 3)
-    X, y = standardised(dataset.inputs, rows.prior)[rows.test], dataset.labels[rows.test] == 1
+    X, y = prepared(dataset, rows.prior)[rows.test], dataset.labels[rows.test] == 1
     if kind == "classification":
         X = np.column_stack([np.ones(len(X)), X])
     scores = posterior.sample(4000) @ X.T

@@ -54,6 +54,11 @@ class ADVI(bp.Backend):
         checks.whole_number("samples", self.samples)
         checks.positive_number("learning_rate", self.learning_rate)
 
+    def memory(self, problem: Any, effort: float) -> float:
+        return (
+            8.0 * problem.dimension * (1000 + 12 * problem.dimension * (self.covariance == "full"))
+        )
+
     def fit(
         self, problem: Any, *, seed: int, effort: float, init: Posterior | None = None
     ) -> bp.Gaussian:

@@ -45,6 +45,9 @@ class CAVI(bp.Backend):
         checks.whole_number("sweeps", self.sweeps)
         checks.positive_number("tolerance", self.tolerance)
 
+    def memory(self, problem: Any, effort: float) -> float:
+        return 8.0 * 10 * problem.dimension * problem.prior.width
+
     def fit(
         self, problem: Any, *, seed: int, effort: float, init: Posterior | None = None
     ) -> Factorised:

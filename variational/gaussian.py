@@ -42,6 +42,12 @@ class GaussianVB(bp.Backend):
         checks.whole_number("iterations", self.iterations)
         checks.positive_number("tolerance", self.tolerance)
 
+    def memory(self, problem: Any, effort: float) -> float:
+        """Most of it is the history of L-BFGS."""
+        return 8.0 * (
+            30 * problem.dimension**2 if self.gaussians is Full else 120 * problem.dimension
+        )
+
     def fit(
         self, problem: Any, *, seed: int, effort: float, init: Posterior | None = None
     ) -> bp.Gaussian:

@@ -34,8 +34,8 @@ _SETTLED_NATS = 1.0
 class ProjectedSGD(bp.Backend):
     """Gaussian VB of the hinge loss by projected stochastic gradient, on rows or pairs.
 
-    `covariance` is "isotropic", "diagonal" or "full". `chart` asks the report to draw the real
-    error and its guarantee against the number of steps, from further runs off the clock.
+    `covariance` is "isotropic", "diagonal" or "full"; `sigma` fixes the deviation instead. `chart`
+    asks the report to draw the real error beside its guarantee, from further runs off the clock.
     """
 
     requires = (HingeMargins,)
@@ -45,6 +45,7 @@ class ProjectedSGD(bp.Backend):
     iterations: int = 5000
     batch: int = 128
     covariance: str = "isotropic"
+    sigma: float | None = None
     chart: bool = False
 
     def __post_init__(self) -> None:
@@ -52,11 +53,23 @@ class ProjectedSGD(bp.Backend):
         checks.whole_number("batch", self.batch)
         checks.known_name("covariance", self.covariance, FAMILIES)
         checks.flag("chart", self.chart)
+        if self.sigma is not None:
+            checks.positive_number("sigma", self.sigma)
+            if self.covariance != "isotropic":
+                raise ValueError("sigma fixes an isotropic covariance, so it goes with no other.")
+
+    def memory(self, problem: Any, effort: float) -> float:
+        return (
+            8.0
+            * problem.dimension
+            * (_COMPARED_ROWS * 3 + 12 * problem.dimension * (self.covariance == "full"))
+        )
 
     def fit(
         self, problem: Any, *, seed: int, effort: float, init: Posterior | None = None
     ) -> bp.Gaussian:
-        descent = _Descent(problem, self.covariance, None if init is None else init.as_normal())
+        start = None if init is None else init.as_normal()
+        descent = _Descent(problem, self.covariance, start, self.sigma)
         steps = scaled(self.iterations, effort)
 
         def run(length: int) -> tuple[Normal, bool]:
@@ -64,7 +77,9 @@ class ProjectedSGD(bp.Backend):
                 return descent.run(length, self.batch, random_stream(seed, "vb-sgd"))
 
         def charted() -> Assessment:
-            best = bp.fit(problem, f"vb-{self.covariance}", tolerance=1e-6).free_energy
+            fixed: dict[str, Any] = {} if self.sigma is None else {"sigma": self.sigma}
+            peer = "vb-fixed" if fixed else f"vb-{self.covariance}"
+            best = bp.fit(problem, peer, tolerance=1e-6, **fixed).free_energy
             lengths = np.unique(np.geomspace(1, steps, _CHARTED_LENGTHS).round().astype(int))
             fits = [bp.Gaussian.from_normal(problem, run(length)[0]) for length in lengths]
             lines = {
@@ -96,7 +111,9 @@ class _Descent:
     bounded: a ball for the mean, and a box for the root.
     """
 
-    def __init__(self, problem: Any, covariance: str, start: Normal | None) -> None:
+    def __init__(
+        self, problem: Any, covariance: str, start: Normal | None, sigma: float | None = None
+    ) -> None:
         self._problem, self._covariance = problem, covariance
         lam, prior, dimension = problem.lam, problem.prior, problem.dimension
         moments = problem.margin_moments()
@@ -107,6 +124,8 @@ class _Descent:
         pull = lam * _PEAK_DENSITY * spreads
         floor = 2 / (pull + np.sqrt(pull**2 + 4 / prior.variance))
         self._low, self._high = floor, np.full(dimension, ceiling)
+        if sigma is not None:
+            self._low = self._high = floor = np.full(dimension, float(sigma))
         if covariance == "full":
             self._high = ceiling * np.tri(dimension)
             self._low = np.diag(floor) - np.tril(self._high, -1)
@@ -124,10 +143,8 @@ class _Descent:
             ceiling * np.sqrt(dimension) + np.linalg.norm(self._start[1]),
         )
         by_prior = np.linalg.norm(self._high) / prior.variance + np.linalg.norm(1 / floor)
-        self._lipschitz = np.hypot(
-            row_length + self._radius / (lam * prior.variance),
-            _PEAK_DENSITY * row_length + by_prior / lam,
-        )
+        by_root = 0.0 if sigma else _PEAK_DENSITY * row_length + by_prior / lam
+        self._lipschitz = np.hypot(row_length + self._radius / (lam * prior.variance), by_root)
 
     @property
     def _is_isotropic(self) -> bool:

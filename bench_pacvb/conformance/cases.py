@@ -9,8 +9,11 @@ from scipy.linalg import block_diag
 from ..numerics import full_precision, random_stream
 from ..posteriors.base import risks_of
 from ..problems.base import Problem, problem
+from ..problems.normal import GaussianPrior
+from ..problems.solutions import by_quadrature
 from ..references import design, references
 from ..references.truth import is_solvable
+from ..registry import PROBLEMS
 
 _TRUE_DRAWS = 100_000
 _PLANES = 5
@@ -26,7 +29,8 @@ class ExactCase:
         draw: Callable[[int, np.random.Generator], np.ndarray],
     ) -> None:
         self.name, self.problem, self.log_z = name, case, log_z
-        self._probes = case.checked_inputs(case.probe_inputs(2))
+        probes = case.probe_inputs(2)
+        self._probes = None if probes is None else case.checked_inputs(probes)
         true = self._raw_statistics(draw(_TRUE_DRAWS, random_stream(0, "true draws")))
         self._mean, self._deviation = true.mean(axis=0), true.std(axis=0)
         self._bounded_mean = np.tanh((true - self._mean) / self._deviation).mean(axis=0)
@@ -34,7 +38,8 @@ class ExactCase:
         self.error = _TRUE_DRAWS**-0.5
 
     def _raw_statistics(self, theta: np.ndarray) -> np.ndarray:
-        scores = self.problem.scores(theta, self._probes)
+        probes = self._probes
+        scores = theta[:, [0, -1]] if probes is None else self.problem.scores(theta, probes)
         return np.column_stack(
             [risks_of(self.problem, theta), np.linalg.norm(theta, axis=1), scores]
         )
@@ -63,8 +68,24 @@ def _five_planes() -> ExactCase:
     )
 
 
-@cache
 def exact_cases() -> list[ExactCase]:
+    own = (_own_case(name, kind) for name, kind in PROBLEMS.working().items())
+    return [*_bundled_cases(), *filter(None, own)]
+
+
+@cache
+def _own_case(name: str, kind: type[Problem]) -> ExactCase | None:
+    if (case := kind.check_case()) is None:
+        return None
+    if case.dimension > 2 or not isinstance(case.prior, GaussianPrior):
+        raise ValueError(f"The check_case of {name} must have a GaussianPrior, with d ≤ 2.")
+    with full_precision():
+        solution = by_quadrature(case)
+        return ExactCase(name, case, solution.log_z, solution.draw)
+
+
+@cache
+def _bundled_cases() -> list[ExactCase]:
     with full_precision():
         cases = [_five_planes()]
         for name, reference in references().items():

@@ -18,7 +18,9 @@ class Dataset:
 
     `inputs` is a table with a row an example, where NaN marks a missing cell, or a pair
     (rows, cols) of indices into a matrix. `label_range` is known in advance, not read off the
-    labels. A set that `is_prepared` is used as it is, with no scaling, intercept or prior rows.
+    labels. The columns at `categorical` hold the numbers of categories.
+
+    A set that `is_prepared` is used as it is, with no scaling, intercept or prior rows.
     `true_risks` maps a problem's name to the true certified risk of each θ, on such a set, and
     `true_theta` is the best θ. `noise_variance` is that of Gaussian noise on real labels.
     """
@@ -28,6 +30,7 @@ class Dataset:
     _: KW_ONLY
     credit: str = ""
     label_range: tuple[float, float] | None = None
+    categorical: tuple[int, ...] = ()
     is_prepared: bool = False
     true_risks: Mapping[str, Callable[[np.ndarray], np.ndarray]] = field(default_factory=dict)
     true_theta: Any = None
@@ -64,6 +67,7 @@ def content_hash(dataset: Dataset) -> str:
     """Depends on the values alone, not on their dtype, memory layout or byte order."""
     digest = hashlib.sha256(json.dumps(dataset.label_range, default=float).encode())
     digest.update(b"prepared" * dataset.is_prepared)
+    digest.update(",".join(map(str, dataset.categorical)).encode())
     for values in (dataset.inputs, dataset.labels):
         array = np.asarray(values)
         digest.update(str(array.shape).encode())

@@ -1,21 +1,16 @@
 """Decision stumps, chosen on the prior rows alone."""
 
-from typing import Any
-
 import numpy as np
-
-from .splits import standardised
 
 _QUANTILES = np.linspace(0, 1, 17)[:-1]
 
 
-def stump_votes(inputs: Any, prior_rows: np.ndarray) -> np.ndarray:
+def stump_votes(table: np.ndarray, prior_rows: np.ndarray) -> np.ndarray:
     """Whether each stump (columns) says yes on each row.
 
     Each feature is cut just above its quantiles on the prior rows, and read in both directions.
     The two constant answers come last.
     """
-    table = standardised(inputs, prior_rows)
     votes = []
     for column in table.T:
         seen = np.unique(column[prior_rows])

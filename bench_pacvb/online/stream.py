@@ -8,7 +8,8 @@ import numpy as np
 
 from .. import checks
 from ..data.dataset import Dataset
-from ..data.splits import Rows, standardised
+from ..data.scaling import prepared, with_ones
+from ..data.splits import Rows
 from ..numerics import Array
 from ..problems.base import Problem
 from ..problems.finite_prior import FinitePrior
@@ -29,6 +30,7 @@ class Stream(Problem):
         "data_options": {"rows": 300, "features": 3, "nonzero": 3, "clip": 5.0},
         "options": {"checkpoints": 2},
     }
+    file_task = "numbers"
     tracked_scores = ("regret", "regret_bound")
 
     def __init__(
@@ -93,8 +95,7 @@ class Stream(Problem):
         if dataset.is_prepared or options.get("experts"):
             return cls(dataset.inputs, labels, **options), None
         start = len(rows.prior)
-        table = standardised(dataset.inputs, np.arange(start))
-        table = np.column_stack([np.ones(len(table)), table])
+        table = with_ones(prepared(dataset, np.arange(start)))
         # Each prior prediction then varies about as much as the early labels did.
         variance = usable_variance(labels[:start]) / table.shape[1]
         defaults: dict[str, Any] = {"centre": labels[:start].mean(), "prior_variance": variance}

@@ -152,12 +152,12 @@ class Posterior(ABC):
         """Weighted points that stand for the posterior."""
         return self.sample(_STAND_IN_DRAWS), np.full(_STAND_IN_DRAWS, 1 / _STAND_IN_DRAWS)
 
-    def _score_support(self) -> tuple[np.ndarray, np.ndarray]:
+    def weighted_points(self) -> tuple[np.ndarray, np.ndarray]:
         """Weighted points that need only get mean scores and votes right."""
         return self._support()
 
     def _averaged(self, inputs: np.ndarray, of: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        theta, weights = self._score_support()
+        theta, weights = self.weighted_points()
         parts = blocks(len(inputs), len(theta))
         with full_precision():
             scores = (np.asarray(self.problem.scores(theta, inputs[part])) for part in parts)

@@ -26,7 +26,7 @@ class Exact(Posterior):
 
     @property
     def mean(self) -> np.ndarray:
-        theta, weights = self._score_support()
+        theta, weights = self.weighted_points()
         return weights @ theta
 
     def _draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -39,7 +39,7 @@ class Exact(Posterior):
     def _support(self) -> tuple[np.ndarray, np.ndarray]:
         return self._fresh_draws, np.full(_FRESH_DRAWS, 1 / _FRESH_DRAWS)
 
-    def _score_support(self) -> tuple[np.ndarray, np.ndarray]:
+    def weighted_points(self) -> tuple[np.ndarray, np.ndarray]:
         return self._solution.nodes or self._support()
 
     def _divergence(self) -> Divergence:

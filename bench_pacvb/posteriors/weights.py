@@ -17,18 +17,18 @@ class Weights(Posterior):
 
     def __init__(self, problem: Problem, log_weights: Any) -> None:
         super().__init__(problem, (), None)
-        self._log_weights = log_softmax(fitted_array("log weights", log_weights))
+        self.log_weights = log_softmax(fitted_array("log weights", log_weights))
 
     @property
     def mean(self) -> np.ndarray:
-        return np.exp(self._log_weights)
+        return np.exp(self.log_weights)
 
     def _draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         weights = self.mean
         return corners(rng.choice(len(weights), count, p=weights), len(weights))
 
     def _divergence(self) -> Divergence:
-        kl = self.mean @ (self._log_weights - self.problem.prior.log_weights)
+        kl = self.mean @ (self.log_weights - self.problem.prior.log_weights)
         return Divergence(max(0.0, float(kl)), "exact")
 
     def mean_risk(self, problem: Problem, *, certified: bool) -> Average:

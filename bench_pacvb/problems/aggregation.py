@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import checks
 from ..data.dataset import Dataset
+from ..data.scaling import prepared
 from ..data.splits import Rows
 from ..data.stumps import stump_votes
 from ..numerics import Array
@@ -27,6 +28,7 @@ class Aggregation(Problem):
     """
 
     has_linear_scores = True
+    file_task = "classes"
     benchmark: ClassVar[Mapping[str, Any]] = {"data": "spam"}
 
     def __init__(
@@ -156,6 +158,12 @@ class Aggregation(Problem):
         assert self._outcome is not None
         return self._outcome.metrics(scores, self._targets)
 
+    def blank(self) -> tuple[Any, Any, dict[str, Any]]:
+        if self._outcome is None:
+            return np.zeros((1, self.dimension)), None, {}
+        labels, options = self._outcome.blank()
+        return np.tile(labels[:, None], self.dimension), labels, options
+
     @classmethod
     def split(cls, dataset: Dataset, rows: Rows, **options: Any) -> tuple[Self, Self]:
         """A prepared set is the matrix itself. Any other gets decision stumps."""
@@ -166,7 +174,7 @@ class Aggregation(Problem):
             return cls._on_rows(table, dataset, rows, {**options, "label_range": ends})
         classes, _ = two_classes(dataset.labels, options.get("classes"))
         if not dataset.is_prepared:
-            table = classes[stump_votes(dataset.inputs, rows.prior).astype(int)]
+            table = classes[stump_votes(prepared(dataset, rows.prior), rows.prior).astype(int)]
         return cls._on_rows(table, dataset, rows, {**options, "classes": classes})
 
     @classmethod

@@ -5,14 +5,15 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
 from .. import checks
 from ..backend import Unsupported
 from ..data.dataset import Dataset
-from ..data.splits import Rows, prepared
+from ..data.scaling import prepared
+from ..data.splits import Rows
 from ..numerics import Array, Seed
 from ..registry import PROBLEMS
 from .normal import GaussianPrior
@@ -70,6 +71,8 @@ class Problem(Traceable, ABC):
 
     #: The case that asv tracks, as the keys of a case in a suite file.
     benchmark: ClassVar[Mapping[str, Any] | None] = None
+    #: How a file is read for it: as "classes", "numbers" or "entries", or as its labels suggest.
+    file_task: ClassVar[Literal["classes", "numbers", "entries"] | None] = None
     #: The scores that asv tracks on that case: that of the fit, and its bound.
     tracked_scores: ClassVar[tuple[str, str]] = ("test_risk", "bound_kl")
     #: True if the posterior has copies of each mode that a chain cannot be trusted to visit.
@@ -246,7 +249,7 @@ class Problem(Traceable, ABC):
     @classmethod
     def split(cls, dataset: Dataset, rows: Rows, **options: Any) -> tuple[Self, Self | None]:
         """The problem on the training rows and on any test rows, prepared on the prior rows."""
-        return cls._on_rows(prepared(dataset, rows), dataset, rows, options)
+        return cls._on_rows(prepared(dataset, rows.prior), dataset, rows, options)
 
     @classmethod
     def _on_rows(
@@ -262,6 +265,15 @@ class Problem(Traceable, ABC):
                 raise ValueError(f"On the {len(indices)} {part} rows: {error}") from error
 
         return build("training", rows.train), build("test", rows.test)
+
+    def blank(self) -> tuple[Any, Any, dict[str, Any]]:
+        """Inputs, labels and options of a problem that predicts alike, with no real example."""
+        raise ValueError(f"A posterior of this {type(self).__name__} cannot be saved.")
+
+    @classmethod
+    def check_case(cls) -> "Problem | None":
+        """An instance for `check` to solve by quadrature: d ≤ 2, and a `GaussianPrior`."""
+        return None
 
     def predictive(self, posterior: "Posterior", inputs: Any) -> np.ndarray:
         """What a posterior predicts, for comparison with the true posterior's prediction."""

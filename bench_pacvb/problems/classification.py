@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import jax.numpy as jnp
 import numpy as np
 
+from ..data.scaling import with_ones
 from ..numerics import Array, Seed
 from .base import Average
 from .capabilities import ExpectedRisk
@@ -83,7 +84,7 @@ class Classification(LinearProblem):
 
     @staticmethod
     def _design(table: np.ndarray) -> np.ndarray:
-        return np.column_stack([np.ones(len(table)), table])
+        return with_ones(table)
 
     def prediction_metrics(self, scores: np.ndarray) -> dict[str, float]:
         return {"test_error_mean": float(np.mean((scores >= 0) != self.positive))}

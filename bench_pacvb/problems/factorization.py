@@ -35,6 +35,7 @@ class Factorization(Problem, Continuous, Differentiable):
     """Low-rank matrix completion: of numbers by the squared loss, or of signs by the hinge."""
 
     has_symmetries = True
+    file_task = "entries"
     benchmark: ClassVar[Mapping[str, Any]] = {
         "data": "digits",
         "data_options": {"images": 40},
@@ -221,6 +222,12 @@ class Factorization(Problem, Continuous, Differentiable):
             cls(tuple(indices[rows.train].T), values[rows.train], **defaults | options),
             cls(tuple(indices[rows.test].T), values[rows.test], **defaults | options),
         )
+
+    def blank(self) -> tuple[Any, Any, dict[str, Any]]:
+        (labels, options), prior = self.outcome.blank(), self.prior
+        options |= {"loss": self.loss, "prior_mean": self.outcome.centre, "shape": prior.shape}
+        options |= {"rank": prior.rank, "offsets": prior.width > prior.rank}
+        return ([0, 0], [0, 0]), labels, options
 
     def prediction_metrics(self, scores: np.ndarray) -> dict[str, float]:
         return self.outcome.metrics(scores, self.entries.values)

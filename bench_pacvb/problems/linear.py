@@ -9,7 +9,8 @@ import numpy as np
 
 from .. import checks
 from ..data.dataset import Dataset
-from ..data.splits import CLIP, Rows, prepared
+from ..data.scaling import CLIP, prepared
+from ..data.splits import Rows
 from ..numerics import Array
 from .base import Baseline, Problem
 from .capabilities import Continuous, Differentiable, HingeMargins, Solution, Solvable
@@ -29,6 +30,7 @@ _QUADRATURE_NODES = 200_000
 
 class LinearProblem(Problem, Continuous, Differentiable):
     has_linear_scores = True
+    file_task = "classes"
     #: What the baselines cross-validate, by scikit-learn's name.
     _baseline_scoring = "accuracy"
 
@@ -154,12 +156,15 @@ class LinearProblem(Problem, Continuous, Differentiable):
 
     @classmethod
     def split(cls, dataset: Dataset, rows: Rows, **options: Any) -> tuple[Self, Self]:
-        table = prepared(dataset, rows)
+        table = prepared(dataset, rows.prior)
         classes, _ = two_classes(dataset.labels, options.get("classes"))
         if not dataset.is_prepared:
             longest = np.linalg.norm(cls._design(np.full((1, table.shape[1]), CLIP)))
             table, options = cls._design(table), {"input_norm": float(longest), **options}
         return cls._on_rows(table, dataset, rows, {**options, "classes": classes})
+
+    def blank(self) -> tuple[Any, Any, dict[str, Any]]:
+        return np.zeros((2, self.dimension)), self._classes, {"classes": self._classes}
 
     @staticmethod
     def _design(table: np.ndarray) -> np.ndarray:

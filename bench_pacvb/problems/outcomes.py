@@ -39,6 +39,10 @@ class Numbers(Traceable):
     def labels(self, targets: np.ndarray) -> np.ndarray:
         return targets + self.centre
 
+    def blank(self) -> tuple[np.ndarray, dict[str, Any]]:
+        """Two labels and the options that declare this outcome."""
+        return np.zeros(2) if self.range is None else self.range, {"label_range": self.range}
+
     def loss(self, scores: Array, targets: Array) -> Array:
         return (scores - targets) ** 2
 
@@ -110,6 +114,9 @@ class Signs(Traceable):
 
     def labels(self, targets: np.ndarray) -> np.ndarray:
         return targets
+
+    def blank(self) -> tuple[np.ndarray, dict[str, Any]]:
+        return self._classes, {"classes": self._classes}
 
     def loss(self, scores: Array, targets: Array) -> Array:
         return (1 - targets * (scores + self.centre)).clip(min=0)

@@ -12,7 +12,8 @@ from scipy.linalg import solve_triangular
 from .. import checks
 from ..bounds.sparsity import in_sample_assessment
 from ..data.dataset import Dataset
-from ..data.splits import Rows, prepared
+from ..data.scaling import prepared, with_ones
+from ..data.splits import Rows
 from ..numerics import Array, Seed
 from ..posteriors.base import Posterior
 from ..posteriors.gaussian import Gaussian
@@ -31,6 +32,7 @@ class Regression(Problem, Continuous, Differentiable):
     """Linear regression with the squared loss, under a Gaussian or a sparse prior."""
 
     has_linear_scores = True
+    file_task = "numbers"
     benchmark: ClassVar[Mapping[str, Any]] = {
         "data": "synthetic-regression",
         "data_options": {"rows": 250, "features": 10, "nonzero": 2, "clip": 6.0},
@@ -175,11 +177,15 @@ class Regression(Problem, Continuous, Differentiable):
 
     @classmethod
     def split(cls, dataset: Dataset, rows: Rows, **options: Any) -> tuple[Self, Self]:
-        table, defaults = prepared(dataset, rows), {"label_range": dataset.label_range}
+        table, defaults = prepared(dataset, rows.prior), {"label_range": dataset.label_range}
         if not dataset.is_prepared:
-            table = np.column_stack([np.ones(len(table)), table])
+            table = with_ones(table)
             defaults["centre"] = checks.finite_array("y", dataset.labels, 1)[rows.prior].mean()
         return cls._on_rows(table, dataset, rows, defaults | options)
+
+    def blank(self) -> tuple[Any, Any, dict[str, Any]]:
+        labels, options = self.outcome.blank()
+        return np.zeros((2, self.dimension)), labels, options | {"centre": self.outcome.centre}
 
     def prediction_metrics(self, scores: np.ndarray) -> dict[str, float]:
         return self.outcome.metrics(scores, self.targets)

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
+from ..atomic import write_atomically
 from ..fitting import fit
 from ..problems.base import Problem
 from ..progress import progress_display, tracked
 from ..runner.splitting import split_cell
-from ..runner.store import write_atomically
 from ..runner.suite import load_suite
 from . import references
 from .truth import is_solvable, predictive_of, problem_hash

@@ -2,7 +2,7 @@
 
 import typer
 
-from ..cli import report
+from ..cli.suites import report
 
 if __name__ == "__main__":
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)

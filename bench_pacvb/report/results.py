@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from ..backend import FAMILIES
+from ..escaping import inert_csv
 from ..runner.cell import Case
 from ..runner.fingerprint import is_stale
 from ..runner.record import Record
@@ -110,6 +111,7 @@ def _description(record: Record) -> dict[str, object]:
         "kl_status": record.kl_status or "",
         "bound_status": _BOUND_STATUS[record.kl_status] if has_bound and record.kl_status else "",
         "settings": json.dumps(record.settings, ensure_ascii=False),
+        "cores": record.hardware.get("cores"),
         "instance": cell.instance,
         "data_hash": cell.data_hash,
         "case_at_any_size": _at_any_size(cell.case).title,
@@ -124,12 +126,7 @@ def _at_any_size(case: Case) -> Case:
 
 
 def as_csv(table: pd.DataFrame) -> str:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-
-    def inert(value: object) -> object:
-        value = "; ".join(value) if isinstance(value, tuple) else value
-        is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-        return f"'{value}" if is_formula else value
-
-    table = table.drop(columns=["charts", "case_at_any_size", "case_at_any_lam"], errors="ignore")
-    return table.rename(columns=inert).map(inert).to_csv(index=False, lineterminator="\n")
+    flat = table.drop(columns=["charts", "case_at_any_size", "case_at_any_lam"])
+    return inert_csv(
+        flat.assign(**{name: flat[name].map("; ".join) for name in ("alarms", "notes")})
+    )

@@ -1,4 +1,4 @@
-"""Write a report's files: results.csv, the figures and index.html."""
+"""Write a report's files: results.csv, tables.tex, the figures and index.html."""
 
 import base64
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,8 +7,9 @@ from pathlib import Path
 import jinja2
 import pandas as pd
 
+from ..atomic import write_atomically
 from ..runner.record import Record
-from ..runner.store import write_atomically
+from .latex import latex_tables
 from .pictures import pictures
 from .results import as_csv
 from .summary import LEGEND, Grid, summaries
@@ -31,6 +32,10 @@ def write_report(
     directory: Path,
 ) -> None:
     write_atomically(directory / "results.csv", as_csv(table).encode())
+    grids = [(grid.caption, grid) for grid in headline]
+    for case in summaries(table, brief=True):
+        grids += [(f"{case.title}: {grid.caption or case.size}", grid) for grid in case.grids]
+    write_atomically(directory / "tables.tex", latex_tables(grids).encode())
     figures = pictures(table)
     for figure in figures:
         write_atomically(directory / f"{figure.name}.png", figure.png)
@@ -41,7 +46,7 @@ def write_report(
         counts=table["status"].value_counts().to_dict(),
         cases=list(summaries(table, brief=False)),
         figures=figures,
-        machines=distinct(record.hardware for record in records),
+        machines=distinct(record.hardware for record in records if record.hardware),
         versions=distinct(record.versions for record in records),
         credits={record.cell.case.data: record.data_credit for record in records},
     )

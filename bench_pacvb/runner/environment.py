@@ -1,12 +1,13 @@
 """The library versions and the hardware that a record was made with."""
 
-import os
 import platform
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
 import jax
+
+from .resources import usable_cores
 
 _LIBRARIES = (
     "bench-pacvb",
@@ -29,11 +30,10 @@ def versions() -> dict[str, str]:
 @cache
 def hardware() -> dict[str, str | int]:
     """No host or user name: records get published."""
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return {
         "system": f"{platform.system()} {platform.machine()}",
         "processor": _processor(),
-        "cores": usable or 1,
+        "cores": len(usable_cores()),
         "device": jax.devices()[0].device_kind,
     }
 

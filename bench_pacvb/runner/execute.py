@@ -3,7 +3,6 @@
 import dataclasses
 import gc
 import json
-from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -14,11 +13,10 @@ from ..data.dataset import AbsentData, Dataset
 from ..fitting import backends_called, fit
 from ..numerics import full_precision, serial_blas
 from ..posteriors.base import Posterior
-from ..registry import BACKENDS, BrokenPlugin
 from ..tuning.tune import tune
 from .cell import Cell
 from .environment import hardware, versions
-from .fingerprint import fingerprint
+from .fingerprint import fingerprint, pin_fingerprints
 from .record import FORMAT_VERSION, Outcome, Record
 from .scoring import scored, scored_baseline
 from .splitting import Split, split_cell
@@ -26,17 +24,14 @@ from .timing import timed
 
 
 def prepare_process() -> None:
-    """Import every backend and start JAX, or the first fit to need them would pay for it."""
-    for name in BACKENDS.names():
-        with suppress(BrokenPlugin):  # reported where the backend is used
-            BACKENDS.get(name)
+    """Import every part and start JAX, or the first fit to need them would pay for it."""
+    pin_fingerprints()
     with serial_blas():
         jax.jit(abs)(1.0).block_until_ready()
     gc.freeze()  # later collections need not walk the libraries again
 
 
 def run_cell(cell: Cell, dataset: Dataset) -> Record:
-    method = cell.method
     with backends_called() as called:
         try:
             outcome = _measure(cell, dataset)
@@ -46,6 +41,13 @@ def run_cell(cell: Cell, dataset: Dataset) -> Record:
             outcome = Outcome(status="diverged", reason=str(error))
         except Exception as error:
             outcome = Outcome(status="failed", reason=f"{type(error).__name__}: {error}")
+    return record_of(cell, dataset, outcome, called, hardware())
+
+
+def record_of(
+    cell: Cell, dataset: Dataset, outcome: Outcome, called: set[str], machine: dict[str, str | int]
+) -> Record:
+    method = cell.method
     backend: Any = None if method.is_baseline else configure(method.name, method.settings)
     fields = dataclasses.fields(backend) if backend else ()
     settings = {field.name: getattr(backend, field.name) for field in fields}
@@ -59,7 +61,7 @@ def run_cell(cell: Cell, dataset: Dataset) -> Record:
         data_credit=dataset.credit,
         fingerprint=fingerprint(cell.case, called | {method.name} if backend else ()),
         versions=versions(),
-        hardware=hardware(),
+        hardware=machine,
     )
 
 

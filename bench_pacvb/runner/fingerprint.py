@@ -27,6 +27,21 @@ def fingerprint(case: Case, backends: Iterable[str]) -> dict[str, str]:
     return {part: current for part in parts if (current := _current(part)) is not None}
 
 
+def pin_fingerprints() -> None:
+    """Load and hash every part now, so that a later edit is not credited to the running code."""
+    _harness_hash()
+    for registry in _REGISTRIES.values():
+        for item in registry.working().values():
+            _item_hash(item)
+
+
+def plugin_sources(path: Path) -> dict[str, bytes]:
+    """A plug-in file, then the helpers beside it that it imports, by relative path."""
+    found = _closure(path, None, path.parent) - {path}
+    helpers = [file for file in found if not file.is_relative_to(_CORE)]
+    return {file.relative_to(path.parent).as_posix(): _source(file) for file in [path, *helpers]}
+
+
 def is_stale(recorded: Mapping[str, str]) -> bool:
     """A part that is no longer installed cannot be judged, and counts as unchanged."""
     return any(_current(part) not in (value, None) for part, value in recorded.items())
@@ -73,12 +88,16 @@ def _typed_source(item: Any) -> Iterator[bytes]:
 @cache
 def _source_hash(start: Path, package: str | None, folder: Path) -> str:
     """`folder` is that of `package`; or, for a lone file, where its neighbours would be."""
+    return _hash(sorted(_source(file) for file in _closure(start, package, folder)))
+
+
+def _closure(start: Path, package: str | None, folder: Path) -> set[Path]:
     seen, waiting = set(), [start]
     while waiting:
         if (file := waiting.pop()) not in seen:
             seen.add(file)
             waiting.extend(_imported_files(file, package, folder))
-    return _hash(sorted(_source(file) for file in seen))
+    return seen
 
 
 def _imported_files(file: Path, package: str | None, folder: Path) -> Iterator[Path]:

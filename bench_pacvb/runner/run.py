@@ -1,18 +1,37 @@
 """Bring a directory of records up to date with a suite."""
 
+import dataclasses
+from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 from rich.console import Console
 
+from ..data.dataset import Dataset
 from ..progress import progress_display
-from ..registry import BACKENDS
-from .execute import prepare_process, run_cell
-from .fingerprint import fingerprint, is_stale
+from .cell import Cell
+from .fingerprint import is_stale
+from .pools import finished_records
 from .record import Record
+from .resources import Resources
+from .splitting import check_splits
 from .store import Store
 from .suite import Suite
 
 _FINAL = ("ok", "skipped")
+# A log file shows no bar, so it gets up to about this many lines.
+_LOG_LINES = 100
+
+
+class Plan(NamedTuple):
+    cells: list[Cell]
+    stored: dict[str, Record]
+    due: list[tuple[Cell, Dataset]]
+
+    @property
+    def summary(self) -> str:
+        total, due = len(self.cells), len(self.due)
+        return f"{total} cells: {total - due} stored, {due} to run."
 
 
 def stored_records(directory: Path, console: Console) -> dict[str, Record]:
@@ -23,16 +42,9 @@ def stored_records(directory: Path, console: Console) -> dict[str, Record]:
     return records
 
 
-def run_suite(
-    suite: Suite, directory: Path, console: Console, *, refresh: bool = False
-) -> list[Record]:
-    """The suite's records, after running the missing cells.
-
-    `refresh` also runs the cells that failed, and those whose code has changed.
-    """
-    cells = suite.cells()
-    store = Store(directory)
-    store.directory.mkdir(parents=True, exist_ok=True)  # fail now, not after the first fit
+def planned(suite: Suite, directory: Path, console: Console, *, refresh: bool = False) -> Plan:
+    """`refresh` also makes due the cells that failed, and those whose code has changed."""
+    cells = suite.cells(on_broken=lambda error: console.print(f"Warning: {error} Its cells wait."))
     records = stored_records(directory, console)
 
     def is_due(record: Record | None) -> bool:
@@ -41,19 +53,31 @@ def run_suite(
         return refresh and (record.status not in _FINAL or is_stale(record.fingerprint))
 
     due = [(cell, dataset) for cell, dataset in cells if is_due(records.get(cell.key))]
-    console.print(f"{len(cells)} cells: {len(cells) - len(due)} stored, {len(due)} to run.")
-    if due:
-        prepare_process()
-        for cell, _ in due:  # pin the hashes to the code that was just loaded
-            fingerprint(cell.case, BACKENDS.names())
-        with progress_display() as display:
-            task = display.add_task("", total=len(due))
-            for number, (cell, dataset) in enumerate(due, start=1):
-                display.update(task, description=cell.title)
-                records[cell.key] = record = run_cell(cell, dataset)
+    check_splits(due)
+    return Plan([cell for cell, _ in cells], records, due)
+
+
+def run_suite(
+    suite: Suite, directory: Path, console: Console, resources: Resources, *, refresh: bool = False
+) -> list[Record]:
+    """The suite's records, after running the cells that are due."""
+    plan, store = planned(suite, directory, console, refresh=refresh), Store(directory)
+    console.print(plan.summary)
+    if plan.due:
+        if resources.jobs != 0:
+            resources = dataclasses.replace(
+                resources,
+                time_limit=resources.time_limit or suite.time_limit,
+                memory_limit=resources.memory_limit or suite.memory_limit,
+            )
+        finished, total = finished_records(plan.due, resources), len(plan.due)
+        with store.with_spare_room(), progress_display() as display, closing(finished):
+            task = display.add_task("starting", total=total)
+            for number, record in enumerate(finished, start=1):
                 store.add(record)
-                display.advance(task)
-                # A log file shows no bar, so it gets up to about a hundred lines.
-                if not display.console.is_terminal and number % max(1, len(due) // 100) == 0:
-                    console.print(f"[{number}/{len(due)}] {cell.title}: {record.status}")
-    return [records[cell.key] for cell, _ in cells]
+                plan.stored[record.cell.key] = record
+                display.update(task, advance=1, description=record.cell.title)
+                is_logged = number % max(1, total // _LOG_LINES) == 0
+                if record.status not in _FINAL or (is_logged and not display.console.is_terminal):
+                    console.print(f"[{number}/{total}] {record.cell.title}: {record.status}")
+    return [plan.stored[cell.key] for cell in plan.cells]

@@ -1,16 +1,18 @@
 """From a cell and its data set to the problems that are fitted and scored."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from ..backend import Unsupported
-from ..data.dataset import Dataset
+from ..data.dataset import AbsentData, Dataset
 from ..data.splits import Rows, leading_rows, split_rows
 from ..problems.base import Problem
 from ..registry import PROBLEMS
-from .cell import Case, Cell
+from .cell import Case, Cell, digest
+
+_TRIED_SEEDS = 3
 
 
 class Split(NamedTuple):
@@ -41,6 +43,25 @@ def split_cell(cell: Cell, dataset: Dataset) -> Split:
         dataset.true_risks.get(case.problem),
         dataset,
     )
+
+
+def check_splits(cells: Iterable[tuple[Cell, Dataset]]) -> None:
+    """Refuse a case that cannot be built, as with a bad option. One unlucky seed is no reason."""
+    alike: dict[str, dict[int, tuple[Cell, Dataset]]] = {}
+    for cell, dataset in cells:
+        if not isinstance(dataset, AbsentData):
+            key = digest(cell.case.chosen(), cell.method.options)
+            alike.setdefault(key, {}).setdefault(cell.seed, (cell, dataset))
+    for by_seed in alike.values():
+        for cell, dataset in list(by_seed.values())[:_TRIED_SEEDS]:
+            try:
+                rows = _rows(cell.case, dataset, cell.seed)
+                PROBLEMS.get(cell.case.problem).split(dataset, rows, **cell.options)
+                break
+            except (ValueError, TypeError) as error:
+                fault = error
+        else:
+            raise ValueError(f"In the suite, {cell.case.title}: {fault}")
 
 
 def _rows(case: Case, dataset: Dataset, seed: int) -> Rows:

@@ -1,14 +1,22 @@
 """Records on disk: a JSON file each, written atomically, and never changed or removed."""
 
+import errno
 import json
 import os
 import secrets
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
+from ..atomic import write_atomically
 from .record import FORMAT_VERSION, Record
 
+_SPARE_BYTES = 2**20
 
-class NewerFormat(RuntimeError):
+
+class NewerFormat(ValueError):
     """Treating such a record as damaged would recompute it, and change a paper's numbers."""
 
 
@@ -17,11 +25,32 @@ class Store:
         self.directory = directory / "records"
         #: The files that the last `latest` could not read.
         self.damaged: list[Path] = []
+        self._spare: IO[bytes] | None = None
+
+    @contextmanager
+    def with_spare_room(self) -> Iterator[None]:
+        """Hold some of the disk, so that the cell which finds it full can still be stored."""
+        self.directory.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=self.directory) as self._spare:
+            self._spare.write(os.urandom(_SPARE_BYTES))  # zeros might be compressed away
+            self._spare.flush()
+            yield
 
     def add(self, record: Record) -> None:
         self.directory.mkdir(parents=True, exist_ok=True)
         name = f"{record.cell.key}-{secrets.token_hex(4)}.json"
-        write_atomically(self.directory / name, record.model_dump_json(indent=1).encode())
+        content = record.model_dump_json(indent=1).encode()
+        try:
+            write_atomically(self.directory / name, content)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT) or self._spare is None:
+                raise
+            self._spare.close()
+            write_atomically(self.directory / name, content)
+            raise OSError(
+                f"The disk of {self.directory} is full. Finished cells are stored: make room, and "
+                "the same command resumes."
+            ) from None
 
     def latest(self) -> dict[str, Record]:
         """The newest record of each cell, by key, in the order in which cells were first run."""
@@ -29,6 +58,8 @@ class Store:
         for path in sorted(self.directory.glob("*.json")):
             try:
                 records.append(_read(path))
+            except NewerFormat:
+                raise
             except (ValueError, TypeError, KeyError, OSError):
                 self.damaged.append(path)
         records.sort(key=lambda record: record.created)
@@ -43,16 +74,3 @@ def _read(path: Path) -> Record:
             f"{FORMAT_VERSION}. Upgrade bench-pacvb."
         )
     return Record.model_validate(content)
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    """A reader sees the old file or the whole new one, whenever this process dies."""
-    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
-    try:
-        with partial.open("xb") as stream:
-            stream.write(content)
-            stream.flush()
-            os.fsync(stream.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

@@ -2,7 +2,7 @@
 
 import itertools
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
@@ -13,9 +13,9 @@ from pydantic import BeforeValidator, Field, StrictBool, ValidationError, model_
 from .. import checks
 from ..backend import configure
 from ..data.dataset import Dataset, content_hash, load_dataset
-from ..registry import PROBLEMS
+from ..registry import DATASETS, PROBLEMS, BrokenPlugin
 from ..tuning.tune import check_tuning
-from .cell import Case, Cell, Method, Spec
+from .cell import Case, Cell, Method, Positive, Spec
 
 DEFAULT_TITLE = "Sampling against variational Bayes"
 _BUNDLED = files("bench_pacvb.runner") / "suites"
@@ -73,17 +73,29 @@ class Suite(Spec):
     #: The scores that the report opens with, each as a table of cases by methods.
     headline: list[str] = Field([])
     published: list[Published] = Field([])
+    #: For each cell, in seconds and in GB. By default the workers share most of the memory.
+    time_limit: Positive = 3600.0
+    memory_limit: Positive | None = None
+    #: What the paths of data files are relative to.
+    _folder: Path = Path()
 
-    def cells(self) -> list[tuple[Cell, Dataset]]:
-        """Each distinct cell with its data. Every name and setting is checked first."""
-        _check_methods("backends", self.backends or [])
+    def cells(
+        self, on_broken: Callable[[BrokenPlugin], None] = lambda error: None
+    ) -> list[tuple[Cell, Dataset]]:
+        """Each distinct cell with its data. Every name and setting is checked first.
+
+        Cells that need a plug-in which does not load are left out.
+        """
+        common = self.backends and _working("backends", self.backends, on_broken)
         cells = {}
         for index, table in enumerate(self.cases):
-            _check_methods(f"cases[{index}].backends", table.backends or [])
+            key = f"cases[{index}]"
+            own = table.backends and _working(f"{key}.backends", table.backends, on_broken)
             for case in table.members:
-                with _naming(f"cases[{index}]"):
-                    methods = self._methods(table, case)
-                    loaded = _data_by_seed(case, table.seeds or self.seeds)
+                methods, loaded = [], {}
+                with _naming(key, on_broken):
+                    methods = self._methods(table, case, common if own is None else own)
+                    loaded = _data_by_seed(case, table.seeds or self.seeds, self._folder)
                 for (seed, (dataset, data_hash)), method in itertools.product(
                     loaded.items(), methods
                 ):
@@ -91,8 +103,8 @@ class Suite(Spec):
                     cells[cell.key] = cell, dataset
         return list(cells.values())
 
-    def _methods(self, table: Cases, case: Case) -> list[Method]:
-        if (methods := table.backends or self.backends) is None:
+    def _methods(self, table: Cases, case: Case, methods: list[Method] | None) -> list[Method]:
+        if methods is None:
             raise ValueError("neither the case nor the suite has backends")
         kind = PROBLEMS.get(case.problem)
         for method in methods:
@@ -105,9 +117,12 @@ class Suite(Spec):
         return [*methods, *(Method(name=name, is_baseline=True) for name in names)]
 
 
-def _check_methods(key: str, methods: list[Method]) -> None:
+def _working(
+    key: str, methods: list[Method], on_broken: Callable[[BrokenPlugin], None]
+) -> list[Method]:
+    working = []
     for index, method in enumerate(methods):
-        with _naming(f"{key}[{index}]"):
+        with _naming(f"{key}[{index}]", on_broken):
             configure(method.name, method.settings)
             if method.is_baseline:
                 raise ValueError("baselines are chosen by the key baselines, not among backends")
@@ -115,11 +130,20 @@ def _check_methods(key: str, methods: list[Method]) -> None:
                 raise ValueError("lam belongs to the case, or to tune")
             if method.tune is not None:
                 check_tuning(**method.tune.chosen())
+            working.append(method)
+    return working
 
 
-def _data_by_seed(case: Case, seeds: list[int]) -> dict[int, tuple[Dataset, str]]:
+def _data_by_seed(case: Case, seeds: list[int], folder: Path) -> dict[int, tuple[Dataset, str]]:
     def load(**more_options: int) -> tuple[Dataset, str]:
-        dataset = load_dataset(case.data, case.data_options | more_options)
+        options = case.data_options | more_options
+        if case.data not in DATASETS.names() and _is_path(case.data, folder):
+            from ..files.loading import file_dataset  # its readers are slow to import
+
+            path, task = folder / Path(case.data).expanduser(), PROBLEMS.get(case.problem).file_task
+            dataset = file_dataset(path, options, task)
+        else:
+            dataset = load_dataset(case.data, options)
         return dataset, content_hash(dataset)
 
     if case.fresh_data:
@@ -127,10 +151,16 @@ def _data_by_seed(case: Case, seeds: list[int]) -> dict[int, tuple[Dataset, str]
     return dict.fromkeys(seeds, load())
 
 
+def _is_path(name: str, folder: Path) -> bool:
+    return "." in name or "/" in name or (folder / name).is_file()
+
+
 @contextmanager
-def _naming(key: str) -> Iterator[None]:
+def _naming(key: str, on_broken: Callable[[BrokenPlugin], None]) -> Iterator[None]:
     try:
         yield
+    except BrokenPlugin as error:
+        on_broken(error)
     except (ValueError, TypeError, ImportError) as error:
         raise ValueError(f"In the suite, {key}: {error}") from error
 
@@ -149,7 +179,9 @@ def load_suite(name: str) -> Suite:
         else:
             checks.known_name("suite", name, suite_names())
             text = (_BUNDLED / f"{name}.toml").read_text(encoding="utf-8")
-        return Suite.model_validate(tomllib.loads(text))
+        suite = Suite.model_validate(tomllib.loads(text))
+        suite._folder = Path(name).parent
+        return suite
     except OSError as error:
         raise ValueError(f"Cannot read the suite {name}: {error.strerror}.") from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:

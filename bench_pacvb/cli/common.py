@@ -1,0 +1,51 @@
+"""What the commands share."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+
+from ..plugins import import_plugin
+from ..registry import BrokenPlugin
+
+_PIPED_WIDTH = 100
+
+Plugins = Annotated[
+    list[Path] | None,
+    typer.Option("--plugin", metavar="FILE.py", help="A file that registers your own parts."),
+]
+
+
+def console(*, stderr: bool = False) -> Console:
+    """Prints text as it is, also where the stream's encoding has no Greek letters."""
+    stream = sys.stderr if stderr else sys.stdout
+    if hasattr(stream, "reconfigure"):
+        stream.reconfigure(errors="replace")
+    width = None if stream.isatty() else _PIPED_WIDTH
+    return Console(
+        stderr=stderr, width=width, markup=False, highlight=False, emoji=False, soft_wrap=True
+    )
+
+
+@contextmanager
+def command(plugins: list[Path] | None) -> Iterator[list[Path]]:
+    """Yield the plug-ins that load. A user's mistake becomes one line and an exit status of 2."""
+    log, loaded = console(stderr=True), []
+    try:
+        for path in plugins or []:
+            try:
+                import_plugin(path)
+                loaded.append(path.resolve())
+            except BrokenPlugin as error:
+                log.print(f"Warning: {error}")
+        yield loaded
+    except (ValueError, OSError, BrokenPlugin) as error:
+        log.print(f"Error: {error}")
+        raise typer.Exit(2) from None
+    except KeyboardInterrupt:
+        log.print("Interrupted. Any finished cells are stored, and the same command resumes.")
+        raise typer.Exit(130) from None

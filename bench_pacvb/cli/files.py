@@ -1,0 +1,154 @@
+"""The commands for users' own files: fit and predict."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from .common import Plugins, command, console
+
+
+def _reading(*names: str, **keywords: Any) -> Any:
+    return typer.Option(*names, rich_help_panel="Reading the file", **keywords)
+
+
+File = Annotated[Path, typer.Argument(help="CSV, TSV, xlsx, Parquet, ARFF, LIBSVM or ratings.")]
+Header = Annotated[
+    bool | None, _reading("--header/--no-header", help="Whether the first row holds names.")
+]
+Separator = Annotated[str | None, _reading(metavar="TEXT", help="What parts the cells.")]
+Decimal = Annotated[str | None, _reading(metavar=".|,", help="The decimal mark.")]
+Sheet = Annotated[str | None, _reading(metavar="NAME", help="The sheet of a workbook.")]
+_COLUMNS = {"metavar": "COLUMN"}
+
+
+def _layout(
+    header: bool | None, separator: str | None, decimal: str | None, sheet: str | None
+) -> dict[str, Any]:
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"--decimal must be . or , and not {decimal!r}.")
+    if separator == "":
+        raise ValueError("--separator must not be empty.")
+    return {"header": header, "separator": separator, "decimal": decimal, "sheet": sheet}
+
+
+def fit(
+    file: File,
+    problem: Annotated[
+        str | None, typer.Option(help="classification, ranking, regression or factorization.")
+    ] = None,
+    backend: Annotated[str | None, typer.Option(help="By default, the VB that suits it.")] = None,
+    loss: Annotated[str | None, typer.Option(help="The loss to fit, such as hinge.")] = None,
+    rank: Annotated[int | None, typer.Option(help="For a matrix; 10 by default.")] = None,
+    lam: Annotated[float | None, typer.Option(help="λ; by default it is tuned.")] = None,
+    informed: Annotated[
+        bool, typer.Option("--informed", help="Centre the prior on a fit to the prior rows.")
+    ] = False,
+    test: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Your own test rows, in place of a split.")
+    ] = None,
+    test_fraction: Annotated[float, typer.Option(help="Of all rows.")] = 0.2,
+    prior_fraction: Annotated[float, typer.Option(help="Of the rows that do not test.")] = 0.1,
+    eps: Annotated[float, typer.Option(help="The chance that the certificate is false.")] = 0.05,
+    seed: Annotated[int, typer.Option(help="For the split and the fit.")] = 0,
+    save: Annotated[
+        Path | None, typer.Option(metavar="FILE.npz", help="Keep the posterior, for predict.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the answer as JSON.")] = False,
+    label: Annotated[
+        str | None, _reading(help="By name, or by position from 1.", **_COLUMNS)
+    ] = None,
+    positive: Annotated[
+        list[str] | None, _reading(metavar="LABEL", help="A class to set against the rest.")
+    ] = None,
+    label_range: Annotated[
+        tuple[float, float] | None,
+        _reading(
+            metavar="LOW HIGH", help="Known in advance; real labels need it for a certificate."
+        ),
+    ] = None,
+    drop: Annotated[list[str] | None, _reading(help="Leave it out.", **_COLUMNS)] = None,
+    keep: Annotated[list[str] | None, _reading(help="It is no identifier.", **_COLUMNS)] = None,
+    text: Annotated[list[str] | None, _reading(help="Read it as categories.", **_COLUMNS)] = None,
+    drop_unlabelled: Annotated[
+        bool, _reading("--drop-unlabelled", help="Leave out the rows that have no label.")
+    ] = False,
+    header: Header = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+    plugins: Plugins = None,
+) -> None:
+    """Fit a posterior to your file, and certify it."""
+    with command(plugins):
+        from ..files.answer import plain_answer
+        from ..files.fit_file import Plan, fit_file
+        from ..files.reading import Reading
+        from ..saving import save_prepared
+
+        _check_destination(save, file, test)
+        reading = Reading(
+            label=label,
+            positive=positive or [],
+            label_range=label_range,
+            drop=drop or [],
+            keep=keep or [],
+            text=text or [],
+            drop_unlabelled=drop_unlabelled,
+            **_layout(header, separator, decimal, sheet),
+        )
+        plan = Plan(
+            problem,
+            backend,
+            loss,
+            rank,
+            lam,
+            informed,
+            test,
+            test_fraction,
+            prior_fraction,
+            eps,
+            seed,
+        )
+        fitted = fit_file(file, reading, plan)
+        console().print(
+            json.dumps(fitted.answer, indent=1) if as_json else plain_answer(fitted.answer)
+        )
+        if save is not None:
+            save_prepared(fitted.posterior, save, fitted.certificate, fitted.preparation)
+
+
+def predict(
+    posterior: Annotated[Path, typer.Argument(help="A file from fit --save.")],
+    file: File,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="By default, standard output.")
+    ] = None,
+    header: Header = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+) -> None:
+    """Predict each row of a new file, as CSV."""
+    with command(None):
+        from ..atomic import write_atomically
+        from ..escaping import inert_csv
+        from ..saving import load
+
+        _check_destination(out, posterior, file)
+        table = load(posterior).predict_file(file, **_layout(header, separator, decimal, sheet))
+        content = inert_csv(table.reset_index())
+        if out is None:
+            typer.echo(content, nl=False)
+        else:
+            write_atomically(out, content.encode())
+
+
+def _check_destination(destination: Path | None, *inputs: Path | None) -> None:
+    if destination is None:
+        return
+    if destination.resolve() in [path.resolve() for path in inputs if path is not None]:
+        raise ValueError(f"Writing {destination} would replace an input.")
+    if destination.is_dir() or not destination.parent.is_dir():
+        raise ValueError(f"{destination} must be a file in a folder that exists.")

@@ -1,0 +1,65 @@
+"""The commands about registered parts: check, references and list."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..registry import BACKENDS, DATASETS, PROBLEMS, BrokenPlugin
+from .common import Plugins, command, console
+
+
+def check(
+    backend: Annotated[str, typer.Argument(help="A registered backend's name.")],
+    plugins: Plugins = None,
+) -> None:
+    """Test what a backend claims, on problems with exact answers. Exits with 1 if it fails."""
+    with command(plugins):
+        from ..conformance.check import findings
+        from ..progress import progress_display
+
+        with progress_display():
+            found = list(findings(backend, {}))
+        passed, out = all(finding.passed for finding in found), console()
+        for finding in found:
+            out.print(str(finding), style=None if finding.passed else "bold red")
+        out.print(f"{backend} {'passes' if passed else 'fails'} its check.")
+    raise typer.Exit(0 if passed else 1)
+
+
+def references(
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="By default, the package's own file.")
+    ] = None,
+    runs: Annotated[int, typer.Option(min=2, help="Frozen runs for each case.")] = 6,
+    effort: Annotated[float, typer.Option(help="The effort of each run.")] = 2.0,
+    missing: Annotated[
+        bool, typer.Option("--missing", help="Keep the cases that are already there.")
+    ] = False,
+) -> None:
+    """Rebuild the stored references that cells are scored against."""
+    with command(None):
+        from ..references.rebuild import rebuild
+        from ..references.truth import STORED
+
+        for line in rebuild(out or Path(str(STORED)), runs, effort, only_missing=missing):
+            console().print(line)
+
+
+def list_names(plugins: Plugins = None) -> None:
+    """List the backends, problems, data sets and suites."""
+    with command(plugins):
+        from ..runner.suite import load_suite, suite_names
+
+        out = console()
+        for registry in (BACKENDS, PROBLEMS, DATASETS):
+            out.print(f"{registry.kind.capitalize()}s", style="bold")
+            for name in registry.names():
+                try:
+                    summary = (registry.get(name).__doc__ or "").strip().partition("\n")[0]
+                except BrokenPlugin as error:
+                    summary = str(error)
+                out.print(f"  {name:<17} {summary}")
+        out.print("Suites", style="bold")
+        for name in suite_names():
+            out.print(f"  {name:<17} {load_suite(name).title}")

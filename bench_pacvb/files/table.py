@@ -1,0 +1,65 @@
+"""A file's cells, before any column has a meaning."""
+
+import unicodedata
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from .. import checks
+
+
+@dataclass
+class Table:
+    """Each column holds floats, or text as it was written. The index is the line of each row."""
+
+    source: str
+    cells: pd.DataFrame
+    has_header: bool = True
+    #: What was assumed, in words.
+    notes: list[str] = field(default_factory=list)
+    #: Columns that the file itself declares to be categories.
+    nominal: frozenset[str] = frozenset()
+    #: True for a format that leaves out zeros, and so whole columns.
+    omits_zeros: bool = False
+    separator: str | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.cells.columns)
+
+    def column_named(self, wanted: str | int) -> str:
+        """By its name in any case, or else by its position from 1."""
+        by_key = {key_of(name): name for name in self.names}
+        if wanted in self.names:
+            return str(wanted)
+        if key_of(str(wanted)) in by_key:
+            return by_key[key_of(str(wanted))]
+        if str(wanted).isdecimal() and 1 <= int(wanted) <= len(self.names):
+            return self.names[int(wanted) - 1]
+        return checks.known_name("column", wanted, self.names)
+
+    def fault(self, name: str, bad: np.ndarray, complaint: str) -> ValueError:
+        first = self.cells[name][np.asarray(bad)]
+        others = f", and {len(first) - 1} more" * (len(first) > 1)
+        value = first.iloc[0] if isinstance(first.iloc[0], str) else float(first.iloc[0])
+        place = f"line {first.index[0]} has {value!r} in the column {name!r}{others}"
+        return ValueError(f"In {self.source}, {place}: {complaint}")
+
+
+def key_of(text: str) -> str:
+    """What is left of a name or a label when case and spacing are set aside."""
+    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
+
+
+def unique_names(names: list[str]) -> list[str]:
+    """Blank names become `column N`, and repeats get a number."""
+    chosen: dict[str, None] = {}
+    for position, name in enumerate(names, start=1):
+        stem = candidate = " ".join(name.split()) or f"column {position}"
+        repeat = 1
+        while candidate in chosen:
+            repeat += 1
+            candidate = f"{stem} ({repeat})"
+        chosen[candidate] = None
+    return list(chosen)

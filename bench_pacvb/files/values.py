@@ -1,0 +1,85 @@
+"""Numbers and missing cells, as people write them."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .table import key_of
+
+_MISSING = frozenset({"", "?", "na", "n/a", "n.a.", "nan", "null", "#n/a", "<na>"})
+# These can be categories, so they are missing only among numbers.
+_MISSING_AMONG_NUMBERS = _MISSING | {"none", "-", "--", "–", "—", ".", "missing", "unknown"}
+_DRESSING = re.compile(r"[$€£¥%'’\s]")
+
+
+def _grammar(point: str, group: str) -> re.Pattern[str]:
+    whole = rf"(?:[1-9]\d{{0,2}}(?:{re.escape(group)}\d{{3}})+|\d+)"
+    point = re.escape(point)
+    return re.compile(
+        rf"[+-]?(?:(?:{whole}(?:{point}\d*)?|{point}\d+)(?:e[+-]?\d+)?|inf(?:inity)?)"
+    )
+
+
+_GROUP = {".": ",", ",": "."}
+_NUMBER = {point: _grammar(point, group) for point, group in _GROUP.items()}
+
+
+def is_missing(text: str) -> bool:
+    return key_of(text) in _MISSING
+
+
+def is_no_number(text: str) -> bool:
+    return key_of(text) in _MISSING_AMONG_NUMBERS
+
+
+def number_in(text: str, decimal: str) -> float:
+    """NaN if there is none. Signs of currency and of percent are dropped, and (5) is −5."""
+    bare = _DRESSING.sub("", unicodedata.normalize("NFKC", text).replace("−", "-").lower())
+    if bare.startswith("(") and bare.endswith(")"):
+        bare = f"-{bare[1:-1]}"
+    if not _NUMBER[decimal].fullmatch(bare):
+        return np.nan
+    return float(bare.replace(_GROUP[decimal], "").replace(decimal, "."))
+
+
+def looks_like_a_number(text: str) -> bool:
+    return any(not np.isnan(number_in(text, decimal)) for decimal in _NUMBER)
+
+
+def each(column: pd.Series, function: Callable[[str], object]) -> np.ndarray:
+    """Called once for each distinct cell."""
+    codes, distinct = pd.factorize(column.to_numpy(dtype=object))
+    return np.array([function(text) for text in distinct])[codes]
+
+
+def decimal_mark(texts: Iterable[str], separator: str | None) -> str:
+    """That of most cells which only one mark explains. A doubtful 1,234 needs such a witness."""
+    votes, doubtful = {".": 0, ",": 0}, ""
+    for text in texts:
+        if "," in text or "." in text:
+            fitting = [mark for mark in votes if not np.isnan(number_in(text, mark))]
+            if len(fitting) == 1:
+                votes[fitting[0]] += 1
+            elif fitting and "," in text:
+                doubtful = text
+    if doubtful and not any(votes.values()) and separator != ",":
+        raise ValueError(
+            f"The comma in {doubtful!r} may mark decimals or thousands. "
+            "Say which is the decimal mark, with --decimal , or --decimal ."
+        )
+    return max(votes, key=votes.__getitem__)
+
+
+def spelling(value: Any) -> str:
+    """A typed cell as text, in a form that `number_in` reads back exactly."""
+    if isinstance(value, str):
+        return value.strip()
+    if value is None or (np.ndim(value) == 0 and pd.isna(value)):
+        return ""
+    if isinstance(value, float | np.floating):
+        return repr(float(value)).removesuffix(".0")
+    return str(value)

@@ -1,0 +1,40 @@
+"""How much memory a fit may use."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import cache
+from pathlib import Path
+
+import psutil
+
+GB = 1e9
+
+_limit: ContextVar[float | None] = ContextVar("limit", default=None)
+
+
+@cache
+def machine_memory() -> float:
+    """In bytes: the machine's, or its container's if that is less."""
+    total = float(psutil.virtual_memory().total)
+    with suppress(OSError, ValueError):  # there is no control group, or it says "max"
+        total = min(total, float(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return total
+
+
+def memory_limit() -> float:
+    return _limit.get() or machine_memory()
+
+
+@contextmanager
+def limited_to(limit: float | None) -> Iterator[None]:
+    token = _limit.set(limit)
+    try:
+        yield
+    finally:
+        _limit.reset(token)
+
+
+def shortage(needed: float) -> str:
+    allowed = memory_limit() / GB
+    return f"would need about {needed / GB:,.1f} GB of memory, and {allowed:,.1f} GB is allowed"

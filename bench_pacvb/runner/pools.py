@@ -1,0 +1,93 @@
+"""Run cells here, in local workers or on Dask. Each way yields records as they finish."""
+
+import queue
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import closing
+from typing import NamedTuple
+
+import cloudpickle
+
+from ..data.dataset import Dataset
+from ..memory import GB, machine_memory
+from .cell import Cell
+from .execute import prepare_process, record_of, run_cell
+from .fingerprint import plugin_sources
+from .record import Outcome, Record
+from .resources import Resources
+from .worker import Limits, Lost, Worker
+
+Due = Sequence[tuple[Cell, Dataset]]
+
+# Of the machine's memory, for all workers together.
+_MEMORY_SHARE = 0.8
+
+
+class Task(NamedTuple):
+    cell: Cell
+    dataset: Dataset
+    #: The arguments of `Worker.run`.
+    message: tuple[str, str, bytes]
+
+    def record(self, result: str | Lost) -> Record:
+        if isinstance(result, str):
+            return Record.model_validate_json(result)
+        outcome = Outcome(status=result.status, reason=result.reason)
+        return record_of(self.cell, self.dataset, outcome, set(), result.hardware)
+
+
+def _tasks(due: Due) -> list[Task]:
+    pickled = {id(dataset): dataset for _, dataset in due}
+    data = {key: cloudpickle.dumps(dataset) for key, dataset in pickled.items()}
+    numbers = {key: str(number) for number, key in enumerate(data)}
+    return [
+        Task(cell, dataset, (cell.model_dump_json(), numbers[id(dataset)], data[id(dataset)]))
+        for cell, dataset in due
+    ]
+
+
+def finished_records(due: Due, resources: Resources) -> Generator[Record, None, None]:
+    if resources.jobs == 0:
+        prepare_process()
+        yield from (run_cell(*each) for each in due)
+        return
+    assert resources.time_limit is not None
+    memory = resources.memory_limit and resources.memory_limit * GB
+    if resources.scheduler is not None:
+        from .cluster import Setup, on_cluster
+
+        tasks, sources = _tasks(due), tuple(map(plugin_sources, resources.plugins))
+        setup = Setup(resources.cores or 1, resources.time_limit, memory, sources)
+        messages = [task.message for task in tasks]
+        with closing(on_cluster(resources.scheduler, setup, messages)) as results:
+            yield from (tasks[index].record(result) for index, result in results)
+    else:
+        core_sets = resources.core_sets()
+        share = _MEMORY_SHARE * machine_memory() / len(core_sets)
+        limits = Limits(resources.time_limit, memory or share)
+        workers = [Worker(cores, resources.plugins, limits) for cores in core_sets]
+        yield from _in_workers(_tasks(due), workers)
+
+
+def _in_workers(tasks: list[Task], workers: list[Worker]) -> Iterator[Record]:
+    idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
+    for worker in workers:
+        idle.put(worker)
+
+    def run(task: Task) -> str | Lost:
+        worker = idle.get()
+        try:
+            return worker.run(*task.message)
+        finally:
+            idle.put(worker)
+
+    threads = ThreadPoolExecutor(len(workers))
+    try:
+        futures = {threads.submit(run, task): task for task in tasks}
+        for future in as_completed(futures):
+            yield futures[future].record(future.result())
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
+        for worker in workers:
+            worker.close()
+        threads.shutdown()

@@ -1,0 +1,145 @@
+"""A spawned process that runs cells under a time limit and a memory limit."""
+
+import os
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any, Literal, NamedTuple
+
+import psutil
+
+from ..memory import GB
+
+_WATCH_SECONDS = 0.1
+_START_SECONDS = 600.0
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_GONE = object()
+
+
+class Limits(NamedTuple):
+    seconds: float
+    bytes: float
+
+
+class Lost(NamedTuple):
+    """A cell that left no record of its own."""
+
+    status: Literal["failed", "timeout"]
+    reason: str
+    hardware: dict[str, str | int]
+
+
+class _Stopped(Exception):
+    def __init__(self, status: Literal["failed", "timeout"], reason: str) -> None:
+        self.status, self.reason = status, reason
+
+
+class Worker:
+    """It starts on first use, and again after any cell that it did not survive."""
+
+    def __init__(self, cores: Sequence[int], plugins: Sequence[Path], limits: Limits) -> None:
+        self._cores, self._plugins, self._limits = list(cores), list(map(str, plugins)), limits
+        self._process: subprocess.Popen[bytes] | None = None
+        self._held: str | None = None
+        self._is_closed = False
+
+    def run(self, cell: str, data_key: str, data: bytes) -> str | Lost:
+        """From a cell as JSON and its pickled data set, to its record as JSON."""
+        if self._process is None or self._process.poll() is not None:
+            self._start()
+        try:
+            self._send((cell, None if data_key == self._held else data))
+            self._held = data_key
+            return self._await(self._limits)
+        except _Stopped as stopped:
+            self._kill()
+            return Lost(stopped.status, stopped.reason, self._hardware)
+
+    def close(self) -> None:
+        """Safe from another thread, whose `run` then ends."""
+        self._is_closed = True
+        self._kill()
+
+    def _start(self) -> None:
+        self._kill()
+        self._held, self._replies = None, queue.SimpleQueue[Any]()
+        self._process = process = subprocess.Popen(
+            [sys.executable, "-P", "-m", f"{__package__}.worker_main"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | dict.fromkeys(_THREAD_VARIABLES, str(len(self._cores))),
+            start_new_session=True,  # Ctrl-C is for the parent, and a kill takes any children too
+        )
+        threading.Thread(target=_read, args=(process.stdout, self._replies), daemon=True).start()
+        try:
+            self._send((self._cores, self._plugins, self._limits.bytes))
+            self._hardware = self._await(self._limits._replace(seconds=_START_SECONDS))
+        except _Stopped as stopped:
+            self._kill()
+            raise OSError(f"A worker could not start: {stopped.reason}.") from None
+
+    def _send(self, message: object) -> None:
+        process = self._process
+        with suppress(OSError, ValueError):  # it has died, which `_await` reports
+            if process is not None and process.stdin is not None:
+                pickle.dump(message, process.stdin)
+                process.stdin.flush()
+
+    def _await(self, limits: Limits) -> Any:
+        deadline, process = time.monotonic() + limits.seconds, self._process
+        while process is not None and not self._is_closed:
+            try:
+                reply = self._replies.get(timeout=_WATCH_SECONDS)
+            except queue.Empty:
+                reply = None
+            if reply is _GONE or (reply is None and process.poll() is not None):
+                raise _Stopped("failed", _ending(process))
+            if reply is not None:
+                return reply
+            if time.monotonic() > deadline:
+                raise _Stopped("timeout", f"it passed the time limit of {limits.seconds:g} s")
+            if _resident(process.pid) > limits.bytes:
+                raise _Stopped(
+                    "failed", f"it passed the memory limit of {limits.bytes / GB:.3g} GB"
+                )
+        raise _Stopped("failed", "the run was stopped")
+
+    def _kill(self) -> None:
+        process, self._process = self._process, None
+        if process is not None:
+            with suppress(OSError):
+                os.killpg(process.pid, signal.SIGKILL) if hasattr(os, "killpg") else process.kill()
+            process.wait()
+            with suppress(OSError):
+                assert process.stdin is not None
+                process.stdin.close()
+
+
+def _read(stream: IO[bytes], replies: "queue.SimpleQueue[Any]") -> None:
+    with stream, suppress(EOFError, OSError, pickle.UnpicklingError):
+        while True:
+            replies.put(pickle.load(stream))
+    replies.put(_GONE)
+
+
+def _resident(pid: int) -> float:
+    try:
+        return psutil.Process(pid).memory_info().rss
+    except psutil.Error:
+        return 0.0
+
+
+def _ending(process: "subprocess.Popen[bytes]") -> str:
+    with suppress(subprocess.TimeoutExpired):
+        code = process.wait(5)
+        if code < 0:
+            return f"its process was killed by signal {-code} ({signal.strsignal(-code)})"
+        return f"its process exited with status {code}"
+    return "its process stopped answering"

@@ -1,0 +1,61 @@
+"""The program of a worker process. It imports nothing numerical until it is pinned to its cores."""
+
+import os
+import pickle
+import queue
+import signal
+import sys
+import threading
+from pathlib import Path
+from typing import IO, Any
+
+
+def _forward(requests: IO[bytes], inbox: "queue.SimpleQueue[Any]") -> None:
+    try:
+        while True:
+            inbox.put(pickle.load(requests))
+    finally:  # the parent is gone, even if by kill -9, and nobody would store the cell
+        if hasattr(os, "killpg"):
+            os.killpg(0, signal.SIGKILL)
+        os._exit(1)
+
+
+def main() -> None:
+    # A backend may print or read, so the standard streams stop carrying the messages.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+
+    def reply(message: object) -> None:
+        pickle.dump(message, replies)
+        replies.flush()
+
+    cores, plugins, memory_limit = pickle.load(requests)
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, cores)
+    inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.Thread(target=_forward, args=(requests, inbox), daemon=True).start()
+
+    from ..memory import limited_to
+    from ..plugins import import_plugin
+
+    for path in plugins:
+        import_plugin(Path(path))
+
+    from .cell import Cell
+    from .environment import hardware
+    from .execute import prepare_process, run_cell
+
+    prepare_process()
+    reply(hardware())
+    dataset = None
+    with limited_to(memory_limit):
+        while True:
+            cell, data = inbox.get()
+            dataset = dataset if data is None else pickle.loads(data)
+            reply(run_cell(Cell.model_validate_json(cell), dataset).model_dump_json())  # type: ignore[arg-type]
+            sys.stdout.flush()
+
+
+if __name__ == "__main__":
+    main()
