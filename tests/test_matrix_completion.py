@@ -30,7 +30,9 @@ def bits(rng):
     return build, rows, cols, np.where(labels == "like", 1, -1)
 
 
-def test_one_bit_risks_equal_looped_risks(bits, rng):
+@pytest.mark.parametrize("dense_cells", [0, 100])
+def test_one_bit_risks_equal_looped_risks(bits, rng, dense_cells, monkeypatch):
+    monkeypatch.setattr(entries, "DENSE_CELLS", dense_cells)
     build, rows, cols, signs = bits
     problem = build()
     theta = rng.normal(size=(6, problem.dimension))

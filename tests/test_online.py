@@ -98,9 +98,9 @@ def test_refitted_vb_its_deltas_and_its_bound_against_quadrature(rng):
     deltas = (energies + logsumexp(log_terms[1:], axis=1) + np.log(SPACING)) / 2
     run = bp.fit(problem, "vb-online", tolerance=1e-8)
     np.testing.assert_allclose(run.forecasts, forecasts, atol=1e-3)
-    np.testing.assert_allclose(run._bound.deltas, deltas, atol=0.02)
+    np.testing.assert_allclose(run._bound.deltas, deltas, atol=0.01)
     bound = energies[-1] / 2 + 12 + deltas[:-1].sum() - losses[-1].min()
-    assert run.regret < run.regret_bound == pytest.approx(bound, abs=0.06)
+    assert run.regret < run.regret_bound == pytest.approx(bound, abs=0.03)
 
 
 @pytest.mark.parametrize("backend", ["sva", "svb"])

@@ -52,13 +52,15 @@ def _run_and_score(problem: str, backend: str) -> None:
     from bench_pacvb.runner.execute import run_cell
 
     record = run_cell(*_cell(problem, backend))
-    _scores_file(problem, backend).write_text(record.model_dump_json(), encoding="utf-8")
+    outcome = record.model_dump(mode="json") | {"tracked": PROBLEMS.get(problem).tracked_scores}
+    _scores_file(problem, backend).write_text(json.dumps(outcome), encoding="utf-8")
 
 
-def _score(problem: str, backend: str, metric: str) -> float:
+def _score(problem: str, backend: str, which: int) -> float:
     if not (file := _scores_file(problem, backend)).exists():
         _run_and_score(problem, backend)
-    return tracked_value(json.loads(file.read_text(encoding="utf-8")), metric)
+    outcome = json.loads(file.read_text(encoding="utf-8"))
+    return tracked_value(outcome, outcome["tracked"][which])
 
 
 def _prepare_compiled_code(refusals: Refusals, problem: str, backend: str) -> None:
@@ -94,8 +96,8 @@ class Fit:
     @with_unit("risk")
     def track_test_risk(self, refusals: Refusals, problem: str, backend: str) -> float:
         """For a stream, the regret."""
-        return _score(problem, backend, PROBLEMS.get(problem).tracked_scores[0])
+        return _score(problem, backend, 0)
 
     @with_unit("risk")
     def track_bound(self, refusals: Refusals, problem: str, backend: str) -> float:
-        return _score(problem, backend, PROBLEMS.get(problem).tracked_scores[1])
+        return _score(problem, backend, 1)

@@ -10,23 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from ..fitting import fit
 from ..posteriors.base import Posterior
-from ..posteriors.exact import exact_posterior
 from ..problems.base import Problem
-from ..problems.capabilities import Solvable
 from ..progress import tracked
-from ..references.truth import problem_hash
 from .game import Game
+from .reference import reference_log_z
 
 Snapshot = Callable[[Problem], Posterior]
 
-_REFERENCE_EFFORT = 0.25
 _SHORTEST_PADDED = 64
 _PADDING_RATIO = 3
-_MOST_REMEMBERED = 10_000
-# Every backend on a stream is measured against the same runs.
-_known_log_z: dict[str, float] = {}
 
 
 class Bound(NamedTuple):
@@ -59,14 +52,14 @@ def loss_bound(problem: Any, snapshots: Mapping[int, Snapshot]) -> Bound:
     energies, gaps = [], []
     for step in tracked(steps.tolist(), "checkpoints"):
         past = game.past(inputs[:step], labels[:step], _padded_length(step, game.horizon))
-        posterior, log_z = snapshots[step](past), _log_z(past)
+        posterior, log_z = snapshots[step](past), reference_log_z(past)
         # Particles stand for the exact weights, and are held to the bound of those.
         is_sampled = posterior.kl_status != "exact"
         energy = -log_z if is_sampled or posterior.free_energy is None else posterior.free_energy
         energies.append(energy)
         gaps.append(energy + log_z)
     rate = game.learning_rate
-    deltas = np.array(gaps) / rate
+    deltas = np.round(gaps, 9) / rate  # exact weights have none but for rounding
     every_delta = np.interp(np.arange(game.horizon), [0, *steps], [0, *deltas])
     summed = np.maximum(np.cumsum(every_delta)[steps - 1], 0)
     return Bound(deltas, summed, np.array(energies) / rate + rate * steps / 2)
@@ -77,21 +70,3 @@ def _padded_length(step: int, horizon: int) -> int:
     while length // _PADDING_RATIO >= max(step, _SHORTEST_PADDED):
         length //= _PADDING_RATIO
     return length
-
-
-def _log_z(past: Problem) -> float:
-    if past.offers(Solvable):
-        return _log_z_of(exact_posterior(past))
-    if (key := problem_hash(past)) not in _known_log_z:
-        if len(_known_log_z) >= _MOST_REMEMBERED:
-            _known_log_z.clear()
-        # Seeds differ between checkpoints, so that the errors of their Δ_t tend to cancel.
-        run = fit(past, "smc", seed=int(key[:8], 16), effort=_REFERENCE_EFFORT)
-        _known_log_z[key] = _log_z_of(run)
-    return _known_log_z[key]
-
-
-def _log_z_of(posterior: Posterior) -> float:
-    if posterior.free_energy is None:
-        raise ValueError(f"Δ_t has no reference, as {posterior.divergence.why_unknown}.")
-    return -posterior.free_energy

@@ -15,6 +15,12 @@ def bilinear_scores(rank: int, rows: Array, cols: Array) -> Array:
     return product + rows[rank] + cols[rank] if len(rows) > rank else product
 
 
+def whole_matrices(rank: int, rows: Array, cols: Array) -> Array:
+    """From blocks (k, count, m) to every score, as (count, rows, columns)."""
+    product = jnp.einsum("kci,kcj->cij", rows[:rank], cols[:rank])
+    return product + rows[rank][:, :, None] + cols[rank][:, None] if len(rows) > rank else product
+
+
 def score_moments(
     rank: int, indices: Array, means: list[Array], covariances: list[Array]
 ) -> tuple[Array, Array]:

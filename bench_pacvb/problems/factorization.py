@@ -12,7 +12,7 @@ from ..data.dataset import Dataset
 from ..data.splits import Rows
 from ..numerics import Array, Seed, blocks, random_stream
 from .base import Assessment, Average, Baseline, Problem
-from .bilinear import SquaredErrors, bilinear_scores, score_moments
+from .bilinear import SquaredErrors, bilinear_scores, score_moments, whole_matrices
 from .capabilities import ConjugateBlocks, Continuous, Differentiable, Quadratic, Solution, Solvable
 from .entries import Entries, checked_indices, checked_shape, smallest_shape
 from .factor_prior import FactorPrior
@@ -108,11 +108,17 @@ class Factorization(Problem, Continuous, Differentiable):
 
     @batched
     def risk(self, theta: Array) -> Array:
-        if self.entries.is_dense and self.loss == "squared":
-            rows, cols = self.prior.blocks(theta)
+        entries, loss = self.entries, self.outcome.loss
+        if not entries.is_dense:
+            return loss(self._centred_scores(theta, entries.indices), entries.values).mean(axis=-1)
+        rows, cols = self.prior.blocks(theta)
+        if self.loss == "squared":
             return self.risk_in_block(0, cols).at(rows)
-        scores = self._centred_scores(theta, self.entries.indices)
-        return self.outcome.loss(scores, self.entries.values).mean(axis=-1)
+        scores = whole_matrices(self.prior.rank, rows, cols)
+        twice = sum(
+            (entries.counts + sign * entries.totals) * loss(scores, sign) for sign in (1, -1)
+        )
+        return twice.sum(axis=(1, 2)) / (2 * self.size)
 
     @batched
     def certified_risk(self, theta: Array) -> Array:

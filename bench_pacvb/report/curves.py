@@ -71,7 +71,7 @@ def chart_figure(table: pd.DataFrame, title: str) -> Figure:
     for axes, (_, case) in zip(panels, cases, strict=True):
         for method, cells in case.groupby("method", sort=False):
             curves = _mean_curves(cells, title)
-            axes.set_xlabel(curves.index.name)
+            axes.set(xlabel=curves.index.name, ylabel=curves.columns[0] * (curves.shape[1] == 1))
             for name, curve in curves.dropna(axis=1, how="all").items():
                 dash = dashes.setdefault(name, _DASHES[len(dashes) % len(_DASHES)])
                 is_marked = dash == "-" and len(curve) <= _MOST_MARKED_POINTS
@@ -83,9 +83,12 @@ def chart_figure(table: pd.DataFrame, title: str) -> Figure:
             _logarithmic(axes, "x")
         if lines and _spans_widely(np.concatenate([line.get_ydata() for line in lines])):
             _logarithmic(axes, "y")
+        else:
+            axes.set_ylim(bottom=min(0, axes.get_ylim()[0]))
     figure.suptitle(wrapped(title, 80))
     handles = [Line2D([], [], label=wrapped(name, 40), **look) for name, look in looks.items()]
-    handles += [Line2D([], [], color=GREY, ls=dash, label=name) for name, dash in dashes.items()]
+    if len(dashes) > 1:
+        handles += [Line2D([], [], color=GREY, ls=dashes[name], label=name) for name in dashes]
     figure.legend(handles=handles, loc="outside lower center", ncols=2, frameon=False, fontsize=8)
     return figure
 
