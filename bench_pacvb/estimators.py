@@ -18,6 +18,7 @@ from .data.scaling import Scaling, with_ones
 from .data.splits import split_rows
 from .fitting import fit
 from .problems.base import Problem, problem
+from .problems.outcomes import usable_variance
 from .tuning.tune import tune
 
 _SUREST_SHARE = 1e-15
@@ -166,7 +167,7 @@ class GibbsRegressor(RegressorMixin, _GibbsEstimator):
     """The mean of a Gibbs posterior over linear predictors, with the squared loss.
 
     A certificate needs `label_range`, known in advance. `prior` is "gaussian" or "sparse", with
-    the variance `prior_variance` either way. None for `lam` means n over the labels' variance.
+    `prior_variance` times the labels' variance. None for `lam` means n over that variance.
     """
 
     def __init__(
@@ -200,11 +201,12 @@ class GibbsRegressor(RegressorMixin, _GibbsEstimator):
         return self
 
     def _problem(self, X: np.ndarray, y: np.ndarray, prior_labels: np.ndarray) -> Problem:
-        # The training labels may set the centre only where there is no certificate to void.
-        known = prior_labels if len(prior_labels) else self.label_range
-        centre = float(np.mean(y if known is None else known))
-        options = {"prior": self.prior, "centre": centre, "label_range": self.label_range}
+        # The training labels may set the scale only where there is no certificate to void.
+        known = prior_labels if len(prior_labels) > 1 else self.label_range
+        known = checks.finite_array("label_range", y if known is None else known, ndim=1)
+        options = {"prior": self.prior, "centre": known.mean(), "label_range": self.label_range}
         variance = checks.positive_number("prior_variance", self.prior_variance)
+        variance *= usable_variance(known)
         return problem("regression", X, y, **options).with_prior(variance)
 
     def predict(self, X: Any) -> np.ndarray:

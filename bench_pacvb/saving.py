@@ -54,7 +54,8 @@ class SavedPosterior:
         """A row for each of the file's, indexed by its line. Any label column is ignored."""
         if (preparation := self._preparation) is None:
             raise ValueError("This posterior was fitted on arrays, not by `bench-pacvb fit`.")
-        schema, columns = preparation.layout, Reading(**reading).columns(Path(path))
+        schema = preparation.layout
+        columns = Reading(**reading).columns(Path(path), schema)
         inputs = schema.inputs(columns)
         if preparation.scaling is not None:
             inputs = preparation.scaling(inputs)
@@ -67,7 +68,9 @@ class SavedPosterior:
                 "score": self.decision_function(inputs),
                 "positive_share": self.predict_proba(inputs)[:, 1],
             }
-        return pd.DataFrame(results, index=columns.table.cells.index.rename("line"))
+        table = pd.DataFrame(results, index=columns.table.cells.index.rename("line"))
+        table.attrs["assumed"] = columns.table.notes
+        return table
 
 
 def save(

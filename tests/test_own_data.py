@@ -73,6 +73,20 @@ def test_real_labels_get_a_certificate_only_with_a_declared_range(patients, tmp_
     assert "outside the label range" in call(*arguments, "--label-range", 0, 7, status=2)
 
 
+def test_the_unit_of_real_labels_changes_nothing(patients, tmp_path):
+    errors, scores = [], []
+    for unit in (1, 10_000):
+        table = patients[5:].drop(columns="state").assign(level=patients["level"] * unit + 0.5)
+        table.to_csv(tmp_path / "prices.csv", index=False)
+        errors.append(
+            json.loads(call("fit", tmp_path / "prices.csv", "--json"))["test_rmse"] / unit
+        )
+        rows = table[["dose"]].to_numpy(), table["level"]
+        scores.append(bp.GibbsRegressor(prior_fraction=0.2).fit(*rows).score(*rows))
+    assert errors[0] == pytest.approx(errors[1], rel=1e-3)
+    assert scores[0] == pytest.approx(scores[1], rel=1e-3)
+
+
 def test_a_chain_gives_an_estimate_and_no_certificate(patients, tmp_path):
     arguments = tmp_path / "train.csv", "--drop", "level", "--backend", "emcee", "--json"
     answer = json.loads(call("fit", *arguments))
@@ -157,7 +171,8 @@ def test_a_suite_takes_the_same_file_and_its_names_stay_text(patients, tmp_path)
     data = "{name}"
     data_options = {{ drop = "level" }}
     """
-    _, table = report(tmp_path, suite)
+    output, table = report(tmp_path, suite)
+    assert "The label is the last column" in output
     answer = json.loads(call("fit", tmp_path / name, "--drop", "level", "--json"))
     assert table["bound_kl"].tolist() == pytest.approx([answer["certificate"]])
     page = Page(tmp_path / "index.html")

@@ -51,6 +51,8 @@ FORMS = {
     "CR": CLEAN.replace("\n", "\r"),
     "title": "Trial 7, spring\n\n" + CLEAN,
     "padded title": "Trial 7;;;\n;;;\n" + GERMAN,
+    "title with a comma": "Trial 7, 2024, spring\n" + CLEAN,
+    "title in two cells": "Exported:,2024-01-01,,\n" + CLEAN,
     "comment": "# made by a, b\n" + CLEAN,
     "blank rows": CLEAN.replace("no\n", "no\n\n,,,\n"),
     "question marks": CLEAN.replace(",,", ",?,"),
@@ -135,6 +137,8 @@ def test_what_was_assumed_is_said_and_can_be_overruled(read):
         (CLEAN + "Total,5\n", "line 6 has 2 cells"),
         ("1,x,0\n" + "1,2,0\n3,4,1\n" * 3, "line 1 has 'x'"),
         ("a;b\n1,200;0\n3,400;1\n", "'3,400' may mark decimals or thousands.* --decimal"),
+        (CLEAN.replace("Köln", '"Köln'), "a quote opens on line 2"),
+        ("w,y\n" + "".join(f"{n}.5 kg,{n % 2}\n" for n in range(30)), "a number with a unit"),
         (LINES[0], "a header but no rows"),
         ("a\n1\n2\n", "one column only"),
         ("", "is empty"),
@@ -149,6 +153,50 @@ def test_what_was_assumed_is_said_and_can_be_overruled(read):
 def test_doubt_stops_with_the_cause_and_the_fix(content, message, read):
     with pytest.raises(ValueError, match=message):
         read(content)
+
+
+@pytest.mark.parametrize("first", ["bob,,,,yes", "<18,4,,red,yes", ",,,red,no"])
+def test_an_odd_first_row_is_no_title_and_no_header(first, read):
+    rows = [f"{n % 5},{n % 7},,red,{'yes' if n % 2 else 'no'}" for n in range(12)]
+    loaded = read("\n".join([first, *rows]), text=1)
+    assert loaded.dataset.inputs.shape == (13, 4)
+
+
+@pytest.mark.parametrize(
+    "header", ["growth,age,market_value,label", "customer_age,b,credit_score,c"]
+)
+def test_an_ordinary_table_is_not_taken_for_ratings(header, read):
+    assert read(header + "\n1,2,3,0\n1,5,6,1\n").schema.task == "classes"
+
+
+def test_ratings_go_by_their_names_and_years_can_be_a_header(read):
+    schema = read("id,user,item,when,rating\n1,a,x,9,4\n2,a,y,8,5\n3,b,x,7,1\n", "entries").schema
+    assert [*(feature.name for feature in schema.features), schema.label] == [
+        "user",
+        "item",
+        "rating",
+    ]
+    assert read("2019,2020,2021\n5,1,0\n7,2,1\n").schema.label == "2021"
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        (";7;Bonn", [[np.nan, 7, 0]]),
+        ("2.900;1;;", [[2900, 1, np.nan]]),
+        (";;Köln\n1;2;Ulm", [[np.nan, np.nan, 1], [1, 2, 2]]),
+        ("A title\nTOWN,Dose,größe\nBonn,1.5,2", [[2, 1.5, 0]]),
+    ],
+)
+def test_a_short_later_file_is_read_like_the_first(content, expected, read, tmp_path):
+    schema = read(GERMAN).schema
+    (tmp_path / "new").write_text(content, encoding="utf-8")
+    np.testing.assert_array_equal(
+        schema.inputs(Reading().columns(tmp_path / "new", schema)), expected
+    )
+    (tmp_path / "new").write_text("1 1:4\n")
+    with pytest.raises(ValueError, match="lacks the column"):
+        schema.inputs(Reading().columns(tmp_path / "new", schema))
 
 
 def test_rows_without_a_label_go_only_on_request_and_are_counted(read):

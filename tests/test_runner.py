@@ -109,6 +109,13 @@ def test_a_damaged_record_is_named_and_recomputed(tmp_path, capsys):
     assert path.name in capsys.readouterr().out.replace("\n", "")
 
 
+def test_another_runs_timeout_does_not_hide_a_finished_cell(tmp_path):
+    (record,) = run(tmp_path, ["vb-full"], seeds=1)
+    later = record.created.replace(year=record.created.year + 1)
+    Store(tmp_path).add(record.model_copy(update={"status": "timeout", "created": later}))
+    assert run(tmp_path, ["vb-full"], seeds=1) == [record]
+
+
 def test_a_record_from_a_later_release_is_not_recomputed(tmp_path):
     (tmp_path / "records").mkdir()
     (tmp_path / "records" / "x.json").write_text(json.dumps({"format_version": FORMAT_VERSION + 1}))

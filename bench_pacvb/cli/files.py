@@ -17,6 +17,7 @@ File = Annotated[Path, typer.Argument(help="CSV, TSV, xlsx, Parquet, ARFF, LIBSV
 Header = Annotated[
     bool | None, _reading("--header/--no-header", help="Whether the first row holds names.")
 ]
+Skip = Annotated[int, _reading(min=0, metavar="N", help="Lines to pass over at the start.")]
 Separator = Annotated[str | None, _reading(metavar="TEXT", help="What parts the cells.")]
 Decimal = Annotated[str | None, _reading(metavar=".|,", help="The decimal mark.")]
 Sheet = Annotated[str | None, _reading(metavar="NAME", help="The sheet of a workbook.")]
@@ -24,13 +25,19 @@ _COLUMNS = {"metavar": "COLUMN"}
 
 
 def _layout(
-    header: bool | None, separator: str | None, decimal: str | None, sheet: str | None
+    header: bool | None, skip: int, separator: str | None, decimal: str | None, sheet: str | None
 ) -> dict[str, Any]:
     if decimal not in (None, ".", ","):
         raise ValueError(f"--decimal must be . or , and not {decimal!r}.")
     if separator == "":
         raise ValueError("--separator must not be empty.")
-    return {"header": header, "separator": separator, "decimal": decimal, "sheet": sheet}
+    return {
+        "header": header,
+        "skip": skip,
+        "separator": separator,
+        "decimal": decimal,
+        "sheet": sheet,
+    }
 
 
 def fit(
@@ -75,6 +82,7 @@ def fit(
         bool, _reading("--drop-unlabelled", help="Leave out the rows that have no label.")
     ] = False,
     header: Header = None,
+    skip: Skip = 0,
     separator: Separator = None,
     decimal: Decimal = None,
     sheet: Sheet = None,
@@ -96,7 +104,7 @@ def fit(
             keep=keep or [],
             text=text or [],
             drop_unlabelled=drop_unlabelled,
-            **_layout(header, separator, decimal, sheet),
+            **_layout(header, skip, separator, decimal, sheet),
         )
         plan = Plan(
             problem,
@@ -126,6 +134,7 @@ def predict(
         Path | None, typer.Option(metavar="FILE.csv", help="By default, standard output.")
     ] = None,
     header: Header = None,
+    skip: Skip = 0,
     separator: Separator = None,
     decimal: Decimal = None,
     sheet: Sheet = None,
@@ -137,7 +146,11 @@ def predict(
         from ..saving import load
 
         _check_destination(out, posterior, file)
-        table = load(posterior).predict_file(file, **_layout(header, separator, decimal, sheet))
+        table = load(posterior).predict_file(
+            file, **_layout(header, skip, separator, decimal, sheet)
+        )
+        for note in table.attrs["assumed"]:
+            console(stderr=True).print(note)
         content = inert_csv(table.reset_index())
         if out is None:
             typer.echo(content, nl=False)

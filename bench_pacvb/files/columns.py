@@ -18,27 +18,33 @@ _FEWEST_DISTINCT = 20
 _WITNESSES_PER_COLUMN = 5000
 
 
+def _is_measure(text: str) -> bool:
+    return re.fullmatch(r"[+-]?\d[\d.,]* ?[^\W\d]{1,8}", text) is not None
+
+
 class Columns:
     """Reads the columns of a table, all with one decimal mark."""
 
-    def __init__(self, table: Table, decimal: str | None = None) -> None:
+    def __init__(self, table: Table, decimal: str | None, usual: str | None) -> None:
         self.table = table
         texts = (
             text
             for _, column in table.cells.items()
             if column.dtype.kind != "f"
             for text in column.unique()[:_WITNESSES_PER_COLUMN]
+            if text not in table.typed_numbers
         )
-        self.decimal = decimal or decimal_mark(texts, table.separator)
+        self.decimal = decimal or decimal_mark(texts, table.separator, usual)
         self._parsed: dict[str, np.ndarray] = {}
+
+    def _number(self, text: str) -> float:
+        return number_in(text, "." if text in self.table.typed_numbers else self.decimal)
 
     def _lenient(self, name: str) -> np.ndarray:
         if name not in self._parsed:
             column = self.table.cells[name]
             self._parsed[name] = (
-                column.to_numpy()
-                if column.dtype.kind == "f"
-                else each(column, lambda text: number_in(text, self.decimal))
+                column.to_numpy() if column.dtype.kind == "f" else each(column, self._number)
             )
         return self._parsed[name]
 
@@ -53,11 +59,12 @@ class Columns:
         numbers, words = int((~np.isnan(self._lenient(name))).sum()), int(self._words(name).sum())
         return name not in self.table.nominal and words <= _STRAY_SHARE * (numbers + words)
 
-    def numbers(self, name: str) -> np.ndarray:
+    def numbers(
+        self, name: str, fix: str = "Mend it, or give the column to --text or --drop."
+    ) -> np.ndarray:
         """NaN where a cell is missing."""
         values = self._lenient(name)
         if (words := self._words(name)).any():
-            fix = "Mend it, or give the column to --text or --drop."
             raise self.table.fault(name, words, f"that is not a number. {fix}")
         if np.isinf(values).any():
             raise self.table.fault(name, np.isinf(values), "values must be finite.")
@@ -77,7 +84,7 @@ class Columns:
         return each(self.table.cells[name].map(spelling), key).astype(object)
 
     def key(self, text: str) -> str:
-        number = number_in(text, self.decimal)
+        number = self._number(text)
         if np.isnan(number):
             return key_of(text).rstrip(".") or "."  # some test files end each label in a full stop
         return spelling(number + 0.0)
@@ -89,7 +96,11 @@ class Columns:
             return 2 * self.table.cells[name].nunique() > len(self.table.cells)
         if not self.is_numeric(name):
             keys = self.keys(name)
-            return len(set(keys)) > max(_FEWEST_DISTINCT, (keys != "").sum() / 2)
+            is_distinct = len(set(keys)) > max(_FEWEST_DISTINCT, (keys != "").sum() / 2)
+            if is_distinct and (measured := each(pd.Series(keys), _is_measure)).mean() > 0.5:
+                fix = "Remove the unit from the numbers, or --drop the column."
+                raise self.table.fault(name, measured, f"that is a number with a unit. {fix}")
+            return is_distinct
         values = self._lenient(name)
         values = values[np.isfinite(values)]
         if name != self.table.names[0] or len(values) < _FEWEST_DISTINCT or (values % 1).any():

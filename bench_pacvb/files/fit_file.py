@@ -17,6 +17,7 @@ from ..fitting import fit
 from ..posteriors.base import Posterior
 from ..problems.base import Problem
 from ..problems.capabilities import GaussianClosedForm
+from ..problems.outcomes import usable_variance
 from ..registry import BACKENDS, PROBLEMS
 from ..saving import Preparation
 from ..tuning.tune import tune
@@ -66,7 +67,7 @@ def fit_file(path: Path, reading: Reading, plan: Plan) -> Fitted:
     )
     name = plan.problem or _PROBLEM_FOR[loaded.schema.task]
     dataset, rows = _with_test_rows(loaded, reading, plan)
-    kind, options = PROBLEMS.get(name), _options(loaded, plan)
+    kind, options = PROBLEMS.get(name), _options(loaded, rows, plan)
     checks.known_keywords(f"{name} option", options, kind, skip=2)
     train, test = kind.split(dataset, rows, **options)
     assert test is not None
@@ -111,7 +112,7 @@ def _with_test_rows(loaded: Loaded, reading: Reading, plan: Plan) -> tuple[Datas
     return both, rows._replace(test=np.arange(count, len(both.labels)))
 
 
-def _options(loaded: Loaded, plan: Plan) -> dict[str, Any]:
+def _options(loaded: Loaded, rows: Rows, plan: Plan) -> dict[str, Any]:
     schema, options = loaded.schema, dict[str, Any]()
     if schema.task == "entries":
         # The last row and column stand for any id that is new.
@@ -121,6 +122,9 @@ def _options(loaded: Loaded, plan: Plan) -> dict[str, Any]:
             "offsets": True,
             "loss": "hinge" if schema.classes else "squared",
         }
+        if not schema.classes:
+            variance = usable_variance(loaded.dataset.labels[rows.prior])
+            options |= {"offset_variance": variance, "variance_scale": 0.1 * variance**0.5}
     given = {"loss": plan.loss, "rank": plan.rank}
     return options | {name: value for name, value in given.items() if value is not None}
 

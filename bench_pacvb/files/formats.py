@@ -14,7 +14,7 @@ from bs4.dammit import UnicodeDammit
 from sklearn.datasets import load_svmlight_file
 
 from .. import checks
-from .layout import delimited_table, table_of
+from .layout import Hints, delimited_table, table_of
 from .table import Table, unique_names
 from .values import spelling
 
@@ -23,13 +23,7 @@ _ARFF_DATE = re.compile(r"""^(\s*@attribute\s+(?:'.*?'|".*?"|\S+)\s+)date\b.*$""
 _LIBSVM = re.compile(r"^[+-]?[\d.]+(?:[ \t]+(?:qid|\d+):[-+.\deE]+)+[ \t]*(?:#.*)?$", re.M)
 
 
-def read_table(
-    path: Path,
-    *,
-    header: bool | None = None,
-    separator: str | None = None,
-    sheet: str | None = None,
-) -> Table:
+def read_table(path: Path, hints: Hints, separator: str | None, sheet: str | None) -> Table:
     source = path.name
     try:
         content = path.read_bytes()
@@ -42,7 +36,7 @@ def read_table(
     if not content:
         raise ValueError(f"{source} is empty.")
     if content.startswith(b"PK\x03\x04"):
-        return _workbook(source, content, header, sheet)
+        return _workbook(source, content, hints, sheet)
     if content.startswith(b"PAR1"):
         return _parquet(source, content)
     text = (
@@ -57,10 +51,10 @@ def read_table(
         return _arff(source, text)
     if separator is None and _LIBSVM.search(text[:100_000]):
         return _libsvm(source, text)
-    return delimited_table(source, text, separator, header)
+    return delimited_table(source, text, separator, hints)
 
 
-def _workbook(source: str, content: bytes, header: bool | None, sheet: str | None) -> Table:
+def _workbook(source: str, content: bytes, hints: Hints, sheet: str | None) -> Table:
     try:
         sheets = pd.read_excel(
             io.BytesIO(content), None, header=None, dtype=object, na_filter=False, engine="openpyxl"
@@ -72,7 +66,11 @@ def _workbook(source: str, content: bytes, header: bool | None, sheet: str | Non
         raise ValueError(f"{source} has tables on the sheets {tables}. Choose one with --sheet.")
     chosen = checks.known_name("sheet", sheet or next(iter(tables or sheets)), sheets)
     rows = sheets[chosen].map(spelling).to_numpy().tolist()
-    return table_of(source, dict(enumerate(rows, start=1)), header)
+    table = table_of(source, dict(enumerate(rows, start=1)), hints)
+    table.typed_numbers = frozenset(
+        spelling(cell) for cell in sheets[chosen].to_numpy().ravel() if isinstance(cell, float)
+    )
+    return table
 
 
 def _typed(source: str, frame: pd.DataFrame, nominal: set[str]) -> Table:

@@ -14,8 +14,8 @@ from .table import key_of
 from .values import spelling
 
 _LABEL_NAMES = ("label", "class", "target", "outcome", "y")
-_RATING = re.compile("rating|score|stars|value", re.IGNORECASE)
-_RATER = re.compile("user|customer|row", re.IGNORECASE)
+_RATING = re.compile("ratings?|score|stars|value", re.IGNORECASE)
+_RATER = re.compile("(user|customer|row)[ _.-]?(id)?", re.IGNORECASE)
 _MOST_CLASSES = 20
 _SHOWN_CLASSES = 6
 
@@ -27,7 +27,7 @@ def infer_schema(columns: Columns, reading: Reading, task: Task | None) -> Schem
         raise ValueError(f"{table.source} has one column only. Name its --separator.")
     dropped = {table.column_named(name) for name in reading.drop}
     names = [name for name in table.names if name not in dropped]
-    if task is None and _holds_ratings(columns, names):
+    if task is None and _holds_ratings(columns, reading, names):
         task = "entries"
         table.notes.append("These are the ratings of a matrix (--problem to read them otherwise).")
     if task == "entries":
@@ -41,15 +41,21 @@ def infer_schema(columns: Columns, reading: Reading, task: Task | None) -> Schem
         task=task or "classes",
         columns=table.names,
         has_header=table.has_header,
+        decimal=columns.decimal,
         features=features,
         label=label,
         **{} if task == "numbers" else _classes(columns, label, reading),
     )
 
 
-def _holds_ratings(columns: Columns, names: list[str]) -> bool:
-    is_named = len(names) in (3, 4) and _RATER.search(names[0]) and _RATING.search(names[2])
-    return columns.table.separator == "::" or bool(is_named)
+def _holds_ratings(columns: Columns, reading: Reading, names: list[str]) -> bool:
+    table = columns.table
+    if len(names) not in (3, 4) or (
+        reading.label and table.column_named(reading.label) != names[2]
+    ):
+        return False
+    is_named = _RATER.fullmatch(names[0]) and _RATING.fullmatch(names[2])
+    return table.separator == "::" or bool(is_named and not table.cells[names[0]].is_unique)
 
 
 def _holds_quantities(columns: Columns, name: str) -> bool:
@@ -100,6 +106,7 @@ def _classes(columns: Columns, label: str, reading: Reading) -> dict[str, Any]:
     is_numeric = not np.isnan(pd.to_numeric(sorted(set(keys) - {""}), errors="coerce")).any()
     shown = {key: key if is_numeric else cells.mode().iloc[0] for key, cells in written if key}
     order = sorted(shown, key=float if is_numeric else str)
+    order = order[::-1] if order == ["+", "-"] else order
     listed = ", ".join(repr(shown[key]) for key in order[:_SHOWN_CLASSES])
     found = f"The label column {label!r} of {table.source} has {len(order)} classes ({listed}"
     found += ", …)" if len(order) > _SHOWN_CLASSES else ")"
@@ -126,7 +133,10 @@ def _of_entries(columns: Columns, reading: Reading, names: list[str]) -> Schema:
     table = columns.table
     if len(names) < 3:
         raise ValueError(f"{table.source} needs three columns: a row id, a column id and a value.")
-    label = names[2] if reading.label is None else table.column_named(reading.label)
+    if len(names) > 3 and table.cells[names[0]].is_unique and columns.is_identifier(names[0]):
+        names = names[1:]
+    label = next(filter(_RATING.fullmatch, names[2:]), names[2])
+    label = label if reading.label is None else table.column_named(reading.label)
     row, col, *unused = (name for name in names if name != label)
     note = f"Rows are {row!r}, columns {col!r} and values {label!r}."
     table.notes.append(note + f" Not used: {', '.join(map(repr, unused))}." * bool(unused))
@@ -135,6 +145,7 @@ def _of_entries(columns: Columns, reading: Reading, names: list[str]) -> Schema:
         task="entries",
         columns=table.names,
         has_header=table.has_header,
+        decimal=columns.decimal,
         # In order of appearance, so that renaming the ids changes nothing.
         features=[
             Feature(name=name, categories=list(pd.unique(columns.keys(name, exact=True))))

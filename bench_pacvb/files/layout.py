@@ -5,6 +5,7 @@ import io
 import itertools
 from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -19,6 +20,15 @@ _SEPARATORS = ("\t", ";", "::", "|", ",", " ")
 _SNIFFED_LINES = 200
 _UNIT_SEPARATOR = "\x1f"
 ROW_NAMES = "row names"
+_MOST_TITLE_LINES = 30
+
+
+class Hints(NamedTuple):
+    header: bool | None = None
+    #: Lines to pass over.
+    skip: int = 0
+    #: Those of an earlier file that this one should be like.
+    columns: tuple[str, ...] = ()
 
 
 def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -44,37 +54,36 @@ def _regularity(text: str, separator: str) -> int:
     return widths[0][1] if widths and widths[0][0] > 1 else 0
 
 
-def delimited_table(source: str, text: str, separator: str | None, header: bool | None) -> Table:
+def delimited_table(source: str, text: str, separator: str | None, hints: Hints) -> Table:
     if separator is None:
-        start = text[:1_000_000]
+        start = "".join(text[:1_000_000].splitlines(keepends=True)[hints.skip :])
         fits = {each: _regularity(start, each) for each in _SEPARATORS}
         # Spaces inside cells are common, so they separate only where nothing else can.
         fits[" "] *= fits[" "] > 2 * max(fits[each] for each in _SEPARATORS[:-1])
         separator = max(fits, key=fits.__getitem__)
+    separator = separator.replace("\\t", "\t")
     try:
-        lines = dict(_records(text, separator.replace("\\t", "\t")))
+        lines = dict(_records(text, separator))
     except csv.Error as error:
         raise ValueError(f"{source} is not a delimited table: {error}. Is a quote open?") from None
-    table = table_of(source, lines, header)
+    for number, cells in lines.items() if '"' in text else ():
+        if any("\n" in cell and cell.count(separator) >= len(cells) - 1 for cell in cells):
+            raise ValueError(
+                f"In {source}, a quote opens on line {number} and swallows other rows."
+            )
+    table = table_of(source, lines, hints)
     table.separator = separator
     return table
 
 
-def table_of(source: str, lines: Lines, header: bool | None) -> Table:
-    lines = {number: cells for number, cells in lines.items() if any(cells)}
+def table_of(source: str, lines: Lines, hints: Hints) -> Table:
+    lines = {number: cells for number, cells in lines.items() if any(cells) and number > hints.skip}
     if not lines:
         raise ValueError(f"{source} is empty.")
     width = max(Counter(map(len, lines.values())).items(), key=lambda item: item[::-1])[0]
-    notes = []
-    if titles := _title_lines(lines, width):
-        notes.append(f"Lines up to {titles[-1]} are a title.")
-        lines = {number: lines[number] for number in lines if number > titles[-1]}
-    first, *others = lines.values()
-    lacks_one_name = len(first) == width - 1 and not any(map(looks_like_a_number, first))
-    if header is None:
-        header = lacks_one_name or _is_header(first, others[:_SNIFFED_LINES])
-        if not header:
-            notes.append("There is no header, so columns go by number (--header if there is one).")
+    titles, header = _start(list(itertools.islice(lines.values(), _SNIFFED_LINES)), width, hints)
+    notes = [f"Lines before {list(lines)[titles]} are a title."] * bool(titles)
+    lines = dict(itertools.islice(lines.items(), titles, None))
     names = [""] * width
     if header:
         names = lines.pop(next(iter(lines)))
@@ -83,14 +92,19 @@ def table_of(source: str, lines: Lines, header: bool | None) -> Table:
                 f"The header is repeated {len(repeats)} times, first on line {repeats[0]}."
             )
             lines = {number: cells for number, cells in lines.items() if cells != names}
-        if lacks_one_name:  # unless each row merely ends in a separator
-            names = [*names, ""] if not any(cells[-1] for cells in lines.values()) else ["", *names]
+        if len(names) == width - 1:  # R's row names, unless each row merely ends in a separator
+            names = ["", *names] if any(cells[-1] for cells in lines.values()) else [*names, ""]
         names = _fitted(source, "the header", names, width)
+    elif hints.header is None:
+        notes.append("There is no header, so columns go by number (--header if there is one).")
     if not lines:
-        raise ValueError(f"{source} has a header but no rows.")
+        raise ValueError(f"{source} has a header but no rows. If that is a row, pass --no-header.")
     rows = [_fitted(source, f"line {number}", cells, width) for number, cells in lines.items()]
     cells = pd.DataFrame(rows, index=list(lines), dtype=object)
     kept = [column for column in cells if names[column] or cells[column].any()]
+    if not header:  # only its position names a column, so only padding may go
+        is_expected = len(hints.columns) - width in (0, 1)
+        kept = list(range(width) if is_expected else range(kept[0], kept[-1] + 1))
     names = [names[column] for column in kept]
     if header and not names[0]:
         names[0] = ROW_NAMES
@@ -101,33 +115,43 @@ def _fitted(source: str, place: str, cells: list[str], width: int) -> list[str]:
     if len(cells) < width or any(cells[width:]):
         raise ValueError(
             f"In {source}, {place} has {len(cells)} cells where most lines have {width}: it begins "
-            f"{cells[0][:40]!r}. Mend or remove it, or name another --separator."
+            f"{cells[0][:40]!r}. Mend or remove it, or see --separator and --skip."
         )
     return cells[:width]
 
 
-def _title_lines(lines: Lines, width: int) -> list[int]:
-    """Leading lines of text that fill far fewer cells than a row does."""
-    start = list(itertools.islice(lines.items(), _SNIFFED_LINES))
-    fullest = max(sum(map(bool, cells)) for _, cells in start)
+def _start(rows: list[list[str]], width: int, hints: Hints) -> tuple[int, bool]:
+    """How many rows are a title, and whether a header follows."""
 
-    def is_title(line: tuple[int, list[str]]) -> bool:
-        filled = [cell for cell in line[1] if cell]
-        is_short = len(line[1]) < width - 1 or (len(line[1]) != width and filled[0][0] == "#")
-        is_sparse = len(filled) <= max(1, fullest // 3) < fullest
-        return (is_short or is_sparse) and not looks_like_a_number(filled[0])
+    def is_remark(row: list[str]) -> bool:
+        is_short = len(row) < width - 1 or (len(row) != width and row[0].startswith("#"))
+        is_alone = width > 2 and bool(row[0]) and not any(row[1:]) and not hints.columns
+        return (is_short or is_alone) and not looks_like_a_number(row[0])
 
-    titles = [number for number, _ in itertools.takewhile(is_title, start)]
-    return titles if len(titles) < len(start) else []
+    remarks = min(len(list(itertools.takewhile(is_remark, rows))), len(rows) - 1)
+    if hints.header is False:
+        return remarks, False
+    known, filled = set(map(key_of, hints.columns)), [sum(map(bool, row)) for row in rows]
+    found = None
+    for index in range(min(len(rows), _MOST_TITLE_LINES)):
+        row = rows[index]
+        if known and 2 * len(known & set(map(key_of, row))) > filled[index] > 1:
+            return index, True
+        # A header fills more cells than any title above it.
+        could_be = index == remarks or filled[index] > max(filled[:index], default=0)
+        if could_be and index >= remarks and _is_header(row, rows[index + 1 :], bool(known)):
+            found = index
+    if found is not None:
+        return found, True
+    lacks_one_name = len(rows[remarks]) == width - 1 and not known
+    return remarks, bool(hints.header) or lacks_one_name
 
 
-def _is_header(first: list[str], rows: list[list[str]]) -> bool:
+def _is_header(first: list[str], rows: list[list[str]], needs_numbers: bool) -> bool:
+    """With `needs_numbers`, only words above numbers count: few rows repeat no category."""
     if not rows:
-        return not any(map(looks_like_a_number, first))
-    # As pandas writes the columns of a bare array.
-    if len(first) > 2 and [cell for cell in first if cell] in (
-        [str(number) for number in range(len(first) - skipped)] for skipped in (0, 1)
-    ):
+        return not (needs_numbers or any(map(looks_like_a_number, first)))
+    if _counts_up(first) and not any(map(_counts_up, rows)):  # years, or a bare array's columns
         return True
     above_numbers, above_categories = [], []
     for name, column in zip(first, itertools.zip_longest(*rows, fillvalue=""), strict=False):
@@ -138,6 +162,18 @@ def _is_header(first: list[str], rows: list[list[str]]) -> bool:
             above_numbers.append(not looks_like_a_number(name))
         elif len(keys := set(map(key_of, cells))) <= max(2, len(cells) // 2):
             above_categories.append(key_of(name) not in keys)
+    if above_categories and not any(above_categories):
+        return False
     # One word among numbers is a mistake in a row, and one new category is only a rare one.
-    strangers = above_numbers or above_categories
-    return 2 * sum(strangers) >= len(strangers) + bool(above_categories and not above_numbers)
+    if above_numbers:
+        return 2 * sum(above_numbers) >= len(above_numbers)
+    is_plausible = all(first[1:]) and not any(map(looks_like_a_number, first))
+    return is_plausible and not needs_numbers and 2 * sum(above_categories) >= len(above_categories)
+
+
+def _counts_up(row: list[str]) -> bool:
+    cells = [cell for cell in row if cell]
+    if len(cells) < 3 or not all(cell.isdecimal() for cell in cells):
+        return False
+    start = int(cells[0])
+    return (start == 0 or start > 1000) and cells == [str(start + n) for n in range(len(cells))]

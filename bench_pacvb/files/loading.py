@@ -27,7 +27,7 @@ def load_file(path: Path, reading: Reading, task: Task | None) -> Loaded:
 
 
 def load_alike(path: Path, reading: Reading, schema: Schema) -> Loaded:
-    return _labelled(reading.columns(path), schema, reading)
+    return _labelled(reading.columns(path, schema), schema, reading)
 
 
 def _labelled(columns: Columns, schema: Schema, reading: Reading) -> Loaded:
@@ -41,6 +41,8 @@ def _labelled(columns: Columns, schema: Schema, reading: Reading) -> Loaded:
             f"{missing.sum()} rows of {table.source} have no label and are left out."
         )
     if (ends := reading.label_range) is not None and schema.classes is None:
+        if not ends[0] < ends[1]:
+            raise ValueError(f"The label range must be LOW HIGH with LOW < HIGH, not {ends}.")
         if (outside := (labels < ends[0]) | (labels > ends[1])).any():
             raise table.fault(name, outside, f"that is outside the label range {ends}.")
     else:

@@ -3,10 +3,12 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, NonNegativeInt
 
 from .columns import Columns
 from .formats import read_table
+from .layout import Hints
+from .schema import Schema
 
 
 def _texts(value: Any) -> list[str]:
@@ -27,12 +29,14 @@ class Reading(BaseModel):
     keep: Texts = []
     text: Texts = []
     header: bool | None = None
+    skip: NonNegativeInt = 0
     separator: str | None = None
     decimal: Literal[".", ","] | None = None
     sheet: str | None = None
     label_range: tuple[float, float] | None = None
     drop_unlabelled: bool = False
 
-    def columns(self, path: Path) -> Columns:
-        table = read_table(path, header=self.header, separator=self.separator, sheet=self.sheet)
-        return Columns(table, self.decimal)
+    def columns(self, path: Path, like: Schema | None = None) -> Columns:
+        hints = Hints(self.header, self.skip, tuple(like.columns) if like else ())
+        table = read_table(path, hints, self.separator, self.sheet)
+        return Columns(table, self.decimal, like.decimal if like else None)

@@ -1,5 +1,6 @@
 """What each column of a file means. It is plain data, so that a later file can be read alike."""
 
+import re
 from typing import Any, Literal
 
 import numpy as np
@@ -25,6 +26,7 @@ class Schema(BaseModel):
     #: All of the first file's columns, in order.
     columns: list[str]
     has_header: bool
+    decimal: str = "."
     features: list[Feature]
     label: str
     #: The negative and the positive class, as they are shown.
@@ -54,7 +56,7 @@ class Schema(BaseModel):
         parts = []
         for feature in self.features:
             if feature.name not in names:
-                if not table.omits_zeros:
+                if not (table.omits_zeros and re.fullmatch(r"feature \d+", feature.name)):
                     raise ValueError(f"{table.source} lacks the column {feature.name!r}.")
                 parts.append(np.zeros(len(table.cells)))
             elif feature.categories is None:
@@ -73,7 +75,7 @@ class Schema(BaseModel):
         if (name := self.own_names(columns.table).get(self.label)) is None:
             raise ValueError(f"{columns.table.source} lacks the label column {self.label!r}.")
         if self.classes is None:
-            return columns.numbers(name)
+            return columns.numbers(name, "Mend it, or choose another --label or --problem.")
         keys = columns.keys(name)
         if (new := ~np.isin(keys, ["", *self.is_positive])).any():
             raise columns.table.fault(name, new, f"the classes are {list(self.is_positive)}.")

@@ -23,6 +23,8 @@ class Table:
     #: True for a format that leaves out zeros, and so whole columns.
     omits_zeros: bool = False
     separator: str | None = None
+    #: How cells that a workbook holds as numbers were spelled, always with a decimal point.
+    typed_numbers: frozenset[str] = frozenset()
 
     @property
     def names(self) -> list[str]:

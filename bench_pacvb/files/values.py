@@ -56,8 +56,8 @@ def each(column: pd.Series, function: Callable[[str], object]) -> np.ndarray:
     return np.array([function(text) for text in distinct])[codes]
 
 
-def decimal_mark(texts: Iterable[str], separator: str | None) -> str:
-    """That of most cells which only one mark explains. A doubtful 1,234 needs such a witness."""
+def decimal_mark(texts: Iterable[str], separator: str | None, usual: str | None) -> str:
+    """That of most cells which only one mark explains. A doubtful 1,234 needs one, or `usual`."""
     votes, doubtful = {".": 0, ",": 0}, ""
     for text in texts:
         if "," in text or "." in text:
@@ -66,6 +66,8 @@ def decimal_mark(texts: Iterable[str], separator: str | None) -> str:
                 votes[fitting[0]] += 1
             elif fitting and "," in text:
                 doubtful = text
+    if usual is not None and not any(votes.values()):
+        return usual
     if doubtful and not any(votes.values()) and separator != ",":
         raise ValueError(
             f"The comma in {doubtful!r} may mark decimals or thousands. "

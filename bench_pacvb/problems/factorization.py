@@ -115,10 +115,8 @@ class Factorization(Problem, Continuous, Differentiable):
         if self.loss == "squared":
             return self.risk_in_block(0, cols).at(rows)
         scores = whole_matrices(self.prior.rank, rows, cols)
-        twice = sum(
-            (entries.counts + sign * entries.totals) * loss(scores, sign) for sign in (1, -1)
-        )
-        return twice.sum(axis=(1, 2)) / (2 * self.size)
+        ups, downs = (entries.counts + entries.totals) / 2, (entries.counts - entries.totals) / 2
+        return (ups * loss(scores, 1) + downs * loss(scores, -1)).sum(axis=(1, 2)) / self.size
 
     @batched
     def certified_risk(self, theta: Array) -> Array:

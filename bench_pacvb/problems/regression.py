@@ -22,10 +22,12 @@ from .capabilities import Continuous, Differentiable, ExpectedRisk, Solvable
 from .clipped import expected_clipped_loss
 from .margins import summed_losses
 from .normal import GaussianPrior, Normal
-from .outcomes import Numbers
+from .outcomes import Numbers, usable_variance
 from .sparse_prior import SparsePrior
 from .tracing import batched, random_indices
 from .true_gradient import TrueGradient
+
+_TAU = 0.1
 
 
 class Regression(Problem, Continuous, Differentiable):
@@ -177,10 +179,14 @@ class Regression(Problem, Continuous, Differentiable):
 
     @classmethod
     def split(cls, dataset: Dataset, rows: Rows, **options: Any) -> tuple[Self, Self]:
-        table, defaults = prepared(dataset, rows.prior), {"label_range": dataset.label_range}
+        table = prepared(dataset, rows.prior)
+        defaults: dict[str, Any] = {"label_range": dataset.label_range}
         if not dataset.is_prepared:
             table = with_ones(table)
-            defaults["centre"] = checks.finite_array("y", dataset.labels, 1)[rows.prior].mean()
+            known = checks.finite_array("y", dataset.labels, 1)[rows.prior]
+            variance, is_sparse = usable_variance(known), options.get("prior") == "sparse"
+            defaults["centre"] = known.mean()
+            defaults |= {"tau": _TAU * variance**0.5} if is_sparse else {"prior_variance": variance}
         return cls._on_rows(table, dataset, rows, defaults | options)
 
     def blank(self) -> tuple[Any, Any, dict[str, Any]]:
@@ -222,7 +228,7 @@ def _prior(
     if checks.known_name("prior", kind, ["gaussian", "sparse"]) == "sparse":
         if mean is not None or variance is not None:
             raise ValueError("The sparse prior is centred, and takes tau in place of a variance.")
-        return SparsePrior(dimension, 0.1 if tau is None else tau)
+        return SparsePrior(dimension, _TAU if tau is None else tau)
     if tau is not None:
         raise ValueError('tau belongs to prior="sparse".')
     return GaussianPrior(

@@ -5,6 +5,7 @@ Data, plug-in files and records all travel through Dask, so no disk need be shar
 
 import fcntl
 import secrets
+import sys
 import tempfile
 import threading
 import warnings
@@ -42,6 +43,8 @@ def on_cluster(
     except OSError as error:
         raise OSError(f"No Dask scheduler answers at {address}: {error}") from None
     with client:
+        if not client.nthreads():
+            print("The scheduler has no workers yet. Waiting for one.", file=sys.stderr)
         try:
             futures = _submitted(client, run, setup, messages)
             for future in distributed.as_completed(futures, loop=client.loop):
@@ -79,15 +82,19 @@ _slots: dict[tuple[str, int], tuple[Worker, ExitStack]] = {}
 def _run_cell(run: str, setup: Setup, cell: str, data_key: str, data: bytes) -> str | Lost:
     thread = threading.get_ident()
     if (run, thread) not in _slots:
-        for key in [key for key in list(_slots) if key[1] == thread]:  # left by a killed client
-            _slots.pop(key)[1].close()
+        _close([key for key in list(_slots) if key[1] == thread])  # left by a killed client
         _slots[run, thread] = _slot(setup)
     return _slots[run, thread][0].run(cell, data_key, data)
 
 
 def _release(run: str) -> None:
-    for key in [key for key in list(_slots) if key[0] == run]:
-        _slots.pop(key)[1].close()
+    _close([key for key in list(_slots) if key[0] == run])
+
+
+def _close(keys: list[tuple[str, int]]) -> None:
+    for key in keys:
+        if (slot := _slots.pop(key, None)) is not None:
+            slot[1].close()
 
 
 def _slot(setup: Setup) -> tuple[Worker, ExitStack]:

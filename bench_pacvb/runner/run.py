@@ -9,6 +9,7 @@ from rich.console import Console
 
 from ..data.dataset import Dataset
 from ..progress import progress_display
+from ..registry import DATASETS
 from .cell import Cell
 from .fingerprint import is_stale
 from .pools import finished_records
@@ -45,6 +46,9 @@ def stored_records(directory: Path, console: Console) -> dict[str, Record]:
 def planned(suite: Suite, directory: Path, console: Console, *, refresh: bool = False) -> Plan:
     """`refresh` also makes due the cells that failed, and those whose code has changed."""
     cells = suite.cells(on_broken=lambda error: console.print(f"Warning: {error} Its cells wait."))
+    files = {cell.case.data: data.credit for cell, data in cells}
+    for name in files.keys() - set(DATASETS.names()):
+        console.print(f"{name}: {files[name]}")
     records = stored_records(directory, console)
 
     def is_due(record: Record | None) -> bool:

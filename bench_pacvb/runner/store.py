@@ -63,7 +63,18 @@ class Store:
             except (ValueError, TypeError, KeyError, OSError):
                 self.damaged.append(path)
         records.sort(key=lambda record: record.created)
-        return {record.cell.key: record for record in records}
+        latest: dict[str, Record] = {}
+        for record in records:
+            if not _is_mishap_after(latest.get(record.cell.key), record):
+                latest[record.cell.key] = record
+        return latest
+
+
+def _is_mishap_after(earlier: Record | None, later: Record) -> bool:
+    """Another run of the same code may time out on a cell that this one has finished."""
+    if earlier is None or earlier.status != "ok" or later.status == "ok":
+        return False
+    return later.fingerprint.items() <= earlier.fingerprint.items()
 
 
 def _read(path: Path) -> Record:

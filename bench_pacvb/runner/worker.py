@@ -1,5 +1,6 @@
 """A spawned process that runs cells under a time limit and a memory limit."""
 
+import itertools
 import os
 import pickle
 import queue
@@ -18,6 +19,8 @@ import psutil
 from ..memory import GB
 
 _WATCH_SECONDS = 0.1
+# Finding the children of a process means reading about every process.
+_LOOKS_PER_CENSUS = 10
 _START_SECONDS = 600.0
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _GONE = object()
@@ -94,7 +97,9 @@ class Worker:
 
     def _await(self, limits: Limits) -> Any:
         deadline, process = time.monotonic() + limits.seconds, self._process
-        while process is not None and not self._is_closed:
+        for look in itertools.count(1):
+            if process is None or self._is_closed:
+                break
             try:
                 reply = self._replies.get(timeout=_WATCH_SECONDS)
             except queue.Empty:
@@ -105,7 +110,7 @@ class Worker:
                 return reply
             if time.monotonic() > deadline:
                 raise _Stopped("timeout", f"it passed the time limit of {limits.seconds:g} s")
-            if _resident(process.pid) > limits.bytes:
+            if _resident(process.pid, with_children=look % _LOOKS_PER_CENSUS == 0) > limits.bytes:
                 raise _Stopped(
                     "failed", f"it passed the memory limit of {limits.bytes / GB:.3g} GB"
                 )
@@ -129,9 +134,11 @@ def _read(stream: IO[bytes], replies: "queue.SimpleQueue[Any]") -> None:
     replies.put(_GONE)
 
 
-def _resident(pid: int) -> float:
+def _resident(pid: int, *, with_children: bool) -> float:
     try:
-        return psutil.Process(pid).memory_info().rss
+        process = psutil.Process(pid)
+        family = [process, *(process.children(recursive=True) if with_children else ())]
+        return sum(member.memory_info().rss for member in family)
     except psutil.Error:
         return 0.0
 

@@ -1,5 +1,6 @@
 """The program of a worker process. It imports nothing numerical until it is pinned to its cores."""
 
+import ctypes
 import os
 import pickle
 import queue
@@ -8,6 +9,8 @@ import sys
 import threading
 from pathlib import Path
 from typing import IO, Any
+
+_SET_PARENT_DEATH_SIGNAL = 1
 
 
 def _forward(requests: IO[bytes], inbox: "queue.SimpleQueue[Any]") -> None:
@@ -30,6 +33,8 @@ def main() -> None:
         pickle.dump(message, replies)
         replies.flush()
 
+    if sys.platform == "linux":  # `_forward` cannot run while a backend holds the GIL
+        ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
     cores, plugins, memory_limit = pickle.load(requests)
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, cores)
