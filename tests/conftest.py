@@ -20,8 +20,8 @@ def pytest_configure(config):
         os.sched_setaffinity(0, {cores[int(worker.removeprefix("gw")) % len(cores)]})
 
 
-def pytest_collection_finish(session):
-    gc.freeze()  # the runner collects before each fit, and need not walk the libraries
+def pytest_runtest_setup(item):
+    gc.freeze()  # the runner collects before each fit, and need not walk what earlier tests left
 
 
 @pytest.fixture

@@ -53,7 +53,14 @@ class Mine(bp.Backend):
         return bp.fit(problem, PEER)
 """
 CASE = 'baselines = false\n[[cases]]\nproblem = "classification"\ndata = "glass"\n'
-COMMAND = [sys.executable, "-c", "from bench_pacvb.cli import app; app()"]
+# Tests that were started in the background would pass on an ignored Ctrl-C.
+PROGRAM = """
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+from bench_pacvb.cli import app
+app()
+"""
+COMMAND = [sys.executable, "-c", PROGRAM]
 
 
 @pytest.fixture
@@ -122,11 +129,11 @@ def test_a_backend_that_hangs_hoards_dies_or_raises_costs_one_cell(folder):
     backends = ", ".join(f'{{name = "mine", settings = {{fault = "{each}"}}}}' for each in faults)
     (folder / "suite.toml").write_text(f"memory_limit = 1.0\nbackends = [{backends}]\n{CASE}")
     (folder / "bad.py").write_text("import absent_module")
-    output = finished(folder, "--time-limit", "5", "--plugin", "bad.py")
+    output = finished(folder, "--time-limit", "4", "--plugin", "bad.py")
     assert "Warning: The plug-in bad.py failed: ModuleNotFoundError" in output
     records = Store(folder / "out").latest().values()
     assert [(record.status, record.reason) for record in records] == [
-        ("timeout", "it passed the time limit of 5 s"),
+        ("timeout", "it passed the time limit of 4 s"),
         ("failed", "it passed the memory limit of 1 GB"),
         ("failed", "its process was killed by signal 9 (Killed)"),
         ("failed", "RuntimeError: out of tea"),

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -33,6 +35,15 @@ def test_the_exact_posterior_is_ridge_with_the_marginal_likelihood(shape, rng):
     np.testing.assert_allclose(posterior.predict(X), 0.5 + X @ mean + ridge.predict(X))
     precision = 14 * X.T @ X / len(y) + np.eye(shape[1]) / 2
     np.testing.assert_allclose(posterior.covariance, np.linalg.inv(precision), atol=1e-12)
+
+
+def test_a_diagonal_fit_never_builds_the_square_of_the_dimension(rng):
+    problem = bp.problem("regression", rng.normal(size=(3, 20_000)), [1.0, 2.0, 3.0])
+    tracemalloc.start()
+    bp.fit(problem, "vb-diagonal", iterations=2)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20_000**2
 
 
 def test_conjugate_regression_in_two_hundred_dimensions():

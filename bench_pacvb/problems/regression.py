@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cache, partial
 from typing import Any, ClassVar, Self
 
 import jax.numpy as jnp
@@ -117,12 +117,12 @@ class Regression(Problem, Continuous, Differentiable):
         if self.loss == "clipped":
             return self._expected_clipped
         rows = self.few_inputs
-        gram = rows.T @ rows
+        gram = cache(lambda: rows.T @ rows)  # a diagonal family never needs its d² cells
 
         def expected_squared(normal: Normal) -> ExpectedRisk:
             residuals = rows @ normal.mean - self.few_targets
             value = residuals @ residuals + (normal.whitened_rows(rows) ** 2).sum()
-            by_covariance = np.diag(gram) if normal.is_diagonal else gram
+            by_covariance = np.einsum("ij,ij->j", rows, rows) if normal.is_diagonal else gram()
             return ExpectedRisk(value, 2 * residuals @ rows, by_covariance)
 
         return expected_squared

@@ -14,11 +14,13 @@ from ..backend import Unsupported
 from ..posteriors.base import Posterior
 from ..posteriors.exact import exact_posterior
 from ..problems.base import Problem
-from ..problems.capabilities import Solvable
+from ..problems.capabilities import Continuous, Solvable
 from ..problems.tracing import Traceable
 
 STORED = files("bench_pacvb.references") / "stored.json"
 _PROBES = 64
+# A conjugate answer has d² cells, which the backend under test may have done without.
+_LARGEST_SOLVED = 3000
 
 
 class Truth(NamedTuple):
@@ -42,7 +44,8 @@ def is_solvable(problem: Problem) -> bool:
 
 
 def truth_of(problem: Problem) -> Truth | None:
-    if is_solvable(problem):
+    is_costly = problem.offers(Continuous) and problem.dimension > _LARGEST_SOLVED
+    if is_solvable(problem) and not is_costly:
         with suppress(Unsupported):
             exact = exact_posterior(problem)
             assert exact.free_energy is not None

@@ -20,8 +20,10 @@ def headline_grids(table: pd.DataFrame, suite: Suite | None) -> Iterator[Grid]:
         caption = f"{score}: mean ± standard deviation over seeds"
         if sources := [each.source for each in suite.published if each.score == score]:
             caption += f". In brackets: {'; '.join(sources)}"
-        if score in done:
+        if score in done and done[score].notna().any():
             yield from _by_case(done[done[score].notna()], score, caption)
+        else:
+            yield Grid(f"{score}: no cell has this score", [], [])
     if fitted := list(rates(done)):
         cases = list(dict.fromkeys(rate.case for rate in fitted))
         rows: dict[str, Row] = {}

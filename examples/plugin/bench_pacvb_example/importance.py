@@ -9,9 +9,9 @@ from scipy.special import logsumexp, softmax
 
 import bench_pacvb as bp
 
-_LARGEST_DIMENSION = 12
-_PILOT_DRAWS = 2000
-_PILOT_ROUNDS = 12
+_LARGEST_DIMENSION = 5
+_PILOT_DRAWS = 400
+_PILOT_ROUNDS = 6
 
 
 @dataclass(frozen=True)
