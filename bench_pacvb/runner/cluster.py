@@ -16,10 +16,9 @@ from typing import Any, NamedTuple
 
 from ..memory import machine_memory
 from .resources import usable_cores
-from .worker import Limits, Lost, Worker
+from .worker import MEMORY_SHARE, Limits, Lost, Worker
 
 _CONNECT_SECONDS = 30
-_MEMORY_SHARE = 0.8
 
 
 class Setup(NamedTuple):
@@ -110,9 +109,7 @@ def _slot(setup: Setup) -> tuple[Worker, ExitStack]:
             plugins.append(folder / str(number) / next(iter(sources)))
         host = get_worker()
         share = (host.memory_manager.memory_limit or machine_memory()) / host.state.nthreads
-        worker = Worker(
-            cores, plugins, Limits(setup.seconds, setup.memory or _MEMORY_SHARE * share)
-        )
+        worker = Worker(cores, plugins, Limits(setup.seconds, setup.memory or MEMORY_SHARE * share))
         stack.callback(worker.close)
         return worker, stack.pop_all()
 

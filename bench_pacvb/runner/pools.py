@@ -15,12 +15,9 @@ from .execute import prepare_process, record_of, run_cell
 from .fingerprint import plugin_sources
 from .record import Outcome, Record
 from .resources import Resources
-from .worker import Limits, Lost, Worker
+from .worker import MEMORY_SHARE, Limits, Lost, Worker
 
 Due = Sequence[tuple[Cell, Dataset]]
-
-# Of the machine's memory, for all workers together.
-_MEMORY_SHARE = 0.8
 
 
 class Task(NamedTuple):
@@ -63,7 +60,7 @@ def finished_records(due: Due, resources: Resources) -> Generator[Record, None, 
             yield from (tasks[index].record(result) for index, result in results)
     else:
         core_sets = resources.core_sets()
-        share = _MEMORY_SHARE * machine_memory() / len(core_sets)
+        share = MEMORY_SHARE * machine_memory() / len(core_sets)
         limits = Limits(resources.time_limit, memory or share)
         workers = [Worker(cores, resources.plugins, limits) for cores in core_sets]
         yield from _in_workers(_tasks(due), workers)

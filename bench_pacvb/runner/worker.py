@@ -18,6 +18,8 @@ import psutil
 
 from ..memory import GB
 
+#: Of the memory that there is, for all workers together, unless a limit is given.
+MEMORY_SHARE = 0.8
 _WATCH_SECONDS = 0.1
 # Finding the children of a process means reading about every process.
 _LOOKS_PER_CENSUS = 10
