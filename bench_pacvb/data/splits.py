@@ -12,6 +12,10 @@ class Rows(NamedTuple):
     train: np.ndarray
     test: np.ndarray
 
+    def training_on_prior(self) -> "Rows":
+        """For the fit that informs a prior."""
+        return self._replace(train=self.prior)
+
 
 def split_rows(
     count: int, seed: int, test_fraction: float = 0.2, prior_fraction: float = 0.1

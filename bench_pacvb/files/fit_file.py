@@ -73,7 +73,7 @@ def fit_file(path: Path, reading: Reading, plan: Plan) -> Fitted:
     assert test is not None
     teacher = None
     if plan.informed:
-        teacher, _ = kind.split(dataset, rows._replace(train=rows.prior), **options)
+        teacher, _ = kind.split(dataset, rows.training_on_prior(), **options)
     backend = plan.backend or _default_backend(train)
     posterior = _fitted(train, teacher, backend, plan)
     certificate, verdict = _certified(posterior, plan.eps)

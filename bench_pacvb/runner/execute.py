@@ -71,9 +71,9 @@ def _measure(cell: Cell, dataset: Dataset) -> Outcome:
     # Untimed work keeps to one BLAS thread: idle ones spin, into the next fit's CPU time.
     with serial_blas():
         split = split_cell(cell, dataset)
+    gc.collect()  # or this fit may be the one to clear up after the last
     if cell.method.is_baseline:
         return _measure_baseline(cell, split)
-    gc.collect()  # or this fit may be the one to clear up after the last
     with timed() as timing:
         posterior = _fit(cell, split)
     with serial_blas(), full_precision():

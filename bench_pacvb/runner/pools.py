@@ -34,11 +34,10 @@ class Task(NamedTuple):
 
 
 def _tasks(due: Due) -> list[Task]:
-    pickled = {id(dataset): dataset for _, dataset in due}
-    data = {key: cloudpickle.dumps(dataset) for key, dataset in pickled.items()}
-    numbers = {key: str(number) for number, key in enumerate(data)}
+    datasets = {id(dataset): dataset for _, dataset in due}
+    pickled = {key: cloudpickle.dumps(dataset) for key, dataset in datasets.items()}
     return [
-        Task(cell, dataset, (cell.model_dump_json(), numbers[id(dataset)], data[id(dataset)]))
+        Task(cell, dataset, (cell.model_dump_json(), str(id(dataset)), pickled[id(dataset)]))
         for cell, dataset in due
     ]
 

@@ -33,7 +33,7 @@ def split_cell(cell: Cell, dataset: Dataset) -> Split:
     if tuning is not None and tuning.informed:
         if case.first_rows is not None or len(rows.prior) == 0:
             raise Unsupported("needs prior rows to inform its prior, and this split has none")
-        prior, _ = kind.split(dataset, rows._replace(train=rows.prior), **cell.options)
+        prior, _ = kind.split(dataset, rows.training_on_prior(), **cell.options)
     per_example = case.lam_per_example and case.lam_per_example * train.size
     return Split(
         train.with_lam(per_example or case.lam or train.lam),
