@@ -1,0 +1,21 @@
+"""Loops compiled by Numba, for work that neither NumPy nor XLA does near the machine's speed."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+
+# Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
+_FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+
+
+def native(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile on first use, and keep the machine code on disk.
+
+    Numba's cache watches only the function's own file, so its native helpers must be there too.
+    """
+    options = {"fastmath": _FAST_MATH, "error_model": "numpy", "nogil": True}
+    try:
+        return numba.njit(function, cache=True, **options)
+    except RuntimeError:  # neither the package's folder nor the user's cache can be written
+        return numba.njit(function, **options)
