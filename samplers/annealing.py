@@ -7,7 +7,7 @@ temperatures by the conditional ESS of Zhou, Johansen and Aston (2016), JCGS 25.
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from scipy.optimize import brentq
@@ -46,6 +46,19 @@ class Path(Protocol):
 
     def tune(self, population: "Population", beta: float, rng: np.random.Generator) -> Any:
         """Mix the pilot's particles at β, and return the kernel that suits it."""
+
+
+@runtime_checkable
+class Gliding(Protocol):
+    """A path whose moves can raise β as they go. Its particles are in coordinates of its own."""
+
+    def glide(
+        self, z: np.ndarray, betas: tuple[float, float], kernel: Any, rng: np.random.Generator
+    ) -> tuple[Moved, np.ndarray]:
+        """Anneal each particle from one β to the next. Also gives the log factors on weights."""
+
+    def parameters(self, z: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """The θ of particles at β = 1."""
 
 
 class Knot(NamedTuple):
@@ -128,7 +141,9 @@ class Population:
         self.resamplings += 1
 
     def move(self, path: Path, beta: float, kernel: Any, rng: np.random.Generator) -> float:
-        moved = path.move(self.theta, self.potentials, beta, kernel, rng)
+        return self.become(path.move(self.theta, self.potentials, beta, kernel, rng), beta)
+
+    def become(self, moved: Moved, beta: float) -> float:
         if not np.isfinite(moved.potentials).all():
             raise Diverged(f"SMC's particles left the finite numbers at β = {beta:g}.")
         self.theta, self.potentials = moved.theta, moved.potentials
@@ -186,9 +201,19 @@ def frozen_run(
     one exception that keeps it unbiased.
     """
     population, last = Population.started(path, count, rng), 0.0
+    gliding = path if isinstance(path, Gliding) else None
     for beta, kernel in tracked(stages, "frozen run"):
-        population.reweight(beta - last)
+        if gliding is None:
+            population.reweight(beta - last)
         if population.ess_share < _RESAMPLE_BELOW:
             population.resample(rng)
-        yield beta, population, population.move(path, beta, kernel, rng)
+        if gliding is None:
+            acceptance = population.move(path, beta, kernel, rng)
+        else:
+            moved, log_factors = gliding.glide(population.theta, (last, beta), kernel, rng)
+            acceptance = population.become(moved, beta)
+            population.reweight_by(log_factors)
+        if gliding is not None and beta == 1:
+            population.theta = gliding.parameters(population.theta, rng)
+        yield beta, population, acceptance
         last = beta

@@ -15,11 +15,17 @@ from bench_pacvb.numerics import random_stream, serial_blas
 from bench_pacvb.posteriors.alarms import ancestor_ess, below_variational_bound
 from bench_pacvb.posteriors.base import Posterior
 from bench_pacvb.posteriors.factorised import Factorised
-from bench_pacvb.problems.capabilities import ConjugateBlocks, GaussianClosedForm, Steerable
+from bench_pacvb.problems.capabilities import (
+    ConjugateBlocks,
+    GaussianClosedForm,
+    Steerable,
+    StoredMargins,
+)
 from bench_pacvb.problems.normal import Normal
 
 from .annealing import Knot, Path, Population, difficulty, frozen_run, ladder, pilot_run
 from .conjugate import ConjugatePath
+from .coordinates import CoordinatePath
 from .leapfrog import KERNELS, LeapfrogPath
 
 _PILOT_PARTICLES = 256
@@ -38,8 +44,9 @@ class SMC(bp.Backend):
     """Certified SMC: a pilot run chooses the ladder, kernels and effort, then a frozen run follows.
 
     Effort multiplies `particles` and `stages` each by its square root. `start` is "vb" or "prior".
-    `kernel` is "pcn" or "steered", on problems without conjugate blocks. `path` asks for the
-    posteriors at lower λ too, as `posterior.path`: a list of values, or True for the pilot's.
+    `kernel` is "coordinate", "pcn" or "steered", on problems without conjugate blocks. `path` asks
+    for the posteriors at lower λ too, as `posterior.path`: a list of values, or True for the
+    pilot's.
     """
 
     requires = (bp.Continuous | ConjugateBlocks,)
@@ -57,11 +64,13 @@ class SMC(bp.Backend):
         if self.stages is not None:
             checks.whole_number("stages", self.stages)
         checks.known_name("start", self.start, ["auto", "prior", "vb"])
-        checks.known_name("kernel", self.kernel, ["auto", *KERNELS])
+        checks.known_name("kernel", self.kernel, ["auto", "coordinate", *KERNELS])
         if not isinstance(self.path, bool) and checks.finite_array("path", self.path, 1).min() <= 0:
             raise ValueError("Every λ in path must be positive.")
         if self.path is not False and self.start == "vb":
             raise ValueError("Only a run from the prior passes through the posteriors at lower λ.")
+        if self.kernel == "coordinate" and (self.start == "prior" or self.path is not False):
+            raise ValueError("The coordinate kernel follows a VB fit's axes, so starts from one.")
 
     def refusal(self, problem: Any) -> str | None:
         is_conjugate = problem.offers(ConjugateBlocks)
@@ -71,6 +80,8 @@ class SMC(bp.Backend):
             return "moves by Gibbs sweeps on this problem, so takes no kernel setting"
         if self.kernel == "steered" and not isinstance(problem, Steerable):
             return "has no gradient to steer by on this problem"
+        if self.kernel == "coordinate" and not problem.offers(StoredMargins):
+            return "has no stored margins to move coordinates on in this problem"
         return super().refusal(problem)
 
     def guide(self, problem: Any) -> str | None:
@@ -129,6 +140,8 @@ class SMC(bp.Backend):
         return bp.fit(problem, "vb-full", seed=seed, tolerance=0.01) if has_closed_form else None
 
     def _path(self, problem: Any, particles: int, start: Posterior | None) -> Path:
+        if start and self.kernel in ("auto", "coordinate") and problem.offers(StoredMargins):
+            return CoordinatePath(problem, _widened(start))
         if not problem.offers(ConjugateBlocks):
             kernels = KERNELS if self.kernel == "auto" else [self.kernel]
             return LeapfrogPath(problem, particles, _widened(start) if start else None, kernels)

@@ -63,6 +63,24 @@ class HingeMargins(Protocol):
         """The mean square of each coordinate of a."""
 
 
+class MarginTable(NamedTuple):
+    loss: str
+    rows: np.ndarray
+    #: The zero-one loss of a zero margin: one number, or one for each row.
+    ties: Array
+
+
+@runtime_checkable
+class StoredMargins(Protocol):
+    """A risk of linear margins that are few enough to store.
+
+    The risk is the mean zero-one or hinge loss of ⟨θ,a⟩ over rows a, and the prior is a
+    `GaussianPrior`.
+    """
+
+    def margin_table(self) -> MarginTable: ...
+
+
 class Solution(NamedTuple):
     """An exact Gibbs posterior. `draw(count, rng)` gives independent draws."""
 

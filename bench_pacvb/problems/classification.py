@@ -10,7 +10,7 @@ import numpy as np
 from ..data.scaling import with_ones
 from ..numerics import Array, Seed
 from .base import Average
-from .capabilities import ExpectedRisk
+from .capabilities import ExpectedRisk, MarginTable
 from .linear import LinearProblem
 from .margins import MarginSteering, summed_over_rows
 from .normal import Normal
@@ -54,6 +54,9 @@ class Classification(LinearProblem):
 
     def margin_moments(self) -> np.ndarray:
         return np.einsum("ij,ij->j", self.signed_rows, self.signed_rows) / self.size
+
+    def margin_table(self) -> MarginTable:
+        return MarginTable(self.loss, self.signed_rows, ~self.positive)
 
     def steering(self, frame: Normal) -> MarginSteering:
         return MarginSteering(self.loss, self.signed_rows, frame)
