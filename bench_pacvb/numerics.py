@@ -10,6 +10,8 @@ import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller finds it)
 from threadpoolctl import ThreadpoolController
 
+from .compilation_cache import persistent_compilation
+
 # A NumPy array on the host, or a JAX array under a trace.
 Array = Any
 Seed = int | np.random.Generator
@@ -19,10 +21,10 @@ _BLOCK_CELLS = 2**19
 
 @contextmanager
 def full_precision() -> Iterator[None]:
-    """Float64 and unabridged float32 products, without touching JAX's global settings."""
+    """Float64, unabridged float32 products and the cache of compiled code, for this block only."""
     import jax
 
-    with jax.enable_x64(True), jax.default_matmul_precision("highest"):
+    with jax.enable_x64(True), jax.default_matmul_precision("highest"), persistent_compilation():
         yield
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+from bench_pacvb.compilation_cache import FOLDER_VARIABLE
 from bench_pacvb.references import references
 from bench_pacvb.registry import BACKENDS, DATASETS, PROBLEMS
 
@@ -22,6 +23,15 @@ def pytest_configure(config):
 
 def pytest_runtest_setup(item):
     gc.freeze()  # the runner collects before each fit, and need not walk what earlier tests left
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compiled_code_stays_out_of_the_home_folder(tmp_path_factory):
+    folder = tmp_path_factory.getbasetemp()
+    shared = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv(FOLDER_VARIABLE, str(shared / "compiled"))
+        yield
 
 
 @pytest.fixture

@@ -58,7 +58,7 @@ def test_seeds_repeat_and_new_data_compile_nothing(kind, backend):
     with timed() as timing:
         bp.fit(small_problem(kind, 1, 35.5), backend, seed=2, effort=0.1)
         again = bp.fit(small_problem(kind, 0, 20), backend, seed=1, effort=0.1)
-    assert timing.compilations == 0
+    assert timing.compilations == timing.cache_hits == 0
     draws = first.sample(7, seed=3)
     assert (type(draws), draws.dtype, len(draws)) == (np.ndarray, np.float64, 7)
     np.testing.assert_array_equal(draws, again.sample(7, seed=3))

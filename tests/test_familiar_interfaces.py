@@ -19,7 +19,7 @@ def test_scikit_learn_accepts_them_and_vb_compiles_nothing(kind):
     with timed() as timing:
         results = check_estimator(kind(), on_skip=None)
     assert sum(result["status"] == "passed" for result in results) > 40
-    assert timing.compilations == 0
+    assert timing.compilations == timing.cache_hits == 0
 
 
 @pytest.mark.parametrize("kind", ESTIMATORS)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import jax
+import numba
 import numpy as np
 import pytest
 from rich.console import Console
@@ -209,6 +210,25 @@ def test_compilation_is_kept_apart_from_the_fit(monkeypatch):
         jax.jit(lambda x: 2 * inner(x))(np.float32(1))
         clock[0] += 3
     assert (timing.wall, timing.cpu, timing.compile, timing.compilations) == (3, 6, 100, 1)
+    assert timing.trace == 100
+
+
+def test_numba_compiles_off_the_clock_too(monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
+
+    def increment(x):
+        return x + 1
+
+    @numba.extending.overload(increment)
+    def compile_slowly(x):
+        clock[0] = 100
+        return lambda x: x + 1
+
+    with timed() as timing:
+        assert numba.njit(lambda x: increment(x))(1) == 2
+        clock[0] += 3
+    assert (timing.wall, timing.compile, timing.trace, timing.compilations) == (3, 100, 0, 0)
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ from .timing import timed
 def prepare_process() -> None:
     """Import every part and start JAX, or the first fit to need them would pay for it."""
     pin_fingerprints()
-    with serial_blas():
+    with serial_blas(), full_precision():
         jax.jit(abs)(1.0).block_until_ready()
     gc.freeze()  # later collections need not walk the libraries again
 

@@ -78,6 +78,7 @@ def _size_and_time(problem: Problem, timing: Timing) -> dict[str, float]:
         "wall_time": timing.wall,
         "cpu_time": timing.cpu,
         "compile_time": timing.compile,
+        "trace_time": timing.trace,
     }
 
 

@@ -1,0 +1,108 @@
+import json
+import os
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import pytest
+
+from bench_pacvb.compilation_cache import FOLDER_VARIABLE, ProgramStore
+from bench_pacvb.numerics import full_precision
+from bench_pacvb.runner.timing import timed
+
+FIT_AND_SCORE = """
+import json, jax
+before = dict(jax.config.values)
+import bench_pacvb as bp
+from bench_pacvb.references import references
+from bench_pacvb.runner.timing import timed
+
+problem = references()["plane/classification/zero-one"].build()
+with timed() as timing:
+    posterior = bp.fit(problem, "smc", effort=0.1)
+    answer = [posterior.free_energy, bp.certify(posterior).value]
+assert jax.config.values == before
+print(json.dumps(vars(timing) | {"answer": answer}))
+"""
+
+OWN_CACHE_SET_LATER = """
+import sys, jax
+from bench_pacvb.numerics import full_precision
+
+with full_precision():
+    jax.jit(lambda x: x + 1)(1.0)
+jax.config.update("jax_compilation_cache_dir", sys.argv[1])
+jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+with full_precision():
+    jax.jit(lambda x: x + 2)(1.0)
+"""
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+def python(*arguments):
+    done = subprocess.run([sys.executable, "-c", *arguments], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
+
+
+def compilations_of_a_new_function():
+    with timed() as timing, full_precision():
+        assert float(jax.jit(lambda x: 3 * x + 1)(np.float64(2))) == 7
+    return timing.compilations
+
+
+def test_a_second_process_compiles_nothing_and_agrees(folder):
+    first, second = (json.loads(python(FIT_AND_SCORE)) for _ in range(2))
+    assert first["compilations"] > 0
+    assert second["compilations"] == 0
+    assert second["cache_hits"] == first["compilations"] + first["cache_hits"]
+    assert second["answer"] == first["answer"]
+
+
+@pytest.mark.parametrize("damage", [lambda b: b"", lambda b: b[:-9], lambda b: b[:-1] + b"?"])
+def test_a_damaged_entry_is_replaced(folder, damage):
+    assert [compilations_of_a_new_function() for _ in range(2)] == [1, 0]
+    (entry,) = folder.glob("*/*")
+    entry.write_bytes(damage(entry.read_bytes()))
+    assert [compilations_of_a_new_function() for _ in range(2)] == [1, 0]
+
+
+def test_an_unwritable_cache_only_costs_compilations(folder):
+    folder.write_text("a file is in the way")
+    assert [compilations_of_a_new_function() for _ in range(2)] == [1, 1]
+
+
+def test_it_can_be_turned_off(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv(FOLDER_VARIABLE, "off")
+    assert [compilations_of_a_new_function() for _ in range(2)] == [1, 1]
+    assert not list(tmp_path.iterdir())
+
+
+def test_other_jax_code_does_not_see_it(folder):
+    assert compilations_of_a_new_function() == 1
+    with timed() as timing, jax.enable_x64(True), jax.default_matmul_precision("highest"):
+        jax.jit(lambda x: 3 * x + 1)(np.float64(2))
+    assert timing.compilations == 1
+
+
+def test_a_cache_of_the_users_own_comes_first(folder, tmp_path):
+    python(OWN_CACHE_SET_LATER, str(tmp_path / "own"))
+    assert len(list(folder.glob("*/*"))) == len(list((tmp_path / "own").glob("jit*"))) == 1
+
+
+def test_the_least_recently_used_programs_go_first(tmp_path):
+    earlier = ProgramStore(tmp_path)
+    for key in "abc":
+        earlier.put(key, bytes(1000))
+    for file in tmp_path.iterdir():
+        os.utime(file, (1, 1))
+    earlier.get("a")
+    ProgramStore(tmp_path, most_bytes=1500).put("d", b"new")
+    assert [key for key in "abcd" if earlier.get(key)] == ["a", "d"]
