@@ -11,7 +11,7 @@ from .registry import BACKENDS
 if TYPE_CHECKING:
     from .posteriors.base import Posterior
 
-FAMILIES = ("Truth", "SMC", "MCMC", "Langevin", "VB", "Online", "Baseline")
+FAMILIES = ("Truth", "SMC", "MCMC", "Langevin", "VB", "Online", "Baseline", "Probe")
 
 
 class Unsupported(ValueError):

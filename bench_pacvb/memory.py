@@ -1,6 +1,6 @@
-"""How much memory a fit may use."""
+"""How much memory a fit may use, and how much a process did."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
@@ -33,6 +33,21 @@ def limited_to(limit: float | None) -> Iterator[None]:
         yield
     finally:
         _limit.reset(token)
+
+
+def peak_watch() -> Callable[[], float] | None:
+    """A function that gives this process's most resident bytes since now, where Linux allows."""
+
+    def peak() -> float:
+        status = Path("/proc/self/status").read_text(errors="replace")
+        return 1024.0 * int(status.partition("VmHWM:")[2].split()[0])
+
+    try:
+        Path("/proc/self/clear_refs").write_text("5")
+        peak()
+    except (OSError, IndexError):
+        return None
+    return peak
 
 
 def shortage(needed: float) -> str:

@@ -15,6 +15,7 @@ from bench_pacvb.progress import tracked
 
 from .annealing import Population
 from .coordinates import CoordinatePath
+from .vb_start import starting_fit
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,7 @@ class CoordinateChains(bp.Backend):
         rng = random_stream(seed, "coordinate")
         thinning = self.thinning or min(max(problem.dimension // 2, 4), 32)
         with serial_blas():
-            fit = bp.fit(problem, "vb-full", seed=seed, init=init, tolerance=0.01)
-            path = CoordinatePath(problem, fit.as_normal())
+            path = CoordinatePath(problem, starting_fit(problem, seed, init).as_normal())
             chains = Population.started(path, self.chains, rng)
             rounds = scaled(self.warm_up, effort)
             for number in tracked(range(1, rounds + 1), "warm-up"):
@@ -64,4 +64,6 @@ class CoordinateChains(bp.Backend):
                 acceptances.append(acceptance)
             theta = path.parameters(np.stack(draws, axis=1).reshape(-1, problem.dimension), rng)
         diagnostics = {"acceptance": float(np.mean(acceptances))}
-        return bp.Chains(problem, theta.reshape(self.chains, len(draws), -1), diagnostics=diagnostics)
+        return bp.Chains(
+            problem, theta.reshape(self.chains, len(draws), -1), diagnostics=diagnostics
+        )

@@ -43,9 +43,6 @@ class CoordinatePath:
         z = rng.standard_normal((count, self._problem.dimension))
         return z, self._sweep(z, self._steps, 0, (0.0, 0.0), rng)[0]
 
-    def white(self, theta: np.ndarray) -> np.ndarray:
-        return (theta - self._mean) @ (self._root / (self._root**2).sum(axis=0))
-
     def parameters(self, z: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """θ. Where only its direction was sampled, its length is drawn from the prior."""
         theta = self._mean + z @ self._root.T

@@ -161,7 +161,9 @@ def sweep(
                 norm, a, b = new_sums[0, slot], new_sums[1, slot], new_sums[2, slot]
                 proposed[slot] = _smooth_part(smooth, norm, a, b)
                 if cached[slot] < len(reach) and reach[cached[slot]] <= norm:
-                    cached[slot] = _extend(cache, slot, margins, z[first + slot], cached[slot], norm)
+                    cached[slot] = _extend(
+                        cache, slot, margins, z[first + slot], cached[slot], norm
+                    )
             for slot in range(slots):
                 loss = _loss(cache, slot, columns, j, shifts[slot], cached[slot], is_hinge)
                 proposed[slot] += unit * (loss + loss_beyond[cached[slot]])

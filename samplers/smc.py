@@ -21,12 +21,12 @@ from bench_pacvb.problems.capabilities import (
     Steerable,
     StoredMargins,
 )
-from bench_pacvb.problems.normal import Normal
 
 from .annealing import Knot, Path, Population, difficulty, frozen_run, ladder, pilot_run
 from .conjugate import ConjugatePath
 from .coordinates import CoordinatePath
 from .leapfrog import KERNELS, LeapfrogPath
+from .vb_start import starting_fit, widened
 
 _PILOT_PARTICLES = 256
 _FEWEST_PILOT_PARTICLES = 8
@@ -137,14 +137,14 @@ class SMC(bp.Backend):
         has_closed_form = problem.offers(GaussianClosedForm)
         if is_conjugate:  # a fit covers one copy of the modes, so it is used only on request
             return bp.fit(problem, "vb-cavi", seed=seed) if self.start == "vb" else None
-        return bp.fit(problem, "vb-full", seed=seed, tolerance=0.01) if has_closed_form else None
+        return starting_fit(problem, seed) if has_closed_form else None
 
     def _path(self, problem: Any, particles: int, start: Posterior | None) -> Path:
         if start and self.kernel in ("auto", "coordinate") and problem.offers(StoredMargins):
-            return CoordinatePath(problem, _widened(start))
+            return CoordinatePath(problem, widened(start))
         if not problem.offers(ConjugateBlocks):
             kernels = KERNELS if self.kernel == "auto" else [self.kernel]
-            return LeapfrogPath(problem, particles, _widened(start) if start else None, kernels)
+            return LeapfrogPath(problem, particles, widened(start) if start else None, kernels)
         if start is not None and not isinstance(start, Factorised):
             raise ValueError("On this problem smc starts only from the prior or a vb-cavi fit.")
         return ConjugatePath(problem, particles, start)
@@ -161,18 +161,12 @@ class SMC(bp.Backend):
         return {float(lam) / problem.lam: float(lam) for lam in self.path}
 
 
-def _widened(fit: Posterior) -> Normal:
-    """VB's tails are too light, which gives Ẑ a heavy one. This costs about ½ nat in any d."""
-    normal = fit.as_normal()
-    return Normal(normal.mean, normal.root * (1 + 0.7 / math.sqrt(normal.dimension)))
-
-
 def _default_particles(problem: Any) -> int:
     """More in low dimension, where they are cheap and a Gaussian misses most of a cone's tails."""
     dimension = problem.dimension
     if problem.offers(ConjugateBlocks):
         return 32 * min(max(512 // dimension, 1), 32)
-    return 512 if dimension > 128 else 256 * min(max(64 // dimension, 4), 16)
+    return 256 * min(max(128 // dimension, 1 if dimension > 128 else 2), 16)
 
 
 def _stages_for(knots: list[Knot]) -> float:

@@ -19,7 +19,11 @@ from bench_pacvb import checks
 from bench_pacvb.backend import Diverged, scaled
 from bench_pacvb.numerics import Array, jax_key, random_stream
 from bench_pacvb.posteriors.alarms import ancestor_ess
+from bench_pacvb.problems.capabilities import GaussianClosedForm
+from bench_pacvb.problems.normal import Normal
 from bench_pacvb.progress import tracked
+
+from .vb_start import starting_fit, widened
 
 _MOST_STAGES = 2000
 _PARTICLES_PER_DIMENSION = 5
@@ -29,7 +33,8 @@ _PARTICLES_PER_DIMENSION = 5
 class BlackjaxSMC(bp.Backend):
     """blackjax's adaptive tempered SMC with a random walk.
 
-    Effort multiplies `moves`, which is d by default, kept between 10 and 30.
+    Effort multiplies `moves`, which is d by default, kept between 10 and 30. `start` is
+    "prior" or "vb". `precision` is that of the particles and the data: "float64" or "float32".
     """
 
     requires = (bp.Continuous,)
@@ -38,14 +43,20 @@ class BlackjaxSMC(bp.Backend):
     particles: int = 2000
     moves: int | None = None
     target_ess: float = 0.5
+    start: str = "prior"
+    precision: str = "float64"
 
     def __post_init__(self) -> None:
         checks.whole_number("particles", self.particles, least=2)
         if self.moves is not None:
             checks.whole_number("moves", self.moves)
         checks.fraction("target_ess", self.target_ess)
+        checks.known_name("start", self.start, ["prior", "vb"])
+        checks.known_name("precision", self.precision, ["float64", "float32"])
 
     def refusal(self, problem: Any) -> str | None:
+        if self.start == "vb" and not problem.offers(GaussianClosedForm):
+            return "has no VB fit of this problem to start from"
         if self.particles < (needed := _PARTICLES_PER_DIMENSION * problem.dimension):
             return (
                 f"needs {needed} particles to estimate a covariance in {problem.dimension} "
@@ -61,14 +72,18 @@ class BlackjaxSMC(bp.Backend):
     def fit(self, problem: Any, *, seed: int, effort: float) -> bp.Particles:
         rng = random_stream(seed, "smc-blackjax")
         moves = scaled(self.moves or min(max(problem.dimension, 10), 30), effort)
-        on_device = jax.device_put(problem)
-        theta = problem.prior.sample(self.particles, rng)
+        frame = widened(starting_fit(problem, seed)) if self.start == "vb" else None
+        if frame is None:
+            theta = problem.prior.sample(self.particles, rng)
+        else:
+            theta = rng.standard_normal((self.particles, problem.dimension))
         weights = np.full(self.particles, 1 / self.particles)
+        on_device, theta = _on_device(((problem, frame), theta), self.precision)
         beta, log_z, acceptances = 0.0, 0.0, []
         ancestors = np.arange(self.particles)
         for stage in tracked(itertools.count(1), "stages"):
             theta, weights, reached, increment, acceptance, parents = _stage(
-                on_device, theta, weights, beta, jax_key(rng), self.target_ess, moves
+                *on_device, theta, weights, beta, jax_key(rng), self.target_ess, moves
             )
             ancestors = ancestors[np.asarray(parents)]
             log_z += float(increment)
@@ -85,12 +100,21 @@ class BlackjaxSMC(bp.Backend):
             "ancestor_ess": ancestor_ess(ancestors, np.asarray(weights)),
             "stages": stage,
         }
+        theta = theta if frame is None else frame.from_white(np.asarray(theta))
         return bp.Particles(problem, theta, log_weights, log_z=log_z, diagnostics=diagnostics)
+
+
+def _on_device(tree: Any, precision: str) -> Any:
+    def rounded(leaf: Any) -> Any:
+        return np.asarray(leaf, precision) if np.asarray(leaf).dtype.kind == "f" else leaf
+
+    return jax.device_put(jax.tree.map(rounded, tree))
 
 
 @partial(jax.jit, static_argnames="moves")
 def _stage(
     problem: Any,
+    frame: Normal | None,
     theta: Array,
     weights: Array,
     beta: float,
@@ -98,19 +122,31 @@ def _stage(
     target_ess: float,
     moves: int,
 ) -> tuple[Array, ...]:
+    """With a `frame`, particles are in its white coordinates and the tempering starts from it."""
+
+    def log_start(theta: Array) -> Array:
+        density = problem.log_prior if frame is None else frame.log_density_at_white
+        return density(theta).astype(weights.dtype)
+
+    def log_ratio(theta: Array) -> Array:
+        if frame is None:
+            return (-problem.lam * problem.risk(theta[None])[0]).astype(weights.dtype)
+        log_posterior = problem.log_posterior(frame.from_white(theta[None]))[0]
+        return log_posterior.astype(weights.dtype) - log_start(theta)
+
     centred = theta - weights @ theta
     covariance = (centred * weights[:, None]).T @ centred
     covariance += 1e-10 * jnp.diag(jnp.diag(covariance))
     # blackjax calls this a covariance, but multiplies the noise by it.
-    root = 2.38 / np.sqrt(problem.dimension) * jnp.linalg.cholesky(covariance)
+    root = 2.38 / problem.dimension**0.5 * jnp.linalg.cholesky(covariance).astype(theta.dtype)
     walk = blackjax.additive_step_random_walk
 
     def move(key: Array, state: Any, log_density: Any) -> Any:
         return walk.normal_random_walk(log_density, root).step(key, state)
 
     smc = blackjax.adaptive_tempered_smc(
-        problem.log_prior,
-        lambda theta: -problem.lam * problem.risk(theta[None])[0],
+        log_start,
+        log_ratio,
         move,
         walk.init,
         {},

@@ -39,7 +39,7 @@ def split_rows(
 
 def leading_rows(count: int, first: int) -> Rows:
     """Train on the `first` rows, and scale on them too. Such a split gives no certificate."""
-    if first >= count:
-        raise ValueError(f"first_rows = {first} leaves none of the {count} rows to test on.")
+    if first > count:
+        raise ValueError(f"first_rows = {first} is more than the {count} rows that there are.")
     train, test = np.split(np.arange(count), [first])
     return Rows(train, train, test)

@@ -12,13 +12,14 @@ from ..problems.base import Problem
 from ..problems.capabilities import Continuous
 from .base import Divergence, fitted_array
 from .bridge import bridge_log_z
-from .mixing import Mixing, mixing_of
+from .mixing import Mixing, effective_size, mixing_of
 from .points import Points
 
 # Beyond this standard error, in nats, the error's own estimate is not to be trusted.
 LARGEST_BRIDGE_ERROR = 0.3
 _DRAWS_PER_DIMENSION = 20
 _TRACES = 12
+_MOST_COORDINATE_TRACES = 256
 
 
 class Chains(Points):
@@ -71,6 +72,14 @@ class Chains(Points):
     @property
     def diagnostics(self) -> dict[str, float]:
         return super().diagnostics | self._mixing.diagnostics
+
+    def smallest_ess(self) -> float | None:
+        """Over the risk and every coordinate, where those are few and mean something."""
+        problem, typical = self.problem, self._mixing.diagnostics.get("ess")
+        if typical is None or problem.has_symmetries or problem.dimension > _MOST_COORDINATE_TRACES:
+            return None
+        traces = [self._risk_traces, *np.moveaxis(self._chains, 2, 0)]
+        return min([typical, *(effective_size(trace) for trace in traces if np.ptp(trace) > 0)])
 
     def _divergence(self) -> Divergence:
         if (obstacle := self._obstacle_to_bridging()) is not None:

@@ -254,7 +254,7 @@ class Problem(Traceable, ABC):
     @classmethod
     def _on_rows(
         cls, table: np.ndarray, dataset: Dataset, rows: Rows, options: Mapping[str, Any]
-    ) -> tuple[Self, Self]:
+    ) -> tuple[Self, Self | None]:
         labels = np.asarray(dataset.labels)
         checks.same_length(inputs=len(table), labels=len(labels))
 
@@ -264,7 +264,7 @@ class Problem(Traceable, ABC):
             except ValueError as error:
                 raise ValueError(f"On the {len(indices)} {part} rows: {error}") from error
 
-        return build("training", rows.train), build("test", rows.test)
+        return build("training", rows.train), build("test", rows.test) if len(rows.test) else None
 
     def blank(self) -> tuple[Any, Any, dict[str, Any]]:
         """Inputs, labels and options of a problem that predicts alike, with no real example."""

@@ -11,10 +11,11 @@ from ..data.scaling import with_ones
 from ..numerics import Array, Seed
 from .base import Average
 from .capabilities import ExpectedRisk, MarginTable
+from .error_counts import ErrorCounter
 from .linear import LinearProblem
 from .margins import MarginSteering, summed_over_rows
 from .normal import Normal
-from .tracing import random_indices
+from .tracing import _as_rows, random_indices, suits_the_host
 
 if TYPE_CHECKING:
     from ..posteriors.base import Posterior
@@ -27,9 +28,19 @@ class Classification(LinearProblem):
 
     def _store(self, inputs: np.ndarray) -> None:
         self.signed_rows = inputs * self._signs[:, None]
+        self._errors = ErrorCounter(self.signed_rows, ~self.positive)
 
     def examples(self) -> tuple[np.ndarray, np.ndarray]:
         return self.signed_rows * self._signs[:, None], self._signs
+
+    def risk(self, theta: Array) -> Array:
+        return self.certified_risk(theta) if self.loss == "zero-one" else super().risk(theta)
+
+    def certified_risk(self, theta: Array) -> Array:
+        if not suits_the_host(theta):
+            return super().certified_risk(theta)
+        theta = np.asarray(theta, dtype=np.float64)
+        return (self._errors.count(_as_rows(self, theta)) / self.size).reshape(theta.shape[:-1])[()]
 
     def _risk_in(self, loss: str, theta: Array) -> Array:
         margins = theta @ self.signed_rows.T

@@ -7,9 +7,11 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 
-from ..numerics import Array, block_length, full_precision, padded
+from ..numerics import Array, block_length, blocks, full_precision, padded
 
 T = TypeVar("T", bound="Traceable")
+
+_HOST_TEMPORARIES = 2
 
 
 class Traceable:
@@ -79,6 +81,34 @@ def random_indices(key: Array, count: int, limit: Array) -> Array:
     return (jax.random.uniform(key, (count,)) * limit).astype(np.int32)
 
 
+def _as_rows(problem: Any, theta: Array) -> Array:
+    if theta.shape[-1:] != (problem.dimension,):
+        raise ValueError(f"θ must have shape (..., {problem.dimension}), not {theta.shape}.")
+    return theta.reshape(-1, problem.dimension)
+
+
+def host_is_the_device() -> bool:
+    return jax.default_backend() == "cpu"
+
+
+def suits_the_host(theta: Array) -> bool:
+    """True for concrete values, unless there is an accelerator to send them to."""
+    return not isinstance(theta, jax.core.Tracer) and host_is_the_device()
+
+
+def batched_on_host(
+    problem: Any, function: Callable[[np.ndarray], np.ndarray], theta: Array
+) -> np.ndarray:
+    """What `batched` does with concrete values, for a NumPy function of a (count, d) array."""
+    theta = np.asarray(theta, dtype=np.float64)
+    flat = _as_rows(problem, theta)
+    values = np.empty(len(flat))
+    with np.errstate(over="ignore", invalid="ignore"):  # as under XLA, the caller judges the result
+        for block in blocks(len(flat), _HOST_TEMPORARIES * problem.size):
+            values[block] = function(flat[block])
+    return values.reshape(theta.shape[:-1])[()]
+
+
 def batched(method: Callable[[Any, Array], Array]) -> Callable[[Any, Array], Array]:
     """Turn a problem's JAX function of a (count, d) array into one that anyone can call.
 
@@ -91,9 +121,7 @@ def batched(method: Callable[[Any, Array], Array]) -> Callable[[Any, Array], Arr
     def evaluate(problem: Any, theta: Array) -> Array:
         if not isinstance(theta, jax.core.Tracer):
             theta = np.asarray(theta, dtype=np.float64)
-        if theta.shape[-1:] != (problem.dimension,):
-            raise ValueError(f"θ must have shape (..., {problem.dimension}), not {theta.shape}.")
-        flat = theta.reshape(-1, problem.dimension)
+        flat = _as_rows(problem, theta)
         if isinstance(theta, jax.core.Tracer):
             return method(problem, flat).reshape(theta.shape[:-1])
         length = min(block_length(problem.size), 1 << (len(flat) - 1).bit_length())

@@ -13,7 +13,8 @@ import numpy as np
 
 import bench_pacvb as bp
 
-from ..data.dataset import load_dataset
+from .. import checks
+from ..data.dataset import Dataset, load_dataset
 
 if TYPE_CHECKING:
     from ..problems.base import Problem
@@ -60,6 +61,13 @@ def design(data: str) -> tuple[Any, np.ndarray]:
     spread = inputs.std(axis=0)
     scaled = (inputs - inputs.mean(axis=0)) / np.where(spread > 0, spread, 1)
     return np.column_stack([np.ones(len(scaled)), scaled]), labels
+
+
+def reference_data(name: str = "breast") -> Dataset:
+    """The design of a reference case, for a suite to train on whole."""
+    checks.known_name("reference design", name, ["plane", "breast", "credit", "dna"])
+    credit = "" if name == "plane" else load_dataset(name).credit
+    return Dataset(*design(name), credit=credit, is_prepared=True)
 
 
 def _table(name: str) -> np.ndarray:

@@ -91,7 +91,7 @@ class Tuning(Spec):
 
 
 class Method(Spec):
-    """A backend with the settings that the suite gives it, or one of a problem's baselines."""
+    """A backend with the settings that the suite gives it, a problem's baseline, or a probe."""
 
     name: str
     settings: dict[str, Any] = {}
@@ -100,6 +100,7 @@ class Method(Spec):
     options: dict[str, Any] = {}
     tune: Tuning | None = None
     is_baseline: bool = False
+    is_probe: bool = False
 
     @model_validator(mode="before")
     @classmethod

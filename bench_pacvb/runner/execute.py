@@ -11,8 +11,10 @@ import jax
 from ..backend import Diverged, Unsupported, configure
 from ..data.dataset import AbsentData, Dataset
 from ..fitting import backends_called, fit
+from ..memory import GB, peak_watch
 from ..numerics import full_precision, serial_blas
 from ..posteriors.base import Posterior
+from ..speed.probes import PROBES
 from ..tuning.tune import tune
 from .cell import Cell
 from .environment import hardware, versions
@@ -34,7 +36,10 @@ def prepare_process() -> None:
 def run_cell(cell: Cell, dataset: Dataset) -> Record:
     with backends_called() as called:
         try:
+            peak = peak_watch()
             outcome = _measure(cell, dataset)
+            if peak is not None:
+                outcome.metrics["peak_memory"] = peak() / GB
         except Unsupported as error:
             outcome = Outcome(status="skipped", reason=error.reason)
         except Diverged as error:
@@ -48,7 +53,8 @@ def record_of(
     cell: Cell, dataset: Dataset, outcome: Outcome, called: set[str], machine: dict[str, str | int]
 ) -> Record:
     method = cell.method
-    backend: Any = None if method.is_baseline else configure(method.name, method.settings)
+    other_family = "Baseline" if method.is_baseline else "Probe" if method.is_probe else None
+    backend: Any = None if other_family else configure(method.name, method.settings)
     fields = dataclasses.fields(backend) if backend else ()
     settings = {field.name: getattr(backend, field.name) for field in fields}
     return Record(
@@ -56,10 +62,10 @@ def record_of(
         format_version=FORMAT_VERSION,
         created=datetime.now(UTC),
         cell=cell,
-        family=backend.family if backend else "Baseline",
+        family=other_family or backend.family,
         settings=json.loads(json.dumps(settings, default=repr)),
         data_credit=dataset.credit,
-        fingerprint=fingerprint(cell.case, called | {method.name} if backend else ()),
+        fingerprint=fingerprint(cell.case, called | {method.name} if backend else called),
         versions=versions(),
         hardware=machine,
     )
@@ -74,6 +80,8 @@ def _measure(cell: Cell, dataset: Dataset) -> Outcome:
     gc.collect()  # or this fit may be the one to clear up after the last
     if cell.method.is_baseline:
         return _measure_baseline(cell, split)
+    if cell.method.is_probe:
+        return Outcome(status="ok", metrics=PROBES[cell.method.name](split.train, cell.seed))
     with timed() as timing:
         posterior = _fit(cell, split)
     with serial_blas(), full_precision():

@@ -71,6 +71,7 @@ def run_suite(
         if resources.jobs != 0:
             resources = dataclasses.replace(
                 resources,
+                cores=resources.cores or suite.cores,
                 time_limit=resources.time_limit or suite.time_limit,
                 memory_limit=resources.memory_limit or suite.memory_limit,
             )

@@ -12,6 +12,7 @@ from ..bounds.holdout import holdout_limit
 from ..bounds.oracle import oracle_risk
 from ..posteriors.alarms import apart_from
 from ..posteriors.base import Posterior
+from ..posteriors.chains import Chains
 from ..problems.base import Predictor, Problem
 from ..problems.normal import GaussianPrior
 from ..references.truth import predictive_of, truth_of
@@ -144,6 +145,8 @@ def _diagnostics(posterior: Posterior, timing: Timing) -> dict[str, float]:
     }
     if "ess" in metrics:
         metrics["ess_per_second"] = metrics["ess"] / timing.wall
+    if isinstance(posterior, Chains) and (size := posterior.smallest_ess()) is not None:
+        metrics["smallest_ess"] = size
     return metrics
 
 

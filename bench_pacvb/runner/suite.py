@@ -14,6 +14,7 @@ from .. import checks
 from ..backend import configure
 from ..data.dataset import Dataset, content_hash, load_dataset
 from ..registry import DATASETS, PROBLEMS, BrokenPlugin
+from ..speed.probes import PROBES
 from ..tuning.tune import check_tuning
 from .cell import Case, Cell, Method, Positive, Spec
 
@@ -37,15 +38,17 @@ class Cases(Spec):
 
     members: list[Case] = Field(min_length=1)
     seeds: Seeds | None = None
-    backends: Backends | None = None
+    backends: list[Method] | None = None
     baselines: Baselines | None = None
+    #: Measurements of speed that are not fits.
+    probes: list[str] = Field([])
 
     @model_validator(mode="before")
     @classmethod
     def _from_table(cls, table: Any) -> Any:
         if not isinstance(table, dict):
             return table
-        own = {key: table[key] for key in ("seeds", "backends", "baselines") if key in table}
+        own = {key: table[key] for key in table.keys() & cls.model_fields.keys() - {"members"}}
         axes = {
             key: value if isinstance(value, list) else [value]
             for key, value in table.items()
@@ -73,6 +76,10 @@ class Suite(Spec):
     #: The scores that the report opens with, each as a table of cases by methods.
     headline: list[str] = Field([])
     published: list[Published] = Field([])
+    #: Whether the report opens with this project's own speed targets.
+    speed_targets: StrictBool = False
+    #: For each worker, unless the command says otherwise.
+    cores: Annotated[int, Field(gt=0, strict=True)] | None = None
     #: For each cell, in seconds and in GB. By default the workers share most of the memory.
     time_limit: Positive = 3600.0
     memory_limit: Positive | None = None
@@ -104,7 +111,7 @@ class Suite(Spec):
         return list(cells.values())
 
     def _methods(self, table: Cases, case: Case, methods: list[Method] | None) -> list[Method]:
-        if methods is None:
+        if methods is None or not (table.backends != [] or table.probes):
             raise ValueError("neither the case nor the suite has backends")
         kind = PROBLEMS.get(case.problem)
         for method in methods:
@@ -114,7 +121,13 @@ class Suite(Spec):
         names = list(kind.baselines()) if wanted is True else wanted or []
         for name in names:
             checks.known_name(f"{case.problem} baseline", name, kind.baselines())
-        return [*methods, *(Method(name=name, is_baseline=True) for name in names)]
+        for name in table.probes:
+            checks.known_name("probe", name, PROBES)
+        return [
+            *methods,
+            *(Method(name=name, is_baseline=True) for name in names),
+            *(Method(name=name, is_probe=True) for name in table.probes),
+        ]
 
 
 def _working(
@@ -124,8 +137,8 @@ def _working(
     for index, method in enumerate(methods):
         with _naming(f"{key}[{index}]", on_broken):
             configure(method.name, method.settings)
-            if method.is_baseline:
-                raise ValueError("baselines are chosen by the key baselines, not among backends")
+            if method.is_baseline or method.is_probe:
+                raise ValueError("baselines and probes have keys of their own, beside backends")
             if "lam" in method.options:
                 raise ValueError("lam belongs to the case, or to tune")
             if method.tune is not None:

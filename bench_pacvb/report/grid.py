@@ -1,0 +1,29 @@
+"""A table of text, ready for the terminal, the page or a file."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Row:
+    label: str
+    #: Of the backend, if the row is one.
+    family: str
+    has_alarm: bool
+    values: list[str]
+
+    @property
+    def marked_label(self) -> str:
+        return self.label + " !" * self.has_alarm
+
+
+@dataclass(frozen=True)
+class Grid:
+    caption: str
+    headings: list[str]
+    rows: list[Row]
+    #: The heading of the rows' labels.
+    corner: str = "backend"
+    #: What its files are called. By default, after the start of the caption.
+    name: str = ""
+    #: How many of the first columns hold words, not numbers.
+    text_columns: int = 0

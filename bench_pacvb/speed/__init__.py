@@ -1,0 +1,1 @@
+"""The speed suite's peers, probes and targets."""

@@ -1,0 +1,55 @@
+"""The tables that the speed suite's report opens with."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from ..report.grid import Grid, Row
+from .probes import COVARIANCES, FINISH
+from .ratios import cost, mean_square_error, plain
+from .targets import log_z_contests, races, targets
+
+_VERDICTS = {True: "met", False: "missed", None: "not measured"}
+
+
+def speed_grids(table: pd.DataFrame, machine: str = "") -> Iterator[Grid]:
+    """`table` holds the cells of one machine, and `machine` is what captions say of it."""
+    rows = [
+        Row(target.what, "", False, [target.goal, target.measured, _VERDICTS[target.is_met]])
+        for target in targets(table)
+    ]
+    caption = f"Speed targets{machine}. In brackets: 95% intervals over seeds."
+    yield Grid(caption, ["target", "measured", "verdict"], rows, "what", f"targets{machine}")
+
+    rows = [
+        Row(
+            f"{design}: {own['method'].iloc[0]}",
+            "SMC",
+            any(own["alarms"]),
+            [
+                str(len(own)),
+                plain(mean_square_error(own) ** 0.5),
+                plain(own["cpu_time"].mean()),
+                plain(own["compile_time"].max()),
+                f"{cost(own):.1e}",
+                "1" if ratio is None else str(ratio),
+            ],
+        )
+        for design, own, ratio in log_z_contests(table)
+    ]
+    caption = (
+        f"The cost of log Z{machine}: mean square error × CPU seconds. The gain is over the "
+        "cheapest smc-blackjax from the prior."
+    )
+    headings = ["seeds", "RMS error", "CPU s", "compile s", "cost", "gain"]
+    yield Grid(caption, headings, rows, name=f"cost{machine}")
+
+    by_case: dict[str, list[str]] = {}
+    for race in races(table):
+        entry = f"{plain(1000 * race.seconds)} ms, {race.speed_up}"
+        by_case.setdefault(race.case, []).append(
+            entry + " (stopped short)" * (not race.has_finished)
+        )
+    caption = f"Gaussian VB to {FINISH} nat{machine}: our time, and L-BFGS's over ours."
+    rows = [Row(case, "", False, entries) for case, entries in by_case.items()]
+    yield Grid(caption, list(COVARIANCES), rows, "case", f"races{machine}")

@@ -1,0 +1,216 @@
+"""The speed targets, judged from the cells of the speed suite on one machine."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .probes import COVARIANCES, FINISH
+from .ratios import Ratio, cost, cost_ratio, mean_square_error, paired_ratio, plain, ratio_of
+
+OUR_CHAINS = ("coordinate", "mala")
+_ADVI_FINISH = 0.1
+_LARGE_EXAMPLES = {"classification": 1_000_000, "ranking": 100_000, "factorization": 1_000_000}
+_MEMORY_TARGETS = (
+    ("classification", "vb-diagonal", "evaluations"),
+    ("ranking", "vb-sgd", "steps"),
+    ("ranking", "smc", "stages"),
+    ("factorization", "vb-cavi", "sweeps"),
+    ("factorization", "gibbs", "sweeps"),
+)
+
+
+class Target(NamedTuple):
+    what: str
+    goal: str
+    measured: str
+    #: None if the cells that it needs did not finish.
+    is_met: bool | None
+
+
+def _at_least(what: str, ratio: Ratio | None, goal: float, also: bool = True) -> Target:
+    if ratio is None:
+        return Target(what, f"≥ {goal:g}", "–", None)
+    return Target(what, f"≥ {goal:g}", str(ratio), also and ratio.value >= goal)
+
+
+def _at_most(what: str, value: Ratio | float | None, goal: float) -> Target:
+    if value is None:
+        return Target(what, f"≤ {goal:g}", "–", None)
+    ratio = value if isinstance(value, Ratio) else Ratio(value)
+    return Target(what, f"≤ {goal:g}", str(ratio), ratio.value <= goal)
+
+
+def _where(cells: pd.DataFrame, **settings: Any) -> pd.DataFrame:
+    matches = [settings.items() <= json.loads(text).items() for text in cells["settings"]]
+    return cells[np.array(matches, dtype=bool)]
+
+
+def _finished(cells: pd.DataFrame, *backends: str) -> list[pd.DataFrame]:
+    """The cells of each method that finished on all its seeds. The rest would flatter it."""
+    methods = cells[cells["backend"].isin(backends)].groupby(["case", "method"], sort=False)
+    return [own for _, own in methods if (own["status"] == "ok").all()]
+
+
+def _design(cells: pd.DataFrame) -> pd.Series:
+    """The name of the reference design of each cell that has one."""
+    return cells["case"].where(cells["data"] == "reference", "").str.extract(r"name=(\w+)")[0]
+
+
+def _on(table: pd.DataFrame, design: str, loss: str = "zero-one") -> pd.DataFrame:
+    is_hinge = table["case"].str.contains("loss=hinge")
+    chosen = (_design(table) == design) & (is_hinge == (loss == "hinge"))
+    return table[chosen & (table["problem"] == "classification")]
+
+
+def cheapest_peer(cells: pd.DataFrame) -> pd.DataFrame | None:
+    return min(_finished(_where(cells, start="prior"), "smc-blackjax"), key=cost, default=None)
+
+
+def _log_z_targets(table: pd.DataFrame) -> Iterator[Target]:
+    for design in ("breast", "credit"):
+        cells = _on(table, design)
+        peer, ours = cheapest_peer(cells), _finished(cells, "smc")
+        ratio = cost_ratio(peer, ours[0]) if ours and peer is not None else None
+        yield _at_least(f"smc on {design}: the peer's cost over ours", ratio, 100)
+    cells = _on(table, "dna")
+    ours = _finished(cells, "smc")
+    peers = _finished(_where(cells, start="prior", particles=2000, moves=30), "smc-blackjax")
+    error = mean_square_error(ours[0]) ** 0.5 if ours else None
+    yield _at_most("smc on dna: root mean square error", error, 0.3)
+    ratios = [ratio_of(peer["wall_time"], own["wall_time"]) for peer in peers for own in ours[:1]]
+    yield _at_least("smc on dna: the peer's time over ours", min(ratios, default=None), 5)
+
+
+def _chain_target(table: pd.DataFrame) -> Target:
+    def best(*backends: str) -> pd.Series | None:
+        methods = _finished(_on(table, "credit"), *backends)
+        rates = [own["smallest_ess"] / own["wall_time"] for own in methods]
+        # A seed on which a chain never moved has no rate. Leaving it out flatters the method.
+        moving = [rate[rate > 0] for rate in rates if (rate > 0).any()]
+        return max(moving, key=lambda rate: np.log(rate).mean(), default=None)
+
+    ours, peer = best(*OUR_CHAINS), best("emcee")
+    ratio = None if ours is None or peer is None else ratio_of(ours, peer)
+    return _at_least("MCMC on credit: smallest ESS a second, ours over emcee's", ratio, 20)
+
+
+def _risk_target(table: pd.DataFrame) -> Target:
+    rates = _finished(_on(table, "dna"), "risk-rate")
+    share = paired_ratio(rates[0]["risk_gflops"], rates[0]["product_gflops"]) if rates else None
+    return _at_least("Zero-one risk on dna: share of the float32 product rate", share, 0.6)
+
+
+class Race(NamedTuple):
+    case: str
+    covariance: str
+    speed_up: Ratio
+    seconds: float
+    has_finished: bool
+
+
+def races(table: pd.DataFrame) -> Iterator[Race]:
+    for cells in _finished(table, "lbfgs-race"):
+        for covariance in COVARIANCES:
+            ours, peer = cells[f"{covariance}_seconds"], cells[f"{covariance}_peer_seconds"]
+            has_finished = bool(cells[f"{covariance}_excess"].max() <= FINISH)
+            speed_up = paired_ratio(peer, ours)
+            yield Race(cells["case"].iloc[0], covariance, speed_up, ours.median(), has_finished)
+
+
+def _lbfgs_targets(table: pd.DataFrame) -> Iterator[Target]:
+    every = list(races(table))
+    on_dna = [race for race in every if "name=dna" in race.case and race.covariance == "full"]
+    for what, chosen, goal in (("Gaussian VB", every, 1), ("vb-full on dna", on_dna, 2)):
+        yield _at_least(
+            f"{what} to {FINISH} nat: L-BFGS's time over ours, the least of {len(chosen)}",
+            min((race.speed_up for race in chosen), default=None),
+            goal,
+            also=all(race.has_finished for race in chosen),
+        )
+
+
+def _advi_targets(table: pd.DataFrame) -> Iterator[Target]:
+    for design in ("breast", "credit", "dna"):
+        cells = _on(table, design, "hinge")
+        finish = cells["free_energy"].where(cells["family"] == "VB").min() + _ADVI_FINISH
+        ours, peers = (
+            sorted(_finished(cells, backend), key=lambda own: own["wall_time"].mean())
+            for backend in ("vb-full", "advi")
+        )
+        ours, near = (
+            [own for own in methods if own["free_energy"].median() <= finish]
+            for methods in (ours, peers)
+        )
+        what = f"Hinge vb-full to {_ADVI_FINISH} nat on {design}: advi's time over ours"
+        if peers and not near:
+            what, near = f"{what}, though its longest run falls short", peers[-1:]
+        ratio = ratio_of(near[0]["wall_time"], ours[0]["wall_time"]) if ours and near else None
+        yield _at_least(what, ratio, 20)
+
+
+def _process_targets(table: pd.DataFrame) -> Iterator[Target]:
+    def largest(*scores: str) -> float | None:
+        values = table.reindex(columns=list(scores)).max(axis=None)
+        return None if pd.isna(values) else float(values)
+
+    what = "XLA compilations in a second process"
+    if (traced := largest("second_trace_seconds")) is not None:
+        what += f" ({largest('first_compilations'):g} in the first; tracing {plain(traced)} s)"
+    yield _at_most(what, largest("second_compilations"), 0)
+    loaded = largest("import_jax_modules", "help_jax_modules")
+    yield _at_most("Modules of JAX loaded by the import or by --help", loaded, 0)
+
+
+def _seconds_per_iteration(methods: list[pd.DataFrame], count: str) -> pd.Series | None:
+    """From two lengths of run, their difference, which leaves out the start and the pilot."""
+    runs = [own.set_index("seed")[["wall_time", f"diagnostic_{count}"]] for own in methods]
+    if not runs:
+        return None
+    seconds, iterations = (runs[-1] - runs[0] if len(runs) > 1 else runs[0]).T.to_numpy()
+    return pd.Series(seconds / iterations) if (seconds / iterations > 0).all() else None
+
+
+def _size_targets(table: pd.DataFrame) -> Iterator[Target]:
+    for problem, backend, count in _MEMORY_TARGETS:
+        examples = _LARGE_EXAMPLES[problem]
+        cells = table[(table["problem"] == problem) & table["data"].str.startswith("synthetic")]
+        large = cells[(cells["examples"] == examples) & (cells["backend"] == backend)]
+        if problem == "classification":
+            cells, large = (part[part["dimension"] == 50] for part in (cells, large))
+        what = f"{backend}, {problem}, n = {examples:,}"
+        peak = large.reindex(columns=["peak_memory"])["peak_memory"].max()
+        yield _at_most(f"{what}: peak GB", None if pd.isna(peak) else peak, 2)
+        slow, fast = (
+            _seconds_per_iteration(_finished(cells[cells["examples"] == size], backend), count)
+            for size in (examples, examples // 10)
+        )
+        yield _at_most(
+            f"{what}: time an iteration, over that for a tenth of the rows",
+            None if slow is None or fast is None else ratio_of(slow, fast),
+            15 if problem == "ranking" else 12,
+        )
+
+
+def targets(table: pd.DataFrame) -> list[Target]:
+    return [
+        *_log_z_targets(table),
+        _chain_target(table),
+        _risk_target(table),
+        *_lbfgs_targets(table),
+        *_advi_targets(table),
+        *_process_targets(table),
+        *_size_targets(table),
+    ]
+
+
+def log_z_contests(table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame, Ratio | None]]:
+    """Each SMC method on each design, with the cheapest peer's cost over its own."""
+    for design in ("breast", "credit", "dna"):
+        cells = _on(table, design)
+        peer = cheapest_peer(cells)
+        for own in _finished(cells, "smc", "smc-blackjax"):
+            is_peer = peer is None or own.index.equals(peer.index)
+            yield design, own, None if is_peer else cost_ratio(peer, own)
