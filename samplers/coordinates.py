@@ -122,7 +122,7 @@ def _margins(table: MarginTable, lam: float, mean: np.ndarray, root: np.ndarray)
         distances = np.abs(offsets[moving])
 
     groups = -(-len(moving) // ROW_GROUP)
-    kind = np.float64 if is_hinge else np.float32
+    kind: Any = np.float64 if is_hinge else np.float32
     columns = np.zeros((len(mean), groups * ROW_GROUP), kind)
     for part in blocks(len(moving), len(mean)):
         chosen = moving[part]

@@ -166,7 +166,9 @@ def _default_particles(problem: Any) -> int:
     dimension = problem.dimension
     if problem.offers(ConjugateBlocks):
         return 32 * min(max(512 // dimension, 1), 32)
-    return 256 * min(max(128 // dimension, 1 if dimension > 128 else 2), 16)
+    if dimension > 128:
+        return 256 if problem.offers(StoredMargins) else 512
+    return 256 * min(max(64 // dimension, 4), 16)
 
 
 def _stages_for(knots: list[Knot]) -> float:

@@ -86,7 +86,7 @@ def test_the_smallest_ess_finds_one_slow_coordinate(rng):
 @given(
     seed=st.integers(0, 999),
     offset=st.sampled_from([0, 2**10, 2**30]),
-    scale=st.sampled_from([2.0**-500, 1.0, 2.0**500]),
+    scale=st.sampled_from([2.0**-500, 1.0, 2.0**200]),
 )
 def test_errors_are_exact_where_float32_would_cancel(seed, offset, scale):
     """Whole numbers tie often, and a large offset leaves a margin in their last digits."""

@@ -165,7 +165,7 @@ class Aggregation(Problem):
         return np.tile(labels[:, None], self.dimension), labels, options
 
     @classmethod
-    def split(cls, dataset: Dataset, rows: Rows, **options: Any) -> tuple[Self, Self]:
+    def split(cls, dataset: Dataset, rows: Rows, **options: Any) -> tuple[Self, Self | None]:
         """A prepared set is the matrix itself. Any other gets decision stumps."""
         table = np.asarray(dataset.inputs)
         if "loss_bound" in options:

@@ -155,7 +155,7 @@ class LinearProblem(Problem, Continuous, Differentiable):
         return theta @ inputs.T
 
     @classmethod
-    def split(cls, dataset: Dataset, rows: Rows, **options: Any) -> tuple[Self, Self]:
+    def split(cls, dataset: Dataset, rows: Rows, **options: Any) -> tuple[Self, Self | None]:
         table = prepared(dataset, rows.prior)
         classes, _ = two_classes(dataset.labels, options.get("classes"))
         if not dataset.is_prepared:

@@ -178,7 +178,7 @@ class Regression(Problem, Continuous, Differentiable):
         return self.outcome.predictions(scores)
 
     @classmethod
-    def split(cls, dataset: Dataset, rows: Rows, **options: Any) -> tuple[Self, Self]:
+    def split(cls, dataset: Dataset, rows: Rows, **options: Any) -> tuple[Self, Self | None]:
         table = prepared(dataset, rows.prior)
         defaults: dict[str, Any] = {"label_range": dataset.label_range}
         if not dataset.is_prepared:

@@ -69,7 +69,7 @@ def risk_rate(problem: Any, seed: int) -> dict[str, float]:
 
 def lbfgs_race(problem: Any, seed: int) -> dict[str, float]:
     """Our whole call with its own stopping rule, against SciPy's L-BFGS stopped by an oracle."""
-    metrics = {}
+    metrics: dict[str, float] = {}
     with serial_blas():
         for covariance in COVARIANCES:
             ours = partial(fit, problem, f"vb-{covariance}", seed=seed)
@@ -97,7 +97,7 @@ def _fit_and_score(problem: Any, seed: int, cache: str) -> Timing:
 
 def second_process(problem: Any, seed: int) -> dict[str, float]:
     """Short fits by the JAX backends in two fresh processes, on a cache that starts empty."""
-    metrics = {}
+    metrics: dict[str, float] = {}
     with tempfile.TemporaryDirectory() as cache:
         for offset, name in enumerate(("first", "second")):
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
@@ -113,7 +113,7 @@ def second_process(problem: Any, seed: int) -> dict[str, float]:
 
 def start_up(problem: Any, seed: int) -> dict[str, float]:
     """The seconds of a process that imports the package or prints its help, and its use of JAX."""
-    metrics = {}
+    metrics: dict[str, float] = {}
     for name, code in _STARTS.items():
         command, start = [sys.executable, "-P", "-X", "importtime", "-c", code], time.perf_counter()
         log = subprocess.run(command, capture_output=True, text=True, check=True).stderr

@@ -1,0 +1,86 @@
+"""How the speed suite turns cells into verdicts. No test here asserts on a measured time."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from truth import assert_mean
+
+from bench_pacvb.references import references
+from bench_pacvb.references.truth import problem_hash
+from bench_pacvb.report.results import results_table
+from bench_pacvb.runner.execute import run_cell
+from bench_pacvb.runner.splitting import split_cell
+from bench_pacvb.runner.suite import Suite, load_suite
+from bench_pacvb.speed.ratios import cost_ratio, paired_ratio, ratio_of
+from bench_pacvb.speed.tables import speed_grids
+from bench_pacvb.speed.targets import targets
+
+BREAST = {"problem": "classification", "data": "reference", "first_rows": 342, "lam": 300}
+
+
+def test_intervals_cover_the_true_ratio(rng):
+    def runs(deviation, seconds):
+        return pd.DataFrame({"log_z_error": deviation * rng.normal(size=10), "cpu_time": seconds})
+
+    ratios = [cost_ratio(runs(3.0, 2.0), runs(1.0, 1.0)) for _ in range(400)]
+    assert_mean([ratio.low < 18 < ratio.high for ratio in ratios], 0.95)
+
+
+def test_time_ratios_have_the_intervals_of_t_tests(rng):
+    slow, fast = (pd.Series(rng.lognormal(mean, 0.3, size=6)) for mean in (2, 0))
+    for ours, test in [
+        (ratio_of(slow, fast), stats.ttest_ind(np.log(slow), np.log(fast), equal_var=False)),
+        (paired_ratio(slow, fast), stats.ttest_rel(np.log(slow), np.log(fast))),
+    ]:
+        assert (ours.low, ours.high) == pytest.approx(np.exp(test.confidence_interval()))
+
+
+def test_the_suite_races_on_the_reference_cases_themselves():
+    suite = load_suite("speed")
+    tables = [table for table in suite.cases if "lbfgs-race" in table.probes]
+    cells = suite.model_copy(update={"cases": tables}).cells()
+    raced = {problem_hash(split_cell(*cell).train) for cell in cells if cell[0].seed == 0}
+    known = [case.build() for case in references().values() if case.vb_free_energy]
+    assert raced == set(map(problem_hash, known))
+
+
+@pytest.fixture(scope="module")
+def table():
+    case = BREAST | {"data_options": {"name": "breast"}, "probes": ["lbfgs-race", "risk-rate"]}
+    suite = Suite(cases=[case], backends=["smc"], baselines=False, seeds=2)
+    return results_table([run_cell(*cell) for cell in suite.cells()])
+
+
+def test_both_racers_finish_and_what_was_not_run_is_not_met(table):
+    assert set(table["status"]) == {"ok"}
+    assert table.filter(regex="(diagonal|full)(_peer)?_excess").max(axis=None) <= 0.01
+    verdicts = {row.label: row.values[-1] for row in next(speed_grids(table)).rows}
+    judged = [label for label, verdict in verdicts.items() if verdict != "not measured"]
+    assert [label[:11] for label in judged] == ["Gaussian VB"]
+
+
+def test_the_peer_is_the_cheapest_from_the_prior_that_finished_every_seed(table):
+    ours = table[table["backend"] == "smc"].assign(log_z_error=[0.01, -0.01], cpu_time=1.0)
+
+    def peer(name, error, start="prior", status="ok"):
+        described = {"backend": "smc-blackjax", "settings": json.dumps({"start": start})}
+        return ours.assign(method=name, log_z_error=error, status=["ok", status], **described)
+
+    peers = [
+        peer("a", 0.3),
+        peer("b", 0.05),
+        peer("c", 0.02, "vb"),
+        peer("d", 0.01, status="failed"),
+    ]
+    missed = targets(pd.concat([ours, *peers], ignore_index=True))[0]
+    assert (missed.measured.split()[0], missed.is_met) == ("25", False)
+    met = targets(pd.concat([ours, peers[0]], ignore_index=True))[0]
+    assert (met.measured.split()[0], met.is_met) == ("900", True)
+
+
+def test_an_unknown_probe_is_named():
+    with pytest.raises(ValueError, match=r"probe.*risk-rate"):
+        Suite(cases=[BREAST | {"backends": [], "probes": ["risk"]}]).cells()
