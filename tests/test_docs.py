@@ -1,9 +1,15 @@
 import re
+import shlex
 from pathlib import Path
 
+import pandas as pd
 import pytest
+import typer
+from typer.testing import CliRunner
 
 import bench_pacvb as bp
+from bench_pacvb.cli import app
+from bench_pacvb.data.dataset import load_dataset
 from bench_pacvb.runner.execute import run_cell
 from bench_pacvb.runner.suite import load_suite
 
@@ -41,3 +47,35 @@ def test_links_lead_somewhere_and_every_public_name_is_documented():
     manual = "\n".join(texts.values())
     assert [name for name in bp.__all__ if f"bp.{name}" not in manual] == []
     assert [name for name in bp.backends() if f"`{name}`" not in manual] == []
+
+
+def commands():
+    """Each example of our own command line. A synopsis, with its brackets or capitals, is none."""
+    pattern = r"(?:^    |`)(?:uv run )?(bench-pacvb|python -m bench_pacvb\.report)( [^`\n#]*)?"
+    found = {
+        ("report" * (program != "bench-pacvb") + rest).strip(): None
+        for page in PAGES
+        for program, rest in re.findall(pattern, page.read_text(encoding="utf-8"), re.MULTILINE)
+    }
+    return [shlex.split(line) for line in found if line and not re.search(r"\[|\b[A-Z]{3,}", line)]
+
+
+def test_every_command_in_the_manual_parses():
+    program = typer.main.get_command(app)
+    lines = [words for words in commands() if len(words) > 1 and "--help" not in words]
+    assert len(lines) > 10
+    for name, *arguments in lines:
+        program.commands[name].make_context(name, arguments)
+
+
+def test_the_commands_for_your_own_file_run(tmp_path, monkeypatch):
+    data = load_dataset("breast")
+    table = pd.DataFrame(data.inputs).add_prefix("test ")
+    table.assign(diagnosis=data.labels).to_csv(tmp_path / "patients.csv", index=False)
+    table[:5].to_csv(tmp_path / "new.csv", index=False)
+    monkeypatch.chdir(tmp_path)
+    for words in commands():
+        if words[0] in ("fit", "predict") and len(words) > 1:
+            result = CliRunner().invoke(app, words)
+            assert result.exit_code == 0, result.output
+    assert len(pd.read_csv("predictions.csv")) == 5

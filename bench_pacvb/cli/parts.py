@@ -31,8 +31,8 @@ def references(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="By default, the package's own file.")
     ] = None,
-    runs: Annotated[int, typer.Option(min=2, help="Frozen runs for each case.")] = 6,
-    effort: Annotated[float, typer.Option(help="The effort of each run.")] = 2.0,
+    runs: Annotated[int, typer.Option(min=2, help="Frozen runs for each case.")] = 8,
+    effort: Annotated[float, typer.Option(help="The effort of each run.")] = 4.0,
     missing: Annotated[
         bool, typer.Option("--missing", help="Keep the cases that are already there.")
     ] = False,
