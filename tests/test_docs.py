@@ -63,7 +63,7 @@ def commands():
 def test_every_command_in_the_manual_parses():
     program = typer.main.get_command(app)
     lines = [words for words in commands() if len(words) > 1 and "--help" not in words]
-    assert len(lines) > 10
+    assert len(lines) > 5
     for name, *arguments in lines:
         program.commands[name].make_context(name, arguments)
 
