@@ -22,17 +22,12 @@ from bench_pacvb.problems.capabilities import (
     StoredMargins,
 )
 
-from .annealing import Knot, Path, Population, difficulty, frozen_run, ladder, pilot_run
+from .annealing import Knot, Path, Population, frozen_run, ladder
 from .conjugate import ConjugatePath
-from .coordinates import CoordinatePath
 from .leapfrog import KERNELS, LeapfrogPath
+from .plans import Plan, coordinate_plan, default_particles, usual_plan
 from .vb_start import starting_fit, widened
 
-_PILOT_PARTICLES = 256
-_FEWEST_PILOT_PARTICLES = 8
-_LOG_WEIGHT_VARIANCE = 0.7
-_FEWEST_STAGES_PER_SLOWNESS = 16
-_MOST_STAGES = 2000
 _MOST_PATH_POINTS = 40
 _ONE_MODE = (
     "started from one copy of the posterior's symmetric modes, so log Z may be several nats too low"
@@ -88,7 +83,7 @@ class SMC(bp.Backend):
         return "vb-full" if problem.offers(GaussianClosedForm) else None
 
     def memory(self, problem: Any, effort: float) -> float:
-        particles = scaled(self.particles or _default_particles(problem), math.sqrt(effort))
+        particles = scaled(self.particles or default_particles(problem), math.sqrt(effort))
         from_vb = (
             self.start != "prior" and self.path is False and problem.offers(GaussianClosedForm)
         )
@@ -103,20 +98,18 @@ class SMC(bp.Backend):
         self, problem: Any, *, seed: int, effort: float, init: Posterior | None = None
     ) -> bp.Particles:
         share = math.sqrt(effort)
-        particles = scaled(self.particles or _default_particles(problem), share)
         with serial_blas():
             # An init may be an earlier run with this seed, whose noise must not be drawn again.
             salt = "" if init is None else f" after {zlib.crc32(init.mean.tobytes())}"
             start = self._starting_fit(problem, seed, init)
-            path = self._path(problem, particles, start)
-            pilot_particles = max(_FEWEST_PILOT_PARTICLES, min(particles, _PILOT_PARTICLES))
-            knots = pilot_run(path, pilot_particles, random_stream(seed, f"pilot run{salt}"))
-            stops = self._stops(problem, knots)
-            stages = ladder(knots, scaled(self.stages or _stages_for(knots), share), list(stops))
+            plan = self._plan(problem, share, start, random_stream(seed, f"pilot run{salt}"))
+            stops = self._stops(problem, plan.knots)
+            stages = ladder(plan.knots, scaled(self.stages or plan.stages, share), list(stops))
+            particles = scaled(self.particles or plan.particles, share)
 
             lower, acceptances = [], []
-            run = frozen_run(path, stages, particles, random_stream(seed, f"frozen run{salt}"))
-            for beta, population, acceptance in run:
+            rng = random_stream(seed, f"frozen run{salt}")
+            for beta, population, acceptance in frozen_run(plan.path, stages, particles, rng):
                 acceptances.append(acceptance)
                 if beta in stops:
                     lower.append(_posterior(problem.with_lam(stops[beta]), population, acceptances))
@@ -139,9 +132,15 @@ class SMC(bp.Backend):
             return bp.fit(problem, "vb-cavi", seed=seed) if self.start == "vb" else None
         return starting_fit(problem, seed) if has_closed_form else None
 
-    def _path(self, problem: Any, particles: int, start: Posterior | None) -> Path:
+    def _plan(
+        self, problem: Any, share: float, start: Posterior | None, rng: np.random.Generator
+    ) -> Plan:
+        particles = scaled(self.particles or default_particles(problem), share)
         if start and self.kernel in ("auto", "coordinate") and problem.offers(StoredMargins):
-            return CoordinatePath(problem, widened(start))
+            return coordinate_plan(problem, start, particles, rng)
+        return usual_plan(problem, self._path(problem, particles, start), particles, rng)
+
+    def _path(self, problem: Any, particles: int, start: Posterior | None) -> Path:
         if not problem.offers(ConjugateBlocks):
             kernels = KERNELS if self.kernel == "auto" else [self.kernel]
             return LeapfrogPath(problem, particles, widened(start) if start else None, kernels)
@@ -159,21 +158,6 @@ class SMC(bp.Backend):
         if max(self.path) > problem.lam:
             raise ValueError(f"path goes up to {max(self.path):g}, beyond λ = {problem.lam:g}.")
         return {float(lam) / problem.lam: float(lam) for lam in self.path}
-
-
-def _default_particles(problem: Any) -> int:
-    """More in low dimension, where they are cheap and a Gaussian misses most of a cone's tails."""
-    dimension = problem.dimension
-    if problem.offers(ConjugateBlocks):
-        return 32 * min(max(512 // dimension, 1), 32)
-    if dimension > 128:
-        return 256 if problem.offers(StoredMargins) else 512
-    return 256 * min(max(64 // dimension, 4), 16)
-
-
-def _stages_for(knots: list[Knot]) -> float:
-    fewest = _FEWEST_STAGES_PER_SLOWNESS * float(np.median([knot.slowness for knot in knots]))
-    return min(max(difficulty(knots) / _LOG_WEIGHT_VARIANCE, fewest), _MOST_STAGES)
 
 
 def _posterior(

@@ -1,0 +1,66 @@
+"""What `smc` takes from its pilot: a path, its knots, and the size of a run at effort 1."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bench_pacvb.posteriors.base import Posterior
+from bench_pacvb.problems.capabilities import ConjugateBlocks
+
+from .annealing import Knot, Path, difficulty, pilot_run
+from .coordinates import CoordinatePath
+from .vb_start import USUAL_WIDENING, widened
+
+_PILOT_PARTICLES = 256
+_FEWEST_PILOT_PARTICLES = 8
+_LOG_WEIGHT_VARIANCE = 0.7
+_FEWEST_STAGES_PER_SLOWNESS = 16
+_MOST_STAGES = 2000
+_WIDENING_PER_DIFFICULTY = 0.25
+_LENGTHENING = 4
+# A sweep grows with d, so runs are lengthened less and less up to this many dimensions.
+_LARGEST_LENGTHENED = 200
+
+
+class Plan(NamedTuple):
+    path: Path
+    knots: list[Knot]
+    particles: float
+    stages: float
+
+
+def default_particles(problem: Any) -> int:
+    """More in low dimension, where they are cheap and a Gaussian misses most of a cone's tails."""
+    dimension = problem.dimension
+    if problem.offers(ConjugateBlocks):
+        return 32 * min(max(512 // dimension, 1), 32)
+    return 512 if dimension > 128 else 256 * min(max(64 // dimension, 4), 16)
+
+
+def usual_plan(
+    problem: Any, path: Path, particles: int, rng: np.random.Generator, thinning: int = 1
+) -> Plan:
+    """The pilot has no more than the run's `particles`, and `thinning` times fewer still."""
+    count = max(_FEWEST_PILOT_PARTICLES, min(particles, _PILOT_PARTICLES) // thinning)
+    knots = pilot_run(path, count, rng)
+    fewest = _FEWEST_STAGES_PER_SLOWNESS * float(np.median([knot.slowness for knot in knots]))
+    stages = min(max(difficulty(knots) / _LOG_WEIGHT_VARIANCE, fewest), _MOST_STAGES)
+    return Plan(path, knots, default_particles(problem), stages)
+
+
+def coordinate_plan(
+    problem: Any, start: Posterior, particles: int, rng: np.random.Generator
+) -> Plan:
+    """A hard path gets a wider start, and fewer particles on a longer ladder.
+
+    Its posterior has far tails, which the rare particle that reaches one would weigh far too much.
+    Both changes send more particles there, and neither adds much to a variance that is large anyway.
+    """
+    first = usual_plan(problem, CoordinatePath(problem, widened(start)), particles, rng, 4)
+    nats = min(_WIDENING_PER_DIFFICULTY * difficulty(first.knots), problem.dimension)
+    if nats <= 2 * USUAL_WIDENING:
+        return first
+    plan = usual_plan(problem, CoordinatePath(problem, widened(start, nats)), particles, rng, 2)
+    longer = min(max(_LARGEST_LENGTHENED / problem.dimension, 1), _LENGTHENING)
+    stages = min(longer * plan.stages, _MOST_STAGES)
+    return plan._replace(particles=plan.particles / _LENGTHENING, stages=stages)
