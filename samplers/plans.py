@@ -18,8 +18,8 @@ _FEWEST_STAGES_PER_SLOWNESS = 16
 _MOST_STAGES = 2000
 _WIDENING_PER_DIFFICULTY = 0.25
 _LENGTHENING = 4
-# A sweep grows with d, so runs are lengthened less and less up to this many dimensions.
-_LARGEST_LENGTHENED = 200
+# A sweep's cost and the pilot's stages both grow with d, so the lengthening ends at this one.
+_LARGEST_LENGTHENED = 128
 
 
 class Plan(NamedTuple):
@@ -54,13 +54,13 @@ def coordinate_plan(
     """A hard path gets a wider start, and fewer particles on a longer ladder.
 
     Its posterior has far tails, which the rare particle that reaches one would weigh far too much.
-    Both changes send more particles there, and neither adds much to a variance that is large anyway.
+    Both changes send more particles there, and add little to a variance that is large anyway.
     """
     first = usual_plan(problem, CoordinatePath(problem, widened(start)), particles, rng, 4)
     nats = min(_WIDENING_PER_DIFFICULTY * difficulty(first.knots), problem.dimension)
     if nats <= 2 * USUAL_WIDENING:
         return first
     plan = usual_plan(problem, CoordinatePath(problem, widened(start, nats)), particles, rng, 2)
-    longer = min(max(_LARGEST_LENGTHENED / problem.dimension, 1), _LENGTHENING)
+    longer = min(max((_LARGEST_LENGTHENED / problem.dimension) ** 2, 0.5), _LENGTHENING)
     stages = min(longer * plan.stages, _MOST_STAGES)
     return plan._replace(particles=plan.particles / _LENGTHENING, stages=stages)
