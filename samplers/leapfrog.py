@@ -17,6 +17,7 @@ import numpy as np
 from bench_pacvb.numerics import Array, block_length
 from bench_pacvb.problems.capabilities import Steerable, Steering
 from bench_pacvb.problems.normal import Normal
+from bench_pacvb.problems.tracing import host_is_the_device
 
 from .annealing import Moved, Population, slowness
 from .particle_blocks import in_blocks
@@ -52,6 +53,7 @@ class LeapfrogPath:
         self._problem = problem
         self._on_device = jax.device_put(problem)
         self._fit = fit
+        self._risk_on_host = problem.has_faster_host_risk and host_is_the_device()
         self._frame = fit or first_frame(problem.starting_points(_LARGEST_BLOCK, 0))
         self._steps = {
             kind: _LARGEST_STEP[kind] / 2
@@ -66,9 +68,14 @@ class LeapfrogPath:
         frame, _ = self._frame_on_device(self._frame)
 
         def potentials(z: np.ndarray) -> list[Array]:
-            return [_potential(self._on_device, frame, z, self._fit is None)]
+            return [_potential(self._on_device, frame, z, self._fit is None, self._risk_on_host)]
 
-        return theta, in_blocks(potentials, self._block, self._frame.to_white(theta))[0]
+        (compiled,) = in_blocks(potentials, self._block, self._frame.to_white(theta))
+        return theta, compiled + self._host_energy(theta)
+
+    def _host_energy(self, theta: np.ndarray) -> Array:
+        """The part of the potential that compiled code leaves out."""
+        return self._problem.lam * self._problem.risk(theta) if self._risk_on_host else 0.0
 
     def _frame_on_device(self, frame: Normal) -> tuple[Normal, Steering | None]:
         if self._prepared is None or self._prepared[0] is not frame:
@@ -90,14 +97,16 @@ class LeapfrogPath:
             momentum, slack = rng.standard_normal(z.shape), rng.standard_exponential(len(z))
             # A random length keeps trajectories from resonating with the target.
             step = kernel.step * rng.uniform(0.6, 1.0, size=(len(z), 1))
-            settings = float(beta), step, kernel.kicks, self._fit is None
+            settings = float(beta), step, kernel.kicks, self._fit is None, self._risk_on_host
             return _propose(*target, z, potential, momentum, slack, *settings)
 
         white = kernel.frame.to_white(theta)
-        proposed, new_potentials, accepted = in_blocks(propose, self._block, white, potentials)
+        proposed, compiled, spare = in_blocks(propose, self._block, white, potentials)
+        energy = self._host_energy(proposed)
+        accepted = beta * energy < spare
         return Moved(
             np.where(accepted[:, None], proposed, theta),
-            np.where(accepted, new_potentials, potentials),
+            np.where(accepted, compiled + energy, potentials),
             float(accepted.mean()),
         )
 
@@ -136,13 +145,15 @@ def _log_frame_over_prior(problem: Any, frame: Normal, z: Array) -> Array:
     return frame.log_density_at_white(z) - problem.log_prior(frame.from_white(z))
 
 
-@partial(jax.jit, static_argnames="from_prior")
-def _potential(problem: Any, frame: Normal, z: Array, from_prior: bool) -> Array:
-    energy = problem.lam * problem.risk(frame.from_white(z))
+@partial(jax.jit, static_argnames=("from_prior", "without_risk"))
+def _potential(
+    problem: Any, frame: Normal, z: Array, from_prior: bool, without_risk: bool
+) -> Array:
+    energy = jnp.zeros(len(z)) if without_risk else problem.lam * problem.risk(frame.from_white(z))
     return energy if from_prior else energy + _log_frame_over_prior(problem, frame, z)
 
 
-@partial(jax.jit, static_argnames="from_prior")
+@partial(jax.jit, static_argnames=("from_prior", "without_risk"))
 def _propose(
     problem: Any,
     frame: Normal,
@@ -155,8 +166,9 @@ def _propose(
     step: Array,
     kicks: int,
     from_prior: bool,
+    without_risk: bool,
 ) -> tuple[Array, Array, Array]:
-    """The proposed θ, its potential, and whether to accept it.
+    """The proposed θ, its potential, and how much of the slack is left: accept if any is.
 
     `slack` is −log of a uniform draw: the rise in energy that the move may accept.
     """
@@ -181,6 +193,6 @@ def _propose(
     state = jnp.where(kicks == 0, turned[0], z), jnp.where(kicks == 0, turned[1], momentum)
     if steering is not None:
         state = jax.lax.fori_loop(0, kicks, leapfrog, state)
-    proposed_potential = _potential(problem, frame, state[0], from_prior)
+    proposed_potential = _potential(problem, frame, state[0], from_prior, without_risk)
     rise = energy(*state, proposed_potential) - energy(z, momentum, potential)
-    return frame.from_white(state[0]), proposed_potential, rise < slack
+    return frame.from_white(state[0]), proposed_potential, slack - rise

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import stats
 from sklearn.metrics import roc_auc_score
-from truth import assert_mean, looped_risk
+from truth import assert_mean, looped_risk, traced
 
 import bench_pacvb as bp
 from bench_pacvb.numerics import full_precision
@@ -39,6 +39,7 @@ def test_batched_risk_equals_looped_risk(kind, loss, rng):
     problem = bp.problem(kind, X, y, loss=loss)
     expected = [looped_risk(kind, loss, X, y, one) for one in theta]
     np.testing.assert_allclose(problem.risk(theta), expected, rtol=1e-12)
+    np.testing.assert_allclose(traced(problem.risk, theta), expected, rtol=1e-12)
     assert problem.risk(theta[0]) == pytest.approx(expected[0])
     zero_one = [looped_risk(kind, "zero-one", X, y, one) for one in theta]
     np.testing.assert_allclose(problem.certified_risk(theta), zero_one, rtol=1e-12)
@@ -57,15 +58,18 @@ def test_risk_is_the_same_across_memory_blocks(rng):
     theta=arrays(float, 2, elements=st.integers(-3, 3)),
 )
 def test_ranking_risks_with_many_ties(X, y, theta):
-    assert bp.problem("ranking", X, y).risk(theta) == pytest.approx(1 - roc_auc_score(y, X @ theta))
     hinge = looped_risk("ranking", "hinge", X, 2 * y - 1, theta)
-    assert bp.problem("ranking", X, y, loss="hinge").risk(theta) == pytest.approx(hinge)
+    for loss, expected in {"zero-one": 1 - roc_auc_score(y, X @ theta), "hinge": hinge}.items():
+        risk = bp.problem("ranking", X, y, loss=loss).risk
+        assert (risk(theta), traced(risk, theta)) == pytest.approx((expected, expected))
 
 
 def test_equal_rows_tie_wherever_they_stand(rng):
     X = np.tile(rng.normal(size=37), (101, 1))
     problem = bp.problem("ranking", X, np.arange(101) % 2)
-    assert (problem.risk(rng.normal(size=(33, 37))) == 0.5).all()
+    theta = rng.normal(size=(33, 37))
+    assert (problem.risk(theta) == 0.5).all()
+    assert (traced(problem.risk, theta) == 0.5).all()
 
 
 @every_risk

@@ -70,6 +70,21 @@ def test_kernels_keep_a_tempered_target(kicks, from_prior, plane, rng):
     assert_mean(weights * (np.tanh(after**2) - np.tanh(before**2)), 0)
 
 
+@pytest.mark.parametrize("from_prior", [False, True])
+def test_a_risk_on_the_host_gives_the_moves_of_a_compiled_one(from_prior, monkeypatch):
+    problem = bp.problem("ranking", *design("plane"), lam=40)
+    frame, moves = bp.fit(problem, "vb-diagonal").as_normal(), []
+    for on_host in (True, False):
+        monkeypatch.setattr(type(problem), "has_faster_host_risk", on_host)
+        rng = np.random.default_rng(0)
+        with full_precision():
+            path = LeapfrogPath(problem, 256, None if from_prior else frame, ["pcn"])
+            moves.append(path.move(*path.start(256, rng), 0.5, Kernel(frame, 1.0, 0), rng))
+    assert 0.1 < moves[0].acceptance < 0.99
+    for ours, compiled in zip(*moves, strict=True):
+        np.testing.assert_allclose(ours, compiled, atol=1e-9)
+
+
 def test_one_run_gives_the_path_over_lam(plane):
     posterior = bp.fit(plane, "smc", path=[20, 1.5, 60])
     assert [point.problem.lam for point in posterior.path] == [1.5, 20, 60]

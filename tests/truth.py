@@ -1,5 +1,6 @@
 """Independent answers, written the slow and obvious way. Nothing here imports the package."""
 
+import jax
 import numpy as np
 from scipy import stats
 from scipy.special import logsumexp
@@ -55,3 +56,12 @@ def assert_mean(samples, expected, sigmas=4):
     error = samples.std(axis=0, ddof=1) / np.sqrt(len(samples))
     miss = np.abs(samples.mean(axis=0) - expected)
     assert np.all(miss <= sigmas * error + 1e-12), f"off by {miss}, standard error {error}"
+
+
+_call = jax.jit(lambda method, problem, theta: method(problem, theta), static_argnums=0)
+
+
+def traced(risk, theta):
+    """A problem's bound method as a compiled sampler runs it, and not by its path for the host."""
+    with jax.enable_x64(True):
+        return np.asarray(_call(risk.__func__, risk.__self__, theta))

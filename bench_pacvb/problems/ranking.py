@@ -11,13 +11,14 @@ import pandas as pd
 
 from ..numerics import Array, Seed, blocks, random_stream
 from .base import Average
+from .bucketed_risks import summed_pair_losses
 from .capabilities import ExpectedRisk
 from .linear import LinearProblem
 from .margins import MarginSteering, summed_over_rows
 from .normal import Normal
 from .pairs import TIE, Pairs, expected_pair_risk
 from .sorted_risks import misordered_pairs, summed_pair_hinge
-from .tracing import random_indices
+from .tracing import batched_on_host, random_indices, suits_the_host
 
 if TYPE_CHECKING:
     from ..posteriors.base import Posterior
@@ -34,6 +35,7 @@ class Ranking(LinearProblem):
     """Linear ranking, with the zero-one loss (1 − AUC) or the hinge loss."""
 
     benchmark: ClassVar[Mapping[str, Any]] = {"data": "glass"}
+    has_faster_host_risk = True
     _baseline_scoring = "roc_auc"
 
     def _store(self, inputs: np.ndarray) -> None:
@@ -45,11 +47,27 @@ class Ranking(LinearProblem):
         self.first_equal_row = first[group.ravel()]
         self._pairs = Pairs(inputs[self.positive], inputs[~self.positive])
         self.positives_first = np.argsort(~self.positive, kind="stable")
+        self._score_columns = self.first_equal_row[self.positives_first].astype(np.uint32)
         self.positive_count = float(self.positive.sum())
         self.pair_count = float(self._pairs.count)
 
     def examples(self) -> tuple[np.ndarray, np.ndarray]:
         return self.inputs, self._signs
+
+    def risk(self, theta: Array) -> Array:
+        if suits_the_host(theta):
+            return batched_on_host(self, partial(self._host_risk_in, self.loss), theta)
+        return super().risk(theta)
+
+    def certified_risk(self, theta: Array) -> Array:
+        if suits_the_host(theta):
+            return batched_on_host(self, partial(self._host_risk_in, "zero-one"), theta)
+        return super().certified_risk(theta)
+
+    def _host_risk_in(self, loss: str, theta: np.ndarray) -> np.ndarray:
+        scores, positives = theta @ self.inputs.T, int(self.positive_count)
+        total = summed_pair_losses(loss, scores, self._score_columns, positives)
+        return total / self.pair_count
 
     def _risk_in(self, loss: str, theta: Array) -> Array:
         scores = (self.inputs @ theta.T)[self.first_equal_row].T
