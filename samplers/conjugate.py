@@ -2,53 +2,73 @@
 
 from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
-from bench_pacvb.numerics import Array, block_length
+from bench_pacvb.numerics import blocks
 from bench_pacvb.posteriors.factorised import Factorised
 from bench_pacvb.problems.capabilities import Quadratic
+from bench_pacvb.problems.triangles import draws_of, packed
 
 from .annealing import Moved, Population
-from .particle_blocks import in_blocks
 
-_LARGEST_BLOCK = 256
 _HOPELESS = 1e200
+# A sweep keeps about this many numbers for each entry of each vector's precision.
+_TEMPORARIES = 4
 
 
 class ConjugatePath:
     """From the prior, or from a mean-field fit. The sweep has no settings and always accepts."""
 
-    def __init__(self, problem: Any, particles: int, fit: Factorised | None = None) -> None:
+    def __init__(self, problem: Any, fit: Factorised | None = None) -> None:
         self._problem = problem
         self._fit = fit
-        self._target = jax.device_put((problem, None if fit is None else _Start.of(fit)))
-        cells = problem.dimension * problem.prior.width
-        self._block = min(particles, _LARGEST_BLOCK, 4 * block_length(cells))
+        self._start = None if fit is None else _Start.of(fit)
 
     def start(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         if self._fit is None:
             theta = self._problem.prior.sample(count, rng)
         else:
             theta = self._fit.sample(count, seed=int(rng.integers(2**63)))
-        return theta, in_blocks(lambda part: [_potential(*self._target, part)], self._block, theta)[
-            0
-        ]
+        return theta, self._potentials(theta, self._problem.risk(theta))
 
-    def sweep(self, theta: np.ndarray, beta: float, rng: np.random.Generator) -> list[np.ndarray]:
+    def _potentials(self, theta: np.ndarray, risks: np.ndarray) -> np.ndarray:
+        problem, start = self._problem, self._start
+        log_ratio = 0.0 if start is None else start.log_ratio_to_prior(problem.prior, theta)
+        return problem.lam * risks + log_ratio
+
+    def sweep(
+        self, theta: np.ndarray, beta: float, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The new θ and its potential."""
         prior = self._problem.prior
         # The prior to the power β is again a mixture of normals, over a gamma of β times the shape.
         shape = prior.posterior_shape * (1.0 if self._fit is None else beta)
+        normal = rng.standard_normal(theta.shape)
+        gamma = rng.gamma(shape, size=(len(theta), prior.width))
+        moved, potentials = np.empty(theta.shape), np.empty(len(theta))
+        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):  # `move` judges these
+            for part in blocks(len(theta), _TEMPORARIES * prior.dimension * prior.width):
+                moved[part], risks = self._swept(theta[part], beta, normal[part], gamma[part])
+                potentials[part] = self._potentials(moved[part], risks)
+        return moved, potentials
 
-        def kernel(theta: np.ndarray) -> Any:
-            # NumPy draws these faster than XLA does, and JAX's gamma takes seconds to compile.
-            normal = rng.standard_normal(theta.shape)
-            gamma = rng.gamma(shape, size=(len(theta), prior.width))
-            return _sweep(*self._target, theta, float(beta), normal, gamma)
-
-        return in_blocks(kernel, self._block, theta)
+    def _swept(
+        self, theta: np.ndarray, beta: float, normal: np.ndarray, gamma: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Draw γ given θ, then each block given the other. γ is forgotten again."""
+        problem, prior, start = self._problem, self._problem.prior, self._start
+        precisions = prior.precisions(prior.squares(theta), gamma)
+        if start is not None:
+            precisions *= np.where(prior.is_fixed, beta, 1.0)
+        vectors, noise = prior.blocks(theta), prior.blocks(normal)
+        for side in (0, 1):
+            risk = problem.risk_in_block(side, vectors[1 - side])
+            curvature, slope, weight = risk.curvature, risk.slope, 2 * beta * problem.lam
+            if start is not None:
+                curvature = weight * curvature + 2 * (1 - beta) * start.blocks[side].curvature
+                slope, weight = weight * slope + 2 * (1 - beta) * start.blocks[side].slope, 1.0
+            vectors[side] = draws_of(curvature, slope, weight, precisions.T[..., None], noise[side])
+        return prior.joined(vectors), risk.at(vectors[1])
 
     def move(
         self,
@@ -78,63 +98,15 @@ class _Start(NamedTuple):
 
     @classmethod
     def of(cls, fit: Factorised) -> "_Start":
-        blocks = []
+        quadratics = []
         for mean, covariance in zip(fit.means, fit.covariances, strict=True):
             stacked = np.moveaxis(covariance, -1, 0)
             half_precision = np.moveaxis(np.linalg.inv(stacked), 0, -1) / 2
             slope = (half_precision * mean).sum(axis=1)
             constant = (slope * mean).sum() + np.linalg.slogdet(2 * np.pi * stacked)[1].sum() / 2
-            blocks.append(Quadratic(half_precision[:, :, None], slope[:, None], constant))
-        return cls(blocks)
+            quadratics.append(Quadratic(packed(half_precision)[:, None], slope[:, None], constant))
+        return cls(quadratics)
 
-    def log_ratio_to_prior(self, prior: Any, theta: Array) -> Array:
+    def log_ratio_to_prior(self, prior: Any, theta: np.ndarray) -> np.ndarray:
         parts = zip(self.blocks, prior.blocks(theta), strict=True)
         return -sum(block.at(vectors) for block, vectors in parts) - prior.log_density(theta)
-
-
-@jax.jit
-def _potential(problem: Any, start: _Start | None, theta: Array) -> Array:
-    log_ratio = 0.0 if start is None else start.log_ratio_to_prior(problem.prior, theta)
-    return problem.lam * problem.risk(theta) + log_ratio
-
-
-@jax.jit
-def _sweep(
-    problem: Any, start: _Start | None, theta: Array, beta: float, normal: Array, gamma: Array
-) -> tuple[Array, Array]:
-    """Draw γ given θ, then each block given the other. γ is forgotten again."""
-    prior, weight = problem.prior, 2 * beta * problem.lam
-    precisions = prior.precisions(prior.squares(theta), gamma)
-    if start is not None:
-        precisions *= jnp.where(prior.is_fixed, beta, 1.0)
-    diagonal = (jnp.eye(prior.width)[:, :, None] * precisions.T)[..., None]
-    blocks, noise = prior.blocks(theta), prior.blocks(normal)
-    for side in (0, 1):
-        risk = problem.risk_in_block(side, blocks[1 - side])
-        precision, shift = weight * risk.curvature + diagonal, weight * risk.slope
-        if start is not None:
-            precision += 2 * (1 - beta) * start.blocks[side].curvature
-            shift += 2 * (1 - beta) * start.blocks[side].slope
-        blocks[side] = _draw_normals(precision, shift, noise[side], precisions.T)
-    theta = prior.joined(blocks)
-    log_ratio = 0.0 if start is None else start.log_ratio_to_prior(prior, theta)
-    return theta, problem.lam * risk.at(blocks[1]) + log_ratio
-
-
-def _draw_normals(precision: Array, shift: Array, noise: Array, floor: Array) -> Array:
-    """Draws from N(P⁻¹·shift, P⁻¹) for many small P of shape (k, k, ...), by elimination.
-
-    Written out so that each step runs over the whole batch. LAPACK takes the matrices one by one.
-    A pivot is at least the prior's precision `floor`, unless rounding has eaten it.
-    """
-    eliminated = []
-    for k in range(len(shift)):
-        pivot, column = jnp.maximum(precision[0, 0], floor[k, :, None]), precision[1:, 0]
-        ratios = column / pivot
-        eliminated.append((shift[0] / pivot + noise[k] * jax.lax.rsqrt(pivot), ratios))
-        precision = precision[1:, 1:] - ratios[:, None] * column[None, :]
-        shift = shift[1:] - ratios * shift[0]
-    drawn = shift  # empty by now
-    for value, ratios in reversed(eliminated):
-        drawn = jnp.concatenate([(value - (ratios * drawn).sum(axis=0))[None], drawn])
-    return drawn

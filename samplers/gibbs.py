@@ -12,7 +12,7 @@ import numpy as np
 import bench_pacvb as bp
 from bench_pacvb import checks
 from bench_pacvb.backend import scaled
-from bench_pacvb.numerics import random_stream
+from bench_pacvb.numerics import random_stream, serial_blas
 from bench_pacvb.posteriors.base import Posterior
 from bench_pacvb.problems.capabilities import ConjugateBlocks
 from bench_pacvb.progress import tracked
@@ -48,14 +48,15 @@ class Gibbs(bp.Backend):
         self, problem: Any, *, seed: int, effort: float, init: Posterior | None = None
     ) -> bp.Chains:
         rng = random_stream(seed, "gibbs")
-        path = ConjugatePath(problem, self.chains)
+        path = ConjugatePath(problem)
         theta = starting_points(problem, self.chains, init, rng)
-        sweeps = scaled(self.sweeps, effort)
+        warm_up, sweeps = scaled(self.warm_up, effort, least=0), scaled(self.sweeps, effort)
         room = max(_FEWEST_KEPT, min(_MOST_KEPT, _MOST_KEPT_NUMBERS // theta.size))
         thinning = -(-sweeps // room)
-        kept = []
-        for sweep in tracked(range(-scaled(self.warm_up, effort, least=0), sweeps), "sweeps"):
-            theta, _ = path.sweep(theta, 1.0, rng)
-            if sweep >= 0 and (sweeps - 1 - sweep) % thinning == 0:
-                kept.append(theta)
-        return bp.Chains(problem, np.stack(kept, axis=1))
+        kept = np.empty((self.chains, -(-sweeps // thinning), problem.dimension))
+        with serial_blas():
+            for sweep in tracked(range(-warm_up, sweeps), "sweeps"):
+                theta, _ = path.sweep(theta, 1.0, rng)
+                if sweep >= 0 and (sweeps - 1 - sweep) % thinning == 0:
+                    kept[:, sweep // thinning] = theta
+        return bp.Chains(problem, kept, diagnostics={"sweeps": warm_up + sweeps})

@@ -147,7 +147,7 @@ class SMC(bp.Backend):
             return LeapfrogPath(problem, particles, widened(start) if start else None, kernels)
         if start is not None and not isinstance(start, Factorised):
             raise ValueError("On this problem smc starts only from the prior or a vb-cavi fit.")
-        return ConjugatePath(problem, particles, start)
+        return ConjugatePath(problem, start)
 
     def _stops(self, problem: Any, knots: list[Knot]) -> dict[float, float]:
         """The λ of each β at which to keep the particles."""

@@ -3,10 +3,9 @@ import pytest
 from bench_pacvb_samplers.conjugate import ConjugatePath
 from bench_pacvb_variational.cavi import best_precisions, sweep
 from scipy import integrate, stats
-from truth import assert_mean, matrix_scores, two_column_log_z
+from truth import assert_mean, matrix_scores, traced, two_column_log_z
 
 import bench_pacvb as bp
-from bench_pacvb.numerics import full_precision
 from bench_pacvb.problems import entries
 from bench_pacvb.references import design, references
 
@@ -33,9 +32,10 @@ def test_batched_risks_equal_looped_risks(layout, offsets, rng):
     theta = rng.normal(size=(6, problem.dimension))
     scores = np.array([matrix_scores(one, SHAPE, RANK, offsets)[rows, cols] for one in theta])
     scores += CENTRE
-    np.testing.assert_allclose(problem.risk(theta), ((scores - values) ** 2).mean(axis=1))
     clipped = ((scores.clip(-1, 2) - values) ** 2).mean(axis=1) / 9
-    np.testing.assert_allclose(problem.certified_risk(theta), clipped)
+    for run in (lambda risk: risk(theta), lambda risk: traced(risk, theta)):
+        np.testing.assert_allclose(run(problem.risk), ((scores - values) ** 2).mean(axis=1))
+        np.testing.assert_allclose(run(problem.certified_risk), clipped)
 
 
 @pytest.mark.parametrize("prior_variance", [None, 0.7])
@@ -99,12 +99,11 @@ def test_mean_field_kl_agrees_with_scipy_densities(prior_variance, rng):
 def test_free_energy_falls_at_every_sweep(rng):
     problem = small_matrix(rng, offsets=True)[0]
     state = bp.fit(problem, "vb-cavi", sweeps=1)
-    means, covariances, trace = state.means, state.covariances, [state.free_energy]
-    with full_precision():
-        for _ in range(30):
-            precisions = best_precisions(problem, means, covariances)
-            means, covariances, value = sweep(problem, means, covariances, precisions, problem.lam)
-            trace.append(float(value))
+    means, covariances, trace = state.means, state.triangles, [state.free_energy]
+    for _ in range(30):
+        precisions = best_precisions(problem, means, covariances)
+        means, covariances, value = sweep(problem, means, covariances, precisions, problem.lam)
+        trace.append(value)
     assert (np.diff(trace) < 1e-10).all()
     assert trace[1] == pytest.approx(bp.fit(problem, "vb-cavi", sweeps=2).free_energy)
 
@@ -114,8 +113,7 @@ def test_gibbs_sweep_keeps_the_gibbs_posterior(layout, rng):
     problem = small_matrix(rng, offsets=True, lam=1.5, variance_shape=3, variance_scale=1)[0]
     theta = problem.prior.sample(20_000, 0)
     weights = np.exp(-problem.lam * problem.risk(theta))
-    with full_precision():
-        moved, potentials = ConjugatePath(problem, 32).sweep(theta, 1.0, rng)
+    moved, potentials = ConjugatePath(problem).sweep(theta, 1.0, rng)
     np.testing.assert_allclose(potentials, problem.lam * problem.risk(moved))
     for statistic in (problem.risk, problem.prior.log_density):
         assert_mean(weights * (statistic(moved) - statistic(theta)), 0)

@@ -1,15 +1,13 @@
 """One-bit matrices, and what coordinate ascent makes of spare or sleeping columns."""
 
-import jax.numpy as jnp
 import numpy as np
 import pytest
 from bench_pacvb_variational.cavi import best_precisions, sweep
 from scipy.special import logsumexp
-from truth import assert_mean, matrix_scores
+from truth import assert_mean, matrix_scores, traced
 
 import bench_pacvb as bp
 from bench_pacvb.data.dataset import load_dataset
-from bench_pacvb.numerics import full_precision
 from bench_pacvb.problems import entries
 from bench_pacvb.problems.bilinear import score_moments
 
@@ -37,31 +35,26 @@ def test_one_bit_risks_equal_looped_risks(bits, rng, dense_cells, monkeypatch):
     problem = build()
     theta = rng.normal(size=(6, problem.dimension))
     scores = CENTRE + np.array([matrix_scores(one, SHAPE, 2, True)[rows, cols] for one in theta])
-    np.testing.assert_allclose(problem.risk(theta), np.maximum(1 - signs * scores, 0).mean(axis=1))
+    hinge = np.maximum(1 - signs * scores, 0).mean(axis=1)
+    np.testing.assert_allclose([problem.risk(theta), traced(problem.risk, theta)], [hinge, hinge])
     np.testing.assert_allclose(problem.certified_risk(theta), (signs * scores < 0).mean(axis=1))
 
 
-@pytest.mark.parametrize("dense_cells", [0, 100])
-def test_one_bit_sweeps_lower_a_true_bound_on_the_free_energy(bits, dense_cells, monkeypatch):
-    monkeypatch.setattr(entries, "DENSE_CELLS", dense_cells)
+def test_one_bit_sweeps_lower_a_true_bound_on_the_free_energy(bits):
     build, rows, cols, signs = bits
     posterior = bp.fit(problem := build(), "vb-cavi", sweeps=1)
     theta = posterior.sample(4000)
     scores = np.array([matrix_scores(one, SHAPE, 2, True)[rows, cols] for one in theta])
-    means, covariances, trace = posterior.means, posterior.covariances, []
-    with full_precision():
-        mean, variance = map(
-            np.array, score_moments(2, problem.entries.indices, means, covariances)
-        )
-        given = [jnp.asarray(part) for part in means]
-        quadratic = problem.quadratic_bound(means, covariances).risk_in_block(
-            0, given[1], covariances[1]
-        )
-        bound = float(quadratic.at(means[0], covariances[0]))
-        for _ in range(20):
-            precisions = best_precisions(problem, means, covariances)
-            means, covariances, value = sweep(problem, means, covariances, precisions, problem.lam)
-            trace.append(float(value))
+    means, covariances, trace = posterior.means, posterior.triangles, []
+    mean, variance = score_moments(2, problem.entries.indices, means, covariances)
+    quadratic = problem.quadratic_bound(means, covariances).risk_in_block(
+        0, means[1], covariances[1]
+    )
+    bound = quadratic.at(means[0], covariances[0])
+    for _ in range(20):
+        precisions = best_precisions(problem, means, covariances)
+        means, covariances, value = sweep(problem, means, covariances, precisions, problem.lam)
+        trace.append(value)
     assert_mean(scores, mean)
     assert_mean((scores - mean) ** 2, variance)
     assert_mean(problem.risk(theta), posterior.risk)

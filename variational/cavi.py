@@ -8,22 +8,20 @@ squared one is replaced by its best quadratic upper bound before each sweep.
 from dataclasses import dataclass
 from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
 import bench_pacvb as bp
 from bench_pacvb import checks
 from bench_pacvb.backend import Diverged, scaled
-from bench_pacvb.numerics import Array, random_stream
+from bench_pacvb.numerics import Array, random_stream, serial_blas
 from bench_pacvb.posteriors.base import Posterior
 from bench_pacvb.posteriors.factorised import Factorised, expected_squares, mean_field_kl
 from bench_pacvb.problems.capabilities import BoundedByBlocks
+from bench_pacvb.problems.triangles import diagonal_places, normals_of, triangle_size, unpacked
 from bench_pacvb.progress import tracked
 
-_FIRST_SHARE_OF_LAM = 0.05
-_ANNEALING_SWEEPS = 20
-_HELD_SWEEPS = 20
+# Twenty sweeps up the ladder, and twenty at its top.
+_SHARES_OF_LAM = (*np.geomspace(0.05, 1, 20), *[1.0] * 20)
 # In posterior deviations.
 _SHAKE = 0.1
 
@@ -52,27 +50,27 @@ class CAVI(bp.Backend):
         self, problem: Any, *, seed: int, effort: float, init: Posterior | None = None
     ) -> Factorised:
         budget = scaled(self.sweeps, effort)
-        on_device = jax.device_put(problem)
         means, covariances = _start(problem, seed, init)
-        if init is None:
-            means, covariances = _annealed(on_device, means, covariances, problem.lam, seed)
         trace = [np.inf]
-        for _ in tracked(range(budget), "sweeps"):
-            precisions = best_precisions(on_device, means, covariances)
-            means, covariances, free_energy = sweep(
-                on_device, means, covariances, precisions, problem.lam
-            )
-            trace.append(float(free_energy))
-            if not np.isfinite(trace[-1]):
-                raise Diverged("The free energy of coordinate ascent is not finite.")
-            if converged := trace[-2] - trace[-1] < self.tolerance:
-                break
+        with serial_blas(), np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+            if init is None:
+                means, covariances = _annealed(problem, means, covariances, seed)
+            for _ in tracked(range(budget), "sweeps"):
+                precisions = best_precisions(problem, means, covariances)
+                means, covariances, free_energy = sweep(
+                    problem, means, covariances, precisions, problem.lam
+                )
+                trace.append(free_energy)
+                if not np.isfinite(free_energy):
+                    raise Diverged("The free energy of coordinate ascent is not finite.")
+                if converged := trace[-2] - trace[-1] < self.tolerance:
+                    break
         return Factorised(
             problem,
             means,
-            covariances,
+            [unpacked(part, problem.prior.width) for part in covariances],
             alarms=() if converged else (f"not converged in {budget} sweeps",),
-            diagnostics={"sweeps": len(trace) - 1},
+            diagnostics={"sweeps": len(trace) - 1 + len(_SHARES_OF_LAM) * (init is None)},
         )
 
 
@@ -80,18 +78,18 @@ def _start(problem: Any, seed: int, init: Posterior | None) -> tuple[list[Array]
     if init is not None and getattr(init.problem.prior, "shape", None) != problem.prior.shape:
         raise ValueError(f"init was not fitted on a matrix of shape {problem.prior.shape}.")
     if isinstance(init, Factorised):
-        return init.means, init.covariances
+        return init.means, init.triangles
     # Zero means are a fixed point. A sampler's mean is near it too, by symmetry, so take a draw.
     if init is None:
         theta = problem.starting_points(1, random_stream(seed, "start"))[0]
     else:
         theta = init.sample(1, seed)[0]
     means = problem.prior.blocks(theta)
-    return means, [np.zeros((len(mean), *mean.shape)) for mean in means]
+    return means, [np.zeros((triangle_size(len(mean)), mean.shape[1])) for mean in means]
 
 
 def _annealed(
-    problem: Any, means: list[Array], covariances: list[Array], lam: float, seed: int
+    problem: Any, means: list[Array], covariances: list[Array], seed: int
 ) -> tuple[list[Array], list[Array]]:
     """Raise λ step by step, which leads past the poor local optima of alternating least squares.
 
@@ -99,39 +97,33 @@ def _annealed(
     Their means would still fall to zero, which is a fixed point at every λ, so they are shaken.
     """
     held, rng = best_precisions(problem, means, covariances), random_stream(seed, "shaking")
-    for share in [*np.geomspace(_FIRST_SHARE_OF_LAM, 1, _ANNEALING_SWEEPS), *[1] * _HELD_SWEEPS]:
+    for share in _SHARES_OF_LAM:
         means = [_shaken(*block, rng) for block in zip(means, covariances, strict=True)]
-        means, covariances, _ = sweep(problem, means, covariances, held, float(share * lam))
+        means, covariances, _ = sweep(problem, means, covariances, held, share * problem.lam)
     return means, covariances
 
 
 def _shaken(mean: Array, covariance: Array, rng: np.random.Generator) -> np.ndarray:
-    deviations = np.sqrt(np.asarray(covariance).diagonal().T)
-    return np.asarray(mean) + _SHAKE * deviations * rng.standard_normal(deviations.shape)
+    deviations = np.sqrt(covariance[diagonal_places(len(mean))])
+    return mean + _SHAKE * deviations * rng.standard_normal(deviations.shape)
 
 
-@jax.jit
 def best_precisions(problem: Any, means: list[Array], covariances: list[Array]) -> Array:
     """E[1/γ] under the best law for γ."""
     squares = expected_squares(means, covariances)
     return problem.prior.precisions(squares, problem.prior.posterior_shape)
 
 
-@jax.jit
 def sweep(
     problem: Any, means: list[Array], covariances: list[Array], precisions: Array, lam: float
-) -> tuple[list[Array], list[Array], Array]:
+) -> tuple[list[Array], list[Array], float]:
     """Update each block in turn. After `best_precisions` the free energy, returned too, falls."""
     prior, bound = problem.prior, problem.quadratic_bound(means, covariances)
-    means, covariances, log_det = list(means), list(covariances), jnp.zeros(())
+    means, covariances, log_det = list(means), list(covariances), 0.0
     for side in (0, 1):
         risk = bound.risk_in_block(side, means[1 - side], covariances[1 - side])
-        precision = 2 * lam * jnp.moveaxis(risk.curvature, -1, 0) + jnp.diag(precisions)
-        root = jnp.linalg.cholesky(precision)
-        identity = jnp.broadcast_to(jnp.eye(prior.width), root.shape)
-        covariance = jax.scipy.linalg.cho_solve((root, True), identity)
-        covariances[side] = jnp.moveaxis(covariance, 0, -1)
-        means[side] = 2 * lam * (covariances[side] * risk.slope).sum(axis=1)
-        log_det -= 2 * jnp.log(jnp.diagonal(root, axis1=1, axis2=2)).sum()
+        best = normals_of(risk.curvature, risk.slope, 2 * lam, precisions[:, None])
+        means[side], covariances[side] = best.means, best.covariances
+        log_det += best.log_det
     kl = mean_field_kl(prior, expected_squares(means, covariances), log_det)
-    return means, covariances, lam * risk.at(means[1], covariances[1]) + kl
+    return means, covariances, float(lam * risk.at(means[1], covariances[1]) + kl)

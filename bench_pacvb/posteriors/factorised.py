@@ -3,20 +3,19 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
-from ..numerics import Array, full_precision, random_stream
+from ..numerics import Array, random_stream
 from ..problems.base import Average, Problem
 from ..problems.capabilities import ConjugateBlocks
+from ..problems.triangles import diagonal_places, packed
 from .base import Divergence, Posterior, fitted_array
 
 
 def expected_squares(means: Sequence[Array], covariances: Sequence[Array]) -> Array:
-    """Each coordinate's expected sum of squares over all vectors."""
+    """Each coordinate's expected sum of squares over all vectors. Covariances are `triangles`."""
     return sum(
-        (mean**2).sum(axis=-1) + covariance.sum(axis=-1).diagonal()
+        (mean**2).sum(axis=-1) + covariance[diagonal_places(len(mean))].sum(axis=-1)
         for mean, covariance in zip(means, covariances, strict=True)
     )
 
@@ -28,11 +27,6 @@ def mean_field_kl(prior: Any, squares: Array, log_det: Array) -> Array:
     """
     entropy = (prior.dimension * np.log(2 * np.pi * np.e) + log_det) / 2
     return -entropy - prior.log_density_of_squares(squares)
-
-
-@jax.jit
-def _expected_risk(problem: Any, means: list[Array], covariances: list[Array]) -> Array:
-    return problem.risk_in_block(0, means[1], covariances[1]).at(means[0], covariances[0])
 
 
 class Factorised(Posterior):
@@ -57,6 +51,11 @@ class Factorised(Posterior):
         return self.problem.prior.joined(self.means)
 
     @property
+    def triangles(self) -> list[np.ndarray]:
+        """The covariances, packed."""
+        return [packed(part) for part in self.covariances]
+
+    @property
     def _scores_at_mean(self) -> bool:
         return True  # a score is linear in each of two independent blocks
 
@@ -74,15 +73,15 @@ class Factorised(Posterior):
 
     def _divergence(self) -> Divergence:
         log_det = 2 * sum(np.log(roots.diagonal(axis1=1, axis2=2)).sum() for roots in self._roots)
-        squares = expected_squares(self.means, self.covariances)
+        squares = expected_squares(self.means, self.triangles)
         kl = float(mean_field_kl(self.problem.prior, squares, log_det))
         return Divergence(max(0.0, kl), "exact")
 
     def mean_risk(self, problem: Any, *, certified: bool) -> Average:
         if not certified and problem.offers(ConjugateBlocks):
-            with full_precision():
-                means = [jnp.asarray(mean) for mean in self.means]
-                return Average(float(_expected_risk(problem, means, self.covariances)))
+            means, triangles = self.means, self.triangles
+            risk = problem.risk_in_block(0, means[1], triangles[1])
+            return Average(float(risk.at(means[0], triangles[0])))
         # Clipping has no closed form, and leaving it out would hold VB to a looser bound.
         rng = random_stream(0, "fresh draws")
         return problem.risk_of_vectors(

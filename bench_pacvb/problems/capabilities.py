@@ -11,6 +11,7 @@ import numpy as np
 from ..numerics import Array, Seed
 from .base import Average
 from .normal import Normal
+from .triangles import multiplicities, outer_products
 
 if TYPE_CHECKING:
     from ..online.game import Game
@@ -152,8 +153,8 @@ class GaussianClosedForm(Protocol):
 class Quadratic(NamedTuple):
     """Σ_i (x_iᵀ·curvature_i·x_i − 2·slope_iᵀ·x_i) + constant, over the vectors x_i of a block.
 
-    Coordinates come first and the vectors last, with any batch between: `curvature` has shape
-    (k, k, ..., m), `slope` (k, ..., m) and `constant` (...).
+    Coordinates come first and the vectors last, with any batch between: `slope` has shape
+    (k, ..., m) and `constant` (...). Curvatures and covariances are `triangles`. All is NumPy.
     """
 
     curvature: Array
@@ -162,11 +163,11 @@ class Quadratic(NamedTuple):
 
     def at(self, mean: Array, covariance: Array | None = None) -> Array:
         """The value at the vectors `mean`, or its expectation if they have a covariance."""
-        moments = mean[:, None] * mean[None, :]
+        moments = outer_products(mean)
         if covariance is not None:
-            moments = moments + covariance
-        terms = (self.curvature * moments).sum(axis=(0, 1)) - 2 * (self.slope * mean).sum(axis=0)
-        return terms.sum(axis=-1) + self.constant
+            moments += covariance
+        square = multiplicities(len(mean)) @ np.einsum("t...m,t...m->t...", self.curvature, moments)
+        return square - 2 * np.einsum("k...m,k...m->...", self.slope, mean) + self.constant
 
 
 @runtime_checkable

@@ -12,7 +12,7 @@ from ..data.dataset import Dataset
 from ..data.splits import Rows
 from ..numerics import Array, Seed, blocks, random_stream
 from .base import Assessment, Average, Baseline, Problem
-from .bilinear import SquaredErrors, bilinear_scores, score_moments, whole_matrices
+from .bilinear import SquaredErrors, bilinear_scores, entry_scores, score_moments, whole_matrices
 from .capabilities import ConjugateBlocks, Continuous, Differentiable, Quadratic, Solution, Solvable
 from .entries import Entries, checked_indices, checked_shape, smallest_shape
 from .factor_prior import FactorPrior
@@ -20,7 +20,7 @@ from .labels import two_classes
 from .normal import Normal
 from .outcomes import Numbers, Signs
 from .solutions import of_two_columns
-from .tracing import batched, random_indices
+from .tracing import batched, batched_on_host, random_indices, suits_the_host
 from .true_gradient import TrueGradient
 
 if TYPE_CHECKING:
@@ -106,20 +106,42 @@ class Factorization(Problem, Continuous, Differentiable):
         cols = self.prior.gathered(theta, indices[:, 1] + self.entries.shape[0])
         return bilinear_scores(self.prior.rank, rows, cols)
 
-    @batched
+    def _host_scores(self, theta: np.ndarray, indices: np.ndarray) -> np.ndarray:
+        prior = self.prior
+        vectors = np.reshape(theta, (-1, prior.vectors, prior.width))
+        scores = entry_scores(prior.rank, vectors, self.entries.shape[0], indices)
+        return scores.reshape(*np.shape(theta)[:-1], len(indices))
+
+    def _host_risk(self, loss: Callable[[Array, Array], Array], theta: Array) -> np.ndarray:
+        indices, values = self.entries.indices, self.entries.values
+        return batched_on_host(
+            self, lambda block: loss(self._host_scores(block, indices), values).mean(axis=1), theta
+        )
+
     def risk(self, theta: Array) -> Array:
+        if suits_the_host(theta):
+            return self._host_risk(self.outcome.loss, theta)
+        return self._device_risk(theta)
+
+    def certified_risk(self, theta: Array) -> Array:
+        if suits_the_host(theta):
+            return self._host_risk(self.outcome.certified_loss, theta)
+        return self._device_certified_risk(theta)
+
+    @batched
+    def _device_risk(self, theta: Array) -> Array:
         entries, loss = self.entries, self.outcome.loss
         if not entries.is_dense:
             return loss(self._centred_scores(theta, entries.indices), entries.values).mean(axis=-1)
-        rows, cols = self.prior.blocks(theta)
+        scores = whole_matrices(self.prior.rank, *self.prior.blocks(theta))
         if self.loss == "squared":
-            return self.risk_in_block(0, cols).at(rows)
-        scores = whole_matrices(self.prior.rank, rows, cols)
+            terms = scores * (entries.counts * scores - 2 * entries.totals)
+            return terms.sum(axis=(1, 2)) / self.size + entries.mean_square
         ups, downs = (entries.counts + entries.totals) / 2, (entries.counts - entries.totals) / 2
         return (ups * loss(scores, 1) + downs * loss(scores, -1)).sum(axis=(1, 2)) / self.size
 
     @batched
-    def certified_risk(self, theta: Array) -> Array:
+    def _device_certified_risk(self, theta: Array) -> Array:
         scores = self._centred_scores(theta, self.entries.indices)
         return self.outcome.certified_loss(scores, self.entries.values).mean(axis=-1)
 
@@ -156,7 +178,7 @@ class Factorization(Problem, Continuous, Differentiable):
 
     def starting_points(self, count: int, seed: Seed) -> np.ndarray:
         """Factors whose products have the data's scale. The prior's tails are too heavy."""
-        variance = np.sqrt(np.mean(self.entries.values**2) / self.prior.rank) or 1.0
+        variance = np.sqrt(self.entries.mean_square / self.prior.rank) or 1.0
         noise = random_stream(seed, "start").standard_normal((count, self.dimension))
         return np.sqrt(variance) * noise
 
@@ -202,7 +224,7 @@ class Factorization(Problem, Continuous, Differentiable):
         return checked_indices(inputs, self.entries.shape)
 
     def scores(self, theta: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        return self.outcome.centre + self._centred_scores(theta, inputs)
+        return self.outcome.centre + self._host_scores(theta, inputs)
 
     def predictions(self, scores: np.ndarray) -> np.ndarray:
         return self.outcome.predictions(scores)
