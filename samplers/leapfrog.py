@@ -4,9 +4,11 @@ Both work in a frame where the target is near N(0, I), and follow that part exac
 position into momentum. One rotation alone is preconditioned Crank-Nicolson (Cotter et al. 2013).
 The steered kernel adds kicks from a smoothed gradient of the rest (Shahbaba et al. 2014, Split
 Hamiltonian Monte Carlo). Both accept on the exact risk, so both are exact.
+
+A move is compiled, unless the problem is faster on the host: then the same lines run in NumPy.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,7 +17,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from bench_pacvb.numerics import Array, block_length
-from bench_pacvb.problems.capabilities import Steerable, Steering
+from bench_pacvb.problems.capabilities import FastOnHost, Steerable, Steering
 from bench_pacvb.problems.normal import Normal
 from bench_pacvb.problems.tracing import host_is_the_device
 
@@ -51,9 +53,9 @@ class LeapfrogPath:
         self, problem: Any, particles: int, fit: Normal | None, kernels: Sequence[str] = KERNELS
     ) -> None:
         self._problem = problem
-        self._on_device = jax.device_put(problem)
+        self._on_host = problem.offers(FastOnHost) and host_is_the_device()
+        self._placed = problem if self._on_host else jax.device_put(problem)
         self._fit = fit
-        self._risk_on_host = problem.has_faster_host_risk and host_is_the_device()
         self._frame = fit or first_frame(problem.starting_points(_LARGEST_BLOCK, 0))
         self._steps = {
             kind: _LARGEST_STEP[kind] / 2
@@ -65,22 +67,27 @@ class LeapfrogPath:
 
     def start(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         theta = np.asarray((self._fit or self._problem.prior).sample(count, rng), dtype=np.float64)
-        frame, _ = self._frame_on_device(self._frame)
+        frame, _ = self._placed_frame(self._frame)
+        potential = _potential if self._on_host else _compiled_potential
 
         def potentials(z: np.ndarray) -> list[Array]:
-            return [_potential(self._on_device, frame, z, self._fit is None, self._risk_on_host)]
+            return [potential(self._placed, frame, z, self._fit is None)]
 
-        (compiled,) = in_blocks(potentials, self._block, self._frame.to_white(theta))
-        return theta, compiled + self._host_energy(theta)
+        return theta, self._in_blocks(potentials, self._frame.to_white(theta))[0]
 
-    def _host_energy(self, theta: np.ndarray) -> Array:
-        """The part of the potential that compiled code leaves out."""
-        return self._problem.lam * self._problem.risk(theta) if self._risk_on_host else 0.0
+    def _in_blocks(self, kernel: Callable[..., Any], *arrays: np.ndarray) -> list[np.ndarray]:
+        if not self._on_host:
+            return in_blocks(kernel, self._block, *arrays)
+        with np.errstate(over="ignore", invalid="ignore"):  # such a proposal is rejected
+            return list(kernel(*arrays))
 
-    def _frame_on_device(self, frame: Normal) -> tuple[Normal, Steering | None]:
+    def _placed_frame(self, frame: Normal) -> tuple[Normal, Steering | None]:
         if self._prepared is None or self._prepared[0] is not frame:
-            steering = self._problem.steering(frame) if "steered" in self._steps else None
-            self._prepared = frame, jax.device_put((frame, steering))
+            problem, steering = self._problem, None
+            if "steered" in self._steps:
+                steering = (problem.host_steering if self._on_host else problem.steering)(frame)
+            placed = (frame, steering) if self._on_host else jax.device_put((frame, steering))
+            self._prepared = frame, placed
         return self._prepared[1]
 
     def move(
@@ -91,22 +98,21 @@ class LeapfrogPath:
         kernel: Kernel,
         rng: np.random.Generator,
     ) -> Moved:
-        target = self._on_device, *self._frame_on_device(kernel.frame)
+        target = self._placed, *self._placed_frame(kernel.frame)
+        proposal: Any = _propose if self._on_host else _compiled_propose
 
         def propose(z: np.ndarray, potential: np.ndarray) -> Any:
             momentum, slack = rng.standard_normal(z.shape), rng.standard_exponential(len(z))
             # A random length keeps trajectories from resonating with the target.
             step = kernel.step * rng.uniform(0.6, 1.0, size=(len(z), 1))
-            settings = float(beta), step, kernel.kicks, self._fit is None, self._risk_on_host
-            return _propose(*target, z, potential, momentum, slack, *settings)
+            settings = float(beta), step, kernel.kicks, self._fit is None
+            return proposal(*target, z, potential, momentum, slack, *settings)
 
         white = kernel.frame.to_white(theta)
-        proposed, compiled, spare = in_blocks(propose, self._block, white, potentials)
-        energy = self._host_energy(proposed)
-        accepted = beta * energy < spare
+        proposed, new_potentials, accepted = self._in_blocks(propose, white, potentials)
         return Moved(
             np.where(accepted[:, None], proposed, theta),
-            np.where(accepted, compiled + energy, potentials),
+            np.where(accepted, new_potentials, potentials),
             float(accepted.mean()),
         )
 
@@ -145,15 +151,18 @@ def _log_frame_over_prior(problem: Any, frame: Normal, z: Array) -> Array:
     return frame.log_density_at_white(z) - problem.log_prior(frame.from_white(z))
 
 
-@partial(jax.jit, static_argnames=("from_prior", "without_risk"))
-def _potential(
-    problem: Any, frame: Normal, z: Array, from_prior: bool, without_risk: bool
-) -> Array:
-    energy = jnp.zeros(len(z)) if without_risk else problem.lam * problem.risk(frame.from_white(z))
+def _mismatch_gradient(problem: Any, frame: Normal, z: Array) -> Array:
+    if not isinstance(z, np.ndarray):
+        return jax.grad(lambda z: _log_frame_over_prior(problem, frame, z).sum())(z)
+    prior = problem.prior
+    return frame.whitened_rows((frame.from_white(z) - prior.mean) / prior.variance) - z
+
+
+def _potential(problem: Any, frame: Normal, z: Array, from_prior: bool) -> Array:
+    energy = problem.lam * problem.risk(frame.from_white(z))
     return energy if from_prior else energy + _log_frame_over_prior(problem, frame, z)
 
 
-@partial(jax.jit, static_argnames=("from_prior", "without_risk"))
 def _propose(
     problem: Any,
     frame: Normal,
@@ -166,13 +175,13 @@ def _propose(
     step: Array,
     kicks: int,
     from_prior: bool,
-    without_risk: bool,
 ) -> tuple[Array, Array, Array]:
-    """The proposed θ, its potential, and how much of the slack is left: accept if any is.
+    """The proposed θ, its potential, and whether to accept it.
 
     `slack` is −log of a uniform draw: the rise in energy that the move may accept.
     """
-    cos, sin = jnp.cos(step / 2), jnp.sin(step / 2)
+    xp = z.__array_namespace__()
+    cos, sin = xp.cos(step / 2), xp.sin(step / 2)
     mismatch = partial(_log_frame_over_prior, problem, frame)
 
     def half_turn(z: Array, p: Array) -> tuple[Array, Array]:
@@ -182,17 +191,27 @@ def _propose(
         assert steering is not None
         z, p = half_turn(*state)
         force = beta * problem.lam * steering.gradient(z, _WIDTH_PER_STEP * step)
-        force += (1.0 if from_prior else beta) * jax.grad(lambda z: mismatch(z).sum())(z)
+        force += (1.0 if from_prior else beta) * _mismatch_gradient(problem, frame, z)
         return half_turn(z, p - step * force)
 
     def energy(z: Array, p: Array, potential: Array) -> Array:
         gaussian = (z**2 + p**2).sum(axis=1) / 2
         return gaussian + beta * potential + (mismatch(z) if from_prior else 0.0)
 
-    turned = half_turn(*half_turn(z, momentum))
-    state = jnp.where(kicks == 0, turned[0], z), jnp.where(kicks == 0, turned[1], momentum)
-    if steering is not None:
-        state = jax.lax.fori_loop(0, kicks, leapfrog, state)
-    proposed_potential = _potential(problem, frame, state[0], from_prior, without_risk)
+    state: tuple[Array, Array] = z, momentum
+    if xp is np:
+        for kick in range(kicks):
+            state = leapfrog(kick, state)
+        state = state if kicks else half_turn(*half_turn(*state))
+    else:
+        turned = half_turn(*half_turn(*state))
+        state = jnp.where(kicks == 0, turned[0], z), jnp.where(kicks == 0, turned[1], momentum)
+        if steering is not None:
+            state = jax.lax.fori_loop(0, kicks, leapfrog, state)
+    proposed_potential = _potential(problem, frame, state[0], from_prior)
     rise = energy(*state, proposed_potential) - energy(z, momentum, potential)
-    return frame.from_white(state[0]), proposed_potential, slack - rise
+    return frame.from_white(state[0]), proposed_potential, rise < slack
+
+
+_compiled_potential = jax.jit(_potential, static_argnames="from_prior")
+_compiled_propose = jax.jit(_propose, static_argnames="from_prior")

@@ -92,12 +92,8 @@ class SMC(bp.Backend):
         from_vb = (
             self.start != "prior" and self.path is False and problem.offers(GaussianClosedForm)
         )
-        per_particle = problem.prior.width if problem.offers(ConjugateBlocks) else 1
-        return (
-            8.0
-            * problem.dimension
-            * (8 * particles * per_particle + 30 * problem.dimension * from_vb)
-        )
+        sweep = 6 * problem.prior.width if problem.offers(ConjugateBlocks) else 0
+        return 8.0 * problem.dimension * (8 * particles + sweep + 30 * problem.dimension * from_vb)
 
     def fit(
         self, problem: Any, *, seed: int, effort: float, init: Posterior | None = None
@@ -124,7 +120,7 @@ class SMC(bp.Backend):
             if start is not None and problem.has_symmetries:
                 alarms.append(_ONE_MODE)
             if start is not None and start.problem is problem and start.kl_status == "exact":
-                alarms += below_variational_bound(population.log_z, start.free_energy)
+                alarms += below_variational_bound(population.log_z, _free_energy_ceiling(start))
             return _posterior(problem, population, acceptances, alarms=alarms, path=lower)
 
     def _starting_fit(self, problem: Any, seed: int, init: Posterior | None) -> Posterior | None:
@@ -169,6 +165,14 @@ def _default_particles(problem: Any) -> int:
     if dimension > 128:
         return 256 if problem.offers(StoredMargins) else 512
     return 256 * min(max(64 // dimension, 4), 16)
+
+
+def _free_energy_ceiling(fit: Posterior) -> float:
+    """A risk averaged over a sample of many pairs may be low by several standard errors."""
+    risk, draws = fit.mean_risk(fit.problem, certified=False)
+    slack = 0.0 if draws is None else 4 * math.sqrt(abs(risk) / draws) + 16 / draws
+    assert fit.kl is not None
+    return fit.problem.lam * (risk + slack) + fit.kl
 
 
 def _stages_for(knots: list[Knot]) -> float:

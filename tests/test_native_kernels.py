@@ -14,6 +14,7 @@ from bench_pacvb.data.dataset import load_dataset
 from bench_pacvb.problems.bilinear import entry_scores
 from bench_pacvb.problems.bucketed_risks import summed_pair_losses
 from bench_pacvb.problems.entries import Entries
+from bench_pacvb.problems.normal import Normal
 from bench_pacvb.problems.triangles import draws_of, normals_of, packed, unpacked
 
 seeds = st.integers(0, 2**32)
@@ -43,6 +44,23 @@ def test_crowded_buckets_and_neighbouring_floats(rng):
     neighbours = 1 + rng.integers(4, size=1000) * np.finfo(float).eps
     rows = [rng.normal(size=1000), outlier, rng.integers(2, size=1000), neighbours]
     assert_pair_losses(np.array([*rows, rng.standard_cauchy(1000)]), 600)
+
+
+@given(loss=st.sampled_from(["zero-one", "hinge"]), power=st.integers(-30, 30), seed=seeds)
+def test_pair_steering_is_the_slope_of_the_ramps_in_any_units(loss, power, seed):
+    rng = np.random.default_rng(seed)
+    X, z = rng.normal(size=(14, 3)) * 10.0**power, rng.normal(size=(5, 3))
+    X[0] = X[-1]
+    frame, width = Normal(rng.normal(size=3), rng.uniform(0.3, 1, 3)), rng.uniform(0.3, 1, (5, 1))
+    gaps = (X[:4, None] - X[4:]).reshape(-1, 3)
+    gaps = gaps[gaps.any(axis=1)]
+    ramp = width * np.linalg.norm(gaps * frame.root, axis=1)
+    excess = (frame.from_white(z) @ gaps.T - (loss == "hinge")) / ramp
+    slopes = ((1 - excess) / 2).clip(0, 1) if loss == "hinge" else (1 - abs(excess)).clip(0) / ramp
+    expected = -slopes @ (gaps * frame.root) / 40
+    steering = bp.problem("ranking", X, np.arange(14) < 4, loss=loss).host_steering(frame)
+    error = steering.gradient(z, width) - expected
+    assert np.abs(error).max() < 1e-4 * (10.0**power if loss == "hinge" else 1)
 
 
 @given(order=st.integers(1, 12), count=st.integers(1, 150), seed=seeds)

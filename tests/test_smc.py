@@ -1,12 +1,17 @@
+import itertools
+
 import numpy as np
 import pytest
+from bench_pacvb_samplers import leapfrog
 from bench_pacvb_samplers.annealing import Population
 from bench_pacvb_samplers.leapfrog import Kernel, LeapfrogPath
 from scipy.special import logsumexp, softmax
 from truth import arcs, assert_mean
 
 import bench_pacvb as bp
+from bench_pacvb.data.dataset import load_dataset
 from bench_pacvb.numerics import full_precision
+from bench_pacvb.problems import ranking
 from bench_pacvb.references import design, references
 
 TOLERANCES = {"plane": 0.05, "breast": 0.05, "credit": 0.3}
@@ -70,19 +75,43 @@ def test_kernels_keep_a_tempered_target(kicks, from_prior, plane, rng):
     assert_mean(weights * (np.tanh(after**2) - np.tanh(before**2)), 0)
 
 
-@pytest.mark.parametrize("from_prior", [False, True])
-def test_a_risk_on_the_host_gives_the_moves_of_a_compiled_one(from_prior, monkeypatch):
-    problem = bp.problem("ranking", *design("plane"), lam=40)
-    frame, moves = bp.fit(problem, "vb-diagonal").as_normal(), []
-    for on_host in (True, False):
-        monkeypatch.setattr(type(problem), "has_faster_host_risk", on_host)
-        rng = np.random.default_rng(0)
+@pytest.mark.parametrize(("loss", "from_prior"), [("zero-one", False), ("hinge", True)])
+def test_moves_on_the_host_are_the_compiled_ones(loss, from_prior, monkeypatch, rng):
+    """So few rows that both ways steer by every pair, once."""
+    options = {"loss": loss, "lam": 20, "prior_mean": 0.3, "prior_variance": 2.0}
+    problem = bp.problem("ranking", rng.normal(size=(24, 3)), np.arange(24) % 2, **options)
+    frame, moves = bp.fit(problem, "vb-full").as_normal(), {True: [], False: []}
+    for on_host, kicks in itertools.product(moves, (0, 3)):
+        monkeypatch.setattr(leapfrog, "host_is_the_device", lambda answer=on_host: answer)
+        noise = np.random.default_rng(0)
         with full_precision():
-            path = LeapfrogPath(problem, 256, None if from_prior else frame, ["pcn"])
-            moves.append(path.move(*path.start(256, rng), 0.5, Kernel(frame, 1.0, 0), rng))
-    assert 0.1 < moves[0].acceptance < 0.99
-    for ours, compiled in zip(*moves, strict=True):
-        np.testing.assert_allclose(ours, compiled, atol=1e-9)
+            path = LeapfrogPath(problem, 64, None if from_prior else frame)
+            moved = path.move(*path.start(64, noise), 0.5, Kernel(frame, 0.4, kicks), noise)
+        assert moved.acceptance > 0.1
+        moves[on_host].append(np.column_stack([moved.theta, moved.potentials]))
+    np.testing.assert_allclose(moves[True], moves[False], atol=1e-3)
+
+
+def test_steering_by_some_pairs_keeps_a_tempered_target(rng):
+    problem = bp.problem("ranking", *design("plane"), lam=40)
+    frame = bp.fit(problem, "vb-diagonal").as_normal()
+    path = LeapfrogPath(problem, 256, frame)
+    theta, potentials = path.start(100_000, rng)
+    moved = path.move(theta, potentials, 0.5, Kernel(frame, 0.4, 5), rng)
+    assert 0.2 < moved.acceptance < 0.99
+    weights = np.exp(-0.5 * potentials)[:, None]
+    before, after = frame.to_white(theta), frame.to_white(moved.theta)
+    assert_mean(weights * (np.tanh(after) - np.tanh(before)), 0)
+    assert_mean(weights * (np.tanh(after**2) - np.tanh(before**2)), 0)
+
+
+def test_a_sampled_vb_risk_raises_no_false_alarm(monkeypatch):
+    monkeypatch.setattr(ranking, "EXACTLY_AVERAGED_PAIRS", 0)
+    monkeypatch.setattr(ranking, "SAMPLED_PAIRS", 20)
+    for seed in range(6):
+        data = load_dataset("synthetic-linear", {"rows": 300, "features": 2, "seed": seed})
+        posterior = bp.fit(bp.problem("ranking", data.inputs, data.labels), "smc", effort=0.1)
+        assert not any("too low" in alarm for alarm in posterior.alarms)
 
 
 def test_one_run_gives_the_path_over_lam(plane):

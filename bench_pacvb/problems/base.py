@@ -79,8 +79,6 @@ class Problem(Traceable, ABC):
     has_symmetries: ClassVar[bool] = False
     #: True if the score at the posterior's mean is the posterior's mean score.
     has_linear_scores: ClassVar[bool] = False
-    #: True if, on a CPU, `risk` is faster on concrete values than inside compiled code.
-    has_faster_host_risk: ClassVar[bool] = False
 
     _choices = Choices()
 

@@ -127,6 +127,17 @@ class Steerable(Protocol):
         """A pytree that gives gradients at θ = frame.from_white(z)."""
 
 
+@runtime_checkable
+class FastOnHost(Protocol):
+    """A risk and a steering gradient that are faster in NumPy than compiled for a CPU.
+
+    The prior is a `GaussianPrior`.
+    """
+
+    def host_steering(self, frame: Normal) -> Steering:
+        """Like `steering`, for NumPy arrays."""
+
+
 class ExpectedRisk(NamedTuple):
     """E r under a normal, with its gradients. `by_covariance` is a vector for a diagonal one."""
 

@@ -16,6 +16,7 @@ from .capabilities import ExpectedRisk
 from .linear import LinearProblem
 from .margins import MarginSteering, summed_over_rows
 from .normal import Normal
+from .pair_steering import PairSteering
 from .pairs import TIE, Pairs, expected_pair_risk
 from .sorted_risks import misordered_pairs, summed_pair_hinge
 from .tracing import batched_on_host, random_indices, suits_the_host
@@ -35,7 +36,6 @@ class Ranking(LinearProblem):
     """Linear ranking, with the zero-one loss (1 − AUC) or the hinge loss."""
 
     benchmark: ClassVar[Mapping[str, Any]] = {"data": "glass"}
-    has_faster_host_risk = True
     _baseline_scoring = "roc_auc"
 
     def _store(self, inputs: np.ndarray) -> None:
@@ -102,6 +102,10 @@ class Ranking(LinearProblem):
     def steering(self, frame: Normal) -> MarginSteering:
         rows = self._margin_rows(STEERING_PAIRS_PER_ROW * self.size)
         return MarginSteering(self.loss, rows, frame)
+
+    def host_steering(self, frame: Normal) -> PairSteering:
+        rng = random_stream(0, "balanced pairs")
+        return PairSteering(self.loss, self._pairs, STEERING_PAIRS_PER_ROW, frame, rng)
 
     def gaussian_objective(self, seed: Seed) -> Callable[[Normal], ExpectedRisk]:
         groups = self._pairs.thinned(OPTIMISED_PAIRS, random_stream(seed, "optimised pairs"))
