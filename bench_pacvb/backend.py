@@ -22,6 +22,14 @@ class Unsupported(ValueError):
         self.reason = reason
 
 
+class TooLarge(Unsupported):
+    """The fit would need more bytes than it may have. A run with more of them tries again."""
+
+    def __init__(self, reason: str, backend: str | None = None, needed: float = 0.0) -> None:
+        super().__init__(reason, backend)
+        self.needed = needed
+
+
 class Diverged(ValueError):
     """A fit produced numbers that are not finite. The runner records the cell as diverged."""
 

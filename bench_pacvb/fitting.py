@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from . import checks
-from .backend import Unsupported, configure
+from .backend import TooLarge, Unsupported, configure
 from .memory import GB, memory_limit, shortage
 from .numerics import full_precision
 from .posteriors.base import Posterior
@@ -43,7 +43,7 @@ def fit(
     if (reason := method.refusal(problem)) is not None:
         raise Unsupported(reason, backend)
     if (needed := method.memory(problem, arguments["effort"]) or 0.0) > memory_limit():
-        raise Unsupported(f"{shortage(needed)}; {_lighter_backend(problem)}", backend)
+        raise TooLarge(f"{shortage(needed)}; {_lighter_backend(problem)}", backend, needed)
     if init is not None:
         if "init" not in inspect.signature(method.fit).parameters:
             raise ValueError(f"{backend} cannot start from an earlier posterior: leave out init.")

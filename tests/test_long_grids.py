@@ -18,7 +18,7 @@ from scipy import sparse
 import bench_pacvb as bp
 from bench_pacvb.memory import limited_to
 from bench_pacvb.runner.resources import Resources
-from bench_pacvb.runner.run import run_suite
+from bench_pacvb.runner.run import planned, run_suite
 from bench_pacvb.runner.store import Store
 from bench_pacvb.runner.suite import Suite
 
@@ -241,3 +241,19 @@ def test_a_problem_too_large_for_memory_is_refused_at_once(rng):
         assert np.isfinite(bp.fit(problem, "vb-diagonal").free_energy)
         with pytest.raises(ValueError, match="As a dense table"):
             bp.problem("classification", sparse.eye(100_000), np.arange(100_000) % 2)
+
+
+def test_a_cell_refused_for_memory_runs_once_there_is_enough(tmp_path):
+    case = {"problem": "classification", "data": "glass"}
+    suite = Suite.model_validate(
+        {"seeds": 1, "backends": ["vb-sgd"], "baselines": False}
+        | {"cases": [case | {"options": {"loss": "hinge"}}]}
+    )
+    console, here = Console(quiet=True), Resources(jobs=0)
+    with limited_to(1e6):
+        (refused,) = run_suite(suite, tmp_path, console, here)
+    assert refused.status == "skipped"
+    needed = refused.metrics["needed_memory"]
+    assert not planned(suite, tmp_path, console, Resources(memory_limit=0.9 * needed)).due
+    assert planned(suite, tmp_path, console, Resources(memory_limit=1.1 * needed)).due
+    assert [record.status for record in run_suite(suite, tmp_path, console, here)] == ["ok"]

@@ -105,7 +105,7 @@ def run(
         resources = Resources(jobs, cores, scheduler, time_limit, memory_limit, tuple(loaded))
         chosen, log = load_suite(suite), console(stderr=True)
         if dry_run:
-            console().print(planned(chosen, out, log, refresh=refresh).summary)
+            console().print(planned(chosen, out, log, resources, refresh=refresh).summary)
             return
         records = run_suite(chosen, out, log, resources, refresh=refresh)
         counts = Counter(record.status for record in records)

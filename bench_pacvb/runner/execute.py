@@ -3,12 +3,13 @@
 import dataclasses
 import gc
 import json
+import math
 from datetime import UTC, datetime
 from typing import Any
 
 import jax
 
-from ..backend import Diverged, Unsupported, configure
+from ..backend import Diverged, TooLarge, Unsupported, configure
 from ..data.dataset import AbsentData, Dataset
 from ..fitting import backends_called, fit
 from ..memory import GB, peak_watch
@@ -40,6 +41,9 @@ def run_cell(cell: Cell, dataset: Dataset) -> Record:
             outcome = _measure(cell, dataset)
             if peak is not None:
                 outcome.metrics["peak_memory"] = peak() / GB
+        except TooLarge as error:
+            needed = {"needed_memory": error.needed / GB} if math.isfinite(error.needed) else {}
+            outcome = Outcome(status="skipped", reason=error.reason, metrics=needed)
         except Unsupported as error:
             outcome = Outcome(status="skipped", reason=error.reason)
         except Diverged as error:

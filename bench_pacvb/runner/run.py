@@ -8,6 +8,7 @@ from typing import NamedTuple
 from rich.console import Console
 
 from ..data.dataset import Dataset
+from ..memory import GB, machine_memory
 from ..progress import progress_display
 from ..registry import DATASETS
 from .cell import Cell
@@ -18,6 +19,7 @@ from .resources import Resources
 from .splitting import check_splits
 from .store import Store
 from .suite import Suite
+from .worker import MEMORY_SHARE
 
 _FINAL = ("ok", "skipped")
 # A log file shows no bar, so it gets up to about this many lines.
@@ -43,17 +45,32 @@ def stored_records(directory: Path, console: Console) -> dict[str, Record]:
     return records
 
 
-def planned(suite: Suite, directory: Path, console: Console, *, refresh: bool = False) -> Plan:
-    """`refresh` also makes due the cells that failed, and those whose code has changed."""
+def _gigabytes_allowed(suite: Suite, resources: Resources) -> float:
+    """For each cell. Zero where only Dask's workers know."""
+    if resources.jobs == 0:
+        return machine_memory() / GB
+    share = 0.0 if resources.scheduler else MEMORY_SHARE * machine_memory() / (resources.jobs or 1)
+    return resources.memory_limit or suite.memory_limit or share / GB
+
+
+def planned(
+    suite: Suite, directory: Path, console: Console, resources: Resources, *, refresh: bool = False
+) -> Plan:
+    """Due are the missing cells, and those refused for memory that would now have enough.
+
+    `refresh` adds those that failed or were refused for memory, and those whose code has changed.
+    """
     cells = suite.cells(on_broken=lambda error: console.print(f"Warning: {error} Its cells wait."))
     files = {cell.case.data: data.credit for cell, data in cells}
     for name in files.keys() - set(DATASETS.names()):
         console.print(f"{name}: {files[name]}")
-    records = stored_records(directory, console)
+    records, allowed = stored_records(directory, console), _gigabytes_allowed(suite, resources)
 
     def is_due(record: Record | None) -> bool:
         if record is None:
             return True
+        if record.status == "skipped" and "needed_memory" in record.metrics:
+            return refresh or record.metrics["needed_memory"] <= allowed
         return refresh and (record.status not in _FINAL or is_stale(record.fingerprint))
 
     due = [(cell, dataset) for cell, dataset in cells if is_due(records.get(cell.key))]
@@ -65,7 +82,7 @@ def run_suite(
     suite: Suite, directory: Path, console: Console, resources: Resources, *, refresh: bool = False
 ) -> list[Record]:
     """The suite's records, after running the cells that are due."""
-    plan, store = planned(suite, directory, console, refresh=refresh), Store(directory)
+    plan, store = planned(suite, directory, console, resources, refresh=refresh), Store(directory)
     console.print(plan.summary)
     if plan.due:
         if resources.jobs != 0:
