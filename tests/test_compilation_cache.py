@@ -4,10 +4,12 @@ import subprocess
 import sys
 
 import jax
+import numba
 import numpy as np
 import pytest
 
 from bench_pacvb.compilation_cache import FOLDER_VARIABLE, ProgramStore
+from bench_pacvb.native import native
 from bench_pacvb.numerics import full_precision
 from bench_pacvb.runner.timing import timed
 
@@ -106,3 +108,21 @@ def test_the_least_recently_used_programs_go_first(tmp_path):
     earlier.get("a")
     ProgramStore(tmp_path, most_bytes=1500).put("d", b"new")
     assert [key for key in "abcd" if earlier.get(key)] == ["a", "d"]
+
+
+def doubled(x):
+    return 2 * x
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_damaged_native_loop_is_replaced(suffix, tmp_path, monkeypatch):
+    def loads_of_a_new_kernel():
+        kernel = native(doubled)
+        assert kernel(3) == 6
+        return sum(kernel.stats.cache_hits.values())
+
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    assert [loads_of_a_new_kernel() for _ in range(2)] == [0, 1]
+    (file,) = tmp_path.rglob(f"*.{suffix}")
+    file.write_bytes(file.read_bytes()[:-20])
+    assert [loads_of_a_new_kernel() for _ in range(2)] == [0, 1]
