@@ -72,7 +72,7 @@ def content_hash(dataset: Dataset) -> str:
         array = np.asarray(values)
         digest.update(str(array.shape).encode())
         if array.dtype.kind in "biuf":
-            digest.update(np.ascontiguousarray(array, dtype="<f8").tobytes())
+            digest.update(np.ascontiguousarray(array, dtype="<f8").data)
         else:
             digest.update(json.dumps(array.tolist(), default=str).encode())
     return digest.hexdigest()[:16]

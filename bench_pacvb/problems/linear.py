@@ -89,7 +89,7 @@ class LinearProblem(Problem, Continuous, Differentiable):
 
     @abstractmethod
     def _store(self, inputs: np.ndarray) -> None:
-        """Keep the inputs in the form that the risk needs."""
+        """Keep the inputs in the form that the risk needs. They are a copy, free to overwrite."""
 
     @abstractmethod
     def _risk_in(self, loss: str, theta: Array) -> Array: ...

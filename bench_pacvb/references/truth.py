@@ -61,10 +61,14 @@ def _stored() -> dict[str, Truth]:
 
 def problem_hash(problem: Problem) -> str:
     """Of all that defines the posterior, to seven digits: the last bits vary between machines."""
-    return hashlib.sha256(b"\0".join(_contents(problem))).hexdigest()[:20]
+    digest = hashlib.sha256()
+    for index, part in enumerate(_contents(problem)):
+        digest.update(b"\0" if index else b"")
+        digest.update(part)
+    return digest.hexdigest()[:20]
 
 
-def _contents(item: object) -> Iterator[bytes]:
+def _contents(item: object) -> Iterator[bytes | memoryview]:
     if isinstance(item, Traceable):
         yield type(item).__name__.encode()
         for name, value in sorted(vars(item).items()):
@@ -73,8 +77,12 @@ def _contents(item: object) -> Iterator[bytes]:
                 yield from _contents(value)
     elif isinstance(item, float | np.ndarray) and np.asarray(item).dtype.kind in "biuf":
         values = np.asarray(item, dtype=np.float64)
-        scale = np.abs(values).max(initial=0.0)
+        scale = max(abs(values.min(initial=0.0)), values.max(initial=0.0))
         yield f"{values.shape} {scale:.6e}".encode()
-        yield (np.round(values / (scale or 1.0) * 9_999_991) + 0.0).astype("<f8").tobytes()
+        digits = values.ravel() / (scale or 1.0)  # the only copy, since a table may be huge
+        digits *= 9_999_991
+        np.round(digits, out=digits)
+        digits += 0.0
+        yield digits.astype("<f8", copy=False).data
     else:
         yield repr(item).encode()

@@ -58,6 +58,7 @@ def main() -> None:
         while True:
             cell, data = inbox.get()
             dataset = dataset if data is None else pickle.loads(data)
+            del data  # as large as the data set
             reply(run_cell(Cell.model_validate_json(cell), dataset).model_dump_json())  # type: ignore[arg-type]
             sys.stdout.flush()
 
