@@ -5,6 +5,7 @@ import inspect
 import math
 import numbers
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,9 +19,10 @@ _COPIES = 3
 
 
 def known_name(kind: str, name: object, known: Iterable[str]) -> str:
-    names = sorted(known)
+    names = list(known)
     if isinstance(name, str) and name in names:
         return name
+    names.sort()
     nearest = difflib.get_close_matches(str(name).lower(), names, n=3, cutoff=0.5)
     hint = f" Did you mean {' or '.join(map(repr, nearest))}?" if nearest else ""
     raise ValueError(f"Unknown {kind} {name!r}.{hint} Known: {', '.join(names) or 'none'}.")
@@ -30,10 +32,22 @@ def known_keywords(
     kind: str, given: Mapping[str, object], function: Callable[..., object], skip: int = 0
 ) -> None:
     """Refuse keywords that `function` does not take after its first `skip` parameters."""
-    parameters = list(inspect.signature(function).parameters.values())[skip:]
-    if all(parameter.kind is not parameter.VAR_KEYWORD for parameter in parameters):
+    # Reading a backend's signature takes a fifth as long as a small fit.
+    read = _class_keywords if isinstance(function, type) else _keywords
+    if (names := read(function, skip)) is not None:
         for keyword in given:
-            known_name(kind, keyword, [parameter.name for parameter in parameters])
+            known_name(kind, keyword, names)
+
+
+def _keywords(function: Any, skip: int) -> tuple[str, ...] | None:
+    """None if it takes any."""
+    parameters = list(inspect.signature(function).parameters.values())[skip:]
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
+        return None
+    return tuple(parameter.name for parameter in parameters)
+
+
+_class_keywords = lru_cache(_keywords)
 
 
 def _scalar(value: Any) -> Any:
