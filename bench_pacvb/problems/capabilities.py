@@ -3,6 +3,7 @@
 The first line of each docstring completes the sentence "the backend needs ...".
 """
 
+import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 
@@ -133,9 +134,8 @@ class ExpectedRisk(NamedTuple):
     by_mean: np.ndarray
     by_covariance: np.ndarray
 
-    def per(self, terms: int) -> "ExpectedRisk":
-        """Turn a sum over that many terms into their mean."""
-        return ExpectedRisk(self.value / terms, self.by_mean / terms, self.by_covariance / terms)
+    def plus(self, other: "ExpectedRisk") -> "ExpectedRisk":
+        return ExpectedRisk(*map(operator.add, self, other))
 
 
 @runtime_checkable

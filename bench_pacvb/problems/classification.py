@@ -27,7 +27,8 @@ class Classification(LinearProblem):
     benchmark: ClassVar[Mapping[str, Any]] = {"data": "breast"}
 
     def _store(self, inputs: np.ndarray) -> None:
-        self.signed_rows = inputs * self._signs[:, None]
+        inputs.flags.writeable = True
+        self.signed_rows = np.multiply(inputs, self._signs[:, None], out=inputs)
         self._errors = ErrorCounter(self.signed_rows, ~self.positive)
 
     def examples(self) -> tuple[np.ndarray, np.ndarray]:
@@ -73,13 +74,14 @@ class Classification(LinearProblem):
         return MarginSteering(self.loss, self.signed_rows, frame)
 
     def gaussian_objective(self, seed: Seed) -> Callable[[Normal], ExpectedRisk]:
-        return partial(self._expected_risk, self.loss)
+        return self._expected_risk(self.loss)
 
     def gaussian_risk(self, normal: Normal, *, certified: bool) -> Average:
-        return Average(float(self._expected_risk(self._loss_for(certified), normal).value))
+        return Average(float(self._expected_risk(self._loss_for(certified))(normal).value))
 
-    def _expected_risk(self, loss: str, normal: Normal) -> ExpectedRisk:
-        return summed_over_rows(loss, self.signed_rows, ~self.positive, normal).per(self.size)
+    def _expected_risk(self, loss: str) -> Callable[[Normal], ExpectedRisk]:
+        ties = (~self.positive).astype(float)
+        return partial(summed_over_rows, loss, self.signed_rows, ties, weight=1 / self.size)
 
     @property
     def assumptions(self) -> tuple[str, ...]:

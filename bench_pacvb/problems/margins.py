@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from scipy.special import ndtr
 
-from ..numerics import Array, blocks
+from ..numerics import Array, block_length
 from .capabilities import ExpectedRisk
-from .normal import Normal
+from .normal import LEAST_TRIANGLE, Normal, times_root
+from .normal_margins import diagonal_sums, fill_losses, split_by_sign
 from .tracing import Traceable
 
 LOSSES = ("zero-one", "hinge")
@@ -24,36 +24,27 @@ class ExpectedLoss(NamedTuple):
 
 def expected_loss(loss: str, mean: np.ndarray, variance: np.ndarray, tie: Array) -> ExpectedLoss:
     """The mean loss of margins N(mean, variance). `tie` is the zero-one loss of a zero margin."""
-    certain = variance <= 0
-    any_certain = certain.any()
-    deviation = np.sqrt(np.where(certain, 1.0, variance) if any_certain else variance)
-    shortfall = 1 - mean if loss == "hinge" else -mean
-    z = np.clip(shortfall / deviation, -37, 37)  # beyond, the density is subnormal and slow
-    chance = ndtr(z)
-    density = np.exp(-0.5 * z * z) / np.sqrt(2 * np.pi)
-    if loss == "hinge":
-        value = shortfall * chance + deviation * density
-        expected = ExpectedLoss(value, -chance, density / (2 * deviation))
-    else:
-        slope = density / deviation
-        expected = ExpectedLoss(chance, -slope, -slope * z / (2 * deviation))
-    if not any_certain:
-        return expected
-    if loss == "hinge":
-        at_mean = np.maximum(shortfall, 0), -1.0 * (shortfall > 0), 0.0
-    else:
-        at_mean = np.where(mean == 0, tie, mean < 0), 0.0, 0.0
-    return ExpectedLoss(*(np.where(certain, *pair) for pair in zip(at_mean, expected, strict=True)))
+    out = np.empty((3, len(mean)))
+    fill_losses(loss == "hinge", mean, variance, _for_each(tie, len(mean)), out)
+    return ExpectedLoss(out[0], out[1], out[2])
 
 
-def weighted_products(normal: Normal, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """leftᵀ·right, or only its diagonal if that is all that the normal's covariance has."""
-    return np.einsum("ij,ij->j", left, right) if normal.is_diagonal else left.T @ right
+def _for_each(tie: Array, count: int) -> np.ndarray:
+    return tie if isinstance(tie, np.ndarray) else np.full(count, tie)
 
 
-def summed_over_rows(loss: str, rows: np.ndarray, tie: Array, normal: Normal) -> ExpectedRisk:
-    tie = np.broadcast_to(tie, len(rows))
-    return summed_losses(partial(expected_loss, loss), rows, tie, normal)
+def summed_over_rows(
+    loss: str, rows: np.ndarray, tie: Array, normal: Normal, weight: float = 1.0
+) -> ExpectedRisk:
+    """`weight` times the sum of the rows' mean losses, with its gradients."""
+    ties = _for_each(tie, len(rows))
+    if not normal.is_diagonal:
+        return summed_losses(partial(expected_loss, loss), rows, ties, normal, weight)
+    # Numba would compile the loop again for a posterior's read-only arrays.
+    mean, root = normal.mean.copy(), normal.root.copy()
+    by_mean, by_variances = np.zeros(len(mean)), np.zeros(len(mean))
+    value = diagonal_sums(loss == "hinge", rows, ties, weight, mean, root, by_mean, by_variances)
+    return ExpectedRisk(value, by_mean, by_variances)
 
 
 def summed_losses(
@@ -61,18 +52,36 @@ def summed_losses(
     rows: np.ndarray,
     details: np.ndarray,
     normal: Normal,
+    weight: float,
 ) -> ExpectedRisk:
-    """The sum of loss(mean, variance, detail) over the rows' scores, with its gradients."""
-    value, by_mean, by_covariance = 0.0, np.zeros_like(normal.mean), np.zeros_like(normal.root)
-    for block in blocks(len(rows), normal.dimension):
-        part = rows[block]
-        white = normal.whitened_rows(part)
-        variance = np.einsum("ij,ij->i", white, white)
-        expected = loss(part @ normal.mean, variance, details[block])
+    """`weight` times the sum of loss(mean, variance, detail) over the rows' scores."""
+    length = block_length(normal.dimension)
+    by_mean: Array
+    by_covariance: Array
+    value = by_mean = by_covariance = 0.0
+    for start in range(0, len(rows), length):
+        part = rows[start : start + length]
+        white = times_root(part, normal.root)
+        expected = loss(
+            part.dot(normal.mean), np.vecdot(white, white), details[start : start + length]
+        )
         value += expected.value.sum()
-        by_mean += expected.by_mean @ part
-        by_covariance += weighted_products(normal, part * expected.by_variance[:, None], part)
-    return ExpectedRisk(value, by_mean, by_covariance)
+        by_mean += expected.by_mean.dot(part)
+        by_covariance += _weighted_squares(normal, part, expected.by_variance, white)
+    return ExpectedRisk(weight * value, weight * by_mean, weight * by_covariance)
+
+
+def _weighted_squares(
+    normal: Normal, rows: np.ndarray, weights: np.ndarray, scratch: np.ndarray
+) -> np.ndarray:
+    """Σ weight·row·rowᵀ, or its diagonal if that is all that the normal's covariance has."""
+    if normal.is_diagonal:
+        return weights.dot(np.square(rows, out=scratch))
+    if normal.dimension < LEAST_TRIANGLE:
+        return rows.T.dot(np.multiply(rows, weights[:, None], out=scratch))
+    # NumPy computes only half of a matrix's product with itself.
+    rising, falling = split_by_sign(rows, weights, scratch)
+    return rising.T @ rising - falling.T @ falling
 
 
 class MarginSteering(Traceable):

@@ -1,13 +1,18 @@
 """The normal distribution, as a prior, a variational fit, a proposal and a whitening."""
 
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from scipy.linalg import solve_triangular
+from scipy.linalg.blas import dtrmm
 
 from .. import checks
 from ..numerics import Array, Seed, random_stream
 from .tracing import Traceable
+
+# The dimension from which BLAS's triangular and symmetric products beat its general one.
+LEAST_TRIANGLE = 100
 
 
 class Normal(Traceable):
@@ -16,7 +21,7 @@ class Normal(Traceable):
     def __init__(self, mean: np.ndarray, root: np.ndarray) -> None:
         self.mean = mean
         self.root = root
-        self.log_det_root = float(np.log(root if root.ndim == 1 else np.diag(root)).sum())
+        self.log_det_root = float(np.log(root if root.ndim == 1 else root.diagonal()).sum())
 
     @property
     def dimension(self) -> int:
@@ -59,6 +64,13 @@ class Normal(Traceable):
         return self.from_white(rng.standard_normal((count, self.dimension)))
 
 
+def times_root(rows: np.ndarray, root: np.ndarray) -> np.ndarray:
+    """`Normal.whitened_rows` on the host, at half the work for a large triangle."""
+    if root.ndim == 1:
+        return rows * root
+    return rows.dot(root) if len(root) < LEAST_TRIANGLE else dtrmm(1.0, root.T, rows.T).T
+
+
 class KLGradient(NamedTuple):
     """A KL from the prior. The gradients leave out the entropy's part, −log det root."""
 
@@ -93,13 +105,21 @@ class GaussianPrior(Normal):
 
     def kl_of(self, other: Normal) -> float:
         """KL(other ‖ this prior)."""
-        spread = (other.root**2).sum() + ((other.mean - self.mean) ** 2).sum()
+        return self._kl_at(other.mean - self.mean, other)
+
+    def _kl_at(self, shift: np.ndarray, other: Normal) -> float:
+        cells = other.root.ravel()
+        spread = float(cells.dot(cells) + shift.dot(shift))
         log_ratio = self.log_det_root - other.log_det_root
-        return float((spread / self.variance - self.dimension) / 2 + log_ratio)
+        return (spread / self.variance - len(shift)) / 2 + log_ratio
 
     def kl_gradient(self, other: Normal) -> KLGradient:
-        by_variances = np.full(self.dimension, 0.5 / self.variance)
-        return KLGradient(self.kl_of(other), (other.mean - self.mean) / self.variance, by_variances)
+        shift = other.mean - self.mean
+        return KLGradient(self._kl_at(shift, other), shift / self.variance, self._by_variances)
+
+    @cached_property
+    def _by_variances(self) -> np.ndarray:
+        return np.full(self.dimension, 0.5 / self.variance)
 
     def as_normal(self) -> Normal:
         return self

@@ -1,19 +1,20 @@
 """The (positive, negative) pairs of a ranking problem, visited in blocks or sampled."""
 
 from collections.abc import Iterator
+from functools import cached_property, reduce
 
 import numpy as np
 
 from ..numerics import blocks
 from .capabilities import ExpectedRisk
-from .margins import expected_loss, summed_over_rows, weighted_products
-from .normal import Normal
+from .margins import summed_over_rows
+from .normal import Normal, times_root
+from .normal_margins import pair_sums
 
 TIE = 0.5
-# Below this share of q₊ + q₋, a pair's variance q₊ + q₋ − 2·cross has lost too many digits.
-_CANCELLATION = 1e-7
-# The closed form keeps about this many temporaries a pair.
-_TEMPORARIES = 16
+# A block of pairs stays in the cache, unless its products would then be too thin to be fast.
+_BLOCK_PAIRS = 2**16
+_LEAST_BLOCK_ROWS = 8
 
 
 class Pairs:
@@ -48,50 +49,45 @@ class Pairs:
         negatives = np.array_split(rng.permutation(self.negatives), groups)
         return [Pairs(*group) for group in zip(positives, negatives, strict=True)]
 
-    def expected_sums(self, loss: str, normal: Normal) -> Iterator[ExpectedRisk]:
-        """Terms that add up to the sum of the pairs' expected losses, with its gradients."""
-        # Differences ignore a shift, and centred rows cancel less.
-        centre = self.negatives.mean(axis=0)
-        upper, lower = self.positives - centre, self.negatives - centre
-        white_upper, white_lower = normal.whitened_rows(upper), normal.whitened_rows(lower)
-        q_upper, q_lower = (white_upper**2).sum(axis=1), (white_lower**2).sum(axis=1)
-        m_upper, m_lower = upper @ normal.mean, lower @ normal.mean
-        # Each row's share of the gradients, summed over its pairs.
-        by_mean_upper, by_mean_lower = np.zeros(len(upper)), np.zeros(len(lower))
-        by_variance_upper, by_variance_lower = np.zeros(len(upper)), np.zeros(len(lower))
-        partners = np.zeros_like(upper)
-        value = 0.0
-        for block in blocks(len(upper), _TEMPORARIES * len(lower)):
-            spread = q_upper[block, None] + q_lower
-            variance = spread - 2 * white_upper[block] @ white_lower.T
-            expected = expected_loss(loss, m_upper[block, None] - m_lower, variance, TIE)
-            if (close := variance <= _CANCELLATION * spread).any():
-                i, j = np.nonzero(close)
-                differences = self.positives[block][i] - self.negatives[j]
-                yield summed_over_rows(loss, differences, TIE, normal)
-                for part in expected:
-                    part[close] = 0
-            value += expected.value.sum()
-            by_mean_upper[block] = expected.by_mean.sum(axis=1)
-            by_mean_lower += expected.by_mean.sum(axis=0)
-            by_variance_upper[block] = expected.by_variance.sum(axis=1)
-            by_variance_lower += expected.by_variance.sum(axis=0)
-            partners[block] = expected.by_variance @ lower
-        cross = weighted_products(normal, upper, partners)
-        yield ExpectedRisk(
-            value,
-            by_mean_upper @ upper - by_mean_lower @ lower,
-            weighted_products(normal, upper * by_variance_upper[:, None], upper)
-            + weighted_products(normal, lower * by_variance_lower[:, None], lower)
-            - (cross + cross.T),
-        )
+    @cached_property
+    def _centred(self) -> np.ndarray:
+        """The positives, then the negatives. Differences ignore a shift, and these cancel less."""
+        return np.concatenate([self.positives, self.negatives]) - self.negatives.mean(axis=0)
+
+    def expected_sums(self, loss: str, normal: Normal, weight: float) -> Iterator[ExpectedRisk]:
+        """Terms that add up to `weight` times the pairs' expected losses, with the gradients."""
+        rows, count = self._centred, len(self.positives)
+        white = times_root(rows, normal.root)
+        # Each row's mean and variance, and the slopes in them summed over its pairs.
+        scores, slopes = np.empty((2, len(rows))), np.zeros((2, len(rows)))
+        rows.dot(normal.mean, out=scores[0])
+        np.vecdot(white, white, out=scores[1])
+        partners, value = np.empty((count, normal.dimension)), 0.0
+        length = max(_LEAST_BLOCK_ROWS, _BLOCK_PAIRS // len(self.negatives))
+        for start in range(0, count, length):
+            block = slice(start, min(start + length, count))
+            cells = white[block].dot(white[count:].T)
+            total, left_out = pair_sums(loss == "hinge", start, cells, scores, slopes)
+            if left_out:
+                i, j = np.nonzero(np.isnan(cells))
+                cells[i, j] = 0
+                for part in blocks(len(i), normal.dimension):
+                    differences = self.positives[start + i[part]] - self.negatives[j[part]]
+                    yield summed_over_rows(loss, differences, TIE, normal, weight)
+            value += total
+            cells.dot(rows[count:], out=partners[block])
+        slopes *= weight
+        weighted = rows * slopes[1, :, None]
+        weighted[:count] -= 2 * weight * partners
+        if normal.is_diagonal:
+            by_covariance = np.einsum("ij,ij->j", rows, weighted)
+        else:
+            lopsided = rows.T.dot(weighted)
+            by_covariance = (lopsided + lopsided.T) / 2
+        yield ExpectedRisk(weight * value, slopes[0].dot(rows), by_covariance)
 
 
 def expected_pair_risk(groups: list[Pairs], loss: str, normal: Normal) -> ExpectedRisk:
-    value, by_mean, by_covariance = 0.0, np.zeros_like(normal.mean), np.zeros_like(normal.root)
-    for group in groups:
-        for term in group.expected_sums(loss, normal):
-            value += term.value
-            by_mean += term.by_mean
-            by_covariance += term.by_covariance
-    return ExpectedRisk(value, by_mean, by_covariance).per(sum(group.count for group in groups))
+    weight = 1 / sum(group.count for group in groups)
+    terms = (term for group in groups for term in group.expected_sums(loss, normal, weight))
+    return reduce(ExpectedRisk.plus, terms)

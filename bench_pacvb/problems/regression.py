@@ -129,7 +129,7 @@ class Regression(Problem, Continuous, Differentiable):
 
     def _expected_clipped(self, normal: Normal) -> ExpectedRisk:
         loss = partial(expected_clipped_loss, *self.outcome.centred_range)
-        return summed_losses(loss, self.inputs, self.targets, normal).per(self.size)
+        return summed_losses(loss, self.inputs, self.targets, normal, 1 / self.size)
 
     def gaussian_risk(self, normal: Normal, *, certified: bool) -> Average:
         expected = self._expected_clipped if certified else self.gaussian_objective(0)
