@@ -1,78 +1,145 @@
-"""Minimise a closed-form free energy over a Gaussian family, by rounds of L-BFGS."""
+"""Minimise a closed-form free energy over a Gaussian family, by natural-gradient L-BFGS.
 
-from typing import Any
+Each step is taken in the coordinates of the fit that it starts from. Earlier steps are reused as
+they are, which is right to first order, and forgotten once a step changes the coordinates much.
+"""
+
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
-from scipy.optimize import minimize
 
 from bench_pacvb.problems.capabilities import ExpectedRisk
-from bench_pacvb.problems.normal import KnowsKL, Normal
+from bench_pacvb.problems.normal import GaussianPrior, KLGradient, KnowsKL, Normal
 from bench_pacvb.progress import tracked
 
-from .families import Family, Full
+from .families import Family
+from .quasi_newton import Secants
 
-# L-BFGS steps before the coordinates are centred again.
-ROUND_STEPS = 25
+# A step may go this far, or twice as far as the last one: the mean in deviations, and a log
+# precision. Longer ones land where the fit is narrow and wrong, and the criterion rough.
+_LEAST_RADIUS = 3.0
+_LEAST_STRETCH = 3.0
+# A change of a log precision beyond which secants no longer hold.
+_LOCAL_STRETCH = 1.0
+# At convergence, the next step promises less than this share of the tolerance.
+_PROMISE = 0.1
+# Without a secant the curvature is a guess, so the promise counts this many times.
+_DISTRUST = 1e4
+# Where the criterion is straight or concave, each step is this much longer than the last.
+_STRIDE_GROWTH = 4.0
+_LONGEST_STRIDE = 1e12
+_ROUNDING = 1e-14
+_MOST_TRIES = 100
+_UNLIMITED = 1e300
+
+
+class _Point(NamedTuple):
+    normal: Normal
+    risk: ExpectedRisk
+    kl: KLGradient
+
+    def free_energy(self, lam: float) -> float:
+        return lam * float(self.risk.value) + self.kl.value
 
 
 class Descent:
-    """Minimises the free energy λ·E r + KL over a family."""
+    """Minimises the free energy λ·E r + KL over a family, from the member nearest to `start`."""
 
-    def __init__(self, gaussians: type[Family], problem: Any, seed: int) -> None:
-        self.gaussians = gaussians
-        self.expected_risk = problem.gaussian_objective(seed)
-        self.prior: KnowsKL = problem.prior
-        self.evaluations = 0
+    def __init__(self, gaussians: type[Family], problem: Any, start: Normal, seed: int) -> None:
+        self._family = family = gaussians(start.dimension)
+        self._expected_risk = problem.gaussian_objective(seed)
+        self._prior: KnowsKL = problem.prior
+        # Where the risk ignores the length of θ, the best E‖θ‖² is the prior's.
+        is_scale_free = problem.is_scale_free and family.can_rescale
+        self._square = start.dimension * problem.prior.variance if is_scale_free else 0.0
+        self._radius, self._stretch = _LEAST_RADIUS, _LEAST_STRETCH
+        normal = Normal(start.mean.copy(), family.root_near(start))
+        self._point = _Point(normal, self._expected_risk(normal), self._prior.kl_gradient(normal))
+        self.evaluations = 1
 
-    def run(
-        self, fitted: Normal, lam: float, rounds: int, steps: int, tolerance: float
-    ) -> tuple[Normal, bool]:
-        """Also says whether a whole round gained less than `tolerance`."""
-        if self.gaussians is Full:
-            fitted = self._after_natural_step(Full(fitted).centre, lam)
-        for _ in tracked(range(rounds), "L-BFGS"):
-            fitted, gain = self._round(self.gaussians(fitted), lam, steps, tolerance)
-            if gain < tolerance:
-                return fitted, True
-        return fitted, False
+    @property
+    def fitted(self) -> Normal:
+        return self._point.normal
 
-    def _free_energy(self, member: Normal, lam: float) -> ExpectedRisk:
-        """Its gradients leave out the entropy's part."""
-        self.evaluations += 1
-        risk, kl = self.expected_risk(member), self.prior.kl_gradient(member)
-        by_prior = kl.by_variances if member.is_diagonal else np.diag(kl.by_variances)
-        return ExpectedRisk(
-            lam * risk.value + kl.value,
-            lam * risk.by_mean + kl.by_mean,
-            lam * risk.by_covariance + by_prior,
-        )
+    def free_energy(self, lam: float) -> float:
+        return self._point.free_energy(lam)
 
-    def _after_natural_step(self, fitted: Normal, lam: float) -> Normal:
-        """A whole natural-gradient step, if it helps. On a Gaussian target it ends the search."""
-        before = self._free_energy(fitted, lam)
-        try:
-            # Reversing the order makes the inverse of the precision's factor lower triangular.
-            factor = np.linalg.cholesky(2 * before.by_covariance[::-1, ::-1])
-        except np.linalg.LinAlgError:
-            return fitted
-        root = solve_triangular(factor, np.eye(len(factor)), lower=True).T[::-1, ::-1].copy()
-        moved = Normal(fitted.mean - root @ (root.T @ before.by_mean), root)
-        return moved if self._free_energy(moved, lam).value < before.value else fitted
+    def run(self, lam: float, steps: int, tolerance: float) -> bool:
+        """Go on from the current fit, and say whether it converged within `steps`."""
+        energies, gradient = [self.free_energy(lam)], self._gradient(lam)
+        secants, stride = Secants(len(gradient)), 1.0
+        for _ in tracked(range(steps), "L-BFGS"):
+            step, slope = secants.step(gradient, stride)
+            promise = -slope / 2 * (1 if secants.count else _DISTRUST)
+            if promise < _PROMISE * tolerance and self._has_settled(energies, tolerance):
+                return True
+            stretch = self._advance(lam, step, slope, is_last_resort=secants.count == 0)
+            energies.append(self.free_energy(lam))
+            if stretch is None and secants.count == 0:  # only rounding is left
+                return math.isfinite(energies[-1])
+            earlier, gradient = gradient, self._gradient(lam)
+            if stretch is None or stretch > _LOCAL_STRETCH:
+                secants.forget()
+                stride = 1.0
+            elif secants.add(step, earlier, gradient):
+                stride = 1.0
+            else:
+                stride = min(_STRIDE_GROWTH * stride, _LONGEST_STRIDE)
+        return False
 
-    def _round(
-        self, family: Family, lam: float, steps: int, tolerance: float
-    ) -> tuple[Normal, float]:
-        values: list[float] = []
+    def _has_settled(self, energies: list[float], tolerance: float) -> bool:
+        """A small promise misses long, flat valleys, so the recent gain must be small too.
 
-        def free_energy(coordinates: np.ndarray) -> tuple[float, np.ndarray]:
-            member = family.member(coordinates)
-            energy = self._free_energy(member, lam)
-            values.append(energy.value)
-            return energy.value, family.gradient(member, energy.by_mean, energy.by_covariance)
+        The slower the descent has been, the more it has left for the same gain.
+        """
+        if (taken := len(energies) - 1) == 0:
+            return True
+        recent_gain = energies[-2 - self._family.patience(taken)] - energies[-1]
+        return recent_gain < tolerance * max(0.3, 30 / (taken + 5))
 
-        size = family.dimension + family.spread_size
-        # With a unit Hessian, a gradient g leaves about |g|²/2 to gain.
-        options = {"maxiter": steps, "ftol": 1e-15, "gtol": 0.3 * np.sqrt(tolerance / size)}
-        result = minimize(free_energy, np.zeros(size), jac=True, method="L-BFGS-B", options=options)
-        return family.member(result.x), values[0] - result.fun
+    def _gradient(self, lam: float) -> np.ndarray:
+        normal, risk, kl = self._point
+        return self._family.gradient(normal.root, lam, risk, kl)
+
+    def _advance(
+        self, lam: float, step: np.ndarray, slope: float, *, is_last_resort: bool
+    ) -> float | None:
+        """Shorten `step` in place until the free energy falls, and take it. Gives its stretch."""
+        start, energy, radius = self._point, self._point.free_energy(lam), self._radius
+        for _ in range(_MOST_TRIES):
+            mean, root, distance, stretch = self._family.moved(
+                start.normal, step, radius, self._square
+            )
+            share = 0.5
+            if stretch > self._stretch:
+                if stretch < math.inf:
+                    share = min(share, math.exp(self._stretch - stretch))
+            else:
+                is_local = distance <= radius and stretch <= _LOCAL_STRETCH
+                normal = Normal(mean, root)
+                kl = self._prior.kl_gradient(normal)
+                self.evaluations += 1
+                reached = _Point(normal, self._expected_risk(normal), kl)
+                if (rise := reached.free_energy(lam) - energy) < 0:
+                    if distance > radius:
+                        step[: len(mean)] *= radius / distance
+                    self._accept(reached, min(distance, radius), stretch)
+                    return stretch
+                if -slope < _ROUNDING * abs(energy) or not (is_local or is_last_resort):
+                    return None
+                share = min(share, max(0.1, -slope / (2 * (rise - slope))))  # a parabola's minimum
+                if not is_local:
+                    radius = min(radius, distance) / 2
+            step *= share
+            slope *= share
+        return None
+
+    def _accept(self, reached: _Point, distance: float, stretch: float) -> None:
+        self._radius = max(_LEAST_RADIUS, 2 * distance)
+        self._stretch = max(_LEAST_STRETCH, 2 * stretch)
+        before, after = self._point.risk.by_covariance, reached.risk.by_covariance
+        # A risk whose curvature never changes is quadratic, and a whole step is then safe.
+        if before.item(0) == after.item(0) != 0 and isinstance(self._prior, GaussianPrior):
+            self._radius = self._stretch = _UNLIMITED
+        self._point = reached

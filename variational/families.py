@@ -1,106 +1,232 @@
-"""Gaussian families, in coordinates centred on a current fit.
+"""Gaussian families, in coordinates centred on the current fit.
 
-Near that fit the Fisher information of the coordinates is about the identity, so L-BFGS starts
-well conditioned whatever the scale of the features or the size of λ.
+There are d coordinates for the mean and then those of the precision, all whitened by that fit.
+Their Fisher information is the identity whatever the scale of the features or the size of λ, and a
+step of minus the gradient is the natural-gradient step, which is exact on a Gaussian target.
 """
 
+import math
 from abc import ABC, abstractmethod
 
 import numpy as np
 
-from bench_pacvb.problems.normal import Normal
+from bench_pacvb.native import native
+from bench_pacvb.problems.capabilities import ExpectedRisk
+from bench_pacvb.problems.normal import KLGradient, Normal, times_root
 
-_ROOT_HALF = np.sqrt(0.5)
-# A line search may try any step; this keeps its exponentials finite.
-_LARGEST_LOG_STRETCH = 30.0
+_ROOT_TWO = math.sqrt(2)
+# Below this share of the old precision, a step that is linear in it widens the fit too fast.
+_LEAST_PRECISION = 0.5
 
-
-def _stretch(coordinates: np.ndarray) -> np.ndarray:
-    return np.exp(np.clip(coordinates, -_LARGEST_LOG_STRETCH, _LARGEST_LOG_STRETCH))
+#: A mean and a root; how far the mean would go without a radius, in deviations; and the largest
+#: change of a log precision, which is infinite if the step leads to no Gaussian.
+Move = tuple[np.ndarray, np.ndarray, float, float]
 
 
 class Family(ABC):
-    """Coordinates are d for the mean, then `spread_size` for the covariance. Zero is `centre`."""
+    #: False if the members' covariance is given.
+    can_rescale = True
 
-    spread_size: int
+    def __init__(self, dimension: int) -> None:
+        self.dimension = dimension
 
-    def __init__(self, centre: Normal) -> None:
-        self.centre = centre
-        self.dimension = centre.dimension
-
-    def member(self, coordinates: np.ndarray) -> Normal:
-        shift, spread = coordinates[: self.dimension], coordinates[self.dimension :]
-        return Normal(self.centre.from_white(shift), self._root(spread))
-
-    def gradient(self, member: Normal, by_mean: np.ndarray, by_cov: np.ndarray) -> np.ndarray:
-        """The gradient of f − log det root, from that of f in the mean and the covariance."""
-        return np.concatenate([self.centre.whitened_rows(by_mean), self._by_spread(member, by_cov)])
+    def patience(self, taken: int) -> int:
+        """How many of the steps taken, besides the last, must have gained next to nothing."""
+        return taken // 5
 
     @abstractmethod
-    def _root(self, spread: np.ndarray) -> np.ndarray: ...
+    def root_near(self, normal: Normal) -> np.ndarray:
+        """That of a member like `normal`, as a new array."""
 
     @abstractmethod
-    def _by_spread(self, member: Normal, by_cov: np.ndarray) -> np.ndarray: ...
+    def gradient(
+        self, root: np.ndarray, lam: float, risk: ExpectedRisk, kl: KLGradient
+    ) -> np.ndarray:
+        """Of the free energy."""
+
+    @abstractmethod
+    def moved(self, normal: Normal, step: np.ndarray, radius: float, square: float) -> Move:
+        """The mean goes at most `radius` deviations. E‖θ‖² is scaled to `square`, unless 0."""
 
 
-class Fixed(Family):
-    """The centre's covariance stays."""
+class _Independent(Family):
+    #: How many precisions the coordinates have between them, to fit.
+    _precisions: int
 
-    spread_size = 0
+    def root_near(self, normal: Normal) -> np.ndarray:
+        return np.sqrt(normal.variances)
 
-    def _root(self, spread: np.ndarray) -> np.ndarray:
-        return self.centre.root
+    def gradient(
+        self, root: np.ndarray, lam: float, risk: ExpectedRisk, kl: KLGradient
+    ) -> np.ndarray:
+        gradient = np.zeros(self.dimension + self._precisions)
+        _, by_mean, by_variances = risk
+        _diagonal_gradient(root, lam, by_mean, by_variances, kl.by_mean, kl.by_variances, gradient)
+        return gradient
 
-    def _by_spread(self, member: Normal, by_cov: np.ndarray) -> np.ndarray:
-        return np.empty(0)
-
-
-class Isotropic(Family):
-    spread_size = 1
-
-    def __init__(self, centre: Normal) -> None:
-        deviation = np.exp(centre.log_det_root / centre.dimension)
-        super().__init__(Normal(centre.mean, np.full(centre.dimension, deviation)))
-        self._unit = np.sqrt(0.5 / self.dimension)
-
-    def _root(self, spread: np.ndarray) -> np.ndarray:
-        return self.centre.root * _stretch(self._unit * spread)
-
-    def _by_spread(self, member: Normal, by_cov: np.ndarray) -> np.ndarray:
-        return self._unit * (2 * by_cov * member.root**2 - 1).sum(keepdims=True)
+    def moved(self, normal: Normal, step: np.ndarray, radius: float, square: float) -> Move:
+        return _diagonal_move(normal.mean, normal.root, step, radius, square)
 
 
-class Diagonal(Family):
-    def __init__(self, centre: Normal) -> None:
-        super().__init__(Normal(centre.mean, np.sqrt(centre.variances)))
-        self.spread_size = self.dimension
+class Diagonal(_Independent):
+    def __init__(self, dimension: int) -> None:
+        super().__init__(dimension)
+        self._precisions = dimension
 
-    def _root(self, spread: np.ndarray) -> np.ndarray:
-        return self.centre.root * _stretch(_ROOT_HALF * spread)
+    def patience(self, taken: int) -> int:
+        """Unequal deviations push the mean along collinear features, and it returns slowly."""
+        return min(taken // 3, taken**2 // 40)
 
-    def _by_spread(self, member: Normal, by_cov: np.ndarray) -> np.ndarray:
-        return _ROOT_HALF * (2 * by_cov * member.root**2 - 1)
+
+class Isotropic(_Independent):
+    _precisions = 1
+
+    def root_near(self, normal: Normal) -> np.ndarray:
+        return np.full(self.dimension, math.exp(normal.log_det_root / self.dimension))
+
+
+class Fixed(_Independent):
+    """The start's covariance stays."""
+
+    can_rescale = False
+    _precisions = 0
 
 
 class Full(Family):
-    """The root is the centre's times a lower triangle: its log diagonal, then its other cells."""
+    """The precision's coordinates are its lower triangle, row by row."""
 
-    def __init__(self, centre: Normal) -> None:
-        root = np.diag(centre.root) if centre.is_diagonal else centre.root
-        super().__init__(Normal(centre.mean, root))
-        self._below = np.tri(self.dimension, k=-1, dtype=bool)
-        self.spread_size = self.dimension * (self.dimension + 1) // 2
+    def root_near(self, normal: Normal) -> np.ndarray:
+        return np.diag(normal.root) if normal.is_diagonal else normal.root.copy()
 
-    def _root(self, spread: np.ndarray) -> np.ndarray:
-        triangle = np.diag(_stretch(_ROOT_HALF * spread[: self.dimension]))
-        triangle[self._below] = spread[self.dimension :]
-        return self.centre.root @ triangle
+    def gradient(
+        self, root: np.ndarray, lam: float, risk: ExpectedRisk, kl: KLGradient
+    ) -> np.ndarray:
+        by_covariance = lam * risk.by_covariance
+        by_covariance.flat[:: self.dimension + 1] += kl.by_variances
+        by_mean = (lam * risk.by_mean + kl.by_mean).dot(root)
+        return _full_gradient(by_mean, times_root(times_root(by_covariance, root).T, root))
 
-    def _by_spread(self, member: Normal, by_cov: np.ndarray) -> np.ndarray:
-        by_triangle = 2 * self.centre.root.T @ (by_cov @ member.root)
-        stretch = np.diag(member.root) / np.diag(self.centre.root)
-        by_diagonal = _ROOT_HALF * (np.diag(by_triangle) * stretch - 1)
-        return np.concatenate([by_diagonal, by_triangle[self._below]])
+    def moved(self, normal: Normal, step: np.ndarray, radius: float, square: float) -> Move:
+        return _full_move(normal.mean, normal.root, step, radius, square)
 
 
 FAMILIES: dict[str, type[Family]] = {"isotropic": Isotropic, "diagonal": Diagonal, "full": Full}
+
+
+@native
+def _diagonal_gradient(
+    root: np.ndarray,
+    lam: float,
+    risk_by_mean: np.ndarray,
+    risk_by_variances: np.ndarray,
+    kl_by_mean: np.ndarray,
+    kl_by_variances: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    dimension, precisions = len(root), len(out) - len(root)
+    unit = math.sqrt(precisions / (2 * dimension))
+    for j in range(dimension):
+        out[j] = root[j] * (lam * risk_by_mean[j] + kl_by_mean[j])
+        if precisions:
+            curvature = 2 * (lam * risk_by_variances[j] + kl_by_variances[j]) * root[j] ** 2
+            out[dimension + min(j, precisions - 1)] += unit * (1 - curvature)
+
+
+@native
+def _diagonal_move(
+    mean: np.ndarray, root: np.ndarray, step: np.ndarray, radius: float, square: float
+) -> Move:
+    dimension, precisions = len(root), len(step) - len(root)
+    unit = math.sqrt(2 * precisions / dimension)
+    shift, new_root = np.empty(dimension), np.empty(dimension)
+    squared_distance, stretch = 0.0, 1.0
+    for j in range(dimension):
+        precision = 1 + unit * step[dimension + min(j, precisions - 1)]
+        if precision < _LEAST_PRECISION:  # goes on with the same slope, but stays positive
+            precision = _LEAST_PRECISION**2 / (2 * _LEAST_PRECISION - precision)
+        # Widening would lengthen the mean's step too, and a diagonal fit then overshoots.
+        white = step[j] / max(precision, 1.0)
+        squared_distance += white**2
+        stretch = max(stretch, precision, 1 / precision)
+        shift[j], new_root[j] = root[j] * white, root[j] / math.sqrt(precision)
+    distance = math.sqrt(squared_distance)
+    _finish(mean, shift, new_root, min(1.0, radius / distance), square)
+    return shift, new_root, distance, math.log(stretch)
+
+
+@native
+def _full_gradient(by_mean: np.ndarray, by_covariance: np.ndarray) -> np.ndarray:
+    """From the whitened gradients, which leave out the entropy."""
+    dimension = place = len(by_mean)
+    out = np.empty(dimension * (dimension + 3) // 2)
+    for i in range(dimension):
+        out[i], row = by_mean[i], out[place:]
+        for j in range(i):
+            row[j] = -2 * by_covariance[i, j]
+        row[i] = (1 - 2 * by_covariance[i, i]) / _ROOT_TWO
+        place += i + 1
+    return out
+
+
+@native
+def _full_move(
+    mean: np.ndarray, root: np.ndarray, step: np.ndarray, radius: float, square: float
+) -> Move:
+    dimension, place, stretch = len(mean), len(step), 1.0
+    # The new precision is factorᵀ·factor, with a lower factor, so the new root is root·factor⁻¹.
+    factor, white = np.empty((dimension, dimension)), np.empty(dimension)
+    for i in range(dimension - 1, -1, -1):
+        place -= i + 1
+        row, cells, rest = factor[i], step[place:], step[i]
+        for j in range(i):
+            row[j] = cells[j]
+        row[i] = 1 + _ROOT_TWO * cells[i]
+        for k in range(i + 1, dimension):
+            weight = factor[k, i]
+            rest -= weight * white[k]
+            for j in range(i + 1):
+                row[j] -= weight * factor[k, j]
+        if not row[i] >= _LEAST_PRECISION:
+            return mean, root, 0.0, math.inf
+        stretch, pivot = max(stretch, row[i], 1 / row[i]), math.sqrt(row[i])
+        for j in range(i + 1):
+            row[j] /= pivot
+        white[i] = rest / pivot
+    shift, cells, squared_distance = np.empty(dimension), np.empty(dimension**2), 0.0
+    new_root = cells.reshape(dimension, dimension)
+    for i in range(dimension):
+        row, rest, total = new_root[i], white[i], 0.0
+        for j in range(i):
+            rest -= factor[i, j] * white[j]
+        white[i] = rest / factor[i, i]
+        squared_distance += white[i] ** 2
+        for j in range(dimension):
+            row[j] = root[i, j]
+        for k in range(i, -1, -1):
+            total += root[i, k] * white[k]
+            weight = row[k] = row[k] / factor[k, k]
+            for j in range(k):
+                row[j] -= weight * factor[k, j]
+        shift[i] = total
+    distance = math.sqrt(squared_distance)
+    _finish(mean, shift, cells, min(1.0, radius / distance), square)
+    return shift, new_root, distance, math.log(stretch)
+
+
+@native
+def _finish(
+    mean: np.ndarray, shift: np.ndarray, cells: np.ndarray, share: float, square: float
+) -> None:
+    """Turn `shift` into the new mean, and scale that and the root's `cells` to `square`."""
+    total = 0.0
+    for j in range(len(mean)):
+        shift[j] = mean[j] + share * shift[j]
+        total += shift[j] ** 2
+    if square > 0:
+        for j in range(len(cells)):
+            total += cells[j] ** 2
+        scale = math.sqrt(square / total)
+        for j in range(len(mean)):
+            shift[j] *= scale
+        for j in range(len(cells)):
+            cells[j] *= scale

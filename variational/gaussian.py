@@ -4,6 +4,7 @@ Alquier, Ridgway and Chopin (2016), On the properties of variational approximati
 posteriors, JMLR 17.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -14,17 +15,22 @@ from bench_pacvb import checks
 from bench_pacvb.backend import scaled
 from bench_pacvb.numerics import serial_blas
 from bench_pacvb.posteriors.base import Posterior
-from bench_pacvb.problems.capabilities import GaussianClosedForm
-from bench_pacvb.problems.normal import Normal
+from bench_pacvb.problems.capabilities import Differentiable, GaussianClosedForm
+from bench_pacvb.problems.normal import GaussianPrior, Normal
 from bench_pacvb.progress import tracked
 
-from .descent import ROUND_STEPS, Descent
+from .descent import Descent
 from .families import Diagonal, Family, Fixed, Full, Isotropic
+from .quasi_newton import MEMORY
 
 _FIRST_LAM = 5.0
-_LADDER_RATIO = 3.0
-_RUNG_TOLERANCE = 0.05
-_RUNG_ROUNDS = 2
+_SMOOTHED_WEIGHT = 1.5
+# A stepped loss has many minima at a large λ. A coarse ladder leaps over some and a fine one tracks
+# its own, and neither always ends lower.
+_COARSE_RATIO = 3.0
+_FINE_RATIO = 1.5
+_RUNG_TOLERANCE = 0.03
+_RUNG_STEPS = 50
 
 
 @dataclass(frozen=True)
@@ -44,32 +50,43 @@ class GaussianVB(bp.Backend):
 
     def memory(self, problem: Any, effort: float) -> float:
         """Most of it is the history of L-BFGS."""
-        return 8.0 * (
-            30 * problem.dimension**2 if self.gaussians is Full else 120 * problem.dimension
-        )
+        cells = problem.dimension**2 if self.gaussians is Full else 4 * problem.dimension
+        return 8.0 * (MEMORY + 14) * cells
 
     def fit(
         self, problem: Any, *, seed: int, effort: float, init: Posterior | None = None
     ) -> bp.Gaussian:
         budget = scaled(self.iterations, effort)
-        steps = min(budget, ROUND_STEPS)
-        descent = Descent(self.gaussians, problem, seed)
+        start = self._member_near((problem.prior if init is None else init).as_normal(), problem)
         with serial_blas():
-            if init is None:
-                fitted = self._member_near(problem.prior.as_normal(), problem)
-                # The zero-one criterion is not convex, so follow its minimum up from the prior.
-                for lam in tracked(_ladder_below(problem.lam), "annealing"):
-                    fitted, _ = descent.run(fitted, lam, _RUNG_ROUNDS, steps, _RUNG_TOLERANCE)
-            else:
-                fitted = self._member_near(init.as_normal(), problem)
-            rounds = -(-budget // steps)
-            fitted, converged = descent.run(fitted, problem.lam, rounds, steps, self.tolerance)
-            return bp.Gaussian.from_normal(
-                problem,
-                fitted,
-                alarms=() if converged else (f"not converged in {budget} iterations",),
-                diagnostics={"evaluations": descent.evaluations},
-            )
+            ladders = self._ladders(problem) if init is None else [[]]
+            descents = [self._annealed(problem, start, seed, ladder, budget) for ladder in ladders]
+            descent = min(descents, key=lambda descent: descent.free_energy(problem.lam))
+            converged = descent.run(problem.lam, budget, self.tolerance)
+        return bp.Gaussian.from_normal(
+            problem,
+            descent.fitted,
+            alarms=() if converged else (f"not converged in {budget} iterations",),
+            diagnostics={"evaluations": sum(descent.evaluations for descent in descents)},
+        )
+
+    def _ladders(self, problem: Any) -> list[list[float]]:
+        """Values of λ along which to follow the minimum up from the prior: it may not be unique."""
+        # While an example weighs about a nat, the fit's own width smooths the loss. A given width
+        # may not, and none smooths a heavy-tailed prior.
+        is_smoothed = self.gaussians.can_rescale and isinstance(problem.prior, GaussianPrior)
+        if problem.lam <= (_SMOOTHED_WEIGHT * problem.usual_lam if is_smoothed else _FIRST_LAM):
+            return [[]]
+        ratios = [_COARSE_RATIO] if problem.offers(Differentiable) else [_COARSE_RATIO, _FINE_RATIO]
+        return [_ladder_to(problem.lam, ratio) for ratio in ratios]
+
+    def _annealed(
+        self, problem: Any, start: Normal, seed: int, ladder: list[float], budget: int
+    ) -> Descent:
+        descent = Descent(self.gaussians, problem, start, seed)
+        for lam in tracked(ladder, "annealing"):
+            descent.run(lam, min(budget, _RUNG_STEPS), _RUNG_TOLERANCE)
+        return descent
 
     def _member_near(self, start: Normal, problem: Any) -> Normal:
         return start
@@ -114,6 +131,6 @@ class FullVB(GaussianVB):
     gaussians = Full
 
 
-def _ladder_below(lam: float) -> list[float]:
-    rungs = max(0, int(np.ceil(np.log(lam / _FIRST_LAM) / np.log(_LADDER_RATIO))))
-    return [lam / _LADDER_RATIO**rung for rung in range(rungs, 0, -1)]
+def _ladder_to(lam: float, ratio: float) -> list[float]:
+    rungs = max(0, math.ceil(math.log(lam / _FIRST_LAM, ratio)))
+    return [lam / ratio**rung for rung in range(rungs, -1, -1)]

@@ -16,7 +16,7 @@ from bench_pacvb.online.game import Game, History
 from bench_pacvb.online.regret import Snapshot
 from bench_pacvb.problems.normal import Normal
 
-from .descent import ROUND_STEPS, Descent
+from .descent import Descent
 from .families import FAMILIES
 
 
@@ -24,7 +24,7 @@ class _State(NamedTuple):
     game: Game
     history: History
     normal: Normal
-    rounds: int
+    steps: int
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class RefittedVB(bp.OnlineBackend):
     """Gaussian VB on the whole past, refitted at each step from the last fit.
 
     `covariance` is "isotropic", "diagonal" or "full". A refit stops at `tolerance` nats, or after
-    about `iterations`.
+    `iterations`.
     """
 
     covariance: str = "full"
@@ -45,8 +45,7 @@ class RefittedVB(bp.OnlineBackend):
         checks.positive_number("tolerance", self.tolerance)
 
     def init(self, game: Game, *, seed: int, effort: float) -> _State:
-        rounds = scaled(self.iterations / ROUND_STEPS, effort)
-        return _State(game, History(game), game.prior, rounds)
+        return _State(game, History(game), game.prior, scaled(self.iterations, effort))
 
     def predict(self, state: _State, x: np.ndarray) -> float:
         return state.game.mean_prediction(state.normal, x)
@@ -54,9 +53,9 @@ class RefittedVB(bp.OnlineBackend):
     def update(self, state: _State, x: np.ndarray, y: float) -> _State:
         state.history.add(x, y)
         past = state.game.past(*state.history.examples())
-        descent = Descent(FAMILIES[self.covariance], past, seed=0)
-        normal, _ = descent.run(state.normal, past.lam, state.rounds, ROUND_STEPS, self.tolerance)
-        return state._replace(normal=normal)
+        descent = Descent(FAMILIES[self.covariance], past, state.normal, seed=0)
+        descent.run(past.lam, state.steps, self.tolerance)
+        return state._replace(normal=descent.fitted)
 
     def snapshot(self, state: _State) -> Snapshot:
         return partial(bp.Gaussian.from_normal, normal=state.normal)
