@@ -126,6 +126,16 @@ def test_families_stay_nested_on_badly_scaled_features(loss):
     assert not fits[2].alarms
 
 
+@pytest.mark.parametrize("family", FAMILIES)
+def test_huge_features_cost_only_the_kl_of_shrinking(family):
+    X, y = design("breast")
+    large, huge = (
+        bp.fit(bp.problem("classification", scale * X, y, loss="hinge"), f"vb-{family}")
+        for scale in (1e4, 1e10)
+    )
+    assert huge.free_energy - large.free_energy == pytest.approx(10 * np.log(1e6), abs=0.01)
+
+
 def test_a_warm_start_saves_work():
     problem = references()["credit/classification/hinge"].build()
     cold = bp.fit(problem, "vb-full")

@@ -62,6 +62,10 @@ class Descent:
     def fitted(self) -> Normal:
         return self._point.normal
 
+    @property
+    def risk(self) -> float:
+        return float(self._point.risk.value)
+
     def free_energy(self, lam: float) -> float:
         return self._point.free_energy(lam)
 

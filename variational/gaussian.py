@@ -4,6 +4,7 @@ Alquier, Ridgway and Chopin (2016), On the properties of variational approximati
 posteriors, JMLR 17.
 """
 
+import copy
 import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -25,6 +26,8 @@ from .quasi_newton import MEMORY
 
 _FIRST_LAM = 5.0
 _SMOOTHED_WEIGHT = 1.5
+# In nats an example, under the prior. Unscaled features act like a λ that many times larger.
+_HUGE_LOSS = 100.0
 # A stepped loss has many minima at a large λ. A coarse ladder leaps over some and a fine one tracks
 # its own, and neither always ends lower.
 _COARSE_RATIO = 3.0
@@ -59,8 +62,12 @@ class GaussianVB(bp.Backend):
         budget = scaled(self.iterations, effort)
         start = self._member_near((problem.prior if init is None else init).as_normal(), problem)
         with serial_blas():
-            ladders = self._ladders(problem) if init is None else [[]]
-            descents = [self._annealed(problem, start, seed, ladder, budget) for ladder in ladders]
+            descents = [Descent(self.gaussians, problem, start, seed)]
+            if init is None and (ladders := self._ladders(problem, descents[0].risk)):
+                descents += [copy.copy(descents[0]) for _ in ladders[1:]]
+                for descent, ladder in zip(descents, ladders, strict=True):
+                    for lam in tracked(ladder, "annealing"):
+                        descent.run(lam, min(budget, _RUNG_STEPS), _RUNG_TOLERANCE)
             descent = min(descents, key=lambda descent: descent.free_energy(problem.lam))
             converged = descent.run(problem.lam, budget, self.tolerance)
         return bp.Gaussian.from_normal(
@@ -70,23 +77,18 @@ class GaussianVB(bp.Backend):
             diagnostics={"evaluations": sum(descent.evaluations for descent in descents)},
         )
 
-    def _ladders(self, problem: Any) -> list[list[float]]:
+    def _ladders(self, problem: Any, first_risk: float) -> list[list[float]]:
         """Values of λ along which to follow the minimum up from the prior: it may not be unique."""
         # While an example weighs about a nat, the fit's own width smooths the loss. A given width
         # may not, and none smooths a heavy-tailed prior.
         is_smoothed = self.gaussians.can_rescale and isinstance(problem.prior, GaussianPrior)
-        if problem.lam <= (_SMOOTHED_WEIGHT * problem.usual_lam if is_smoothed else _FIRST_LAM):
-            return [[]]
+        first, usual = _FIRST_LAM, problem.usual_lam
+        if _HUGE_LOSS < first_risk * usual / problem.size < math.inf:
+            first /= first_risk
+        elif problem.lam <= (_SMOOTHED_WEIGHT * usual if is_smoothed else first):
+            return []
         ratios = [_COARSE_RATIO] if problem.offers(Differentiable) else [_COARSE_RATIO, _FINE_RATIO]
-        return [_ladder_to(problem.lam, ratio) for ratio in ratios]
-
-    def _annealed(
-        self, problem: Any, start: Normal, seed: int, ladder: list[float], budget: int
-    ) -> Descent:
-        descent = Descent(self.gaussians, problem, start, seed)
-        for lam in tracked(ladder, "annealing"):
-            descent.run(lam, min(budget, _RUNG_STEPS), _RUNG_TOLERANCE)
-        return descent
+        return [_ladder(first, problem.lam, ratio) for ratio in ratios]
 
     def _member_near(self, start: Normal, problem: Any) -> Normal:
         return start
@@ -131,6 +133,6 @@ class FullVB(GaussianVB):
     gaussians = Full
 
 
-def _ladder_to(lam: float, ratio: float) -> list[float]:
-    rungs = max(0, math.ceil(math.log(lam / _FIRST_LAM, ratio)))
+def _ladder(first: float, lam: float, ratio: float) -> list[float]:
+    rungs = max(0, math.ceil(math.log(lam / first, ratio)))
     return [lam / ratio**rung for rung in range(rungs, -1, -1)]
