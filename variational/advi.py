@@ -23,13 +23,13 @@ from bench_pacvb.problems.normal import Normal, moment_matched
 from bench_pacvb.progress import tracked
 
 _LARGEST_DEFAULT_FULL = 256
-_ROUNDS = 50
+# Each is one compiled call, and the last one is watched for drift.
+_ROUNDS = 5
 # The learning rate falls geometrically, to this share of its first value.
 _LAST_RATE = 0.003
 # blackjax's own start for the mean-field family, which also suits the full one.
 _FIRST_LOG_DEVIATION = -2.0
-_LAST_ROUNDS = 10
-# Of the way that Adam could have gone in those rounds. At an optimum its steps cancel.
+# Of the way that Adam could have gone in that round. At an optimum its steps cancel.
 _LARGEST_DRIFT = 0.2
 
 
@@ -69,16 +69,13 @@ class ADVI(bp.Backend):
         state = _first_state(dimension, is_full, _FIRST_LOG_DEVIATION if init is None else 0.0)
         target = jax.device_put((problem, frame))
         steps = scaled(self.iterations, effort)
-        lengths = [len(part) for part in np.array_split(np.empty(steps), min(steps, _ROUNDS))]
-        rates = self.learning_rate * np.geomspace(1, _LAST_RATE, len(lengths))
-        positions = []
-        for length, rate in tracked(list(zip(lengths, rates, strict=True)), "rounds"):
-            settings = length, float(rate), self.samples, is_full
-            positions.append(_position(state))
-            state = _advance(*target, state, jax_key(rng), *settings)
-        last = slice(-min(_LAST_ROUNDS, len(lengths)), None)
-        drift = abs(_position(state) - positions[last][0]).max() / (rates[last] @ lengths[last])
-        is_drifting = bool(drift > max(_LARGEST_DRIFT, 6 / np.sqrt(sum(lengths[last]))))
+        decay = _LAST_RATE ** (1 / max(1, steps - 1))
+        rounds = np.array_split(self.learning_rate * decay ** np.arange(steps), min(steps, _ROUNDS))
+        for rates in tracked(rounds, "rounds"):
+            settings = len(rates), float(rates[0]), decay, self.samples, is_full
+            earlier, state = state, _advance(*target, state, jax_key(rng), *settings)
+        drift = abs(_position(state) - _position(earlier)).max() / rounds[-1].sum()
+        is_drifting = bool(drift > max(_LARGEST_DRIFT, 6 / np.sqrt(len(rounds[-1]))))
         mean, spread = np.asarray(state[0]), np.asarray(state[1])
         root = frame.root * np.exp(spread[:dimension])
         if is_full:
@@ -136,6 +133,7 @@ def _advance(
     key: Array,
     steps: int,
     rate: float,
+    decay: float,
     samples: int,
     is_full: bool,
 ) -> Any:
@@ -144,11 +142,9 @@ def _advance(
     def log_density(z: Array) -> Array:
         return problem.log_posterior(frame.from_white(z[None]))[0]
 
-    optimiser = _optimiser(rate, problem.dimension)
-
     def step(index: Array, state: Any) -> Any:
-        return family.step(jax.random.fold_in(key, index), state, log_density, optimiser, samples)[
-            0
-        ]
+        optimiser = _optimiser(rate * decay**index, problem.dimension)
+        step_key = jax.random.fold_in(key, index)
+        return family.step(step_key, state, log_density, optimiser, samples)[0]
 
     return jax.lax.fori_loop(0, steps, step, state)
