@@ -1,16 +1,15 @@
 """Losses of a margin ⟨θ,a⟩: their closed forms under a normal θ, and smoothed gradients."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 
-from ..numerics import Array, block_length
+from ..numerics import Array, blocks
 from .capabilities import ExpectedRisk
-from .normal import LEAST_TRIANGLE, Normal, times_root
-from .normal_margins import diagonal_sums, fill_losses, split_by_sign
+from .normal import Normal, times_root
+from .normal_margins import diagonal_sums, fill_losses, full_sums
 from .tracing import Traceable
 
 LOSSES = ("zero-one", "hinge")
@@ -37,14 +36,24 @@ def summed_over_rows(
     loss: str, rows: np.ndarray, tie: Array, normal: Normal, weight: float = 1.0
 ) -> ExpectedRisk:
     """`weight` times the sum of the rows' mean losses, with its gradients."""
-    ties = _for_each(tie, len(rows))
-    if not normal.is_diagonal:
-        return summed_losses(partial(expected_loss, loss), rows, ties, normal, weight)
-    # Numba would compile the loop again for a posterior's read-only arrays.
-    mean, root = normal.mean.copy(), normal.root.copy()
-    by_mean, by_variances = np.zeros(len(mean)), np.zeros(len(mean))
-    value = diagonal_sums(loss == "hinge", rows, ties, weight, mean, root, by_mean, by_variances)
-    return ExpectedRisk(value, by_mean, by_variances)
+    is_hinge, ties, root = loss == "hinge", _for_each(tie, len(rows)), normal.root
+    # The copies are writable. Numba would compile again for a posterior's read-only arrays.
+    mean, by_mean, by_covariance = normal.mean.copy(), np.zeros(len(root)), np.zeros(root.shape)
+    if normal.is_diagonal:
+        gradients = by_mean, by_covariance
+        value = diagonal_sums(is_hinge, rows, ties, weight, mean, root.copy(), *gradients)
+        return ExpectedRisk(value, *gradients)
+    value = 0.0
+    for block in blocks(len(rows), len(root)):
+        part = rows[block]
+        white = times_root(part, root)
+        total, front, back = full_sums(is_hinge, part, ties[block], weight, mean, white, by_mean)
+        value += total
+        # NumPy computes only half of a matrix's product with itself.
+        by_covariance += white[:front].T.dot(white[:front])
+        if back < len(white):
+            by_covariance -= white[back:].T.dot(white[back:])
+    return ExpectedRisk(value, by_mean, by_covariance)
 
 
 def summed_losses(
@@ -54,34 +63,21 @@ def summed_losses(
     normal: Normal,
     weight: float,
 ) -> ExpectedRisk:
-    """`weight` times the sum of loss(mean, variance, detail) over the rows' scores."""
-    length = block_length(normal.dimension)
-    by_mean: Array
-    by_covariance: Array
-    value = by_mean = by_covariance = 0.0
-    for start in range(0, len(rows), length):
-        part = rows[start : start + length]
+    """As `summed_over_rows`, for any loss(mean, variance, detail) of the rows' scores."""
+    value, by_mean, by_covariance = 0.0, np.zeros(normal.dimension), np.zeros(normal.root.shape)
+    for block in blocks(len(rows), normal.dimension):
+        part = rows[block]
         white = times_root(part, normal.root)
-        expected = loss(
-            part.dot(normal.mean), np.vecdot(white, white), details[start : start + length]
-        )
+        expected = loss(part @ normal.mean, np.einsum("ij,ij->i", white, white), details[block])
         value += expected.value.sum()
-        by_mean += expected.by_mean.dot(part)
-        by_covariance += _weighted_squares(normal, part, expected.by_variance, white)
+        by_mean += expected.by_mean @ part
+        by_covariance += weighted_products(normal, part * expected.by_variance[:, None], part)
     return ExpectedRisk(weight * value, weight * by_mean, weight * by_covariance)
 
 
-def _weighted_squares(
-    normal: Normal, rows: np.ndarray, weights: np.ndarray, scratch: np.ndarray
-) -> np.ndarray:
-    """Σ weight·row·rowᵀ, or its diagonal if that is all that the normal's covariance has."""
-    if normal.is_diagonal:
-        return weights.dot(np.square(rows, out=scratch))
-    if normal.dimension < LEAST_TRIANGLE:
-        return rows.T.dot(np.multiply(rows, weights[:, None], out=scratch))
-    # NumPy computes only half of a matrix's product with itself.
-    rising, falling = split_by_sign(rows, weights, scratch)
-    return rising.T @ rising - falling.T @ falling
+def weighted_products(normal: Normal, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """leftᵀ·right, or only its diagonal if that is all that the normal's covariance has."""
+    return np.einsum("ij,ij->j", left, right) if normal.is_diagonal else left.T.dot(right)
 
 
 class MarginSteering(Traceable):

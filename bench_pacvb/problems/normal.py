@@ -11,8 +11,8 @@ from .. import checks
 from ..numerics import Array, Seed, random_stream
 from .tracing import Traceable
 
-# The dimension from which BLAS's triangular and symmetric products beat its general one.
-LEAST_TRIANGLE = 100
+# The dimension from which BLAS's triangular product beats its general one.
+LEAST_TRIANGLE = 40
 
 
 class Normal(Traceable):

@@ -121,22 +121,41 @@ def diagonal_sums(
 
 
 @native
-def split_by_sign(
-    rows: np.ndarray, weights: np.ndarray, out: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """√|weight|·row for the positive weights and for the negative ones, as the ends of `out`."""
-    front, back = 0, len(out)
-    for i in range(len(rows)):
-        if weights[i] == 0:
-            continue
-        if weights[i] < 0:
-            place = back = back - 1
-        else:
-            place, front = front, front + 1
-        scale = math.sqrt(abs(weights[i]))
-        for j in range(rows.shape[1]):
-            out[place, j] = scale * rows[i, j]
-    return out[:front], out[back:]
+def full_sums(
+    is_hinge: bool,
+    rows: np.ndarray,
+    ties: np.ndarray,
+    weight: float,
+    mean: np.ndarray,
+    white: np.ndarray,
+    by_mean: np.ndarray,
+) -> tuple[float, int, int]:
+    """As `diagonal_sums`, from the whitened rows, which it overwrites.
+
+    The gradient in the covariance is then AᵀA − BᵀB, for the rows A of `white` before the first
+    index returned and the rows B from the second on.
+    """
+    count, dimension = rows.shape
+    means, variances, losses = np.empty(count), np.empty(count), np.empty((3, count))
+    for i in range(count):
+        margin = variance = 0.0
+        for j in range(dimension):
+            margin += rows[i, j] * mean[j]
+            variance += white[i, j] ** 2
+        means[i], variances[i] = margin, variance
+    fill_losses(is_hinge, means, variances, ties, losses)
+    total, front, back = 0.0, 0, count
+    for i in range(count):
+        total += losses[0, i]
+        slope, bend = weight * losses[1, i], weight * losses[2, i]
+        if bend < 0:
+            back -= 1
+        out, scale = white[back if bend < 0 else front], math.sqrt(abs(bend))
+        for j in range(dimension):
+            by_mean[j] += slope * rows[i, j]
+            out[j] = scale * rows[i, j]
+        front += bend > 0
+    return weight * total, front, back
 
 
 @native

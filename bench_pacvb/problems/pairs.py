@@ -7,7 +7,7 @@ import numpy as np
 
 from ..numerics import blocks
 from .capabilities import ExpectedRisk
-from .margins import summed_over_rows
+from .margins import summed_over_rows, weighted_products
 from .normal import Normal, times_root
 from .normal_margins import pair_sums
 
@@ -79,11 +79,9 @@ class Pairs:
         slopes *= weight
         weighted = rows * slopes[1, :, None]
         weighted[:count] -= 2 * weight * partners
-        if normal.is_diagonal:
-            by_covariance = np.einsum("ij,ij->j", rows, weighted)
-        else:
-            lopsided = rows.T.dot(weighted)
-            by_covariance = (lopsided + lopsided.T) / 2
+        by_covariance = weighted_products(normal, rows, weighted)
+        if not normal.is_diagonal:
+            by_covariance = (by_covariance + by_covariance.T) / 2
         yield ExpectedRisk(weight * value, slopes[0].dot(rows), by_covariance)
 
 
