@@ -1,16 +1,15 @@
 """Losses of a margin ⟨θ,a⟩: their closed forms under a normal θ, and smoothed gradients."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from scipy.special import ndtr
 
 from ..numerics import Array, blocks
 from .capabilities import ExpectedRisk
-from .normal import Normal
+from .normal import Normal, times_root
+from .normal_margins import diagonal_sums, fill_losses, full_sums
 from .tracing import Traceable
 
 LOSSES = ("zero-one", "hinge")
@@ -24,36 +23,37 @@ class ExpectedLoss(NamedTuple):
 
 def expected_loss(loss: str, mean: np.ndarray, variance: np.ndarray, tie: Array) -> ExpectedLoss:
     """The mean loss of margins N(mean, variance). `tie` is the zero-one loss of a zero margin."""
-    certain = variance <= 0
-    any_certain = certain.any()
-    deviation = np.sqrt(np.where(certain, 1.0, variance) if any_certain else variance)
-    shortfall = 1 - mean if loss == "hinge" else -mean
-    z = np.clip(shortfall / deviation, -37, 37)  # beyond, the density is subnormal and slow
-    chance = ndtr(z)
-    density = np.exp(-0.5 * z * z) / np.sqrt(2 * np.pi)
-    if loss == "hinge":
-        value = shortfall * chance + deviation * density
-        expected = ExpectedLoss(value, -chance, density / (2 * deviation))
-    else:
-        slope = density / deviation
-        expected = ExpectedLoss(chance, -slope, -slope * z / (2 * deviation))
-    if not any_certain:
-        return expected
-    if loss == "hinge":
-        at_mean = np.maximum(shortfall, 0), -1.0 * (shortfall > 0), 0.0
-    else:
-        at_mean = np.where(mean == 0, tie, mean < 0), 0.0, 0.0
-    return ExpectedLoss(*(np.where(certain, *pair) for pair in zip(at_mean, expected, strict=True)))
+    out = np.empty((3, len(mean)))
+    fill_losses(loss == "hinge", mean, variance, _for_each(tie, len(mean)), out)
+    return ExpectedLoss(out[0], out[1], out[2])
 
 
-def weighted_products(normal: Normal, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """leftᵀ·right, or only its diagonal if that is all that the normal's covariance has."""
-    return np.einsum("ij,ij->j", left, right) if normal.is_diagonal else left.T @ right
+def _for_each(tie: Array, count: int) -> np.ndarray:
+    return tie if isinstance(tie, np.ndarray) else np.full(count, tie)
 
 
-def summed_over_rows(loss: str, rows: np.ndarray, tie: Array, normal: Normal) -> ExpectedRisk:
-    tie = np.broadcast_to(tie, len(rows))
-    return summed_losses(partial(expected_loss, loss), rows, tie, normal)
+def summed_over_rows(
+    loss: str, rows: np.ndarray, tie: Array, normal: Normal, weight: float = 1.0
+) -> ExpectedRisk:
+    """`weight` times the sum of the rows' mean losses, with its gradients."""
+    is_hinge, ties, root = loss == "hinge", _for_each(tie, len(rows)), normal.root
+    # The copies are writable. Numba would compile again for a posterior's read-only arrays.
+    mean, by_mean, by_covariance = normal.mean.copy(), np.zeros(len(root)), np.zeros(root.shape)
+    if normal.is_diagonal:
+        gradients = by_mean, by_covariance
+        value = diagonal_sums(is_hinge, rows, ties, weight, mean, root.copy(), *gradients)
+        return ExpectedRisk(value, *gradients)
+    value = 0.0
+    for block in blocks(len(rows), len(root)):
+        part = rows[block]
+        white = times_root(part, root)
+        total, front, back = full_sums(is_hinge, part, ties[block], weight, mean, white, by_mean)
+        value += total
+        # NumPy computes only half of a matrix's product with itself.
+        by_covariance += white[:front].T.dot(white[:front])
+        if back < len(white):
+            by_covariance -= white[back:].T.dot(white[back:])
+    return ExpectedRisk(value, by_mean, by_covariance)
 
 
 def summed_losses(
@@ -61,18 +61,23 @@ def summed_losses(
     rows: np.ndarray,
     details: np.ndarray,
     normal: Normal,
+    weight: float,
 ) -> ExpectedRisk:
-    """The sum of loss(mean, variance, detail) over the rows' scores, with its gradients."""
-    value, by_mean, by_covariance = 0.0, np.zeros_like(normal.mean), np.zeros_like(normal.root)
+    """As `summed_over_rows`, for any loss(mean, variance, detail) of the rows' scores."""
+    value, by_mean, by_covariance = 0.0, np.zeros(normal.dimension), np.zeros(normal.root.shape)
     for block in blocks(len(rows), normal.dimension):
         part = rows[block]
-        white = normal.whitened_rows(part)
-        variance = np.einsum("ij,ij->i", white, white)
-        expected = loss(part @ normal.mean, variance, details[block])
+        white = times_root(part, normal.root)
+        expected = loss(part @ normal.mean, np.einsum("ij,ij->i", white, white), details[block])
         value += expected.value.sum()
         by_mean += expected.by_mean @ part
         by_covariance += weighted_products(normal, part * expected.by_variance[:, None], part)
-    return ExpectedRisk(value, by_mean, by_covariance)
+    return ExpectedRisk(weight * value, weight * by_mean, weight * by_covariance)
+
+
+def weighted_products(normal: Normal, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """leftᵀ·right, or only its diagonal if that is all that the normal's covariance has."""
+    return np.einsum("ij,ij->j", left, right) if normal.is_diagonal else left.T.dot(right)
 
 
 class MarginSteering(Traceable):
