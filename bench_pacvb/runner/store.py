@@ -1,19 +1,21 @@
-"""Records on disk: a JSON file each, written atomically, and never changed or removed."""
+"""Records on disk: a JSON file each, or many to an archive. None is ever changed or lost."""
 
 import errno
 import json
+import lzma
 import os
 import secrets
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from ..atomic import write_atomically
 from .record import FORMAT_VERSION, Record
 
 _SPARE_BYTES = 2**20
+_ARCHIVE = ".jsonl.xz"
 
 
 class NewerFormat(ValueError):
@@ -54,20 +56,42 @@ class Store:
 
     def latest(self) -> dict[str, Record]:
         """The newest record of each cell, by key, in the order in which cells were first run."""
-        self.damaged, records = [], []
-        for path in sorted(self.directory.glob("*.json")):
-            try:
-                records.append(_read(path))
-            except NewerFormat:
-                raise
-            except (ValueError, TypeError, KeyError, OSError):
-                self.damaged.append(path)
+        records = [record for held in self._read(".json", _ARCHIVE).values() for record, _ in held]
         records.sort(key=lambda record: record.created)
         latest: dict[str, Record] = {}
         for record in records:
             if not _is_mishap_after(latest.get(record.cell.key), record):
                 latest[record.cell.key] = record
         return latest
+
+    def pack(self) -> None:
+        """Move the loose records into a new archive. Older archives and damaged files stay."""
+        loose = self._read(".json")
+        if not loose:
+            return
+        # Like records compress best side by side.
+        ordered = sorted(
+            (each for held in loose.values() for each in held),
+            key=lambda each: (each[0].cell.case.title, each[0].cell.seed, each[0].created),
+        )
+        lines = (json.dumps(content, separators=(",", ":")) + "\n" for _, content in ordered)
+        packed = lzma.compress("".join(lines).encode(), preset=6 | lzma.PRESET_EXTREME)
+        write_atomically(self.directory / f"packed-{secrets.token_hex(4)}{_ARCHIVE}", packed)
+        for path in loose:
+            path.unlink(missing_ok=True)
+
+    def _read(self, *suffixes: str) -> dict[Path, list[tuple[Record, Any]]]:
+        """Each record comes with its JSON, which may have fields that this release lacks."""
+        self.damaged, held = [], {}
+        for suffix in suffixes:
+            for path in sorted(self.directory.glob(f"*{suffix}")):
+                try:
+                    held[path] = [(_checked(each, path), each) for each in _contents(path)]
+                except NewerFormat:
+                    raise
+                except (ValueError, TypeError, KeyError, OSError, lzma.LZMAError):
+                    self.damaged.append(path)
+        return held
 
 
 def _is_mishap_after(earlier: Record | None, later: Record) -> bool:
@@ -77,8 +101,13 @@ def _is_mishap_after(earlier: Record | None, later: Record) -> bool:
     return later.fingerprint.items() <= earlier.fingerprint.items()
 
 
-def _read(path: Path) -> Record:
-    content = json.loads(path.read_bytes())
+def _contents(path: Path) -> list[Any]:
+    if path.name.endswith(_ARCHIVE):
+        return [json.loads(line) for line in lzma.decompress(path.read_bytes()).splitlines()]
+    return [json.loads(path.read_bytes())]
+
+
+def _checked(content: Any, path: Path) -> Record:
     if content["format_version"] > FORMAT_VERSION:
         raise NewerFormat(
             f"{path} has format version {content['format_version']}, and this release reads up to "
