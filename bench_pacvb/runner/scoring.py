@@ -16,6 +16,7 @@ from ..posteriors.chains import Chains
 from ..problems.base import Predictor, Problem
 from ..problems.normal import GaussianPrior
 from ..references.truth import predictive_of, truth_of
+from .plane import plane_series
 from .record import Outcome
 from .splitting import Split
 from .timing import Timing, timed
@@ -50,7 +51,7 @@ def scored(posterior: Posterior, timing: Timing, split: Split, eps: float) -> Ou
         notes=[*notes, *further.notes],
         kl_status=posterior.kl_status,
         metrics=_finite(metrics),
-        series=_path(posterior),
+        series=_path(posterior) | plane_series(posterior, metrics.get("log_z_error")),
         charts={
             title: {name: np.asarray(line, dtype=float).tolist() for name, line in lines.items()}
             for title, lines in further.charts.items()

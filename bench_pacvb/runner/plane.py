@@ -1,0 +1,43 @@
+"""What a record keeps of a posterior in two dimensions, so that the report can draw it."""
+
+from typing import Any
+
+import numpy as np
+
+from ..posteriors.base import Posterior, risks_of
+from ..problems.capabilities import Continuous
+
+_DRAWS = 200
+_DRAWS_FOR_WINDOW = 2000
+_MARGIN = 0.35
+_PIXELS = 80
+_ROUNDING = 1e-9
+
+
+def plane_series(posterior: Posterior, log_z_error: float | None) -> dict[str, list[float]]:
+    """Draws; and from the Gibbs posterior itself its density too. Few digits keep records small."""
+    problem = posterior.problem
+    if problem.dimension != 2 or not problem.offers(Continuous):
+        return {}
+    first, second = posterior.sample(_DRAWS).T
+    series = {"draws_x": _rounded(first), "draws_y": _rounded(second)}
+    is_gibbs = log_z_error is not None and abs(log_z_error) < _ROUNDING
+    return series | _density(posterior) if is_gibbs else series
+
+
+def _density(posterior: Posterior) -> dict[str, list[float]]:
+    """As a share of its peak, a row of pixels after another, from the lowest."""
+    problem: Any = posterior.problem
+    low, high = np.quantile(posterior.sample(_DRAWS_FOR_WINDOW), [0.01, 0.99], axis=0)
+    margin = _MARGIN * (high - low)
+    x, y = np.linspace(low - margin, high + margin, _PIXELS).T
+    theta = np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)
+    log_density = np.asarray(problem.log_prior(theta)) - problem.lam * risks_of(problem, theta)
+    density = np.exp(log_density - log_density.max()).round(3)
+    return {"density_x": _rounded(x), "density_y": _rounded(y), "density": density.tolist()}
+
+
+def _rounded(values: np.ndarray) -> list[float]:
+    """To a thousandth of their range, or finer."""
+    spread = np.ptp(values)
+    return (values.round(3 - int(np.floor(np.log10(spread)))) if spread else values).tolist()
