@@ -1,4 +1,4 @@
-"""Keep users' text as text in CSV and in LaTeX."""
+"""Keep users' text as text in CSV, Markdown, LaTeX and file names."""
 
 import re
 
@@ -23,10 +23,15 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "±": r"$\pm$",
     "−": "$-$",
     "≥": r"$\geq$",
+    "≤": r"$\leq$",
+    "×": r"$\times$",
+    "…": r"\ldots{}",
     "†": r"\dag{}",
     "–": "--",
 }
 _LAST_LATIN = 0xFF
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|~&$#]|(?<![^\W_])_|_(?![^\W_])")
+_LONGEST_STEM = 50
 
 
 def inert_csv(table: pd.DataFrame) -> str:
@@ -48,3 +53,13 @@ def latex(text: str) -> str:
         return _LATEX.get(character, character if is_plain else f"(U+{ord(character):04X})")
 
     return "".join(map(escaped, " ".join(text.split()).replace("R̂", "R-hat")))
+
+
+def markdown(text: str) -> str:
+    """For a cell of a table, or a caption."""
+    return _MARKDOWN.sub(r"\\\g<0>", " ".join(text.split()))
+
+
+def file_stem(text: str) -> str:
+    """Safe on any system. Different texts may share one."""
+    return "_".join(re.findall(r"[a-z0-9]+", text.lower()))[:_LONGEST_STEM].rstrip("_") or "unnamed"

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, StrictBool, ValidationError, model_validator
 
@@ -19,6 +19,7 @@ from ..tuning.tune import check_tuning
 from .cell import Case, Cell, Method, Positive, Spec
 
 DEFAULT_TITLE = "Sampling against variational Bayes"
+_LEADING = ("quick", "tradeoffs")
 _BUNDLED = files("bench_pacvb.runner") / "suites"
 
 
@@ -31,6 +32,19 @@ Seeds = Annotated[
 Backends = Annotated[list[Method], Field(min_length=1)]
 #: All of the problem's baselines, none, or some by name.
 Baselines = StrictBool | list[str]
+FigureName = Literal[
+    "error_against_time",
+    "bound_parts",
+    "along_lambda",
+    "vb_gap",
+    "posterior_2d",
+    "scaling",
+    "rates",
+    "chart",
+    "risk",
+    "wall_time",
+    "status_grid",
+]
 
 
 class Cases(Spec):
@@ -40,6 +54,8 @@ class Cases(Spec):
     seeds: Seeds | None = None
     backends: list[Method] | None = None
     baselines: Baselines | None = None
+    #: Each backend runs at each of these multiples of its effort.
+    efforts: list[Positive] = Field([1.0], min_length=1)
     #: Measurements of speed that are not fits.
     probes: list[str] = Field([])
 
@@ -69,6 +85,9 @@ class Published(Spec):
 
 class Suite(Spec):
     title: str = DEFAULT_TITLE
+    #: Whether the report sets VB against a sampler, and which figures it draws: by default all.
+    verdicts: StrictBool = True
+    figures: list[FigureName] | None = None
     seeds: Seeds = Field([0])
     backends: Backends | None = None
     baselines: Baselines = True
@@ -117,6 +136,10 @@ class Suite(Spec):
         for method in methods:
             options = case.options | method.options
             checks.known_keywords(f"{case.problem} option", options, kind, skip=2)
+        methods = [
+            method.model_copy(update={"effort": float(f"{method.effort * factor:.15g}")})
+            for method, factor in itertools.product(methods, table.efforts)
+        ]
         wanted = self.baselines if table.baselines is None else table.baselines
         names = list(kind.baselines()) if wanted is True else wanted or []
         for name in names:
@@ -179,25 +202,34 @@ def _naming(key: str, on_broken: Callable[[BrokenPlugin], None]) -> Iterator[Non
 
 
 def suite_names() -> list[str]:
-    return sorted(
-        Path(file.name).stem for file in _BUNDLED.iterdir() if file.name.endswith(".toml")
-    )
+    """Those that answer the main question come first, since a report keeps this order."""
+    names = (Path(file.name).stem for file in _BUNDLED.iterdir() if file.name.endswith(".toml"))
+    return sorted(names, key=lambda name: (name not in _LEADING, name))
 
 
 def load_suite(name: str) -> Suite:
     """A bundled suite by its name, or a TOML file by its path."""
+    return parsed_suite(suite_text(name), name)
+
+
+def suite_text(name: str) -> str:
+    if not name.lower().endswith(".toml"):
+        checks.known_name("suite", name, suite_names())
+        return (_BUNDLED / f"{name}.toml").read_text(encoding="utf-8")
     try:
-        if name.lower().endswith(".toml"):
-            text = Path(name).read_text(encoding="utf-8-sig")
-        else:
-            checks.known_name("suite", name, suite_names())
-            text = (_BUNDLED / f"{name}.toml").read_text(encoding="utf-8")
+        return Path(name).read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise ValueError(f"Cannot read the suite {name}: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        raise ValueError(f"The suite {name} is not valid TOML: {error}.") from None
+
+
+def parsed_suite(text: str, name: str) -> Suite:
+    try:
         suite = Suite.model_validate(tomllib.loads(text))
         suite._folder = Path(name).parent
         return suite
-    except OSError as error:
-        raise ValueError(f"Cannot read the suite {name}: {error.strerror}.") from None
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+    except tomllib.TOMLDecodeError as error:
         raise ValueError(f"The suite {name} is not valid TOML: {error}.") from None
     except ValidationError as error:
         faults = "; ".join(f"{_key(fault['loc'])}: {fault['msg']}" for fault in error.errors())
