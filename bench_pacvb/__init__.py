@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from . import figures
     from .backend import Backend
     from .bounds.certify import certify
     from .conformance.check import check
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from .problems.capabilities import Continuous
     from .problems.normal import GaussianPrior
     from .registry import backends, register_backend, register_dataset, register_problem
+    from .report.sections import load_results
     from .saving import load, save
     from .tuning.tune import tune
 
@@ -42,10 +44,12 @@ __all__ = [
     "backends",
     "certify",
     "check",
+    "figures",
     "fit",
     "gd_hinge",
     "gd_hinge_auc",
     "load",
+    "load_results",
     "problem",
     "register_backend",
     "register_dataset",
@@ -74,6 +78,7 @@ _HOMES = {
     "gd_hinge": "pacvb",
     "gd_hinge_auc": "pacvb",
     "load": "saving",
+    "load_results": "report.sections",
     "problem": "problems.base",
     "register_backend": "registry",
     "register_dataset": "registry",
@@ -84,6 +89,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "figures":
+        return import_module(".figures", __name__)
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f".{_HOMES[name]}", __name__), name)

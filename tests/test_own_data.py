@@ -180,5 +180,5 @@ def test_a_suite_takes_the_same_file_and_its_names_stay_text(patients, tmp_path)
     assert "The positive class is 'well'" in page.text
     assert "b" not in page.tags
     escaped = r"\textless{}b\textgreater{}50\%\_of \$x \& \{y\}.csv"
-    assert escaped in (tmp_path / "tables.tex").read_text(encoding="utf-8")
+    assert escaped in (tmp_path / "tables/suite-cases.tex").read_text(encoding="utf-8")
     assert [path.name for path in tmp_path.rglob("*50%*")] == [name]

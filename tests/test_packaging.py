@@ -66,7 +66,8 @@ def test_the_wheel_is_complete_and_runs_offline_beside_a_samplers_py(checkout, t
     for name in ("samplers.py", "variational.py"):
         (work / name).write_text("raise SystemExit('the user\\'s own file was imported')")
     (work / "suite.toml").write_text(
-        'backends = ["smc", "vb-full"]\n[[cases]]\nproblem = "classification"\ndata = "glass"\n'
+        'figures = ["risk"]\nbackends = ["smc", "vb-full"]\n'
+        '[[cases]]\nproblem = "classification"\ndata = "glass"\n'
     )
     command = [sys.executable, "-c", OFFLINE_REPORT, str(tmp_path / "site")]
     subprocess.run(command, cwd=work, check=True)
@@ -151,7 +152,7 @@ def test_the_example_plugin_is_found_everywhere_beside_a_broken_one(checkout, tm
     assert "ok   quantile, unbiased Ẑ" in call("check", "adaptive-importance")
 
     suite = (source / "suite.toml").read_text().replace("backends = [", 'backends = ["wreck", ')
-    (source / "suite.toml").write_text(suite)
+    (source / "suite.toml").write_text(f"figures = []\n{suite}")
     assert "Warning: The backend 'wreck'" in call("report", "--suite", "suite.toml")
     table = pd.read_csv(source / "reports/latest/results.csv", index_col="backend")
     assert set(table.index) == {"adaptive-importance", "smc"}

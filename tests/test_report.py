@@ -42,8 +42,9 @@ class Page(HTMLParser):
         self.text += data
 
 
-def report(directory, suite, *flags):
-    (directory / "suite.toml").write_text(suite, encoding="utf-8")
+def report(directory, suite, *flags, figures=()):
+    """Figures are slow to draw, so a test names those that it looks at."""
+    (directory / "suite.toml").write_text(f"figures = {list(figures)}\n{suite}", encoding="utf-8")
     arguments = ["report", "--suite", str(directory / "suite.toml"), "--out", str(directory)]
     result = CliRunner().invoke(app, [*arguments, "--jobs", "0", *flags], catch_exceptions=False)
     assert result.exit_code == 0, result.output
@@ -65,7 +66,9 @@ def test_the_bundled_suites_are_valid_and_cover_every_problem_and_backend():
 
 def test_a_report_from_end_to_end(tmp_path):
     backends = '["vb-full", "smc", "gibbs", "smc-blackjax"]'
-    output, table = report(tmp_path, f"seeds = 2\nbackends = {backends}\n{CASE}")
+    output, table = report(
+        tmp_path, f"seeds = 2\nbackends = {backends}\n{CASE}", figures=["bound_parts"]
+    )
     assert len(table) == 8
     by_seed = table.pivot(index="seed", columns="method")
     best = by_seed["log_z"]["smc"]
@@ -81,9 +84,10 @@ def test_a_report_from_end_to_end(tmp_path):
         assert f"~{bounds['vb-full']:.4f}" not in text
         assert "gibbs: skipped, needs two conditionally Gaussian blocks" in text
     assert "Wolberg" in page.text
-    assert page.tags.count("img") == 3
-    for name in ("risk", "bound_tightness", "wall_time"):
-        assert imread(tmp_path / f"{name}.png").std() > 0
+    assert page.tags.count("img") == 1
+    assert imread(tmp_path / "figures/suite-bound_parts.png").std() > 0
+    cost = (by_seed["bound_kl"]["vb-full"] - by_seed["bound_kl"]["smc"]).mean()
+    assert f"{cost:+.4f} ± " in output
 
     before = (tmp_path / "results.csv").read_bytes()
     assert CliRunner().invoke(app, ["report", "--no-run", "--out", str(tmp_path)]).exit_code == 0
@@ -147,9 +151,11 @@ def test_names_stay_text_and_a_report_of_failures_still_draws(tmp_path):
     bp.register_backend(name)(Hostile)
     for fails, status in [("false", "ok"), ("true", "failed")]:
         method = f"{{name = '{name}', settings = {{fails = {fails}}}}}"
-        output, table = report(tmp_path, f"title = '{name}'\nbackends = [{method}]\n{CASE}")
+        output, table = report(
+            tmp_path, f"title = '{name}'\nbackends = [{method}]\n{CASE}", figures=["status_grid"]
+        )
         page = Page(tmp_path / "index.html")
-        assert "script" not in page.tags
+        assert page.tags.count("script") == 1
         assert name in page.text
         assert name in output
         assert ("vacuous" in output) == (status == "ok")
@@ -158,7 +164,7 @@ def test_names_stay_text_and_a_report_of_failures_still_draws(tmp_path):
 
 def test_an_edited_helper_makes_cells_stale_and_only_refresh_recomputes(tmp_path):
     (tmp_path / "mine.py").write_text(PLUGIN)
-    (tmp_path / "suite.toml").write_text(f'backends = ["fixed", "vb-full"]\n{CASE}')
+    (tmp_path / "suite.toml").write_text(f'figures = []\nbackends = ["fixed", "vb-full"]\n{CASE}')
 
     def run(variance, *flags):
         (tmp_path / "my_helper.py").write_text(f"VARIANCE = {variance}\n")
@@ -181,6 +187,8 @@ def test_an_edited_helper_makes_cells_stale_and_only_refresh_recomputes(tmp_path
     [
         (["report", "--suite", "quik"], "Did you mean 'quick'"),
         (["report", "--no-run"], "holds no records"),
+        (["report", "--merge", "absent"], "absent holds no records"),
+        (["report", "--suite", "quick", "--suite", "quick.toml"], "Two of the suites are called"),
         (["run", "absent.toml"], "Cannot read the suite"),
         (["list", "--plugin", "absent.py"], "not a Python file"),
     ],

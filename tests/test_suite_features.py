@@ -32,6 +32,12 @@ def test_lists_in_a_case_stand_for_every_combination():
     assert len({cell.key for cell, _ in cells}) == 2 * 3 * 2 * 2
 
 
+def test_efforts_multiply_those_of_the_backends_and_leave_baselines_alone():
+    case = {"problem": "classification", "data": "glass", "efforts": [0.1, 1, 3]}
+    cells = cells_of(case, [{"name": "smc", "effort": 0.1}], baselines=["constant"])
+    assert [cell.method.effort for cell, _ in cells] == [0.01, 0.1, 0.3, 1]
+
+
 def test_baselines_see_the_same_rows_as_the_backends():
     case = {"problem": "classification", "data": "breast", "first_rows": 341}
     scores, labels = scores_of(case), load_dataset("breast").labels
@@ -84,7 +90,7 @@ def test_a_tuned_report_has_its_headline_published_figures_and_gaps(tmp_path):
     cases = [{ problem = "classification", data = ["breast", "pima"] }]
     published = [{ source = "Elsewhere", score = "bound_kl", values = { "vb-full (by bound)" = { breast = 0.139 } } }]
     """  # noqa: E501
-    output, table = report(tmp_path, suite)
+    output, table = report(tmp_path, suite, figures=["chart"])
     assert set(table.loc[table["data"] == "pima", "status"]) == {"skipped"}
     assert "BENCH_PACVB_PIMA" in output
     done = table[table["data"] == "breast"].set_index("method")
@@ -96,7 +102,7 @@ def test_a_tuned_report_has_its_headline_published_figures_and_gaps(tmp_path):
     assert "a constant predictor's risk is" in output
     chances = stats.binom.cdf(round(137 * done["test_error_mean"]), 137, done["bound_holdout"])
     np.testing.assert_allclose(chances, 0.05)
-    assert len(list(tmp_path.glob("chart_*_optimisation_error*.png"))) == 1
+    assert len(list(tmp_path.glob("figures/*chart_optimisation_error*.png"))) == 1
 
 
 def test_rates_are_fitted_and_the_oracle_inequality_holds(tmp_path):
@@ -110,7 +116,7 @@ def test_rates_are_fitted_and_the_oracle_inequality_holds(tmp_path):
     data_options = [{ rows = 200 }, { rows = 2000 }, { rows = 20000 }]
     fresh_data = true
     """
-    output, table = report(tmp_path, suite)
+    output, table = report(tmp_path, suite, figures=["rates"])
     np.testing.assert_allclose(table["excess_risk"], table["true_risk"] - 0.1, atol=1e-7)
     assert (table["excess_risk"] < table["oracle_excess_risk"]).all()
     n, d = table["examples"], 10
@@ -118,7 +124,7 @@ def test_rates_are_fitted_and_the_oracle_inequality_holds(tmp_path):
     assert (table["oracle_excess_risk"] < simpler).all()
     slope = np.polyfit(np.log(n), np.log(table["excess_risk"]), 1)[0]
     assert f"{slope:.2f} ± " in output
-    assert (tmp_path / "rates.png").exists()
+    assert (tmp_path / "figures/suite-rates.png").exists()
 
 
 def test_the_further_settings_bring_their_own_columns_and_figures(tmp_path):
@@ -139,14 +145,14 @@ def test_the_further_settings_bring_their_own_columns_and_figures(tmp_path):
     data = "breast"
     backends = ["exact"]
     """
-    output, table = report(tmp_path, suite)
+    output, table = report(tmp_path, suite, figures=["chart"])
     assert set(table["status"]) == {"ok"}
     assert table["in_sample_bound"].count() == 2
     assert "it needs λ ≤ n/4σ² = 25" in output
     assert table.loc[table["method"] == "lasso", "estimation_error"].max() < 0.5
     assert f"{table['regret'].max():.4g}" in output
     assert table.loc[table["problem"] == "aggregation", "bound_kl"].max() < 0.2
-    assert len(list(tmp_path.glob("chart_*.png"))) == 4
+    assert len(list(tmp_path.glob("figures/*chart_*.png"))) == 4
 
 
 def test_blurred_labels_have_the_stated_true_risks(rng):

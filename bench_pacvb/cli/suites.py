@@ -38,12 +38,24 @@ MemoryLimit = Annotated[
 
 
 def report(
-    suite: Annotated[
-        str | None, typer.Option(metavar="NAME|FILE.toml", help=f"{_SUITE_HELP} By default, quick.")
+    suites: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--suite",
+            metavar="NAME|FILE.toml",
+            help=f"{_SUITE_HELP} May be repeated, and all is every bundled one. By default, quick.",
+        ),
     ] = None,
     out: Out = DEFAULT_OUT,
     no_run: Annotated[
         bool, typer.Option("--no-run", help="Draw the stored records, and run nothing.")
+    ] = False,
+    merge: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="DIR", help="Also draw the records there, as another machine's."),
+    ] = None,
+    pack: Annotated[
+        bool, typer.Option("--pack", help="Move the records into one compressed file.")
     ] = False,
     refresh: Refresh = False,
     jobs: Jobs = None,
@@ -57,31 +69,32 @@ def report(
     with command(plugins) as loaded:
         if no_run and refresh:
             raise ValueError("--no-run and --refresh contradict each other.")
-        from ..report.headline import headline_grids
-        from ..report.results import results_table
-        from ..report.terminal import print_comparison
+        from ..report.sections import load_sections, require_records
+        from ..report.terminal import print_report
         from ..report.write import write_report
         from ..runner.resources import Resources
-        from ..runner.run import run_suite, stored_records
-        from ..runner.suite import DEFAULT_TITLE, load_suite
+        from ..runner.store import Store
+        from .batch import chosen_suites, run_and_remember, suite_run
 
-        log = console(stderr=True)
-        chosen = None if no_run and suite is None else load_suite(suite or "quick")
-        if chosen is None:
-            records = list(stored_records(out, log).values())
-        elif no_run:
-            stored = stored_records(out, log)
-            records = [stored[cell.key] for cell, _ in chosen.cells() if cell.key in stored]
+        log, directories = console(stderr=True), [out, *(merge or [])]
+        for directory in merge or []:
+            require_records(directory)
+        chosen = chosen_suites(suites or ([] if no_run else ["quick"]))
+        if no_run:
+            runs = [suite_run(each, (cell for cell, _ in each.suite.cells())) for each in chosen]
         else:
             resources = Resources(jobs, cores, scheduler, time_limit, memory_limit, tuple(loaded))
-            records = run_suite(chosen, out, log, resources, refresh=refresh)
-        if not records:
+            runs = [run for run, _ in run_and_remember(chosen, out, log, resources, refresh)]
+        if pack:
+            Store(out).pack()
+        sections = load_sections(
+            directories, lambda path: log.print(f"Ignoring the damaged file {path}"), runs
+        )
+        if not sections:
             raise ValueError(f"{out} holds no records to draw. Leave out --no-run to make them.")
-        table = results_table(records, chosen.published if chosen else ())
-        headline = list(headline_grids(table, chosen))
-        print_comparison(table, headline, console())
-        write_report(chosen.title if chosen else DEFAULT_TITLE, table, headline, records, out)
-        console().print(f"Wrote {out / 'index.html'}, with results.csv and the figures beside it.")
+        print_report(sections, console())
+        write_report(sections, directories)
+        console().print(f"Wrote {out / 'index.html'}, with results.csv, tables/ and figures/.")
 
 
 def run(
@@ -99,14 +112,16 @@ def run(
     """Run the cells of a suite that are missing, without drawing."""
     with command(plugins) as loaded:
         from ..runner.resources import Resources
-        from ..runner.run import planned, run_suite
-        from ..runner.suite import load_suite
+        from ..runner.run import planned
+        from .batch import chosen_suites, run_and_remember
 
         resources = Resources(jobs, cores, scheduler, time_limit, memory_limit, tuple(loaded))
-        chosen, log = load_suite(suite), console(stderr=True)
+        chosen, log = chosen_suites([suite]), console(stderr=True)
         if dry_run:
-            console().print(planned(chosen, out, log, refresh=refresh).summary)
+            for each in chosen:
+                summary = planned(each.suite, out, log, refresh=refresh).summary
+                console().print(f"{each.source}: " * (len(chosen) > 1) + summary)
             return
-        records = run_suite(chosen, out, log, resources, refresh=refresh)
-        counts = Counter(record.status for record in records)
+        finished = run_and_remember(chosen, out, log, resources, refresh)
+        counts = Counter(record.status for _, records in finished for record in records)
         console().print(", ".join(f"{count} {status}" for status, count in counts.items()))

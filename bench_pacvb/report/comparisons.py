@@ -1,5 +1,7 @@
 """Scores and alarms that need more than one cell, and so are not in any record."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 
@@ -26,16 +28,23 @@ def with_comparisons(table: pd.DataFrame) -> pd.DataFrame:
     exact_energy = table["free_energy"].where(table["kl_status"] == "exact")
     gap = exact_energy + truth.fillna(sound).fillna(on_instance(certified, "max"))
     source = np.select([truth.notna(), sound.notna()], ["truth", "estimate"], "lower estimate")
+    speeds = table["ess_per_second"].groupby([target, table["machine"]])
     added = {
         "vb_gap": gap,
         "vb_gap_source": pd.Series(source, index=table.index).where(gap.notna(), ""),
-        "ess_rank": table["ess_per_second"].groupby(target).rank(ascending=False, method="max"),
+        "ess_rank": speeds.rank(ascending=False, method="max"),
         "alarms": _alarms(table, on_instance(exact_energy, "min"), sound.where(truth.isna())),
     }
     for bound, name in COVERAGE.items():
         known = table[bound].notna() & table["true_risk"].notna()
         added[name] = (table[bound] < table["true_risk"]).astype(float).where(known)
     return table.assign(**added)
+
+
+def gap_mark(sources: Iterable[str]) -> str:
+    """What precedes a mean of gaps from these sources."""
+    distinct = set(sources)
+    return "≥" if "lower estimate" in distinct else "" if distinct == {"truth"} else "~"
 
 
 def _alarms(table: pd.DataFrame, best_vb: pd.Series, frozen: pd.Series) -> list[tuple[str, ...]]:

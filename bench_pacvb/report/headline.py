@@ -1,55 +1,60 @@
-"""The tables across cases that a report opens with."""
+"""The tables across cases that a suite's part of the report opens with."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
 from ..runner.suite import Suite
+from .comparisons import gap_mark
+from .grid import Grid, Row
+from .machines import by_machine, is_timing, once
+from .naming import case_groups, row_labels
 from .rates import rates
-from .summary import Grid, Row
-
-# Keeps a table within a terminal's width.
-_MOST_COLUMNS = 3
+from .verdicts import Verdict
+from .wording import verdict_grid
 
 
-def headline_grids(table: pd.DataFrame, suite: Suite | None) -> Iterator[Grid]:
-    done = table[table["status"] == "ok"]
-    for score in suite.headline if suite else ():
-        assert suite is not None
-        caption = f"{score}: mean ± standard deviation over seeds"
-        if sources := [each.source for each in suite.published if each.score == score]:
-            caption += f". In brackets: {'; '.join(sources)}"
-        if score in done and done[score].notna().any():
-            yield from _by_case(done[done[score].notna()], score, caption)
-        else:
-            yield Grid(f"{score}: no cell has this score", [], [])
-    if fitted := list(rates(done)):
-        cases = list(dict.fromkeys(rate.case for rate in fitted))
-        rows: dict[str, Row] = {}
-        for rate in fitted:
-            empty = Row(rate.method, rate.family, False, ["–"] * len(cases))
-            values = rows.setdefault(rate.method, empty).values
-            values[cases.index(rate.case)] = f"{rate.slope:.2f} ± {rate.slope_error:.2f}"
-        caption = "Slope of log excess risk on log n, ± its standard error"
-        yield Grid(caption, cases, list(rows.values()))
+def opening_grids(
+    table: pd.DataFrame, suite: Suite | None, verdicts: Sequence[Verdict]
+) -> Iterator[Grid]:
+    if verdicts:
+        yield verdict_grid(verdicts)
+    if suite is not None:
+        yield from _score_grids(table, suite)
+    yield from _slope_grids(table)
 
 
-def _by_case(cells: pd.DataFrame, score: str, caption: str) -> Iterator[Grid]:
-    cases = list(cells["case"].unique())
-    for start in range(0, len(cases), _MOST_COLUMNS):
-        shown = cases[start : start + _MOST_COLUMNS]
-        rows = [
-            Row(
-                method,
-                own["family"].iloc[0],
-                any(own["alarms"]),
-                [_entry(own[own["case"] == case], score) for case in shown],
-            )
-            for method, own in cells[cells["case"].isin(shown)].groupby("method", sort=False)
-        ]
-        headings = [case.partition(" on ")[2] for case in shown]
-        yield Grid(f"{score}, continued" if start else caption, headings, rows)
+def _score_grids(table: pd.DataFrame, suite: Suite) -> Iterator[Grid]:
+    seeds = table.groupby("case")["seed"].transform("nunique")
+    done = table.assign(seeds=seeds)[table["status"] == "ok"]
+    for score in suite.headline:
+        if score not in done or done[score].isna().all():
+            yield Grid(f"{score}: no cell has this score.", [], [], name=score)
+            continue
+        sources = [each.source for each in suite.published if each.score == score]
+        brackets = f" In brackets: {'; '.join(sources)}." * bool(sources)
+        known = done[done[score].notna()]
+        for machine, cells in by_machine(known, table) if is_timing(score) else [("", once(known))]:
+            caption = f"{score}{machine}: mean ± standard deviation over seeds.{brackets}"
+            yield _by_case(cells, score, caption, score + machine)
+
+
+def _by_case(cells: pd.DataFrame, score: str, caption: str, name: str) -> Grid:
+    """The longer side runs down the page."""
+    cases = dict(case_groups(cells))
+    labels, shared = row_labels(list(cases))
+    methods = cells.drop_duplicates("method").set_index("method")["family"]
+    entries = [
+        [_entry(case[case["method"] == method], score) for method in methods.index]
+        for case in cases.values()
+    ]
+    if len(cases) >= len(methods):
+        rows = [Row(label, "", False, own) for label, own in zip(labels, entries, strict=True)]
+        return Grid(caption + shared, list(methods.index), rows, "case", name)
+    columns = zip(methods.items(), zip(*entries, strict=True), strict=True)
+    rows = [Row(method, family, False, list(own)) for (method, family), own in columns]
+    return Grid(caption + shared, labels, rows, name=name)
 
 
 def _entry(cells: pd.DataFrame, score: str) -> str:
@@ -59,10 +64,28 @@ def _entry(cells: pd.DataFrame, score: str) -> str:
     is_bound = score.startswith("bound_") and score != "bound_minus_test_risk"
     if is_bound and values.mean() >= 1:
         return "vacuous"
-    is_estimate = is_bound and score != "bound_holdout" and "estimated" in set(cells["kl_status"])
+    needs_kl = score in ("kl", "free_energy") or score.startswith("bound_")
+    is_estimate = needs_kl and score != "bound_holdout" and "estimated" in set(cells["kl_status"])
     digits = 3 if abs(values.mean()) < 10 else 1
-    text = "~" * is_estimate + f"{values.mean():.{digits}f}"
+    mark = gap_mark(cells["vb_gap_source"]) if score == "vb_gap" else "~" * is_estimate
+    text = f"{mark}{values.mean():.{digits}f}"
     if len(values) > 1:
         text += f" ± {values.std():.{digits}f}"
-    published = cells.iloc[0].get(f"published_{score}", math.nan)
-    return text if math.isnan(published) else f"{text} [{published:.3f}]"
+    text += "*" * int(len(values) < cells["seeds"].iloc[0])
+    if not math.isnan(published := cells.iloc[0].get(f"published_{score}", math.nan)):
+        text += f" [{published:.3f}]"
+    return text + " !" * any(cells["alarms"])
+
+
+def _slope_grids(table: pd.DataFrame) -> Iterator[Grid]:
+    if not (fitted := list(rates(table))):
+        return
+    cases = list(dict.fromkeys(rate.case for rate in fitted))
+    labels, shared = row_labels(cases)
+    rows: dict[str, Row] = {}
+    for rate in fitted:
+        empty = Row(rate.method, rate.family, False, ["–"] * len(cases))
+        values = rows.setdefault(rate.method, empty).values
+        values[cases.index(rate.case)] = f"{rate.slope:.2f} ± {rate.slope_error:.2f}"
+    caption = f"Slope of log excess risk on log n, ± its standard error.{shared}"
+    yield Grid(caption, labels, list(rows.values()), name="slopes")

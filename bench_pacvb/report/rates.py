@@ -7,14 +7,17 @@ import numpy as np
 import pandas as pd
 from scipy.stats import linregress
 
+from .machines import once
+from .naming import CaseName, case_groups
+
 _FEWEST_SIZES = 3
 
 
 class Rate(NamedTuple):
-    case: str
+    case: CaseName
     method: str
     family: str
-    #: Means over seeds, indexed by the number of examples.
+    #: Geometric means over seeds, which are what the slope fits, by the number of examples.
     excess: pd.Series
     oracle: pd.Series
     #: Of log excess on log n, by least squares over all cells, with its standard error.
@@ -23,10 +26,12 @@ class Rate(NamedTuple):
 
 
 def rates(table: pd.DataFrame) -> Iterator[Rate]:
-    known = table[table["excess_risk"] > 0]
-    for (case, method), cells in known.groupby(["case_at_any_size", "method"], sort=False):
-        if cells["examples"].nunique() >= _FEWEST_SIZES:
-            line = linregress(np.log(cells["examples"]), np.log(cells["excess_risk"]))
-            means = cells.groupby("examples")[["excess_risk", "oracle_excess_risk"]].mean()
-            curves = means["excess_risk"], means["oracle_excess_risk"]
-            yield Rate(case, method, cells["family"].iloc[0], *curves, line.slope, line.stderr)
+    for case, group in case_groups(once(table[table["excess_risk"] > 0]), without=["rows"]):
+        for method, cells in group.groupby("method", sort=False):
+            if cells["examples"].nunique() >= _FEWEST_SIZES:
+                risks = cells[["excess_risk", "oracle_excess_risk"]]
+                logs = np.log(risks.where(risks > 0))
+                line = linregress(np.log(cells["examples"]), logs["excess_risk"])
+                means = np.exp(logs.groupby(cells["examples"].to_numpy()).mean())
+                curves = means["excess_risk"], means["oracle_excess_risk"]
+                yield Rate(case, method, cells["family"].iloc[0], *curves, line.slope, line.stderr)

@@ -3,15 +3,17 @@
 import json
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from ..backend import FAMILIES
 from ..escaping import inert_csv
-from ..runner.cell import Case
+from ..runner.cell import Case, Method
 from ..runner.fingerprint import is_stale
 from ..runner.record import Record
 from ..runner.suite import Published
 from .comparisons import with_comparisons
+from .machines import described, machine_names
 
 #: These columns are always there, in this order. Any other metric follows them.
 SCORES = (
@@ -43,7 +45,9 @@ SCORES = (
     "wall_time",
     "cpu_time",
     "compile_time",
+    "trace_time",
     "kl_time",
+    "peak_memory",
     "true_log_z",
     "true_log_z_se",
     "log_z_error",
@@ -51,6 +55,7 @@ SCORES = (
     "predictive_error",
     "rhat",
     "ess",
+    "smallest_ess",
     "ess_per_second",
     "acceptance",
     "weight_ess",
@@ -60,25 +65,33 @@ SCORES = (
     "oracle_excess_risk",
     "control_without_kl",
 )
-_NO_LAM = {"lam": None, "lam_per_example": None}
+#: What the figures need of a table that a user hands back.
+COLUMNS = (
+    *("case", "problem", "data", "details", "backend", "method", "variant", "aim", "is_tuned"),
+    *("family", "seed", "effort", "status", "reason", "alarms", "bound_status", "machine", "cell"),
+    *("instance", "series", "charts", "vb_gap_source", *SCORES),
+)
 _BOUND_STATUS = {"exact": "certified", "certified": "certified", "estimated": "estimated"}
 
 
-def results_table(records: Sequence[Record], published: Sequence[Published] = ()) -> pd.DataFrame:
-    """Cases keep their order; within each, backends are grouped by family."""
-    cases = list(dict.fromkeys(record.cell.case.title for record in records))
-    methods = list(dict.fromkeys(record.cell.method.label for record in records))
+def results_table(
+    records: Sequence[Record], published: Sequence[Published] = (), machines: Sequence[str] = ()
+) -> pd.DataFrame:
+    """Cases keep their order, and within each the backends are grouped by family.
 
-    def position(record: Record) -> tuple[int, ...]:
-        cell = record.cell
-        family = FAMILIES.index(record.family) if record.family in FAMILIES else len(FAMILIES)
-        return cases.index(cell.case.title), family, methods.index(cell.method.label), cell.seed
-
-    records = sorted(records, key=position)
-    described = pd.DataFrame([_description(record) for record in records])
+    `machines` names that of each record.
+    """
+    rows = [
+        _description(record, machine)
+        for record, machine in zip(records, machines or machine_names([records])[0], strict=True)
+    ]
+    description = pd.DataFrame(rows)
     metrics = pd.DataFrame([record.metrics for record in records], dtype=float)
-    others = sorted(set(metrics.columns) - set(SCORES) - set(described.columns))
-    table = described.join(metrics.reindex(columns=[*SCORES, *others]))
+    others = sorted(set(metrics.columns) - set(SCORES) - set(description.columns) - {"suite"})
+    table = description.join(metrics.reindex(columns=[*SCORES, *others]))
+    families = [FAMILIES.index(f) if f in FAMILIES else len(FAMILIES) for f in table["family"]]
+    cases, methods = (pd.factorize(table[column])[0] for column in ("case", "method"))
+    table = table.iloc[np.lexsort([table["seed"], methods, families, cases])].reset_index(drop=True)
     table.attrs["further_scores"] = [name for name in others if not name.startswith("diagnostic_")]
     for figures in published:
         column = f"published_{figures.score}"
@@ -90,7 +103,7 @@ def results_table(records: Sequence[Record], published: Sequence[Published] = ()
     return with_comparisons(table)
 
 
-def _description(record: Record) -> dict[str, object]:
+def _description(record: Record, machine: str) -> dict[str, object]:
     cell = record.cell
     has_bound = "bound_kl" in record.metrics
     return {
@@ -102,7 +115,11 @@ def _description(record: Record) -> dict[str, object]:
         "family": record.family,
         "seed": cell.seed,
         "effort": cell.method.effort,
+        "variant": _variant(cell.method),
+        "aim": _aim(cell.method),
+        "is_tuned": cell.method.tune is not None,
         "eps": cell.case.eps,
+        "test_fraction": np.nan if cell.case.first_rows else cell.case.test_fraction,
         "status": record.status,
         "reason": record.reason,
         "alarms": tuple(record.alarms),
@@ -110,23 +127,40 @@ def _description(record: Record) -> dict[str, object]:
         "stale": is_stale(record.fingerprint),
         "kl_status": record.kl_status or "",
         "bound_status": _BOUND_STATUS[record.kl_status] if has_bound and record.kl_status else "",
+        "vacuous": record.metrics.get("bound_kl", 0) >= 1,
         "settings": json.dumps(record.settings, ensure_ascii=False),
+        "machine": machine,
+        "hardware": described(record.hardware),
         "cores": record.hardware.get("cores"),
+        "cell": cell.key,
         "instance": cell.instance,
         "data_hash": cell.data_hash,
-        "case_at_any_size": _at_any_size(cell.case).title,
-        "case_at_any_lam": cell.case.model_copy(update=_NO_LAM).title,
+        "details": _details(cell.case),
+        "series": record.series,
         "charts": record.charts,
     }
 
 
-def _at_any_size(case: Case) -> Case:
-    options = {name: value for name, value in case.data_options.items() if name != "rows"}
-    return case.model_copy(update={"data_options": options})
+def _variant(method: Method) -> str:
+    """The label without the effort, and without what `_aim` holds."""
+    return Method(name=method.name, settings=method.settings).label
+
+
+def _aim(method: Method) -> str:
+    """What moves a method's target away from the case's own posterior."""
+    options = [f"{name}={value}" for name, value in sorted(method.options.items())]
+    return ", ".join([*options, *([method.tune.label] if method.tune else [])])
+
+
+def _details(case: Case) -> tuple[str, ...]:
+    rest = case.chosen()
+    del rest["problem"], rest["data"]
+    options = [sorted(rest.pop(key, {}).items()) for key in ("data_options", "options")]
+    return tuple(f"{name}={value}" for part in (*options, rest.items()) for name, value in part)
 
 
 def as_csv(table: pd.DataFrame) -> str:
-    flat = table.drop(columns=["charts", "case_at_any_size", "case_at_any_lam"])
+    flat = table.drop(columns=["details", "series", "charts"])
     return inert_csv(
         flat.assign(**{name: flat[name].map("; ".join) for name in ("alarms", "notes")})
     )

@@ -1,21 +1,25 @@
 """The comparison that the terminal and the page both show: for each case, a row a backend."""
 
 import math
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from ..bounds.formulas import BOUNDS
+from .comparisons import gap_mark
+from .grid import Grid, Row
+from .machines import by_machine, is_timing, once
+from .mishaps import pattern_of
 
 
 class Column(NamedTuple):
     heading: str
     score: str
     style: str
-    over_seeds: str | Callable[[pd.Series], float] = "mean"
+    over_seeds: Callable[[np.ndarray], Any] = np.mean
     #: True if the score is only an estimate wherever the KL is.
     needs_kl: bool = False
     #: True if the terminal has no room for it.
@@ -24,13 +28,13 @@ class Column(NamedTuple):
     if_varies: bool = False
 
 
-def _root_mean_square(values: pd.Series) -> float:
+def _root_mean_square(values: np.ndarray) -> float:
     return (values**2).mean() ** 0.5
 
 
 _COMPARISON = (
-    Column("λ", "lam", ".4g", "median", page_only=True, if_varies=True),
-    Column("prior variance", "prior_variance", ".3g", "median", page_only=True, if_varies=True),
+    Column("λ", "lam", ".4g", np.median, page_only=True, if_varies=True),
+    Column("prior variance", "prior_variance", ".3g", np.median, page_only=True, if_varies=True),
     Column("train risk", "train_risk", ".4f", page_only=True),
     Column("test risk", "test_risk", ".4f"),
     Column("error of mean", "test_error_mean", ".4f"),
@@ -50,25 +54,28 @@ _COMPARISON = (
     Column("excess risk", "excess_risk", ".4f", page_only=True),
     Column("oracle's limit", "oracle_excess_risk", ".4f", page_only=True),
     Column("bound − test", "bound_minus_test_risk", ".4f", needs_kl=True),
-    Column("wall s", "wall_time", ".3f", "median"),
-    Column("CPU s", "cpu_time", ".3f", "median", page_only=True),
+    Column("wall s", "wall_time", ".3f", np.median),
+    Column("CPU s", "cpu_time", ".3f", np.median, page_only=True),
     # Only the first cell of a shape compiles.
-    Column("compile s", "compile_time", ".1f", "max"),
-    Column("KL s", "kl_time", ".3f", "median", page_only=True),
+    Column("compile s", "compile_time", ".1f", np.max),
+    Column("trace s", "trace_time", ".1f", np.max, page_only=True),
+    Column("peak GB", "peak_memory", ".2f", np.max, page_only=True),
+    Column("KL s", "kl_time", ".3f", np.median, page_only=True),
 )
 _ACCURACY = (
     Column("error in log Z", "log_z_error", ".3f", _root_mean_square),
     Column("error in risk", "risk_error", ".4f", _root_mean_square),
     Column("error in predictions", "predictive_error", ".4f", _root_mean_square),
-    Column("worst R̂", "rhat", ".2f", "max"),
-    Column("ESS", "ess", ".0f", "median"),
-    Column("ESS per s", "ess_per_second", ".0f", "median"),
+    Column("worst R̂", "rhat", ".2f", np.max),
+    Column("ESS", "ess", ".0f", np.median),
+    Column("smallest ESS", "smallest_ess", ".0f", np.median, page_only=True),
+    Column("ESS per s", "ess_per_second", ".0f", np.median),
     Column("accept", "acceptance", ".2f"),
-    Column("weight ESS", "weight_ess", ".0f", "median", page_only=True),
-    Column("ancestors", "ancestor_ess", ".0f", "median", page_only=True),
+    Column("weight ESS", "weight_ess", ".0f", np.median, page_only=True),
+    Column("ancestors", "ancestor_ess", ".0f", np.median, page_only=True),
 )
 _COVERAGE = (
-    Column("data sets", "false_kl", ".0f", "count"),
+    Column("data sets", "false_kl", ".0f", len),
     Column("true risk", "true_risk", ".3f"),
     *(Column(bound, f"false_{bound}", ".1%") for bound in BOUNDS),
     Column("control, no KL", "false_without_kl", ".1%"),
@@ -79,24 +86,9 @@ _ON_A_DRAW = {f"bound_{bound}" for bound in BOUNDS}
 LEGEND = (
     "Means over seeds; median time; root mean square errors. Risks and bounds are those of a "
     "predictor drawn from the posterior. ~ marks an estimate, which certifies nothing; ≥ a lower "
-    "estimate; * a value that only some seeds have; † a bound that a constant predictor beats; "
-    "! an alarm."
+    "estimate; vacuous a bound of 1 or more; * a value that only some seeds have; † a bound that a "
+    "constant predictor beats; ! an alarm."
 )
-
-
-@dataclass(frozen=True)
-class Row:
-    method: str
-    family: str
-    has_alarm: bool
-    values: list[str]
-
-
-@dataclass(frozen=True)
-class Grid:
-    caption: str
-    headings: list[str]
-    rows: list[Row]
 
 
 @dataclass(frozen=True)
@@ -109,7 +101,7 @@ class CaseSummary:
 
 def summaries(table: pd.DataFrame, *, brief: bool) -> Iterator[CaseSummary]:
     further = [
-        Column(name.replace("_", " "), name, ".4g", "median")
+        Column(name.replace("_", " "), name, ".4g", np.median)
         for name in table.attrs["further_scores"]
     ]
     for title, case in table.groupby("case", sort=False):
@@ -126,50 +118,71 @@ def summaries(table: pd.DataFrame, *, brief: bool) -> Iterator[CaseSummary]:
             ),
             ("How often each bound was false", _COVERAGE, methods),
         ]
-        grids = [_grid(caption, columns, cells, seeds, brief) for caption, columns, cells in wanted]
+        grids = [
+            _grid(caption, _shown(columns, methods, brief), cells, seeds, table)
+            for caption, columns, cells in wanted
+        ]
         shown = [grid for grid in grids if grid.rows]
-        yield CaseSummary(title, _size(done, seeds), shown, list(_notes(case)))
+        yield CaseSummary(title, _size(once(done), seeds), shown, list(_notes(once(case))))
 
 
 def _is_stuck(cells: pd.DataFrame) -> bool:
     return bool((cells["ess"] == 0).any())
 
 
-def _slowness(cells: pd.DataFrame) -> float:
-    """What is not a chain stays in front."""
-    rates = cells["ess_per_second"].dropna()
-    return -math.inf if rates.empty else -rates.median()
+def _slowness(cells: pd.DataFrame) -> tuple[str, float]:
+    """What is not a chain stays in front. Chains are ranked among those of one machine."""
+    machine = cells["machine"].min()
+    rates = cells.loc[cells["machine"] == machine, "ess_per_second"].dropna()
+    return ("", -math.inf) if rates.empty else (machine, -rates.median())
+
+
+def _shown(columns: Sequence[Column], methods: list[pd.DataFrame], brief: bool) -> list[Column]:
+    def is_shown(column: Column) -> bool:
+        if brief and column.page_only:
+            return False
+        known = (values for cells in methods if (values := cells[column.score]).count())
+        if column.if_varies:
+            return len({values.median() for values in known}) > 1
+        return next(known, None) is not None
+
+    return list(filter(is_shown, columns))
 
 
 def _grid(
-    caption: str, columns: Sequence[Column], methods: list[pd.DataFrame], seeds: int, brief: bool
+    caption: str,
+    columns: Sequence[Column],
+    methods: list[pd.DataFrame],
+    seeds: int,
+    table: pd.DataFrame,
 ) -> Grid:
-    with_posterior = [cells for cells in methods if cells["lam"].notna().any()]
-
-    def has(cells: pd.DataFrame, column: Column) -> bool:
-        if column.if_varies and len({each[column.score].median() for each in with_posterior}) < 2:
-            return False
-        return not (brief and column.page_only) and bool(cells[column.score].notna().any())
-
-    columns = [column for column in columns if any(has(cells, column) for cells in methods)]
-    rows = [
-        Row(
-            cells["method"].iloc[0],
-            cells["family"].iloc[0],
-            bool(any(cells["alarms"])),
-            [_value(cells, column, seeds) for column in columns],
-        )
-        for cells in methods
-        if any(has(cells, column) for column in columns)
+    """A timing has a column for each machine."""
+    timed = [dict(by_machine(cells, table)) for cells in methods] if columns else []
+    machines = sorted({machine for own in timed for machine in own})
+    places = [
+        (column, machine)
+        for column in columns
+        for machine in (machines if is_timing(column.score) else [None])
     ]
-    return Grid(caption, [column.heading for column in columns], rows)
+    rows = []
+    for every, own in zip(methods, timed, strict=False):
+        cells = once(every)
+        values = [
+            _value(cells if machine is None else own.get(machine, cells[:0]), column, seeds)
+            for column, machine in places
+        ]
+        if set(values) - {"–", "unknown"}:
+            first = cells.iloc[0]
+            rows.append(Row(first["method"], first["family"], any(cells["alarms"]), values))
+    return Grid(caption, [column.heading + (machine or "") for column, machine in places], rows)
 
 
 def _size(done: pd.DataFrame, seeds: int) -> str:
     if done.empty:
         return "no cell finished"
     first, lams = done.iloc[0], done["lam"].dropna()
-    parts = [f"n = {first['examples']:.0f}", f"d = {first['dimension']:.0f}"]
+    sizes = {"n": done["examples"].dropna(), "d": done["dimension"].dropna()}
+    parts = [f"{name} = {known.iloc[0]:.0f}" for name, known in sizes.items() if not known.empty]
     if not lams.empty:
         parts.append(f"λ = {lams.min():g}" + f" to {lams.max():g}" * (lams.nunique() > 1))
     parts += [f"ε = {first['eps']:g}", f"{seeds} seed{'s' * (seeds != 1)}"]
@@ -179,20 +192,24 @@ def _size(done: pd.DataFrame, seeds: int) -> str:
 
 
 def _value(cells: pd.DataFrame, column: Column, seeds: int) -> str:
-    known = cells[cells[column.score].notna()]
-    if known.empty:
+    known = cells[column.score].notna().to_numpy()
+
+    def own(name: str) -> np.ndarray:
+        return cells[name].to_numpy()[known]
+
+    if not known.any():
         is_unknown = column.score == "kl" and (cells["kl_status"] == "unknown").any()
         return "unknown" if is_unknown else "–"
-    values, how = known[column.score], column.over_seeds
-    value = how(values) if callable(how) else values.agg(how)
+    value = column.over_seeds(own(column.score))
     is_vacuous = column.score.startswith("bound_") and value >= 1
-    is_estimate = column.needs_kl and (known["kl_status"] == "estimated").any()
     text = "vacuous" if is_vacuous else format(value, column.style)
-    if column.score in _ON_A_DRAW and not is_vacuous and value >= known["constant_risk"].mean():
+    if column.score in _ON_A_DRAW and not is_vacuous and value >= own("constant_risk").mean():
         text += "†"
-    if column.score == "vb_gap" and (known["vb_gap_source"] == "lower estimate").any():
-        text = f"≥{text}"
-    return "~" * int(is_estimate) + text + "*" * (len(known) < seeds)
+    if column.needs_kl and "estimated" in own("kl_status"):
+        text = f"~{text}"
+    if column.score == "vb_gap":
+        text = gap_mark(own("vb_gap_source")) + text
+    return text + "*" * int(known.sum() < seeds)
 
 
 def _notes(case: pd.DataFrame) -> Iterator[str]:
@@ -202,7 +219,7 @@ def _notes(case: pd.DataFrame) -> Iterator[str]:
         by_pattern: dict[str, list[str]] = {}  # the first seed's figures stand for the others'
         for cell in cells.itertuples():
             for note in _remarks(cell):
-                by_pattern.setdefault(re.sub(r"\d+\.\d+", "", note), []).append(note)
+                by_pattern.setdefault(pattern_of(note), []).append(note)
         for notes in by_pattern.values():
             share = "" if len(notes) == len(cells) else f" ({len(notes)} of {len(cells)} seeds)"
             concerned.setdefault(notes[0], []).append(method + share)

@@ -1,41 +1,94 @@
 """The comparison as text."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-import pandas as pd
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from .summary import LEGEND, Grid, summaries
+from .grid import Grid
+from .sections import Section
+from .summary import LEGEND
+
+# The widths at which labels and entries wrap: the first that lets a table fit, or else the last.
+_WIDTHS = ((44, 30), (24, 18), (20, 11))
 
 
-def print_comparison(table: pd.DataFrame, headline: Sequence[Grid], console: Console) -> None:
-    for case in summaries(table, brief=True):
+def print_report(sections: Sequence[Section], console: Console) -> None:
+    """Of several suites, only the opening tables."""
+    for section in sections:
+        if len(sections) == 1:
+            _print_cases(section, console)
+        elif section.opening:
+            console.print(Text(f"\n{section.name}: {section.title}", style="bold underline"))
+        for grid in section.opening:
+            console.print(Text(f"\n{grid.caption}", style="bold"), soft_wrap=False)
+            _print_grid(grid, console)
+    console.print()
+    console.print(LEGEND, soft_wrap=False)
+
+
+def _print_cases(section: Section, console: Console) -> None:
+    for case in section.brief_cases:
         console.print()
         console.print(Text(case.title, style="bold"))
         console.print(case.size)
         for grid in case.grids:
             if grid.caption:
                 console.print(Text(f"\n{grid.caption}", style="italic"))
-            console.print(_table(grid))
+            _print_grid(grid, console)
         for note in case.notes:
             console.print(Text(f"  {note}", style="dim"))
-    for grid in headline:
-        console.print(Text(f"\n{grid.caption}", style="bold"), soft_wrap=False)
-        console.print(_table(grid))
-    console.print()
-    console.print(LEGEND, soft_wrap=False)
 
 
-def _table(grid: Grid) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
-    table.add_column("backend", overflow="fold")
-    for heading in grid.headings:
-        two_lines = textwrap.fill(heading, max(len(heading) * 2 // 3, 4), break_long_words=False)
-        table.add_column(two_lines, justify="right", overflow="fold")
-    for row in grid.rows:
-        table.add_row(Text(row.method + " !" * row.has_alarm), *map(Text, row.values))
-    return table
+def _print_grid(grid: Grid, console: Console) -> None:
+    if not grid.rows:
+        return
+    for label_width, entry_width in _WIDTHS:
+        labels = [_wrapped(row.marked_label, label_width) for row in grid.rows]
+        columns = [
+            [
+                _wrapped(heading, min(entry_width, max(len(heading) * 2 // 3, 4))),
+                *(_wrapped(row.values[place], entry_width) for row in grid.rows),
+            ]
+            for place, heading in enumerate(grid.headings)
+        ]
+        runs = list(_fitting(columns, console.width - _width([grid.corner, *labels])))
+        if len(runs) == 1:
+            break
+    for places in runs:
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
+        table.add_column(grid.corner, overflow="fold")
+        for place in places:
+            table.add_column(
+                Text(columns[place][0]),
+                justify="left" if place < grid.text_columns else "right",
+                overflow="fold",
+            )
+        for line, label in enumerate(labels, start=1):
+            table.add_row(Text(label), *(Text(columns[place][line]) for place in places))
+        console.print(table)
+
+
+def _wrapped(text: str, width: int) -> str:
+    """A margin stays beside its ±."""
+    glued = text.replace("± ", "±\N{NO-BREAK SPACE}")
+    lines = textwrap.fill(glued, width, break_long_words=False, break_on_hyphens=False)
+    return lines.replace("\N{NO-BREAK SPACE}", " ")
+
+
+def _width(column: Sequence[str]) -> int:
+    return max(len(line) for text in column for line in text.split("\n"))
+
+
+def _fitting(columns: Sequence[Sequence[str]], room: int) -> Iterator[list[int]]:
+    """The places of the columns, in runs that fit the terminal."""
+    run: list[int] = []
+    for place in range(len(columns)):
+        if run and sum(_width(columns[each]) + 2 for each in [*run, place]) > room:
+            yield run
+            run = []
+        run.append(place)
+    yield run

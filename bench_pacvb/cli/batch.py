@@ -1,0 +1,66 @@
+"""Several suites in one command, and what a directory remembers of each."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from rich.console import Console
+
+from ..report.reproduce import EVERY_SUITE, public_path
+from ..runner.cell import Cell
+from ..runner.contents import SuiteRun, remember_run
+from ..runner.record import Record
+from ..runner.resources import Resources
+from ..runner.run import run_suite
+from ..runner.suite import Suite, parsed_suite, suite_names, suite_text
+
+
+class Chosen(NamedTuple):
+    source: str
+    text: str
+    suite: Suite
+
+
+def chosen_suites(names: Sequence[str]) -> list[Chosen]:
+    """All are read first, so that a slip in the last does not wait for the others to run."""
+    expanded = (
+        each for name in names for each in (suite_names() if name == EVERY_SUITE else [name])
+    )
+    chosen: dict[str, Chosen] = {}
+    for name in dict.fromkeys(expanded):
+        if (stem := Path(name).stem) in chosen:
+            raise ValueError(f"Two of the suites are called {stem}. Rename one of the files.")
+        text = suite_text(name)
+        source = name if name in suite_names() else public_path(Path(name))
+        chosen[stem] = Chosen(source, text, parsed_suite(text, name))
+    return list(chosen.values())
+
+
+def suite_run(chosen: Chosen, cells: Iterable[Cell], arguments: Sequence[str] = ()) -> SuiteRun:
+    keys = [cell.key for cell in cells]
+    return SuiteRun(source=chosen.source, text=chosen.text, arguments=list(arguments), cells=keys)
+
+
+def run_and_remember(
+    suites: Sequence[Chosen], directory: Path, log: Console, resources: Resources, refresh: bool
+) -> Iterator[tuple[SuiteRun, list[Record]]]:
+    for chosen in suites:
+        if len(suites) > 1:
+            log.print(f"Suite {chosen.source}")
+        records = run_suite(chosen.suite, directory, log, resources, refresh=refresh)
+        run = suite_run(chosen, (record.cell for record in records), _arguments(resources))
+        remember_run(directory, run)
+        yield run, records
+
+
+def _arguments(resources: Resources) -> list[str]:
+    """Not the scheduler, whose address is no business of a report's readers."""
+    numbers = {
+        "--jobs": resources.jobs,
+        "--cores": resources.cores,
+        "--time-limit": resources.time_limit,
+        "--memory-limit": resources.memory_limit,
+    }
+    pairs = [(flag, f"{value:g}") for flag, value in numbers.items() if value is not None]
+    pairs += [("--plugin", public_path(path)) for path in resources.plugins]
+    return [word for pair in pairs for word in pair]

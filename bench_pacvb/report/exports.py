@@ -1,0 +1,84 @@
+"""Tables as CSV, Markdown and LaTeX."""
+
+import re
+import textwrap
+from collections.abc import Iterable, Sequence
+
+import pandas as pd
+
+from ..escaping import inert_csv, latex, markdown
+from .grid import Grid
+
+_HEADING_WIDTH = 14
+_TEXT_WIDTH = 34
+_MOST_ROWS_TO_A_PAGE = 32
+# A table that is wider than the line shrinks to fit it.
+_LATEX_TOP = r"""% Needs \usepackage{booktabs,graphicx} and \usepackage[T1]{fontenc}.
+\providecommand{\benchfit}[1]{\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{#1}}
+"""
+
+
+def exported(grids: Sequence[Grid], legend: str) -> dict[str, str]:
+    """The text of one file of each kind, by its suffix."""
+    return {
+        "csv": inert_csv(_frame(grids[0]) if len(grids) == 1 else _joined_frame(grids)),
+        "md": "\n".join([*map(_markdown_table, grids), markdown(legend), ""]),
+        "tex": f"{_LATEX_TOP}% {latex(legend)}\n" + "".join(map(_latex_table, grids)),
+    }
+
+
+def _lines(grid: Grid) -> list[list[str]]:
+    return [[row.marked_label, *row.values] for row in grid.rows]
+
+
+def _frame(grid: Grid) -> pd.DataFrame:
+    return pd.DataFrame(_lines(grid), columns=[grid.corner, *grid.headings])
+
+
+def _joined_frame(grids: Sequence[Grid]) -> pd.DataFrame:
+    """With the columns of all the tables."""
+    frames = [_frame(grid) for grid in grids]
+    joined = pd.concat(frames, keys=[grid.caption for grid in grids], names=["table"])
+    return joined.reset_index("table")
+
+
+def _markdown_table(grid: Grid) -> str:
+    def line(cells: Iterable[str]) -> str:
+        return f"| {' | '.join(map(markdown, cells))} |\n"
+
+    rule = "|---" * (1 + grid.text_columns) + "|--:" * (len(grid.headings) - grid.text_columns)
+    head = f"{markdown(grid.caption)}\n\n{line([grid.corner, *grid.headings])}{rule}|\n"
+    return head + "".join(map(line, _lines(grid)))
+
+
+def _with_minus(code: str) -> str:
+    return re.sub(r"^-(?=\d)", "$-$", code)
+
+
+def _stacked(text: str, width: int, side: str, base: str) -> str:
+    lines = textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
+    if len(lines) < 2:
+        return _with_minus(latex(text))
+    stack = r" \\ ".join(map(latex, lines))
+    return rf"\begin{{tabular}}[{base}]{{@{{}}{side}@{{}}}}{stack}\end{{tabular}}"
+
+
+def _latex_table(grid: Grid) -> str:
+    sides = "l" * (1 + grid.text_columns) + "r" * (len(grid.headings) - grid.text_columns)
+
+    def line(cells: Iterable[str], width: int, base: str) -> str:
+        stacks = (_stacked(cell, width, s, base) for cell, s in zip(cells, sides, strict=True))
+        return " & ".join(stacks) + r" \\"
+
+    lines, body = ["", rf"\par\noindent {latex(grid.caption)}\par\nobreak\smallskip"], _lines(grid)
+    for start in range(0, len(body), _MOST_ROWS_TO_A_PAGE):
+        lines += [
+            rf"\noindent\benchfit{{\begin{{tabular}}{{{sides}}}",
+            r"\toprule",
+            line([grid.corner, *grid.headings], _HEADING_WIDTH, "b"),
+            r"\midrule",
+            *(line(row, _TEXT_WIDTH, "t") for row in body[start : start + _MOST_ROWS_TO_A_PAGE]),
+            r"\bottomrule",
+            r"\end{tabular}}\par\bigskip",
+        ]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,31 @@
+"""The cells that did not finish, with their reasons."""
+
+import re
+
+import pandas as pd
+
+from .grid import Grid, Row
+from .machines import once
+from .naming import case_groups, row_labels
+
+
+def pattern_of(message: str) -> str:
+    """Messages that differ only in their measurements say the same."""
+    return re.sub(r"\d+\.\d+", "", message)
+
+
+def mishap_grid(table: pd.DataFrame) -> Grid:
+    table = once(table)
+    cases = dict(case_groups(table[table["status"] != "ok"]))
+    labels, shared = row_labels(list(cases))
+    rows = []
+    for label, cells in zip(labels, cases.values(), strict=True):
+        for (status, _), own in cells.groupby(
+            ["status", cells["reason"].map(pattern_of)], sort=False
+        ):
+            methods = ", ".join(own["method"].unique())
+            rows.append(
+                Row(label, "", False, [methods, status, own["reason"].iloc[0], f"{len(own)}"])
+            )
+    headings = ["backends", "status", "reason", "cells"]
+    return Grid(f"Cells that did not finish.{shared}", headings, rows, "case", text_columns=3)

@@ -1,0 +1,139 @@
+"""Directories of records as the parts of a report: one for each suite."""
+
+import os
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from .. import checks
+from ..runner.contents import SuiteRun, remembered_runs
+from ..runner.record import Record
+from ..runner.store import Store
+from ..runner.suite import DEFAULT_TITLE, Suite, suite_names
+from .grid import Grid
+from .headline import opening_grids
+from .machines import machine_names
+from .mishaps import mishap_grid
+from .results import results_table
+from .summary import CaseSummary, summaries
+from .verdicts import Verdict, verdicts
+
+#: The name under which cells go that no suite claims.
+OTHERS = "other"
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    run: SuiteRun | None
+    records: Sequence[Record]
+    machines: Sequence[str]
+
+    @cached_property
+    def suite(self) -> Suite | None:
+        return self.run.suite if self.run else None
+
+    @property
+    def title(self) -> str:
+        return self.suite.title if self.suite else DEFAULT_TITLE
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        published = self.suite.published if self.suite else ()
+        table = results_table(self.records, published, self.machines)
+        table.insert(0, "suite", self.name)
+        return table
+
+    @cached_property
+    def verdicts(self) -> list[Verdict]:
+        return [] if self.suite and not self.suite.verdicts else list(verdicts(self.table))
+
+    @cached_property
+    def opening(self) -> list[Grid]:
+        return list(opening_grids(self.table, self.suite, self.verdicts))
+
+    @cached_property
+    def mishaps(self) -> Grid:
+        return mishap_grid(self.table)
+
+    @cached_property
+    def brief_cases(self) -> list[CaseSummary]:
+        return list(summaries(self.table, brief=True))
+
+
+def load_sections(
+    directories: Sequence[Path],
+    on_damaged: Callable[[Path], None],
+    runs: Sequence[SuiteRun] | None = None,
+) -> list[Section]:
+    """Those of `runs`; or else of every suite that was run there, then one for any other cells."""
+    distinct = {directory.resolve(): directory for directory in directories}.values()
+    stored = [list(_records(directory, on_damaged)) for directory in distinct]
+    held: dict[str, list[tuple[Record, str]]] = {}
+    for records, machines in zip(stored, machine_names(stored), strict=True):
+        for record, machine in zip(records, machines, strict=True):
+            held.setdefault(record.cell.key, []).append((record, machine))
+
+    chosen = runs or _merged([r for each in distinct for r in remembered_runs(each, on_damaged)])
+    parts: list[tuple[str, SuiteRun | None, list[str]]] = [(r.name, r, r.cells) for r in chosen]
+    if not runs:
+        claimed = {key for run in chosen for key in run.cells}
+        parts.append((OTHERS, None, [key for key in held if key not in claimed]))
+    sections = []
+    for name, run, keys in parts:
+        if found := [each for key in keys for each in held.get(key, [])]:
+            sections.append(Section(name, run, *zip(*found, strict=True)))
+    return sections
+
+
+def _records(directory: Path, on_damaged: Callable[[Path], None]) -> Iterator[Record]:
+    store = Store(directory)
+    yield from store.latest().values()
+    for path in store.damaged:
+        on_damaged(path)
+
+
+def _merged(runs: Sequence[SuiteRun]) -> list[SuiteRun]:
+    """Suites of one name are one suite, described by the first."""
+    by_name: dict[str, SuiteRun] = {}
+    for run in runs:
+        first = by_name.setdefault(run.name, run)
+        first.cells = list(dict.fromkeys(first.cells + run.cells))
+    order = {name: place for place, name in enumerate(suite_names())}
+    return sorted(by_name.values(), key=lambda run: (order.get(run.name, len(order)), run.name))
+
+
+def require_records(directory: Path) -> None:
+    if not (directory / "records").is_dir():
+        raise ValueError(f"{directory} holds no records.")
+
+
+def joined(sections: Sequence[Section]) -> pd.DataFrame:
+    table = pd.concat([section.table for section in sections], ignore_index=True)
+    table.attrs = {}
+    return table
+
+
+def load_results(*directories: str | os.PathLike[str], suite: str | None = None) -> pd.DataFrame:
+    """The stored results, with a row for each cell of each suite on each machine.
+
+    Nothing is run. `suite` keeps one suite, by its name.
+    """
+    if not directories or not all(isinstance(each, str | os.PathLike) for each in directories):
+        raise ValueError("Give load_results one or more directories, as separate arguments.")
+    paths = [Path(directory).expanduser() for directory in directories]
+    for path in paths:
+        require_records(path)
+    damaged: list[Path] = []
+    sections = load_sections(paths, damaged.append)
+    for path in damaged:
+        warnings.warn(f"Ignoring the damaged file {path}", stacklevel=2)
+    if not sections:
+        raise ValueError(f"There are no records to read in {', '.join(map(str, paths))}.")
+    if suite is not None:
+        checks.known_name("suite", suite, [section.name for section in sections])
+    return joined([section for section in sections if suite in (None, section.name)])

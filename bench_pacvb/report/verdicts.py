@@ -1,0 +1,135 @@
+"""What VB costs and saves against a sampler, case by case. No score decides which are compared."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from .comparisons import gap_mark
+from .intervals import Interval, mean_interval
+from .machines import once
+from .naming import CaseName, case_groups
+
+# The richest approximations, and the samplers that certify or are tuned, come first. Any other
+# backend of these families follows, by name.
+_VB = ("vb-full", "vb-cavi", "vb-online", "vb-diagonal", "vb-isotropic"), ("VB",)
+_SAMPLERS = ("smc", "gibbs", "nuts", "mala", "ewa"), ("SMC", "MCMC", "Langevin")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Each difference is VB's score less the sampler's, so above zero is a cost."""
+
+    case: CaseName
+    vb: str
+    sampler: str
+    #: The seeds on which both finished, and those on which either ran.
+    pairs: int
+    seeds: int
+    #: How the other seeds ended.
+    mishaps: tuple[str, ...]
+    is_tuned: bool = False
+    has_alarm: bool = False
+    gap: float | None = None
+    gap_mark: str = ""
+    bound: Interval | None = None
+    bound_is_estimate: bool = False
+    #: Those of "VB" and "sampler" whose bound is 1 on some seed. A difference then means nothing.
+    vacuous: tuple[str, ...] = ()
+    risk: Interval | None = None
+    risk_name: str = "test risk"
+    #: The logarithm of the sampler's time over VB's, by machine.
+    log_speed_ups: dict[str, Interval] = field(default_factory=dict)
+
+
+def verdicts(table: pd.DataFrame) -> Iterator[Verdict]:
+    """One for each case and way of tuning on which both a VB backend and a sampler ran."""
+    for case, cells in case_groups(table[table["status"] != "skipped"]):
+        for _, alike in cells.groupby("aim", sort=False):
+            vb, sampler = _chosen(alike, *_VB), _chosen(alike, *_SAMPLERS)
+            if vb is not None and sampler is not None:
+                yield _verdict(case, vb, sampler)
+
+
+def _chosen(
+    cells: pd.DataFrame, names: Sequence[str], families: Sequence[str]
+) -> pd.DataFrame | None:
+    """Of a backend's variants, that with the fewest settings and then the effort nearest to 1."""
+
+    def place(own: pd.DataFrame) -> tuple:
+        first = own.iloc[0]
+        rank = names.index(first["backend"]) if first["backend"] in names else len(names)
+        never_finished = not (own["status"] == "ok").any()
+        variant = first["variant"].count("="), abs(np.log(first["effort"]))
+        return never_finished, rank, first["backend"], *variant, first["method"]
+
+    candidates = cells[cells["backend"].isin(names) | cells["family"].isin(families)]
+    return min((own for _, own in candidates.groupby("method")), key=place, default=None)
+
+
+def _paired(vb: pd.DataFrame, sampler: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The finished cells that saw the same rows, in the same order."""
+    left, right = (each[each["status"] == "ok"].set_index("instance") for each in (vb, sampler))
+    both = left.index.intersection(right.index)
+    return left.loc[both], right.loc[both]
+
+
+def _verdict(case: CaseName, all_vb: pd.DataFrame, all_sampler: pd.DataFrame) -> Verdict:
+    ran = pd.concat([once(all_vb), once(all_sampler)])
+    vb, sampler = _paired(once(all_vb), once(all_sampler))
+    lost = ran[ran["status"] != "ok"]
+    head = (
+        case,
+        all_vb["method"].iloc[0],
+        all_sampler["method"].iloc[0],
+        len(vb),
+        ran["instance"].nunique(),
+        tuple(dict.fromkeys(lost["backend"] + " " + lost["status"])),
+    )
+    if vb.empty:
+        return Verdict(*head)
+    test_overlap, training_overlap = _overlaps(vb)
+    risk, risk_name = _difference(vb, sampler, "test_risk", test_overlap), "test risk"
+    if risk is None and "regret" in vb:  # every seed replays one stream, unless its data are fresh
+        risk, risk_name = _difference(vb, sampler, "regret", float(test_overlap > 0)), "regret"
+    bounded = vb["bound_kl"].notna() & sampler["bound_kl"].notna()
+    sides = {"VB": vb[bounded], "sampler": sampler[bounded]}
+    gaps = vb[vb["vb_gap"].notna()]
+    return Verdict(
+        *head,
+        is_tuned=bool(vb["is_tuned"].any()),
+        has_alarm=any(vb["alarms"]) or any(sampler["alarms"]),
+        gap=None if gaps.empty else float(gaps["vb_gap"].mean()),
+        gap_mark=gap_mark(gaps["vb_gap_source"]),
+        bound=_difference(vb, sampler, "bound_kl", training_overlap),
+        bound_is_estimate=any((own["bound_status"] != "certified").any() for own in sides.values()),
+        vacuous=tuple(side for side, own in sides.items() if own["vacuous"].any()),
+        risk=risk,
+        risk_name=risk_name,
+        log_speed_ups=dict(_log_speed_ups(all_vb, all_sampler)),
+    )
+
+
+def _overlaps(cells: pd.DataFrame) -> tuple[float, float]:
+    """Between two seeds' test rows, and between their training rows, which set a certificate."""
+    if cells["data_hash"].is_unique:
+        return 0.0, 0.0
+    share = cells["test_fraction"].iloc[0]
+    return (1.0, 1.0) if np.isnan(share) else (share, 1 - share)
+
+
+def _difference(
+    vb: pd.DataFrame, sampler: pd.DataFrame, score: str, overlap: float
+) -> Interval | None:
+    differences = (vb[score] - sampler[score]).dropna()
+    return None if differences.empty else mean_interval(differences.tolist(), overlap)
+
+
+def _log_speed_ups(vb: pd.DataFrame, sampler: pd.DataFrame) -> Iterator[tuple[str, Interval]]:
+    """Each fit is timed on its own, so the overlap of the splits needs no correction."""
+    for machine, own in vb.groupby("machine"):
+        pair = _paired(once(own), once(sampler[sampler["machine"] == machine]))
+        fast, slow = (each["wall_time"] for each in pair)
+        if (timed := (fast > 0) & (slow > 0)).any():
+            yield machine, mean_interval(np.log(slow[timed] / fast[timed]).tolist(), 0.0)

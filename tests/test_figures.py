@@ -1,0 +1,162 @@
+"""What the figures say, read back from their lines and bars."""
+
+import io
+import typing
+
+import made_up
+import numpy as np
+import pytest
+from made_up import record
+from scipy import stats
+
+import bench_pacvb as bp
+from bench_pacvb.report.plots.looks import looks_of
+from bench_pacvb.report.results import results_table
+from bench_pacvb.runner.execute import run_cell
+from bench_pacvb.runner.suite import FigureName, Suite
+
+
+def table_of(records):
+    return results_table(list(records))
+
+
+def curves(axes):
+    return [line.get_xydata() for line in axes.get_lines()]
+
+
+def has_curve(axes, points):
+    wanted = np.array(points, dtype=float)
+    return any(
+        curve.shape == wanted.shape and np.allclose(curve, wanted, equal_nan=True)
+        for curve in curves(axes)
+    )
+
+
+def test_a_suite_can_name_every_public_figure():
+    assert set(typing.get_args(FigureName)) == set(bp.figures.__all__)
+
+
+def test_the_pareto_front_skips_what_is_beaten_and_what_worked_on_some_seeds_only():
+    lucky = [
+        record("rwm", 0, predictive_error=1e-4, wall_time=0.01),
+        record("rwm", 1, None, "failed"),
+    ]
+    figure = bp.figures.error_against_time(table_of([*made_up.efforts(), *lucky]))
+    (axes,) = figure.axes
+    assert has_curve(axes, [(0.1, 0.05), (0.5, 0.02), (10, 0.01), (20, 0.01)])
+    assert has_curve(axes, [(1, 0.08), (10, 0.01)])
+    assert figure.get_figwidth() <= 3.5
+
+
+def test_certified_estimated_and_vacuous_bounds_look_different():
+    records = [record("smc"), record("emcee"), record("vb-full", bound_kl=1.0)]
+    (axes,) = bp.figures.bound_parts(table_of(records)).axes
+    risks, complexities = axes.patches[::2], axes.patches[1::2]
+    assert [bar.get_width() for bar in risks] == pytest.approx([0.1] * 3)
+    assert [bar.get_x() + bar.get_width() for bar in complexities] == pytest.approx([0.2, 0.2, 1])
+    assert len({bar.get_hatch() for bar in complexities}) == 3
+    assert [text.get_text() for text in axes.texts] == ["0.200", "~0.200", "vacuous"]
+
+    (axes,) = bp.figures.along_lambda(table_of(made_up.lams())).axes
+    points = {
+        tuple(line.get_xydata()[0]): (line.get_marker(), line.get_markerfacecolor() == "white")
+        for line in axes.get_lines()
+        if len(line.get_xydata()) == 1
+    }
+    assert [points[100, 0.25], points[100, 0.225], points[1000, 1]] == [
+        ("o", False),
+        ("P", True),
+        ("x", False),
+    ]
+
+
+def test_scaling_shows_where_a_sampler_gives_out():
+    table = table_of(made_up.sizes())
+    by_rows, by_features = bp.figures.scaling(table).axes
+    assert has_curve(by_rows, [(400, 2.5), (4000, 25), (40000, np.nan)])
+    assert has_curve(by_features, [(5, 2.5), (50, 25), (500, np.nan)])
+    for axes, status, size in [(by_rows, "timeout", 40000), (by_features, "skipped", 500)]:
+        assert [text.get_text() for text in axes.texts] == [status]
+        assert curves(axes)[-1][0, 0] == size
+    assert has_curve(bp.figures.vb_gap(table).axes[0], [(5, 4), (50, 49)])
+
+
+def test_the_rate_that_is_drawn_has_the_slope_that_is_stated():
+    """One wild seed at one size bends the arithmetic mean away from the fit."""
+    excess = {100: [0.1, 0.1], 1000: [0.01, 0.01], 10000: [1e-1, 1e-5]}
+    records = [
+        record("smc", seed, {"data_options": {"rows": rows}}, examples=rows, excess_risk=value)
+        for rows, values in excess.items()
+        for seed, value in enumerate(values)
+    ]
+    assert has_curve(bp.figures.rates(table_of(records)).axes[0], [(n, 10 / n) for n in excess])
+
+
+def test_a_chart_keeps_a_small_curve_visible_beside_a_large_one():
+    lines = {"sva": [0, 5, 10], "vb-online": [0, 0.001, 0.002], "ewa": [0, 0, 0]}
+    records = [
+        record(name, extra={"charts": {"Δ": {"step": [1, 2, 3], "Δ": line}}})
+        for name, line in lines.items()
+    ]
+    (axes,) = bp.figures.chart(table_of(records), "Δ").axes
+    zero, small, large = axes.transData.transform([(3, 0), (3, 0.002), (3, 10)])[:, 1]
+    assert small - zero > 0.15 * (large - zero)
+
+
+def test_the_status_grid_gives_each_reason():
+    records = [record("smc", alarms=["stuck"]), record("vb-full"), record("emcee")]
+    records += [
+        record("emcee", 1, None, "failed", "ran dry"),
+        record("nuts", 0, None, "skipped", "flat"),
+    ]
+    figure = bp.figures.status_grid(table_of(records))
+    (axes,) = figure.axes
+    names = [label.get_text() for label in axes.get_xticklabels()]
+    squares = {names[text.get_position()[0]]: text.get_text() for text in axes.texts}
+    assert squares == {"smc": "!", "emcee": "F1\n1/2", "nuts": "S2", "vb-full": "✓"}
+    assert "F1 failed: ran dry\nS2 skipped: flat" in figure.texts[0].get_text()
+
+
+def test_a_backend_keeps_its_look_and_shares_it_with_none():
+    names = [*bp.backends(), *(f"plug-in {number}" for number in range(30))]
+    looks = looks_of([table_of(map(record, names))])
+    assert len({look[:2] for look in looks.values()}) == len(names)
+    assert looks_of([table_of([record("nuts")])])["nuts"] == looks["nuts"]
+    for is_online in (True, False):  # in grey, the marker alone tells them apart
+        online = {"ewa", "vb-online", "sva", "svb"}
+        markers = [looks[name].marker for name in bp.backends() if (name in online) == is_online]
+        assert len(set(markers)) == len(markers)
+
+
+def test_a_record_of_the_plane_holds_the_conjugate_density_and_draws_from_it(rng):
+    X = rng.normal(size=(50, 2)) * [1, 3]
+    bp.register_dataset("two")(lambda: bp.Dataset(X, X @ [1, -1], is_prepared=True))
+    case = {"problem": "regression", "data": "two", "lam": 5, "first_rows": 40}
+    records = [
+        run_cell(*c) for c in Suite(backends=["exact"], baselines=False, cases=[case]).cells()
+    ]
+    series, moments = records[0].series, 2 * 5 * X[:40].T @ X[:40] / 40
+    covariance = np.linalg.inv(np.eye(2) + moments)
+    truth = stats.multivariate_normal(covariance @ moments @ [1, -1], covariance)
+    density = truth.pdf(np.dstack(np.meshgrid(series["density_x"], series["density_y"]))).ravel()
+    np.testing.assert_allclose(series["density"], density / density.max(), atol=0.01)
+    draws = np.column_stack([series["draws_x"], series["draws_y"]])
+    assert stats.kstest(draws[:, 1], "norm", (truth.mean[1], covariance[1, 1] ** 0.5)).pvalue > 1e-3
+    assert has_curve(bp.figures.posterior_2d(results_table(records)).axes[0], draws)
+
+
+def test_a_saved_figure_has_no_type_3_font():
+    stream = io.BytesIO()
+    bp.figures.risk(table_of([record("$\\bad{$ 名")])).savefig(stream, format="pdf")
+    assert b"/Type3" not in stream.getvalue()
+
+
+def test_a_figure_says_what_it_lacks():
+    table = table_of([record("smc", status="failed", reason="broke")])
+    for name in set(bp.figures.__all__) - {"status_grid", "chart"}:
+        with pytest.raises(ValueError, match="This figure needs"):
+            getattr(bp.figures, name)(table)
+    with pytest.raises(ValueError, match="This lacks machine"):
+        bp.figures.risk(table.drop(columns="machine"))
+    with pytest.raises(ValueError, match="Did you mean 'log_z_error'"):
+        bp.figures.error_against_time(table, "logz_error")

@@ -1,0 +1,197 @@
+"""The files of a report, drawn from made-up records; and the page, in a real browser."""
+
+import json
+import lzma
+import shlex
+import shutil
+import subprocess
+
+import made_up
+import pandas as pd
+import pytest
+from made_up import record, store
+from markdown_it import MarkdownIt
+from playwright.sync_api import sync_playwright
+from test_report import Page
+from typer.testing import CliRunner
+
+import bench_pacvb as bp
+from bench_pacvb.cli import app
+from bench_pacvb.runner.contents import SuiteRun, remember_run
+from bench_pacvb.runner.store import Store
+
+ODD = "=1+1 <b>|$\\bad{ 50%_[x] *é* 名"
+BROWSERS = ("google-chrome", "chromium", "chromium-browser")
+BROWSER = next(filter(None, map(shutil.which, BROWSERS)), None)
+
+
+def call(*arguments):
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.output
+
+
+def add_suite(directory, name, records, head=""):
+    text = f'{head}\nbackends = ["smc"]\ncases = [{{problem = "classification", data = "x"}}]'
+    keys = [each.cell.key for each in records]
+    remember_run(store(directory, records), SuiteRun(source=f"{name}.toml", text=text, cells=keys))
+
+
+@pytest.fixture(scope="module")
+def drawn(tmp_path_factory):
+    """Thirty backends in one suite, an awkward name, and a suite in which every cell failed."""
+    directory = tmp_path_factory.mktemp("report")
+    many = [record(f"chain-{k}", wall_time=1.5 ** (7 * k % 27), ess=k + 1) for k in range(27)]
+    many += [record("vb-full", bound_kl=1.0), record("smc"), record(ODD, alarms=[ODD])]
+    add_suite(directory, "many", many, 'figures = ["bound_parts"]\nheadline = ["bound_kl"]')
+    add_suite(directory, "sizes", list(made_up.sizes()), 'figures = ["scaling"]')
+    failures = [record(name, 0, {"data": ODD}, "failed", ODD) for name in ("smc", "vb-full")]
+    add_suite(directory, "broken", failures)
+    call("report", "--no-run", "--out", directory)
+    return directory
+
+
+def test_the_files_of_a_report(drawn):
+    stems = ["broken-status_grid", "many-bound_parts", "sizes-scaling"]
+    figures = sorted(path.name for path in (drawn / "figures").iterdir())
+    assert figures == [f"{stem}.{suffix}" for stem in stems for suffix in ("pdf", "png")]
+    counts = pd.read_csv(drawn / "results.csv")["suite"].value_counts().to_dict()
+    assert counts == {"many": 30, "sizes": 15, "broken": 2}
+
+    bounds = pd.read_csv(drawn / "tables/many-bound_kl.csv", index_col="backend")["coins"]
+    assert bounds[["smc", "chain-0", "vb-full"]].tolist() == ["0.200", "~0.200", "vacuous"]
+    assert bounds[f"'{ODD}"] == "~0.200 !"
+    source = (drawn / "tables/broken-unfinished.md").read_text(encoding="utf-8")
+    tokens = MarkdownIt().enable("table").parse(source)
+    texts = [[(part.type, part.content) for part in token.children or []] for token in tokens]
+    assert texts.count([("text", ODD)]) == 2
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_every_latex_table_compiles_and_fits_a_column(drawn, tmp_path):
+    tables = "\n".join(rf"\input{{{path.name}}}" for path in (drawn / "tables").glob("*.tex"))
+    (tmp_path / "paper.tex").write_text(
+        r"\documentclass[twocolumn]{article}\usepackage[T1]{fontenc}\usepackage{booktabs,graphicx}"
+        rf"\begin{{document}}\raggedright {tables}\end{{document}}"
+    )
+    command = ["pdflatex", "-halt-on-error", "-draftmode", "-interaction=nonstopmode"]
+    command += [f"-output-directory={tmp_path}", str(tmp_path / "paper.tex")]
+    done = subprocess.run(command, cwd=drawn / "tables", capture_output=True, encoding="latin-1")
+    assert done.returncode == 0, done.stdout
+    assert "many-cases.tex" in done.stdout
+    assert "Overfull" not in done.stdout
+
+
+@pytest.mark.skipif(BROWSER is None, reason="needs Chromium or Chrome")
+def test_the_page_in_a_browser(drawn, tmp_path):
+    address = (tmp_path / "alone.html").as_uri()
+    shutil.copy(drawn / "index.html", tmp_path / "alone.html")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=BROWSER)
+        page, faults, requests = browser.new_page(offline=True), [], []
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(address)
+        assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 3
+        assert page.locator("b").count() == 0
+        text = page.inner_text("body")
+        for shown in ("Abacus 3000", "jax 9.9.9", "--suite many.toml", "a bound is vacuous in 1"):
+            assert shown in text
+
+        case = page.locator("section[data-name=many] details").first
+        case.locator("summary").click()
+        table = case.locator("table").first
+        place = table.locator("thead th").all_inner_texts().index("wall s")
+        for is_descending in (False, True):
+            table.get_by_role("button", name="wall s").click()
+            column = table.locator(f"tbody tr > :nth-child({place + 1})").all_inner_texts()
+            times = list(map(float, column))
+            assert len(times) == 30
+            assert times == sorted(times, reverse=is_descending)
+
+        rows = page.locator("tbody tr:visible")
+        page.get_by_role("searchbox").fill("MANY chain-26")
+        assert [row.split()[0] for row in rows.all_inner_texts()] == ["chain-26"] * 3
+        page.get_by_role("searchbox").fill("no such thing")
+        assert (rows.count(), page.get_by_text("No row matches").is_visible()) == (0, True)
+        page.get_by_role("searchbox").fill("")
+        assert rows.count() > 30
+
+        page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+        for width in (1400, 360):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+        browser.close()
+    assert (faults, requests) == ([], [address])
+
+
+def test_several_suites_share_a_directory_and_the_page_tells_how_to_remake_it(
+    tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    for name, backends in [
+        ("one", ["vb-diagonal"]),
+        ("two words", ["vb-diagonal", "vb-isotropic"]),
+    ]:
+        (tmp_path / f"{name}.toml").write_text(
+            f"figures = []\nbaselines = false\nbackends = {backends}\n"
+            'cases = [{problem = "classification", data = "glass"}]'
+        )
+    suites = ["--suite", tmp_path / "one.toml", "--suite", "two words.toml"]
+    output = call("report", *suites, "--jobs", 0, "--out", tmp_path / "out", "--pack")
+    assert "2 cells: 1 stored, 1 to run" in output
+    assert len(list((tmp_path / "out/records").iterdir())) == 1
+    assert bp.load_results("out")["suite"].tolist() == ["one", "two words", "two words"]
+    assert len(bp.load_results("out", suite="one")) == 1
+
+    page = (tmp_path / "out/index.html").read_bytes()
+    assert str(tmp_path).encode() not in page
+    text = Page(tmp_path / "out/index.html").text
+    run, redraw = (line for line in text.splitlines() if "python -m" in line)
+    assert "2 cells: 2 stored" in call("report", *shlex.split(run.partition(".report ")[2]))
+    for path in tmp_path.glob("*.toml"):
+        path.unlink()
+    call("report", *shlex.split(redraw.partition(".report ")[2]))
+    assert (tmp_path / "out/index.html").read_bytes() == page
+
+
+def test_a_redraw_removes_its_own_leftovers_and_nothing_else(tmp_path):
+    add_suite(tmp_path, "one", [record("smc")], 'figures = []\nheadline = ["test_risk"]')
+    call("report", "--no-run", "--out", tmp_path)
+    (tmp_path / "tables/one-mine.tex").write_text("mine")
+    assert (tmp_path / "tables/one-test_risk.tex").exists()
+    add_suite(tmp_path, "one", [record("smc")], "figures = []")
+    call("report", "--no-run", "--out", tmp_path)
+    left = sorted(path.name for path in tmp_path.glob("tables/*.tex"))
+    assert left == ["one-cases.tex", "one-mine.tex"]
+
+
+def test_packing_loses_nothing_and_a_damaged_archive_is_named(tmp_path):
+    records = Store(store(tmp_path, made_up.lams()))
+    first = next(records.directory.iterdir())
+    first.write_text(json.dumps(json.loads(first.read_text()) | {"from_a_later_release": 1}))
+    before = records.latest()
+    (records.directory / "torn.json").write_text("{")
+    records.pack()
+    (archive,) = set(records.directory.iterdir()) - {records.directory / "torn.json"}
+    assert records.latest() == before
+    assert b"from_a_later_release" in lzma.decompress(archive.read_bytes())
+
+    (records.directory / "torn.json").unlink()
+    records.add(record("vb-full"))
+    assert len(bp.load_results(tmp_path)) == 7
+    archive.write_bytes(archive.read_bytes()[:-20])
+    with pytest.warns(UserWarning, match=archive.name):
+        assert len(bp.load_results(tmp_path)) == 1
+
+
+def test_load_results_refuses_what_it_cannot_read(drawn, tmp_path):
+    for arguments, message in [
+        ([], "one or more"),
+        ([[drawn]], "separate"),
+        ([tmp_path], "no rec"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            bp.load_results(*arguments)
+    with pytest.raises(ValueError, match="Did you mean 'sizes'"):
+        bp.load_results(drawn, suite="size")
