@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import pandas as pd
 
@@ -11,7 +11,7 @@ from .grid import Grid
 
 _HEADING_WIDTH = 14
 _TEXT_WIDTH = 34
-_MOST_ROWS_TO_A_PAGE = 32
+_LINES_TO_A_PAGE = 36
 # A table that is wider than the line shrinks to fit it.
 _LATEX_TOP = r"""% Needs \usepackage{booktabs,graphicx} and \usepackage[T1]{fontenc}.
 \providecommand{\benchfit}[1]{\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{#1}}
@@ -63,6 +63,19 @@ def _stacked(text: str, width: int, side: str, base: str) -> str:
     return rf"\begin{{tabular}}[{base}]{{@{{}}{side}@{{}}}}{stack}\end{{tabular}}"
 
 
+def _pages(rows: Iterable[list[str]]) -> Iterator[list[list[str]]]:
+    """A tabular cannot break, so a long table becomes several."""
+    page, height = list[list[str]](), 0
+    for row in rows:
+        page.append(row)
+        height += 1 + max(map(len, row)) // _TEXT_WIDTH
+        if height >= _LINES_TO_A_PAGE:
+            yield page
+            page, height = [], 0
+    if page:
+        yield page
+
+
 def _latex_table(grid: Grid) -> str:
     sides = "l" * (1 + grid.text_columns) + "r" * (len(grid.headings) - grid.text_columns)
 
@@ -70,14 +83,14 @@ def _latex_table(grid: Grid) -> str:
         stacks = (_stacked(cell, width, s, base) for cell, s in zip(cells, sides, strict=True))
         return " & ".join(stacks) + r" \\"
 
-    lines, body = ["", rf"\par\noindent {latex(grid.caption)}\par\nobreak\smallskip"], _lines(grid)
-    for start in range(0, len(body), _MOST_ROWS_TO_A_PAGE):
+    lines = ["", rf"\par\noindent {latex(grid.caption)}\par\nobreak\smallskip"]
+    for rows in _pages(_lines(grid)):
         lines += [
             rf"\noindent\benchfit{{\begin{{tabular}}{{{sides}}}",
             r"\toprule",
             line([grid.corner, *grid.headings], _HEADING_WIDTH, "b"),
             r"\midrule",
-            *(line(row, _TEXT_WIDTH, "t") for row in body[start : start + _MOST_ROWS_TO_A_PAGE]),
+            *(line(row, _TEXT_WIDTH, "t") for row in rows),
             r"\bottomrule",
             r"\end{tabular}}\par\bigskip",
         ]

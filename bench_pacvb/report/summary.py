@@ -86,7 +86,7 @@ _ON_A_DRAW = {f"bound_{bound}" for bound in BOUNDS}
 LEGEND = (
     "Means over seeds; median time; root mean square errors. Risks and bounds are those of a "
     "predictor drawn from the posterior. ~ marks an estimate, which certifies nothing; ≥ a lower "
-    "estimate; vacuous a bound of 1 or more; * a value that only some seeds have; † a bound that a "
+    "estimate; * a value that only some seeds have; † a bound that a "
     "constant predictor beats; ! an alarm."
 )
 
