@@ -15,7 +15,7 @@ from .error_counts import ErrorCounter
 from .linear import LinearProblem
 from .margins import MarginSteering, summed_over_rows
 from .normal import Normal
-from .tracing import _as_rows, random_indices, suits_the_host
+from .tracing import as_rows, random_indices, suits_the_host
 
 if TYPE_CHECKING:
     from ..posteriors.base import Posterior
@@ -41,7 +41,7 @@ class Classification(LinearProblem):
         if not suits_the_host(theta):
             return super().certified_risk(theta)
         theta = np.asarray(theta, dtype=np.float64)
-        return (self._errors.count(_as_rows(self, theta)) / self.size).reshape(theta.shape[:-1])[()]
+        return (self._errors.count(as_rows(self, theta)) / self.size).reshape(theta.shape[:-1])[()]
 
     def _risk_in(self, loss: str, theta: Array) -> Array:
         margins = theta @ self.signed_rows.T

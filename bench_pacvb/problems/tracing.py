@@ -82,7 +82,7 @@ def random_indices(key: Array, count: int, limit: Array) -> Array:
     return (jax.random.uniform(key, (count,)) * limit).astype(np.int32)
 
 
-def _as_rows(problem: Any, theta: Array) -> Array:
+def as_rows(problem: Any, theta: Array) -> Array:
     if theta.shape[-1:] != (problem.dimension,):
         raise ValueError(f"θ must have shape (..., {problem.dimension}), not {theta.shape}.")
     return theta.reshape(-1, problem.dimension)
@@ -102,7 +102,7 @@ def batched_on_host(
 ) -> np.ndarray:
     """What `batched` does with concrete values, for a NumPy function of a (count, d) array."""
     theta = np.asarray(theta, dtype=np.float64)
-    flat = _as_rows(problem, theta)
+    flat = as_rows(problem, theta)
     values = np.empty(len(flat))
     # Blocks that cannot fit the cache anyway take several θ for each reading of the data.
     cells = max(min(_HOST_TEMPORARIES * problem.size, _LARGE_SIZE), problem.size // 8)
@@ -124,7 +124,7 @@ def batched(method: Callable[[Any, Array], Array]) -> Callable[[Any, Array], Arr
     def evaluate(problem: Any, theta: Array) -> Array:
         if not isinstance(theta, jax.core.Tracer):
             theta = np.asarray(theta, dtype=np.float64)
-        flat = _as_rows(problem, theta)
+        flat = as_rows(problem, theta)
         if isinstance(theta, jax.core.Tracer):
             return method(problem, flat).reshape(theta.shape[:-1])
         length = min(block_length(problem.size), 1 << (len(flat) - 1).bit_length())
