@@ -209,7 +209,7 @@ def _propose(
         if steering is not None:
             state = jax.lax.fori_loop(0, kicks, leapfrog, state)
     proposed_potential = _potential(problem, frame, state[0], from_prior)
-    rise = energy(*state, proposed_potential) - energy(z, momentum, potential)
+    rise = energy(state[0], state[1], proposed_potential) - energy(z, momentum, potential)
     return frame.from_white(state[0]), proposed_potential, rise < slack
 
 
