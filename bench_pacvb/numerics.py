@@ -17,6 +17,7 @@ Array = Any
 Seed = int | np.random.Generator
 
 _BLOCK_CELLS = 2**19
+_LARGE_SIZE = 2**16
 
 
 @contextmanager
@@ -59,6 +60,11 @@ def blocks(count: int, cells_per_item: int) -> list[slice]:
     """Slices of range(count), each small enough for its temporaries to stay near the cache."""
     length = block_length(cells_per_item)
     return [slice(start, min(start + length, count)) for start in range(0, count, length)]
+
+
+def theta_blocks(count: int, examples: int) -> list[slice]:
+    """As `blocks`, but data that fit no cache anyway are read for several θ at once."""
+    return blocks(count, max(min(examples, _LARGE_SIZE), examples // 8))
 
 
 def padded(array: np.ndarray, length: int) -> np.ndarray:

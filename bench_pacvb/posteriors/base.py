@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import checks
 from ..backend import Diverged
-from ..numerics import blocks, full_precision, random_stream
+from ..numerics import blocks, full_precision, random_stream, theta_blocks
 from ..problems.base import Assessment, Average, Problem
 from ..problems.normal import Normal, moment_matched
 from .alarms import from_diagnostics
@@ -168,7 +168,7 @@ def risks_of(problem: Problem, theta: np.ndarray, *, certified: bool = False) ->
     """In float64 and bounded memory, however plainly a plug-in has written its risk."""
     risk = problem.certified_risk if certified else problem.risk
     with full_precision():
-        parts = [np.asarray(risk(theta[part])) for part in blocks(len(theta), problem.size)]
+        parts = [np.asarray(risk(theta[part])) for part in theta_blocks(len(theta), problem.size)]
     risks = fitted_array("risks", np.concatenate(parts))
     if certified and not (risks.min() > -1e-9 and risks.max() < 1 + 1e-9):
         raise ValueError(f"{type(problem).__name__}.certified_risk must lie in [0, 1].")

@@ -7,12 +7,11 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 
-from ..numerics import Array, block_length, blocks, full_precision, padded
+from ..numerics import Array, block_length, full_precision, padded, theta_blocks
 
 T = TypeVar("T", bound="Traceable")
 
 _HOST_TEMPORARIES = 2
-_LARGE_SIZE = 2**16
 
 
 class Traceable:
@@ -104,10 +103,8 @@ def batched_on_host(
     theta = np.asarray(theta, dtype=np.float64)
     flat = as_rows(problem, theta)
     values = np.empty(len(flat))
-    # Blocks that cannot fit the cache anyway take several θ for each reading of the data.
-    cells = max(min(_HOST_TEMPORARIES * problem.size, _LARGE_SIZE), problem.size // 8)
     with np.errstate(over="ignore", invalid="ignore"):  # as under XLA, the caller judges the result
-        for block in blocks(len(flat), cells):
+        for block in theta_blocks(len(flat), _HOST_TEMPORARIES * problem.size):
             values[block] = function(flat[block])
     return values.reshape(theta.shape[:-1])[()]
 

@@ -174,24 +174,27 @@ def _seconds_per_iteration(methods: list[pd.DataFrame], count: str) -> pd.Series
 
 
 def _size_targets(table: pd.DataFrame) -> Iterator[Target]:
+    table = table.reindex(columns=table.columns.union(["peak_memory"], sort=False))
     for problem, backend, count in _MEMORY_TARGETS:
         examples = _LARGE_EXAMPLES[problem]
-        cells = table[(table["problem"] == problem) & table["data"].str.startswith("synthetic")]
-        large = cells[(cells["examples"] == examples) & (cells["backend"] == backend)]
-        if problem == "classification":
-            cells, large = (part[part["dimension"] == 50] for part in (cells, large))
+        cells = table[(table["problem"] == problem) & (table["backend"] == backend)]
+        cells = cells[cells["dimension"] == 50] if problem == "classification" else cells
+        small = _finished(cells[cells["examples"] == examples // 10], backend)
+        fast = _seconds_per_iteration(small, count)
+        cases = [own for _, own in cells[cells["examples"] == examples].groupby("dimension")]
         what = f"{backend}, {problem}, n = {examples:,}"
-        peak = large.reindex(columns=["peak_memory"])["peak_memory"].max()
-        yield _at_most(f"{what}: peak GB", None if pd.isna(peak) else peak, 2)
-        slow, fast = (
-            _seconds_per_iteration(_finished(cells[cells["examples"] == size], backend), count)
-            for size in (examples, examples // 10)
-        )
-        yield _at_most(
-            f"{what}: time an iteration, over that for a tenth of the rows",
-            None if slow is None or fast is None else ratio_of(slow, fast),
-            15 if problem == "ranking" else 12,
-        )
+        if not cases:
+            yield _at_most(f"{what}: peak GB", None, 2)
+        for large in cases:
+            where = f"{what}, d = {large['dimension'].iloc[0]:,.0f}"
+            peak = large["peak_memory"].max()
+            yield _at_most(f"{where}: peak GB", None if pd.isna(peak) else peak, 2)
+            slow = _seconds_per_iteration(_finished(large, backend), count)
+            yield _at_most(
+                f"{where}: time an iteration, over that for a tenth of the rows",
+                None if slow is None or fast is None else ratio_of(slow, fast),
+                15 if problem == "ranking" else 12,
+            )
 
 
 def targets(table: pd.DataFrame) -> list[Target]:
