@@ -127,4 +127,4 @@ def test_the_summary_keeps_apart_suites_that_ran_on_different_machines():
         for verdict in verdicts(results_table(list(pairs({"data": machine})), (), machine * 10))
     ]
     findings = dict(summary_by_problem(found, ["classification"])["classification"])
-    assert (findings["Speed-up, machine A"], findings["Speed-up, machine B"]) == ("32×", "32×")
+    assert findings["Speed-up"] == "Machine A: 32×. Machine B: 32×"

@@ -33,17 +33,14 @@ def _is_mixed(verdicts: Sequence[Verdict]) -> bool:
     return len({machine for verdict in verdicts for machine in verdict.log_speed_ups}) > 1
 
 
-def _on(machine: str, is_mixed: bool) -> str:
-    return f", machine {machine}" * is_mixed
-
-
 def _entries(verdict: Verdict, is_mixed: bool) -> list[str]:
     seeds = str(verdict.pairs) + f" of {verdict.seeds}" * (verdict.pairs < verdict.seeds)
     risk = _cost(verdict.risk)
     if verdict.risk and verdict.risk_name != "test risk":
         risk += f", in {verdict.risk_name}"
     speed_ups = [
-        _speed_up(each) + _on(machine, is_mixed) for machine, each in verdict.log_speed_ups.items()
+        _speed_up(each) + f", machine {machine}" * is_mixed
+        for machine, each in verdict.log_speed_ups.items()
     ]
     return [
         f"{verdict.vb} / {verdict.sampler}",
@@ -91,7 +88,8 @@ def summary_by_problem(
     verdicts: Sequence[Verdict], problems: Sequence[str]
 ) -> dict[str, list[tuple[str, str]]]:
     """For each problem, its findings by topic. A comparison that two suites share counts once."""
-    distinct = {(each.case, each.vb, each.sampler): each for each in verdicts if each.pairs}
+    by_seeds = sorted(verdicts, key=lambda each: each.pairs)  # the one with most seeds is kept
+    distinct = {(each.case, each.vb, each.sampler): each for each in by_seeds if each.pairs}
     is_mixed = _is_mixed(verdicts)
     return {
         problem: _findings([v for v in distinct.values() if v.case.problem == problem], is_mixed)
@@ -111,12 +109,14 @@ def _findings(verdicts: list[Verdict], is_mixed: bool) -> list[tuple[str, str]]:
     for name in dict.fromkeys(verdict.risk_name for verdict in verdicts):
         risks = [each.risk for each in verdicts if each.risk and each.risk_name == name]
         findings.append((f"VB's {name}", _tally(risks, "higher", "lower")))
-    speed_ups: dict[str, list[Interval]] = {}
-    for verdict in verdicts:
-        for machine, log in verdict.log_speed_ups.items():
-            topic = "Speed-up" + ", tuned" * verdict.is_tuned + _on(machine, is_mixed)
-            speed_ups.setdefault(topic, []).append(log)
-    findings += [(topic, _speed_ups(speed_ups[topic])) for topic in sorted(speed_ups)]
+    for is_tuned, topic in ((False, "Speed-up"), (True, "Speed-up, tuned")):
+        logs: dict[str, list[Interval]] = {}
+        for verdict in verdicts:
+            for machine, log in verdict.log_speed_ups.items():
+                if verdict.is_tuned == is_tuned:
+                    logs.setdefault(machine, []).append(log)
+        parts = (f"Machine {name}: " * is_mixed + _speed_ups(logs[name]) for name in sorted(logs))
+        findings.append((topic, ". ".join(parts)))
     return [(topic, text) for topic, text in findings if text]
 
 
