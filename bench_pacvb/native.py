@@ -32,7 +32,11 @@ def native(function: Callable[..., Any]) -> Callable[..., Any]:
 
     Numba's cache watches only the function's own file, so its native helpers must be there too.
     """
-    kernel = numba.njit(function, fastmath=_FAST_MATH, error_model="numpy", nogil=True)
+    # A helper that is not inlined exists in two copies, whose sums round differently. A process
+    # that compiles would call one, and a process that loads from disk the other.
+    kernel = numba.njit(
+        function, fastmath=_FAST_MATH, error_model="numpy", nogil=True, forceinline=True
+    )
     with suppress(RuntimeError):  # neither the package's folder nor the user's cache can be written
         kernel._cache = _ForgivingCache(function)
     return kernel

@@ -22,8 +22,9 @@ from bench_pacvb.runner.timing import timed
 
 problem = references()["plane/classification/zero-one"].build()
 with timed() as timing:
-    posterior = bp.fit(problem, "smc", effort=0.1)
+    posterior = bp.fit(problem, "smc", effort=0.1, kernel="steered")
     answer = [posterior.free_energy, bp.certify(posterior).value]
+    answer.append(bp.fit(references()["breast/classification/hinge"].build(), "vb-diagonal").risk)
 assert jax.config.values == before
 print(json.dumps(vars(timing) | {"answer": answer}))
 """
@@ -59,7 +60,9 @@ def compilations_of_a_new_function():
     return timing.compilations
 
 
-def test_a_second_process_compiles_nothing_and_agrees(folder):
+def test_a_second_process_compiles_nothing_and_agrees(folder, monkeypatch):
+    """Numba's loops too are compiled by the first and loaded by the second."""
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(folder / "numba"))
     first, second = (json.loads(python(FIT_AND_SCORE)) for _ in range(2))
     assert first["compilations"] > 0
     assert second["compilations"] == 0

@@ -17,6 +17,7 @@ from scipy import sparse
 
 import bench_pacvb as bp
 from bench_pacvb.memory import limited_to
+from bench_pacvb.report.machines import is_timing
 from bench_pacvb.runner.resources import Resources
 from bench_pacvb.runner.run import planned, run_suite
 from bench_pacvb.runner.store import Store
@@ -119,7 +120,7 @@ def is_gone(process):
 
 def numbers(directory):
     return {
-        key: {name: value for name, value in record.metrics.items() if not name.endswith("_time")}
+        key: {name: value for name, value in record.metrics.items() if not is_timing(name)}
         for key, record in Store(directory).latest().items()
     }
 
