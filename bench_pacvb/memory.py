@@ -1,5 +1,6 @@
 """How much memory a fit may use, and how much a process did."""
 
+import ctypes
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -33,6 +34,12 @@ def limited_to(limit: float | None) -> Iterator[None]:
         yield
     finally:
         _limit.reset(token)
+
+
+def release_freed_memory() -> None:
+    """glibc keeps what a process has freed, which would count against its next task."""
+    with suppress(AttributeError, OSError, TypeError):  # another C library
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def peak_watch() -> Callable[[], float] | None:

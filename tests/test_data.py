@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -75,6 +77,19 @@ def test_training_rows_do_not_shape_what_a_parameter_means(kind, data):
     before, after = (PROBLEMS.get(kind).split(each, rows)[1] for each in (dataset, changed))
     theta = before.prior.sample(4, 0)
     np.testing.assert_array_equal(before.risk(theta), after.risk(theta))
+
+
+def test_a_split_holds_the_chosen_rows_once_and_leaves_the_data_set_alone():
+    dataset = load_dataset("synthetic-linear", {"rows": 20_000, "features": 50})
+    original, rows = dataset.inputs.copy(), split_rows(20_000, 0, prior_fraction=0.0)
+    kind = PROBLEMS.get("classification")
+    tracemalloc.start()
+    train, _ = kind.split(dataset, rows)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.2 * original.nbytes
+    np.testing.assert_array_equal(train.examples()[0], original[rows.train])
+    np.testing.assert_array_equal(dataset.inputs, original)
 
 
 def test_too_few_rows_for_a_split():

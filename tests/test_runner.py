@@ -16,6 +16,7 @@ import bench_pacvb as bp
 from bench_pacvb.backend import Diverged
 from bench_pacvb.data.scaling import prepared
 from bench_pacvb.data.splits import split_rows
+from bench_pacvb.runner.environment import processor_in
 from bench_pacvb.runner.execute import run_cell
 from bench_pacvb.runner.record import FORMAT_VERSION
 from bench_pacvb.runner.resources import Resources
@@ -79,6 +80,7 @@ def test_a_record_says_how_it_was_made(tmp_path):
     }
     assert record["settings"].items() >= {"particles": 16, "start": "auto"}.items()
     assert (record["cell"]["seed"], record["versions"]["jax"]) == (5, jax.__version__)
+    assert record["versions"]["numba"] == numba.__version__
     assert record["hardware"]["cores"] >= 1
 
 
@@ -258,3 +260,16 @@ def test_a_faulty_suite_is_refused_by_key(old, new, message, tmp_path):
     (tmp_path / "suite.toml").write_text(text.replace(old, new))
     with pytest.raises(ValueError, match=message):
         load_suite(str(tmp_path / "suite.toml")).cells()
+
+
+@pytest.mark.parametrize(
+    ("cpuinfo", "expected"),
+    [
+        ("model name\t: Abacus\nflags\t\t: sse avx2 avx512f\n", "Abacus with AVX-512"),
+        ("model name\t: Abacus\nflags\t\t: sse avx2\n", "Abacus with AVX2"),
+        ("model name\t: Abacus: model 2\n", "Abacus: model 2"),
+        ("Features\t: fp asimd\n", ""),
+    ],
+)
+def test_processors_of_one_name_are_told_apart_by_their_vectors(cpuinfo, expected):
+    assert processor_in(cpuinfo) == expected

@@ -1,6 +1,7 @@
 """The split of a data set into prior, training and test rows."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,21 @@ class Rows(NamedTuple):
     def training_on_prior(self) -> "Rows":
         """For the fit that informs a prior."""
         return self._replace(train=self.prior)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Rows of a table, gathered when NumPy asks. To copy `table[indices]` would hold them twice."""
+
+    table: np.ndarray
+    indices: np.ndarray
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.table.dtype
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self.table[self.indices], dtype)
 
 
 def split_rows(

@@ -260,11 +260,16 @@ class Problem(Traceable, ABC):
 
         def build(part: str, indices: np.ndarray) -> Any:
             try:
-                return cls(table[indices], labels[indices], **options)  # type: ignore[call-arg]
+                inputs = cls._selected(table, indices)
+                return cls(inputs, labels[indices], **options)  # type: ignore[call-arg]
             except ValueError as error:
                 raise ValueError(f"On the {len(indices)} {part} rows: {error}") from error
 
         return build("training", rows.train), build("test", rows.test) if len(rows.test) else None
+
+    @staticmethod
+    def _selected(table: np.ndarray, indices: np.ndarray) -> Any:
+        return table[indices]
 
     def blank(self) -> tuple[Any, Any, dict[str, Any]]:
         """Inputs, labels and options of a problem that predicts alike, with no real example."""

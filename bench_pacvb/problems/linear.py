@@ -10,7 +10,7 @@ import numpy as np
 from .. import checks
 from ..data.dataset import Dataset
 from ..data.scaling import CLIP, prepared
-from ..data.splits import Rows
+from ..data.splits import Rows, Selection
 from ..numerics import Array
 from .base import Baseline, Problem
 from .capabilities import Continuous, Differentiable, HingeMargins, Solution, Solvable
@@ -162,6 +162,10 @@ class LinearProblem(Problem, Continuous, Differentiable):
             longest = np.linalg.norm(cls._design(np.full((1, table.shape[1]), CLIP)))
             table, options = cls._design(table), {"input_norm": float(longest), **options}
         return cls._on_rows(table, dataset, rows, {**options, "classes": classes})
+
+    @staticmethod
+    def _selected(table: np.ndarray, indices: np.ndarray) -> Selection:
+        return Selection(table, indices)
 
     def blank(self) -> tuple[Any, Any, dict[str, Any]]:
         return np.zeros((2, self.dimension)), self._classes, {"classes": self._classes}

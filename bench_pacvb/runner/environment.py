@@ -15,11 +15,13 @@ _LIBRARIES = (
     "scipy",
     "jax",
     "jaxlib",
+    "numba",
     "blackjax",
     "emcee",
     "arviz-stats",
     "scikit-learn",
 )
+_VECTORS = {"avx512f": "AVX-512", "avx2": "AVX2"}
 
 
 @cache
@@ -40,8 +42,14 @@ def hardware() -> dict[str, str | int]:
 
 def _processor() -> str:
     description = Path("/proc/cpuinfo")
-    if description.exists():
-        for line in description.read_text(errors="replace").splitlines():
-            if line.startswith("model name"):
-                return line.partition(":")[2].strip()
-    return platform.processor() or "unknown"
+    text = description.read_text(errors="replace") if description.exists() else ""
+    return processor_in(text) or platform.processor() or "unknown"
+
+
+def processor_in(cpuinfo: str) -> str:
+    """Its name and widest vectors. A virtual machine may give several generations one name."""
+    parts = (line.partition(":") for line in cpuinfo.splitlines())
+    fields = {key.strip(): value.strip() for key, _, value in parts}
+    flags = fields.get("flags", "").split()
+    vectors = [name for flag, name in _VECTORS.items() if flag in flags]
+    return " with ".join([fields["model name"], *vectors[:1]]) if "model name" in fields else ""

@@ -41,7 +41,7 @@ def main() -> None:
     inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_forward, args=(requests, inbox), daemon=True).start()
 
-    from ..memory import limited_to
+    from ..memory import limited_to, release_freed_memory
     from ..plugins import import_plugin
 
     for path in plugins:
@@ -57,8 +57,10 @@ def main() -> None:
     with limited_to(memory_limit):
         while True:
             cell, data = inbox.get()
-            dataset = dataset if data is None else pickle.loads(data)
-            del data  # as large as the data set
+            if data is not None:
+                del dataset  # or the old one, the new one and its pickle would all be held
+                dataset, data = pickle.loads(data), None
+                release_freed_memory()
             reply(run_cell(Cell.model_validate_json(cell), dataset).model_dump_json())  # type: ignore[arg-type]
             sys.stdout.flush()
 
