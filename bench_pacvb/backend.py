@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from . import checks
+from .compilation_cache import persistent_compilation
 from .registry import BACKENDS
 
 if TYPE_CHECKING:
@@ -78,7 +79,8 @@ def _described(capability: type) -> str:
 
 
 def configure(name: str, settings: Mapping[str, Any]) -> Backend:
-    kind = BACKENDS.get(name)
+    with persistent_compilation():  # importing blackjax compiles
+        kind = BACKENDS.get(name)
     checks.known_keywords(f"{name} setting", settings, kind)
     return kind(**settings)
 

@@ -17,6 +17,7 @@ FIT_AND_SCORE = """
 import json, jax
 before = dict(jax.config.values)
 import bench_pacvb as bp
+from bench_pacvb.backend import configure
 from bench_pacvb.references import references
 from bench_pacvb.runner.timing import timed
 
@@ -25,6 +26,7 @@ with timed() as timing:
     posterior = bp.fit(problem, "smc", effort=0.1, kernel="steered")
     answer = [posterior.free_energy, bp.certify(posterior).value]
     answer.append(bp.fit(references()["breast/classification/hinge"].build(), "vb-diagonal").risk)
+    configure("smc-blackjax", {})  # the library compiles as it is imported
 assert jax.config.values == before
 print(json.dumps(vars(timing) | {"answer": answer}))
 """

@@ -213,6 +213,7 @@ def test_workers_get_cores_of_their_own(monkeypatch):
 
 def test_the_cell_that_finds_the_disk_full_is_stored_in_the_spare_room(tmp_path, monkeypatch):
     suite = Suite(backends=["vb-full"], cases=[{"problem": "ranking", "data": "glass"}], seeds=2)
+    monkeypatch.setenv("BENCH_PACVB_CACHE", "off")  # it writes too
     writes = iter([True, False, True])
 
     def sync(descriptor):

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import ndtr
 
-from ..numerics import full_precision, random_stream
+from ..numerics import blocks, full_precision, random_stream
 from ..problems.base import Average, Problem
 from ..problems.capabilities import Continuous, GaussianClosedForm
 from ..problems.normal import KnowsKL, Normal
@@ -80,7 +80,9 @@ class Gaussian(Posterior):
             return super().positive_share(X)
         inputs = self.problem.checked_inputs(X)
         scores = inputs @ self.mean
-        deviation = np.linalg.norm(self._normal.whitened_rows(inputs), axis=1)
+        deviation = np.empty(len(inputs))
+        for block in blocks(*inputs.shape):
+            deviation[block] = np.linalg.norm(self._normal.whitened_rows(inputs[block]), axis=1)
         certain = deviation == 0
         return np.where(certain, scores >= 0, ndtr(scores / np.where(certain, 1, deviation)))
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backend import Unsupported
+from ..numerics import blocks
 from ..posteriors.base import Posterior
 from ..posteriors.exact import exact_posterior
 from ..problems.base import Problem
@@ -64,11 +65,12 @@ def problem_hash(problem: Problem) -> str:
     digest = hashlib.sha256()
     for index, part in enumerate(_contents(problem)):
         digest.update(b"\0" if index else b"")
-        digest.update(part)
+        for piece in [part] if isinstance(part, bytes) else part:
+            digest.update(piece)
     return digest.hexdigest()[:20]
 
 
-def _contents(item: object) -> Iterator[bytes | memoryview]:
+def _contents(item: object) -> Iterator[bytes | Iterator[bytes]]:
     if isinstance(item, Traceable):
         yield type(item).__name__.encode()
         for name, value in sorted(vars(item).items()):
@@ -79,10 +81,12 @@ def _contents(item: object) -> Iterator[bytes | memoryview]:
         values = np.asarray(item, dtype=np.float64)
         scale = max(abs(values.min(initial=0.0)), values.max(initial=0.0))
         yield f"{values.shape} {scale:.6e}".encode()
-        digits = values.ravel() / (scale or 1.0)  # the only copy, since a table may be huge
-        digits *= 9_999_991
-        np.round(digits, out=digits)
-        digits += 0.0
-        yield digits.astype("<f8", copy=False).data
+        yield _digits(values.ravel(), scale or 1.0)
     else:
         yield repr(item).encode()
+
+
+def _digits(values: np.ndarray, scale: float) -> Iterator[bytes]:
+    """In blocks, since a table may be huge. Adding zero turns −0 into 0."""
+    for block in blocks(len(values), 1):
+        yield (np.round(values[block] / scale * 9_999_991) + 0.0).astype("<f8").tobytes()

@@ -10,6 +10,7 @@ from typing import Any
 import jax
 
 from ..backend import Diverged, TooLarge, Unsupported, configure
+from ..compilation_cache import persistent_compilation
 from ..data.dataset import AbsentData, Dataset
 from ..fitting import backends_called, fit
 from ..memory import GB, peak_watch
@@ -28,7 +29,8 @@ from .timing import timed
 
 def prepare_process() -> None:
     """Import every part and start JAX, or the first fit to need them would pay for it."""
-    pin_fingerprints()
+    with persistent_compilation():
+        pin_fingerprints()
     with serial_blas(), full_precision():
         jax.jit(abs)(1.0).block_until_ready()
     gc.freeze()  # later collections need not walk the libraries again

@@ -28,7 +28,7 @@ FINISH = 0.01
 _ROUNDS = 5
 _THETAS = 8192
 _SQUARE = 1536
-_JAX_BACKENDS = ("smc-blackjax", "emcee", "rwm", "elliptical-slice", "mala", "nuts", "advi")
+_JAX_BACKENDS = ("smc-blackjax", "emcee", "mala", "nuts", "advi")
 _STARTS = {
     "import": "import bench_pacvb",
     "help": "from bench_pacvb.cli import app; app(['--help'])",
