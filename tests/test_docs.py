@@ -1,5 +1,6 @@
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -28,7 +29,9 @@ def examples(language):
 
 
 @pytest.mark.parametrize("code", examples("python"))
-def test_python_examples_run(code):
+def test_python_examples_run(code, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "reports/reference", tmp_path / "reports/reference")
+    monkeypatch.chdir(tmp_path)
     exec(code, {"__name__": __name__})
 
 
