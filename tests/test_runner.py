@@ -8,6 +8,7 @@ import jax
 import numba
 import numpy as np
 import pytest
+import threadpoolctl
 from rich.console import Console
 from sklearn.metrics import roc_auc_score
 from truth import assert_mean
@@ -81,6 +82,8 @@ def test_a_record_says_how_it_was_made(tmp_path):
     assert record["settings"].items() >= {"particles": 16, "start": "auto"}.items()
     assert (record["cell"]["seed"], record["versions"]["jax"]) == (5, jax.__version__)
     assert record["versions"]["numba"] == numba.__version__
+    kernels = [pool.get("architecture") for pool in threadpoolctl.threadpool_info()]
+    assert all(kernel in record["versions"]["blas"] for kernel in kernels if kernel)
     assert record["hardware"]["cores"] >= 1
 
 

@@ -6,6 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import jax
+from threadpoolctl import threadpool_info
 
 from .resources import usable_cores
 
@@ -26,7 +27,15 @@ _VECTORS = {"avx512f": "AVX-512", "avx2": "AVX2"}
 
 @cache
 def versions() -> dict[str, str]:
-    return {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
+    libraries = {name: version(name) for name in _LIBRARIES}
+    return {"python": platform.python_version(), **libraries, "blas": _blas()}
+
+
+def _blas() -> str:
+    """With the kernel that it chose, since a narrower one can halve the speed of a product."""
+    pools = [pool for pool in threadpool_info() if pool["user_api"] == "blas"]
+    names = {f"{pool['internal_api']} {pool.get('architecture') or ''}".strip() for pool in pools}
+    return " and ".join(sorted(names)) or "unknown"
 
 
 @cache
