@@ -7,9 +7,11 @@ import made_up
 import numpy as np
 import pytest
 from made_up import record
+from matplotlib.figure import Figure
 from scipy import stats
 
 import bench_pacvb as bp
+from bench_pacvb.report.plots.canvas import logarithmic
 from bench_pacvb.report.plots.looks import looks_of
 from bench_pacvb.report.results import results_table
 from bench_pacvb.runner.execute import run_cell
@@ -79,6 +81,15 @@ def test_scaling_shows_where_a_sampler_gives_out():
         assert [text.get_text() for text in axes.texts] == [status]
         assert curves(axes)[-1][0, 0] == size
     assert has_curve(bp.figures.vb_gap(table).axes[0], [(5, 4), (50, 49)])
+
+
+def test_a_logarithmic_axis_has_two_numbers_to_read_it_by(rng):
+    for start, decades in rng.uniform([-3, 0.8], [3, 3], (40, 2)):
+        axes = Figure().add_subplot()
+        axes.plot([10**start, 10 ** (start + decades)])
+        logarithmic(axes, "y")
+        low, high = axes.get_ylim()
+        assert sum(low <= tick <= high for tick in axes.get_yticks()) >= 2
 
 
 def test_the_rate_that_is_drawn_has_the_slope_that_is_stated():

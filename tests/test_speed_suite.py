@@ -10,6 +10,7 @@ from truth import assert_mean
 
 from bench_pacvb.references import references
 from bench_pacvb.references.truth import problem_hash
+from bench_pacvb.report.exports import exported
 from bench_pacvb.report.results import results_table
 from bench_pacvb.runner.execute import run_cell
 from bench_pacvb.runner.splitting import split_cell
@@ -60,6 +61,11 @@ def test_both_racers_finish_and_what_was_not_run_is_not_met(table):
     verdicts = {row.label: row.values[-1] for row in next(speed_grids(table)).rows}
     judged = [label for label, verdict in verdicts.items() if verdict != "not measured"]
     assert [label[:11] for label in judged] == ["Gaussian VB"]
+
+
+def test_the_speed_tables_do_not_claim_the_statistics_of_other_tables(table):
+    for grid in speed_grids(table):
+        assert not any("median time" in text for text in exported([grid], "median time").values())
 
 
 def test_the_peer_is_the_cheapest_from_the_prior_that_finished_every_seed(table):

@@ -20,10 +20,12 @@ _LATEX_TOP = r"""% Needs \usepackage{booktabs,graphicx} and \usepackage[T1]{font
 
 def exported(grids: Sequence[Grid], legend: str) -> dict[str, str]:
     """The text of one file of each kind, by its suffix."""
+    notes = [legend] * any(grid.follows_legend for grid in grids)
+    comments = [f"% {latex(note)}\n" for note in notes]
     return {
         "csv": inert_csv(_frame(grids[0]) if len(grids) == 1 else _joined_frame(grids)),
-        "md": "\n".join([*map(_markdown_table, grids), markdown(legend), ""]),
-        "tex": f"{_LATEX_TOP}% {latex(legend)}\n" + "".join(map(_latex_table, grids)),
+        "md": "\n".join([*map(_markdown_table, grids), *(f"{markdown(note)}\n" for note in notes)]),
+        "tex": "".join([_LATEX_TOP, *comments, *map(_latex_table, grids)]),
     }
 
 

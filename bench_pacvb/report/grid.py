@@ -27,3 +27,5 @@ class Grid:
     name: str = ""
     #: How many of the first columns hold words, not numbers.
     text_columns: int = 0
+    #: False if its caption says all, and the report's legend would describe other statistics.
+    follows_legend: bool = True

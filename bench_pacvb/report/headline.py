@@ -26,7 +26,8 @@ def opening_grids(
             yield from speed_grids(cells, machine)
     if suite is not None:
         yield from _score_grids(table, suite)
-    yield from _slope_grids(table)
+    if suite is None or suite.figures is None or "rates" in suite.figures:
+        yield from _slope_grids(table)
 
 
 def _score_grids(table: pd.DataFrame, suite: Suite) -> Iterator[Grid]:

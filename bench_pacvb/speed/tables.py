@@ -1,6 +1,7 @@
 """The tables that the speed suite's report opens with."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import pandas as pd
 
@@ -10,6 +11,7 @@ from .ratios import cost, mean_square_error, plain
 from .targets import log_z_contests, races, targets
 
 _VERDICTS = {True: "met", False: "missed", None: "not measured"}
+_grid = partial(Grid, follows_legend=False)
 
 
 def speed_grids(table: pd.DataFrame, machine: str = "") -> Iterator[Grid]:
@@ -19,7 +21,7 @@ def speed_grids(table: pd.DataFrame, machine: str = "") -> Iterator[Grid]:
         for target in targets(table)
     ]
     caption = f"Speed targets{machine}. In brackets: 95% intervals over seeds."
-    yield Grid(caption, ["target", "measured", "verdict"], rows, "what", f"targets{machine}")
+    yield _grid(caption, ["target", "measured", "verdict"], rows, "what", f"targets{machine}")
 
     rows = [
         Row(
@@ -39,10 +41,10 @@ def speed_grids(table: pd.DataFrame, machine: str = "") -> Iterator[Grid]:
     ]
     caption = (
         f"The cost of log Z{machine}: mean square error × CPU seconds. The gain is over the "
-        "cheapest smc-blackjax from the prior."
+        "cheapest smc-blackjax from the prior. ! marks an alarm on some seed."
     )
     headings = ["seeds", "RMS error", "CPU s", "compile s", "cost", "gain"]
-    yield Grid(caption, headings, rows, name=f"cost{machine}")
+    yield _grid(caption, headings, rows, name=f"cost{machine}")
 
     by_case: dict[str, list[str]] = {}
     for race in races(table):
@@ -52,4 +54,4 @@ def speed_grids(table: pd.DataFrame, machine: str = "") -> Iterator[Grid]:
         )
     caption = f"Gaussian VB to {FINISH} nat{machine}: our time, and L-BFGS's over ours."
     rows = [Row(case, "", False, entries) for case, entries in by_case.items()]
-    yield Grid(caption, list(COVARIANCES), rows, "case", f"races{machine}")
+    yield _grid(caption, list(COVARIANCES), rows, "case", f"races{machine}")

@@ -167,7 +167,8 @@ def logarithmic(axes: Axes, which: Literal["x", "y"], linear_below: float | None
     if linear_below is None:
         set_scale("log")
         low, high = sorted(axis.get_view_interval())
-        if high < 30 * low:
+        powers_of_ten = np.floor(np.log10(high)) - np.ceil(np.log10(low)) + 1
+        if high < 30 * low or powers_of_ten < 2:
             axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     else:
         set_scale("symlog", linthresh=linear_below, linscale=0.5)
