@@ -13,12 +13,13 @@ from .ratios import Ratio, cost, cost_ratio, mean_square_error, paired_ratio, pl
 OUR_CHAINS = ("coordinate", "mala")
 _ADVI_FINISH = 0.1
 _LARGE_EXAMPLES = {"classification": 1_000_000, "ranking": 100_000, "factorization": 1_000_000}
-_MEMORY_TARGETS = (
-    ("classification", "vb-diagonal", "evaluations"),
-    ("ranking", "vb-sgd", "steps"),
-    ("ranking", "smc", "stages"),
-    ("factorization", "vb-cavi", "sweeps"),
-    ("factorization", "gibbs", "sweeps"),
+_SIZE_TARGETS: tuple[tuple[str, str, dict[str, str], str], ...] = (
+    ("classification", "vb-diagonal", {}, "evaluations"),
+    ("ranking", "vb-sgd", {}, "steps"),
+    ("ranking", "smc", {"kernel": "steered"}, "stages"),
+    ("ranking", "smc", {"kernel": "pcn"}, "stages"),
+    ("factorization", "vb-cavi", {}, "sweeps"),
+    ("factorization", "gibbs", {}, "sweeps"),
 )
 
 
@@ -175,14 +176,15 @@ def _seconds_per_iteration(methods: list[pd.DataFrame], count: str) -> pd.Series
 
 def _size_targets(table: pd.DataFrame) -> Iterator[Target]:
     table = table.reindex(columns=table.columns.union(["peak_memory"], sort=False))
-    for problem, backend, count in _MEMORY_TARGETS:
+    for problem, backend, settings, count in _SIZE_TARGETS:
         examples = _LARGE_EXAMPLES[problem]
         cells = table[(table["problem"] == problem) & (table["backend"] == backend)]
+        cells = _where(cells, **settings)
         cells = cells[cells["dimension"] == 50] if problem == "classification" else cells
         small = _finished(cells[cells["examples"] == examples // 10], backend)
         fast = _seconds_per_iteration(small, count)
         cases = [own for _, own in cells[cells["examples"] == examples].groupby("dimension")]
-        what = f"{backend}, {problem}, n = {examples:,}"
+        what = ", ".join([backend, *settings.values(), problem, f"n = {examples:,}"])
         if not cases:
             yield _at_most(f"{what}: peak GB", None, 2)
         for large in cases:
