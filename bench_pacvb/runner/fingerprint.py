@@ -18,6 +18,8 @@ from ..registry import BACKENDS, DATASETS, PROBLEMS, BrokenPlugin, Registry
 from .cell import Case
 
 _CORE = Path(__file__).parents[1]
+# The package's namespace leads to the code that draws records, which cannot change one.
+_DRAWING = (_CORE / "report", _CORE / "figures.py")
 _REGISTRIES: dict[str, Registry[Any]] = {"problem": PROBLEMS, "data": DATASETS, "backend": BACKENDS}
 
 
@@ -94,7 +96,8 @@ def _source_hash(start: Path, package: str | None, folder: Path) -> str:
 def _closure(start: Path, package: str | None, folder: Path) -> set[Path]:
     seen, waiting = set(), [start]
     while waiting:
-        if (file := waiting.pop()) not in seen:
+        file = waiting.pop()
+        if file not in seen and not any(map(file.is_relative_to, _DRAWING)):
             seen.add(file)
             waiting.extend(_imported_files(file, package, folder))
     return seen
