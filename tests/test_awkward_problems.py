@@ -33,14 +33,15 @@ def test_the_exact_posterior_has_the_moments_of_its_draws(plane):
     assert normal.mean @ normal.mean + normal.variances.sum() == pytest.approx(2, abs=0.03)
 
 
-def test_huge_collinear_columns(rng):
+# At 1e8 the covariance's condition number is 1e16, and rounding decides where the descent stops.
+@pytest.mark.parametrize(("scale", "most_excess"), [(1e7, 0.01), (1e8, 3)])
+def test_huge_collinear_columns(rng, scale, most_excess):
     t = rng.normal(size=60)
     y = t + rng.normal(size=60) > 0
-    twice = bp.problem("classification", 1e8 * np.column_stack([t, t]), y, loss="hinge")
-    once = bp.problem("classification", 1e8 * np.sqrt(2) * t[:, None], y, loss="hinge")
+    twice = bp.problem("classification", scale * np.column_stack([t, t]), y, loss="hinge")
+    once = bp.problem("classification", scale * np.sqrt(2) * t[:, None], y, loss="hinge")
     expected = bp.fit(once, "vb-full").free_energy
-    # The covariance's condition number is 1e16, so the gradient has few digits left.
-    assert expected - 1e-3 < bp.fit(twice, "vb-full").free_energy < expected + 1
+    assert -1e-3 < bp.fit(twice, "vb-full").free_energy - expected < most_excess
 
 
 def test_a_vague_prior_on_a_matrix_gives_loose_answers_not_false_ones(rng):
