@@ -152,7 +152,8 @@ def test_a_record_of_the_plane_holds_the_conjugate_density_and_draws_from_it(rng
     density = truth.pdf(np.dstack(np.meshgrid(series["density_x"], series["density_y"]))).ravel()
     np.testing.assert_allclose(series["density"], density / density.max(), atol=0.01)
     draws = np.column_stack([series["draws_x"], series["draws_y"]])
-    assert stats.kstest(draws[:, 1], "norm", (truth.mean[1], covariance[1, 1] ** 0.5)).pvalue > 1e-3
+    marginal = stats.norm(truth.mean[1], covariance[1, 1] ** 0.5)
+    assert stats.kstest(draws[:, 1], marginal.cdf).pvalue > 1e-3
     assert has_curve(bp.figures.posterior_2d(results_table(records)).axes[0], draws)
 
 

@@ -20,9 +20,10 @@ _MOST_KERNEL_TUNING_ROWS = 2000
 def logistic(inputs: np.ndarray, labels: np.ndarray, seed: int) -> Predictor:
     """Its own loss is a steadier guide to the penalty than a count of errors."""
     model = LogisticRegression(max_iter=1000)
-    return cross_validated(
-        model, _LINEAR_GRID, inputs, labels, seed, "neg_log_loss"
-    ).decision_function
+    grid = _LINEAR_GRID
+    if "alpha" in model.get_params():  # scikit-learn 1.10 deprecates C for its inverse
+        grid = {"alpha": [1 / value for value in grid["C"]]}
+    return cross_validated(model, grid, inputs, labels, seed, "neg_log_loss").decision_function
 
 
 def linear_svm(inputs: np.ndarray, labels: np.ndarray, seed: int, scoring: str) -> Predictor:
