@@ -16,16 +16,21 @@ from bench_pacvb.runner.suite import load_suite
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# What the first release's manual showed must run too, whatever becomes of today's.
+MANUALS = [*PAGES, ROOT / "tests/release/manual.md"]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
 def examples(language):
-    return [
-        pytest.param(code, id=f"{page.name}-{number}")
-        for page in PAGES
-        for number, code in enumerate(
-            re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
-        )
-    ]
+    """One that both manuals show runs once."""
+    names = {}
+    for page in MANUALS:
+        for number, code in enumerate(blocks(page, language)):
+            names.setdefault(code, f"{page.name}-{number}")
+    return [pytest.param(code, id=name) for code, name in names.items()]
 
 
 @pytest.mark.parametrize("code", examples("python"))
@@ -57,10 +62,11 @@ def commands():
     pattern = r"(?:^    |`)(?:uv run )?(bench-pacvb|python -m bench_pacvb\.report)( [^`\n#]*)?"
     found = {
         ("report" * (program != "bench-pacvb") + rest).strip(): None
-        for page in PAGES
+        for page in MANUALS
         for program, rest in re.findall(pattern, page.read_text(encoding="utf-8"), re.MULTILINE)
     }
-    return [shlex.split(line) for line in found if line and not re.search(r"\[|\b[A-Z]{3,}", line)]
+    synopsis = r"\[|(?<!/)\b[A-Z]{3,}"
+    return [shlex.split(line) for line in found if line and not re.search(synopsis, line)]
 
 
 def test_every_command_in_the_manual_parses():
@@ -82,3 +88,20 @@ def test_the_commands_for_your_own_file_run(tmp_path, monkeypatch):
             result = CliRunner().invoke(app, words)
             assert result.exit_code == 0, result.output
     assert len(pd.read_csv("predictions.csv")) == 5
+
+
+def test_the_released_commands_for_suites_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("first.toml", "grid.toml"):
+        Path(name).write_text(
+            'backends = ["gibbs"]\nbaselines = ["constant"]\nfigures = []\n'
+            '[[cases]]\nproblem = "classification"\ndata = "spect"\n'
+        )
+    for line, shown in [
+        ("list", "vb-full"),
+        ("run grid.toml --dry-run", "2 cells: 0 stored, 2 to run"),
+        ("report --suite first.toml --out reports/first", "Wrote reports/first/index.html"),
+    ]:
+        assert shlex.split(line) in commands()
+        result = CliRunner().invoke(app, line)
+        assert (result.exit_code, shown in result.output) == (0, True), result.output
