@@ -60,7 +60,7 @@ class ProgramStore:
 
     def _drop_least_recently_used(self) -> None:
         entries = []
-        for file in self._path.glob(f"*{_SUFFIX}"):
+        for file in self._path.glob("[0-9a-f]" * 2 * _DIGEST_BYTES + _SUFFIX):
             with suppress(OSError):  # another process has just dropped it
                 status = file.stat()
                 entries.append((status.st_mtime, status.st_size, file))
