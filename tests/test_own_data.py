@@ -106,6 +106,14 @@ def test_ratings_are_fitted_and_a_new_user_gets_the_films_average(tmp_path, rng)
     np.testing.assert_allclose(predicted["prediction"], [1, 4], atol=0.3)
 
 
+def test_fit_prints_no_more_than_it_certified(patients, tmp_path):
+    flags = "--drop", "level", "--lam", 300, "--eps", 1e-9, "--save", tmp_path / "m.npz"
+    printed = call("fit", tmp_path / "train.csv", *flags)
+    ceiling = np.ceil(bp.load(tmp_path / "m.npz").certificate.value * 1e4) / 1e4
+    assert "with probability 0.999999999, " in printed
+    assert f"is at most {ceiling:.4f}, " in printed
+
+
 def test_mistakes_cost_no_file(patients, tmp_path):
     train = tmp_path / "train.csv"
     before = train.read_bytes()

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from .printing import confidence, rounded_up
+
 
 class NoBound(ValueError):
     """The bound does not apply. `reason` completes the sentence "there is no bound, as ..."."""
@@ -41,10 +43,19 @@ class Certificate:
 
     def __str__(self) -> str:
         verb = "is at most" if self.status == "certified" else "has an estimated bound of"
-        claim = f"With probability {1 - self.eps:g}, {self.about} {verb} {self.value:.4f}"
-        lines = [f"{claim} ({self.bound} bound)." + " That is vacuous." * self.is_vacuous]
+        claim = f"With probability {confidence(self.eps)}, {self.about} {verb}"
+        lines = [f"{claim} {rounded_up(self.value)} ({self.bound} bound)."]
+        lines[0] += " That is vacuous." * self.is_vacuous
         if self.constant_risk is not None:
             lines.append(f"A constant predictor achieves {self.constant_risk:.4f}.")
         lines += ["Assumed:", *(f"- {assumption}" for assumption in self.assumptions)]
-        lines += ["Spent of ε:", *(f"- {cost:.3g} on {use}" for use, cost in self.spent.items())]
+        lines += [
+            "Spent of ε:",
+            *(f"- {_share(cost)} on {use}" for use, cost in self.spent.items()),
+        ]
         return "\n".join(lines)
+
+
+def _share(cost: float) -> str:
+    """Fifteen digits drop the noise of splitting ε, as in 0.05 − 0.005 = 0.045000000000000005."""
+    return rounded_up(float(f"{cost:.15g}"), ".3g")

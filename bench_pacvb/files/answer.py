@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ..bounds.printing import confidence, rounded_up
+
 _LOSS = {"classification": "error rate", "ranking": "share of misordered pairs (1 − AUC)"}
 
 
@@ -35,11 +37,12 @@ def _result(answer: Mapping[str, Any]) -> Iterator[str]:
     if (value := answer["certificate"]) is None:
         yield f"No certificate: {answer['why_no_certificate']}."
         if "estimate" in answer:
-            yield f"Its estimate of the bound is {answer['estimate']:.4f}."
+            yield f"Its estimate of the bound is {rounded_up(answer['estimate'])}."
     else:
         yield (
-            f"Certificate: with probability {1 - answer['eps']:g}, the true {loss} of a drawn "
-            f"predictor is at most {value:.4f}, if the rows are independent and drawn alike."
+            f"Certificate: with probability {confidence(answer['eps'])}, the true {loss} of a "
+            f"drawn predictor is at most {rounded_up(value)}, if the rows are independent and "
+            "drawn alike."
         )
         if value >= answer["constant_risk"]:
             yield "That is vacuous." if value >= 1 else "That is no better than the constant."
