@@ -9,6 +9,8 @@ from pathlib import Path
 
 import psutil
 
+from . import control_groups
+
 GB = 1e9
 
 _limit: ContextVar[float | None] = ContextVar("limit", default=None)
@@ -16,11 +18,8 @@ _limit: ContextVar[float | None] = ContextVar("limit", default=None)
 
 @cache
 def machine_memory() -> float:
-    """In bytes: the machine's, or its container's if that is less."""
-    total = float(psutil.virtual_memory().total)
-    with suppress(OSError, ValueError):  # there is no control group, or it says "max"
-        total = min(total, float(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return total
+    """In bytes: the machine's, or its container's or its job's if that is less."""
+    return min(float(psutil.virtual_memory().total), control_groups.memory_bytes())
 
 
 def memory_limit() -> float:

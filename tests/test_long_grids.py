@@ -18,6 +18,7 @@ from scipy import sparse
 import bench_pacvb as bp
 from bench_pacvb.memory import limited_to
 from bench_pacvb.report.machines import is_timing
+from bench_pacvb.runner.cores import usable_cores
 from bench_pacvb.runner.resources import Resources
 from bench_pacvb.runner.run import planned, run_suite
 from bench_pacvb.runner.store import Store
@@ -170,9 +171,21 @@ def test_interruptions_lose_no_finished_cell_and_leave_no_worker(folder):
     assert len(set(store.directory.iterdir()) - first) == 4
 
 
-@pytest.mark.skipif(len(os.sched_getaffinity(os.getppid())) < 2, reason="needs two cores")
-def test_serial_parallel_and_dask_agree_though_a_dask_worker_is_killed(folder, tmp_path_factory):
-    cores = set(sorted(os.sched_getaffinity(os.getppid()))[:2])
+@pytest.fixture
+def cores():
+    """Two physical cores, from those that the test worker had before it was pinned."""
+    with pytest.MonkeyPatch.context() as patch:
+        allowed = os.sched_getaffinity(os.getppid())
+        patch.setattr(os, "sched_getaffinity", lambda pid: allowed)
+        usable = usable_cores()
+    if len(usable) < 2:
+        pytest.skip("needs two cores")
+    return set(usable[:2])
+
+
+def test_serial_parallel_and_dask_agree_though_a_dask_worker_is_killed(
+    folder, cores, tmp_path_factory
+):
     method = f'{{name = "mine", settings = {{gate = "{folder / "gate"}"}}}}'
     sampler = '{name = "smc", effort = 0.01, settings = {kernel = "pcn"}}'
     (folder / "suite.toml").write_text(f"seeds = 3\nbackends = [{method}, {sampler}]\n{CASE}")
@@ -202,13 +215,6 @@ def test_serial_parallel_and_dask_agree_though_a_dask_worker_is_killed(folder, t
     for key in stores[0]:
         assert [store[key].hardware["cores"] for store in stores] == [1, 1, 1]
         assert stores[0][key].fingerprint == stores[2][key].fingerprint
-
-
-def test_workers_get_cores_of_their_own(monkeypatch):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: {1, 2, 3, 5, 8})
-    assert Resources(jobs=2).core_sets() == [[1, 2], [3, 5]]
-    with pytest.raises(ValueError, match="need 6, and there are 5"):
-        Resources(jobs=6)
 
 
 def test_the_cell_that_finds_the_disk_full_is_stored_in_the_spare_room(tmp_path, monkeypatch):

@@ -1,133 +1,185 @@
-"""Cells on Dask distributed. Each Dask thread keeps a guarded worker process of its own.
+"""Cells on Dask distributed: the client's side, which hands each free Dask thread one cell.
 
-Data, plug-in files and records all travel through Dask, so no disk need be shared.
+Left to place them, Dask would queue many cells on a worker, blame them all if it were lost, and
+keep feeding a worker that cannot run any. Data, plug-in files and records all travel through Dask,
+so no disk need be shared.
 """
 
-import fcntl
+import operator
+import pickle
 import secrets
 import sys
-import tempfile
 import threading
+import time
 import warnings
-from collections.abc import Generator, Sequence
-from contextlib import ExitStack, suppress
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections import Counter, deque
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
-from ..memory import machine_memory
-from .resources import usable_cores
-from .worker import MEMORY_SHARE, Limits, Lost, Worker
+from .cluster_node import STARTS, Lease, Setup
+from .worker import Lost
 
 _CONNECT_SECONDS = 30
+_FETCH_SECONDS = 10
+_POLL_SECONDS = 0.5
+#: A cell fails once this many Dask workers were lost while it ran, as under Dask's own default.
+_MOST_LOSSES = 4
+#: A Dask worker that cannot start a cell rests this long before its next try.
+_REST_SECONDS = 10.0
+#: The run stops when every Dask worker has failed this many tries in a row.
+_MOST_TRIES = 3
 
-
-class Setup(NamedTuple):
-    cores: int
-    seconds: float
-    memory: float | None
-    #: For each plug-in, its source and its helpers' by relative path. It comes first itself.
-    plugins: tuple[dict[str, bytes], ...]
+Message = tuple[str, str, bytes]
 
 
 def on_cluster(
-    address: str, setup: Setup, messages: Sequence[tuple[str, str, bytes]]
+    address: str, setup: Setup, messages: Sequence[Message]
 ) -> Generator[tuple[int, str | Lost], None, None]:
+    """The index and the result of each message, which holds the arguments of `Worker.run`."""
     try:
         import distributed
     except ImportError:
-        raise ValueError('--scheduler needs an extra: pip install "bench-pacvb[dask]"') from None
-    run = secrets.token_hex(8)
+        raise ValueError(
+            '--scheduler needs an extra. In the bench-pacvb clone: pip install ".[dask]"'
+        ) from None
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except OSError as error:
         raise OSError(f"No Dask scheduler answers at {address}: {error}") from None
-    with client:
-        if not client.nthreads():
-            print("The scheduler has no workers yet. Waiting for one.", file=sys.stderr)
+    with client:  # closing it ends the leases, and with them any cell that still runs
         try:
-            futures = _submitted(client, run, setup, messages)
-            for future in distributed.as_completed(futures, loop=client.loop):
+            yield from _Dispatcher(client, setup, messages).results()
+        except Exception:
+            if client.status == "running":
+                raise
+            raise OSError(f"The Dask scheduler at {address} is gone.") from None
+
+
+@dataclass
+class _Node:
+    """A Dask worker, as the client sees it."""
+
+    threads: int
+    lease: Any = None
+    #: The future of each cell that it has been given, by index.
+    cells: dict[int, Any] = field(default_factory=dict)
+    failed_tries: int = 0
+    failure: str = ""
+    rests_until: float = 0.0
+
+
+class _Dispatcher:
+    def __init__(self, client: Any, setup: Setup, messages: Sequence[Message]) -> None:
+        self._client, self._setup, self._messages = client, setup, messages
+        self._run = secrets.token_hex(8)
+        self._waiting = deque(range(len(messages)))
+        self._nodes: dict[str, _Node] = {}
+        self._data: dict[str, Any] = {}
+        self._starts: Counter[int] = Counter()
+        self._news = threading.Event()
+        client.subscribe_topic(STARTS, self._count_start)
+
+    def results(self) -> Iterator[tuple[int, str | Lost]]:
+        for _, data_key, content in self._messages:
+            self._sent(data_key, content)
+        had_workers = True
+        while self._waiting or any(node.cells for node in self._nodes.values()):
+            self._news.clear()
+            threads = self._client.nthreads()
+            if had_workers and not threads:
+                print("The scheduler has no workers. Waiting for one.", file=sys.stderr)
+            had_workers = bool(threads)
+            for address in self._nodes.keys() - threads.keys():
+                for index, future in self._nodes.pop(address).cells.items():
+                    future.release()
+                    yield from self._interrupted(index)
+            for address, count in threads.items():
+                yield from self._finished(address, self._nodes.setdefault(address, _Node(count)))
+            self._stop_if_none_can_start()
+            for address, node in self._nodes.items():
+                self._fill(address, node)
+            self._news.wait(_POLL_SECONDS)
+
+    def _count_start(self, event: tuple[float, Sequence[Any]]) -> None:
+        _, (run, index) = event
+        if run == self._run:
+            self._starts[index] += 1
+
+    def _finished(self, address: str, node: _Node) -> Iterator[tuple[int, str | Lost]]:
+        from distributed import KilledWorker
+
+        for index, future in list(node.cells.items()):
+            status, result = future.status, None
+            if status == "finished":
                 try:
-                    yield futures[future], future.result()
-                except distributed.KilledWorker:
-                    yield futures[future], Lost("failed", "several Dask workers died on it", {})
-                except distributed.client.FutureCancelledError:
-                    raise OSError(f"The Dask scheduler at {address} is gone.") from None
-                future.release()  # or losing its worker would have it run again
-        finally:
-            with suppress(Exception):  # the scheduler may be what failed
-                client.run(_release, run, on_error="ignore")
+                    result = future.result(timeout=_FETCH_SECONDS)
+                except TimeoutError:  # its worker has just been lost, as the next poll will show
+                    continue
+            elif status == "error":
+                if not isinstance(error := future.exception(), KilledWorker):
+                    self._rest(address, node, error)
+            elif status != "cancelled":
+                continue
+            node.cells.pop(index).release()
+            if result is None:
+                yield from self._interrupted(index)
+            else:
+                node.failed_tries = 0
+                yield index, result
+
+    def _interrupted(self, index: int) -> Iterator[tuple[int, Lost]]:
+        """Each start of this cell so far has ended with its Dask worker."""
+        if (losses := self._starts[index]) >= _MOST_LOSSES:
+            yield index, Lost("failed", f"{losses} Dask workers were lost while it ran", {})
+        else:
+            self._waiting.append(index)  # last, so that a spell of losses falls on different cells
+
+    def _rest(self, address: str, node: _Node, error: BaseException) -> None:
+        if time.monotonic() < node.rests_until:  # another of its threads, in the same try
+            return
+        node.failure = f"{type(error).__name__}: {error}"
+        if not node.failed_tries:
+            print(f"The Dask worker {address} cannot run cells. {node.failure}", file=sys.stderr)
+        node.failed_tries += 1
+        node.rests_until = time.monotonic() + _REST_SECONDS
+
+    def _stop_if_none_can_start(self) -> None:
+        nodes = list(self._nodes.values())
+        if nodes and all(node.failed_tries >= _MOST_TRIES and not node.cells for node in nodes):
+            raise OSError(f"No Dask worker can run cells. {nodes[0].failure}")
+
+    def _fill(self, address: str, node: _Node) -> None:
+        while (
+            self._waiting
+            and len(node.cells) < node.threads
+            and time.monotonic() >= node.rests_until
+        ):
+            index = self._waiting.popleft()
+            cell, data_key, content = self._messages[index]
+            if _is_missing(node.lease):
+                # Sent as bytes, so that a machine without this package fails a task, and no more.
+                lease = Lease(self._run, _new_key("lease"), self._setup)
+                node.lease = self._submit(address, lease.key, pickle.loads, pickle.dumps(lease))
+            call = node.lease, index, cell, data_key, self._sent(data_key, content)
+            node.cells[index] = self._submit(address, _new_key("cell"), operator.call, *call)
+            node.cells[index].add_done_callback(lambda _: self._news.set())
+
+    def _sent(self, data_key: str, content: bytes) -> Any:
+        """Data go in as tasks: unlike scattered data, those survive the loss of a worker."""
+        if _is_missing(self._data.get(data_key)):
+            self._data[data_key] = self._submit(None, _new_key("data"), bytes, content)
+        return self._data[data_key]
+
+    def _submit(self, address: str | None, key: str, *call: Any) -> Any:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self._client.submit(*call, key=key, workers=address)
 
 
-def _submitted(
-    client: Any, run: str, setup: Setup, messages: Sequence[tuple[str, str, bytes]]
-) -> dict[Any, int]:
-    """Data go in as tasks: unlike scattered data, those survive the loss of a worker."""
-    data, futures = {}, {}
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sending large graph")
-        for index, (cell, key, content) in enumerate(messages):
-            if key not in data:
-                data[key] = client.submit(bytes, content, key=f"data-{run}-{key}")
-            arguments = run, setup, cell, key, data[key]
-            futures[client.submit(_run_cell, *arguments, key=f"cell-{run}-{index}")] = index
-    return futures
+def _is_missing(future: Any) -> bool:
+    return future is None or future.status in ("error", "cancelled")
 
 
-# On a Dask worker: for each run and thread, a worker process and what to undo afterwards.
-_slots: dict[tuple[str, int], tuple[Worker, ExitStack]] = {}
-
-
-def _run_cell(run: str, setup: Setup, cell: str, data_key: str, data: bytes) -> str | Lost:
-    thread = threading.get_ident()
-    if (run, thread) not in _slots:
-        _close([key for key in list(_slots) if key[1] == thread])  # left by a killed client
-        _slots[run, thread] = _slot(setup)
-    return _slots[run, thread][0].run(cell, data_key, data)
-
-
-def _release(run: str) -> None:
-    _close([key for key in list(_slots) if key[0] == run])
-
-
-def _close(keys: list[tuple[str, int]]) -> None:
-    for key in keys:
-        if (slot := _slots.pop(key, None)) is not None:
-            slot[1].close()
-
-
-def _slot(setup: Setup) -> tuple[Worker, ExitStack]:
-    from distributed import get_worker
-
-    with ExitStack() as stack:
-        cores = _claimed_cores(setup.cores, stack)
-        folder, plugins = Path(stack.enter_context(tempfile.TemporaryDirectory())), []
-        for number, sources in enumerate(setup.plugins):
-            for name, source in sources.items():
-                (path := folder / str(number) / name).parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(source)
-            plugins.append(folder / str(number) / next(iter(sources)))
-        host = get_worker()
-        share = (host.memory_manager.memory_limit or machine_memory()) / host.state.nthreads
-        worker = Worker(cores, plugins, Limits(setup.seconds, setup.memory or MEMORY_SHARE * share))
-        stack.callback(worker.close)
-        return worker, stack.pop_all()
-
-
-def _claimed_cores(count: int, stack: ExitStack) -> list[int]:
-    """Dask does not pin its workers, so those on one machine share out its cores by file locks."""
-    claimed: list[int] = []
-    for core in usable_cores():
-        path = Path(tempfile.gettempdir()) / f"bench-pacvb-core-{core}.lock"
-        with suppress(FileExistsError):
-            path.touch(exist_ok=False)
-        with ExitStack() as attempt, suppress(BlockingIOError):
-            fcntl.flock(attempt.enter_context(path.open("rb")), fcntl.LOCK_EX | fcntl.LOCK_NB)
-            stack.push(attempt.pop_all())
-            claimed.append(core)
-        if len(claimed) == count:
-            return claimed
-    raise OSError(
-        f"A Dask worker found {len(claimed)} free cores where a cell needs {count}. Shared cores "
-        "spoil timings: start fewer workers or threads on each machine, or lower --cores."
-    )
+def _new_key(kind: str) -> str:
+    return f"{kind}-{secrets.token_hex(16)}"

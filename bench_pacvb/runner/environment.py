@@ -8,7 +8,7 @@ from pathlib import Path
 import jax
 from threadpoolctl import threadpool_info
 
-from .resources import usable_cores
+from .cores import allowed_cpus
 
 _LIBRARIES = (
     "bench-pacvb",
@@ -44,7 +44,7 @@ def hardware() -> dict[str, str | int]:
     return {
         "system": f"{platform.system()} {platform.machine()}",
         "processor": _processor(),
-        "cores": len(usable_cores()),
+        "cores": len(allowed_cpus()),
         "device": jax.devices()[0].device_kind,
     }
 

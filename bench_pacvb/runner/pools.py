@@ -1,6 +1,8 @@
 """Run cells here, in local workers or on Dask. Each way yields records as they finish."""
 
 import queue
+import sys
+import threading
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
@@ -50,7 +52,8 @@ def finished_records(due: Due, resources: Resources) -> Generator[Record, None, 
     assert resources.time_limit is not None
     memory = resources.memory_limit and resources.memory_limit * GB
     if resources.scheduler is not None:
-        from .cluster import Setup, on_cluster
+        from .cluster import on_cluster
+        from .cluster_node import Setup
 
         tasks, sources = _tasks(due), tuple(map(plugin_sources, resources.plugins))
         setup = Setup(resources.cores or 1, resources.time_limit, memory, sources)
@@ -70,12 +73,22 @@ def _in_workers(tasks: list[Task], workers: list[Worker]) -> Iterator[Record]:
     for worker in workers:
         idle.put(worker)
 
+    # A worker that cannot start is left out, unless it is the last.
+    spare, ended = threading.Semaphore(len(workers) - 1), threading.Event()
+
     def run(task: Task) -> str | Lost:
-        worker = idle.get()
-        try:
-            return worker.run(*task.message)
-        finally:
-            idle.put(worker)
+        while True:
+            worker, is_kept = idle.get(), True
+            try:
+                return worker.run(*task.message)
+            except OSError as error:
+                if ended.is_set() or not spare.acquire(blocking=False):
+                    raise
+                is_kept = False
+                print(f"{error} The others go on.", file=sys.stderr)
+            finally:
+                if is_kept:
+                    idle.put(worker)
 
     threads = ThreadPoolExecutor(len(workers))
     try:
@@ -83,6 +96,7 @@ def _in_workers(tasks: list[Task], workers: list[Worker]) -> Iterator[Record]:
         for future in as_completed(futures):
             yield futures[future].record(future.result())
     finally:
+        ended.set()
         threads.shutdown(wait=False, cancel_futures=True)
         for worker in workers:
             worker.close()

@@ -1,10 +1,10 @@
 """Where cells run, and within which limits."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from .. import checks
+from .cores import usable_cores
 
 
 @dataclass(frozen=True)
@@ -38,13 +38,8 @@ class Resources:
         each = self.cores or max(1, len(usable) // jobs)
         if jobs * each > len(usable):
             raise ValueError(
-                f"{jobs} workers of {each} cores need {jobs * each}, and there are {len(usable)}. "
-                "Workers that share a core spoil each other's timings: lower --jobs or --cores."
+                f"{jobs} workers of {each} cores need {jobs * each}, and there are {len(usable)} "
+                "physical cores within this process's affinity and CPU quota. Workers that share "
+                "a core spoil each other's timings: lower --jobs or --cores."
             )
         return [usable[job * each : (job + 1) * each] for job in range(jobs)]
-
-
-def usable_cores() -> list[int]:
-    if hasattr(os, "sched_getaffinity"):
-        return sorted(os.sched_getaffinity(0))
-    return list(range(os.cpu_count() or 1))

@@ -25,6 +25,7 @@ _WATCH_SECONDS = 0.1
 _LOOKS_PER_CENSUS = 10
 _START_SECONDS = 600.0
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_PROGRAM = (sys.executable, "-P", "-m", f"{__package__}.worker_main")
 _GONE = object()
 
 
@@ -57,8 +58,7 @@ class Worker:
 
     def run(self, cell: str, data_key: str, data: bytes) -> str | Lost:
         """From a cell as JSON and its pickled data set, to its record as JSON."""
-        if self._process is None or self._process.poll() is not None:
-            self._start()
+        self.start()
         try:
             self._send((cell, None if data_key == self._held else data))
             self._held = data_key
@@ -72,11 +72,24 @@ class Worker:
         self._is_closed = True
         self._kill()
 
-    def _start(self) -> None:
+    def move_to(self, cores: Sequence[int]) -> None:
+        """Between cells. A process that has started must keep its number of cores."""
+        process, has_moved = self._process, list(cores) != self._cores
+        self._cores = list(cores)
+        if process is not None and has_moved and hasattr(os, "sched_setaffinity"):
+            with suppress(psutil.NoSuchProcess):
+                for thread in psutil.Process(process.pid).threads():
+                    with suppress(ProcessLookupError):
+                        os.sched_setaffinity(thread.id, cores)
+
+    def start(self) -> None:
+        """Unless its process is alive already. Raises OSError if it cannot."""
+        if self._process is not None and self._process.poll() is None:
+            return
         self._kill()
         self._held, self._replies = None, queue.SimpleQueue[Any]()
         self._process = process = subprocess.Popen(
-            [sys.executable, "-P", "-m", f"{__package__}.worker_main"],
+            _PROGRAM,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | dict.fromkeys(_THREAD_VARIABLES, str(len(self._cores))),
