@@ -12,7 +12,7 @@ from . import checks
 from .report.plots import bounds, curves, frontier, gap, plane, scores, status
 from .report.plots import scaling as _scaling
 from .report.plots.canvas import Panel, house_style
-from .report.results import COLUMNS
+from .report.results import COLUMNS, reported
 
 __all__ = [
     "along_lambda",
@@ -105,7 +105,9 @@ def _checked(results: pd.DataFrame) -> pd.DataFrame:
         raise ValueError(f"Give the table from load_results. This lacks {', '.join(missing)}.")
     if results.empty:
         raise ValueError("The table has no rows.")
-    return results.reset_index(drop=True)
+    if results["is_budget_seed"].all():
+        raise ValueError("The table has only budget seeds, which no figure shows.")
+    return reported(results)
 
 
 def _drawn(draw: Callable[[Sequence[Panel]], Figure], panels: list[Panel], needs: str) -> Figure:

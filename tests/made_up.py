@@ -38,7 +38,7 @@ def record(method, seed=0, case=None, status="ok", reason="", alarms=(), extra=N
         "reason": reason,
         "alarms": list(alarms),
         "kl_status": _KL_STATUS[family] if is_fit else None,
-        "metrics": (_METRICS if is_fit else {}) | metrics,
+        "metrics": (_METRICS if is_fit else {}) | (metrics if status == "ok" else {}),
         "format_version": FORMAT_VERSION,
         "created": datetime(2026, 1, 1, tzinfo=UTC),
         "cell": Cell(case=case, method=method, seed=seed, data_hash=f"{seed * case.fresh_data}"),

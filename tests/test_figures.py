@@ -72,6 +72,26 @@ def test_certified_estimated_and_vacuous_bounds_look_different():
     ]
 
 
+@pytest.mark.parametrize("name", ["scaling", "vb_gap", "rates", "chart", "along_lambda"])
+def test_an_alarm_follows_its_number_into_a_figure(name):
+    def flags(alarms):
+        changes = {"alarms": alarms, "charts": {"Δ": {"step": [1, 2], "Δ": [3, 4]}}}
+        records = made_up.lams() if name == "along_lambda" else made_up.sizes()
+        table = table_of(each.model_copy(update=changes) for each in records)
+        figure = getattr(bp.figures, name)(table, *["Δ"] * (name == "chart"))
+        return any("!" in text.get_text() for text in figure.axes[0].texts)
+
+    assert (flags(["stuck"]), flags([])) == (True, False)
+
+
+def test_a_bound_that_a_constant_beats_is_marked_in_the_figures():
+    figure = bp.figures.bound_parts(table_of([record("smc", bound_kl=0.4501)]))
+    assert [text.get_text() for text in figure.axes[0].texts] == ["0.451†"]
+    assert any("†" in text.get_text() for text in figure.legends[0].texts)
+    (axes,) = bp.figures.along_lambda(table_of(made_up.lams())).axes
+    assert {text.xy for text in axes.texts} == {(10, 0.5), (10, 0.45), (1000, 0.9)}
+
+
 def test_scaling_shows_where_a_sampler_gives_out():
     table = table_of(made_up.sizes())
     by_rows, by_features = bp.figures.scaling(table).axes

@@ -17,6 +17,7 @@ from typer.testing import CliRunner
 
 import bench_pacvb as bp
 from bench_pacvb.cli import app
+from bench_pacvb.report.sections import load_sections
 from bench_pacvb.runner.contents import SuiteRun, remember_run
 from bench_pacvb.runner.store import Store
 
@@ -153,6 +154,30 @@ def test_several_suites_share_a_directory_and_the_page_tells_how_to_remake_it(
         path.unlink()
     call("report", *shlex.split(redraw.partition(".report ")[2]))
     assert (tmp_path / "out/index.html").read_bytes() == page
+
+
+def test_a_headline_has_the_number_and_the_marks_of_the_detailed_table(tmp_path):
+    scores = [(-0.12, 1, 0.45001), (0.1, 2, 0.45002), (0.05, 30, 0.45003)]
+    records = [
+        record("smc", seed, log_z_error=error, wall_time=time, bound_kl=bound)
+        for seed, (error, time, bound) in enumerate(scores)
+    ]
+    records.append(record("smc", 3, log_z_error=9, wall_time=99, bound_kl=0.1))
+    head = 'figures = []\nbudget_seeds = [3]\nheadline = ["log_z_error", "wall_time", "bound_kl"]'
+    add_suite(tmp_path, "one", records, head)
+    (section,) = load_sections([tmp_path], pytest.fail)
+    assert [(grid.caption.split()[1], grid.rows[0].values[0]) for grid in section.opening] == [
+        ("root", "0.095 (-0.120 to 0.100)"),
+        ("median", "2.000 (1.000 to 30.000)"),
+        ("mean", "0.451† ± 0.000"),
+    ]
+    detailed = {value for grid in section.brief_cases[0].grids for value in grid.rows[0].values}
+    assert {"0.095", "2.000", "0.4501†"} <= detailed
+
+    table = bp.load_results(tmp_path)
+    assert table["is_budget_seed"].tolist() == [False, False, False, True]
+    assert table["constant_beats_bound"].tolist() == [True, True, True, False]
+    assert bp.figures.bound_parts(table).axes[0].texts[0].get_text() == "0.451†"
 
 
 def test_a_redraw_removes_its_own_leftovers_and_nothing_else(tmp_path):

@@ -77,7 +77,7 @@ def test_a_report_from_end_to_end(tmp_path):
     assert table["vb_gap"].notna().sum() == 2
 
     page = Page(tmp_path / "index.html")
-    bounds = by_seed["bound_kl"].mean()
+    bounds = np.ceil(1e4 * by_seed["bound_kl"].mean()) / 1e4
     for text in (output, page.text):
         assert f"{bounds['smc']:.4f}" in text
         assert f"~{bounds['smc-blackjax']:.4f}" in text

@@ -266,6 +266,16 @@ def test_numba_compiles_off_the_clock_too(monkeypatch):
         ("lam = 5", "options = {los = 'hinge'}", "Did you mean 'loss'"),
         ("lam = 5", "lam =", "not valid TOML"),
         ("lam = 5", "lam = [5, -1]", r"cases\[0\].lam: .* greater than 0"),
+        ("lam = 5", "seeds = 10000000", "10,000,000 cells .* may have 100,000"),
+        ('["smc"]', '["smc"]\nseeds = 1000000000000', "may have 100,000"),
+        ("lam = 5", "seeds = 50000", r"cases: at least 250,000 cells"),  # with its baselines
+        pytest.param(
+            "lam = 5",
+            "\n".join(f"{key} = {list(range(1, 1001))}" for key in ("lam", "eps", "efforts")),
+            "1,000,000,000 cells",
+            id="grid",
+        ),
+        ('["smc"]', '["smc"]\nbudget_seeds = [0]', "0 is both a seed and one of the budget_seeds"),
         ("lam = 5", "lam = []", r"cases\[0\]: .* at least 1"),
         ("lam = 5", "first_rows = 9\ntest_fraction = 0.5", "first_rows sets the split"),
         ("lam = 5", "baselines = ['svm']", r"cases\[0\]: Unknown ranking baseline 'svm'"),

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from made_up import record
 from scipy import stats
 from truth import assert_mean
 
@@ -68,23 +69,36 @@ def test_the_speed_tables_do_not_claim_the_statistics_of_other_tables(table):
         assert not any("median time" in text for text in exported([grid], "median time").values())
 
 
-def test_the_peer_is_the_cheapest_from_the_prior_that_finished_every_seed(table):
+def test_the_peer_is_the_cheapest_from_our_own_start_that_finished_every_seed(table):
     ours = table[table["backend"] == "smc"].assign(log_z_error=[0.01, -0.01], cpu_time=1.0)
 
-    def peer(name, error, start="prior", status="ok"):
+    def peer(name, error, start="vb", status="ok"):
         described = {"backend": "smc-blackjax", "settings": json.dumps({"start": start})}
         return ours.assign(method=name, log_z_error=error, status=["ok", status], **described)
 
     peers = [
         peer("a", 0.3),
         peer("b", 0.05),
-        peer("c", 0.02, "vb"),
+        peer("c", 0.02, "prior"),
         peer("d", 0.01, status="failed"),
     ]
     missed = targets(pd.concat([ours, *peers], ignore_index=True))[0]
     assert (missed.measured.split()[0], missed.is_met) == ("25", False)
     met = targets(pd.concat([ours, peers[0]], ignore_index=True))[0]
     assert (met.measured.split()[0], met.is_met) == ("900", True)
+
+
+def test_no_target_rests_on_chains_that_have_not_converged():
+    case = {"data": "reference", "data_options": {"name": "credit"}}
+
+    def target(alarms):
+        records = [record("coordinate", 0, case, smallest_ess=900)]
+        records += [record("emcee", 0, case, alarms=alarms, smallest_ess=10)]
+        (found,) = [each for each in targets(results_table(records)) if "emcee" in each.what]
+        return found.measured, found.is_met
+
+    assert target([]) == ("90", True)
+    assert target(["the chains have not mixed"]) == ("emcee has not converged", None)
 
 
 def test_an_unknown_probe_is_named():

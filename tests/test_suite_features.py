@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from made_up import record
 from scipy import stats
 from sklearn.linear_model import LogisticRegression
 from test_report import Page, report
@@ -12,9 +13,10 @@ from truth import assert_mean
 
 import bench_pacvb as bp
 from bench_pacvb.data.dataset import AbsentData, load_dataset
+from bench_pacvb.report.results import results_table
 from bench_pacvb.runner.execute import run_cell
 from bench_pacvb.runner.splitting import split_cell
-from bench_pacvb.runner.suite import Suite
+from bench_pacvb.runner.suite import Suite, load_suite
 
 
 def cells_of(case, backends=("exact",), **more):
@@ -36,6 +38,31 @@ def test_efforts_multiply_those_of_the_backends_and_leave_baselines_alone():
     case = {"problem": "classification", "data": "glass", "efforts": [0.1, 1, 3]}
     cells = cells_of(case, [{"name": "smc", "effort": 0.1}], baselines=["constant"])
     assert [cell.method.effort for cell, _ in cells] == [0.01, 0.1, 0.3, 1]
+
+
+def test_budget_seeds_run_only_what_a_verdict_needs():
+    low, case = {"name": "smc", "effort": 0.1}, {"problem": "classification", "data": "glass"}
+    for ladder, wanted in [([low], ["smc (effort=0.1)", "smc", "vb-full"]), ([], [])]:
+        cells = cells_of(case, [*ladder, "smc", "emcee", "vb-full"], budget_seeds=[7])
+        assert [cell.method.label for cell, _ in cells if cell.seed == 7] == wanted
+
+
+def test_a_prior_that_saw_the_data_gives_no_bound():
+    case = {"problem": "aggregation", "data": "breast", "prior_saw_data": True}
+    fitted, constant = (run_cell(*cell) for cell in cells_of(case, baselines=["constant"]))
+    assert fitted.reason == "the prior was chosen on these data"
+    assert not [name for name in fitted.metrics | constant.metrics if name.startswith("bound_")]
+
+
+def test_bundled_priors_that_saw_their_data_have_no_bound_even_in_older_records():
+    tables = [table for name in ("factorization", "regression") for table in load_suite(name).cases]
+    cases = [case.chosen() for table in tables for case in table.members if case.prior_saw_data]
+    assert {case["data"] for case in cases} == {"movielens", "synthetic-matrix", "communities"}
+    table = results_table(
+        [record("vb-cavi", 0, case | {"prior_saw_data": False}) for case in cases]
+    )
+    assert table[["bound_kl", "bound_holdout"]].isna().all(axis=None)
+    assert set(table["bound_status"]) == {""}
 
 
 def test_baselines_see_the_same_rows_as_the_backends():
@@ -96,7 +123,8 @@ def test_a_tuned_report_has_its_headline_published_figures_and_gaps(tmp_path):
     done = table[table["data"] == "breast"].set_index("method")
     own = done.loc["vb-full (by bound)"]
     text = Page(tmp_path / "index.html").text
-    assert f"{own['bound_kl'].mean():.3f} ± {own['bound_kl'].std():.3f} [0.139]" in text
+    rounded_up = np.ceil(1000 * own["bound_kl"].mean()) / 1000
+    assert f"{rounded_up:.3f} ± {own['bound_kl'].std():.3f} [0.139]" in text
     assert set(done["vb_gap"].dropna().index) == {"vb-full (by bound)"}
     assert "no hinge bound, the hinge bound needs a prior centred on zero" in text
     assert "a constant predictor's risk is" in output

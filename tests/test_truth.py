@@ -65,7 +65,7 @@ def test_stored_references_agree_with_the_independent_ones(name):
     assert all(-truth.log_z < energy for energy in reference.vb_free_energy.values())
     if reference.log_z is not None:
         error = np.hypot(truth.log_z_error, reference.log_z_error)
-        assert truth.log_z == pytest.approx(reference.log_z, abs=4 * error)
+        assert truth.log_z == pytest.approx(reference.log_z, abs=3 * error)
         assert truth.risk == pytest.approx(reference.gibbs_risk, abs=5 * truth.risk_error + 2e-4)
 
 

@@ -24,8 +24,26 @@ def pairs(case=None, costs=COSTS, **vb):
         yield record("vb-full", seed, case, **scores | {"wall_time": 2.0**-seed} | vb)
 
 
-def verdict_of(records):
-    (verdict,) = verdicts(results_table(list(records)))
+def ladder(changes=None, name="smc", seeds=6, **common):
+    """Effort 0.1 is the least to match VB's 0.2, and 1 the least to converge.
+
+    `changes` has scores by effort and seed.
+    """
+    for seed in range(seeds):
+        yield record("vb-full", seed, wall_time=0.01, **common)
+        for effort, bound, error in [(0.01, 0.21, -2), (0.1, 0.19, -0.3), (1, 0.18, 0.05)]:
+            scores = {"bound_kl": bound, "log_z_error": error, "true_log_z": -9}
+            scores |= {"wall_time": effort * 2**seed} | (changes or {}).get((effort, seed), {})
+            yield record({"name": name, "effort": effort}, seed, **common | scores)
+
+
+def times_of(records, **options):
+    _, text = verdict_of(records, **options)
+    return text["time to match"], text["time to converge"]
+
+
+def verdict_of(records, **options):
+    (verdict,) = verdicts(results_table(list(records), **options))
     grid = verdict_grid([verdict])
     return verdict, dict(zip(grid.headings, grid.rows[0].values, strict=True))
 
@@ -47,11 +65,63 @@ def test_fresh_data_get_students_paired_interval_and_shared_data_a_wider_one():
     assert fresh.risk == pytest.approx((0.011, plain.high - 0.011))
     assert text["cost in test risk"] == "+0.0110 ± 0.0020"
     assert text["VB gap, nats"] == "~2.00"
-    assert text["speed-up"].startswith("32× (")
+    assert text["time at one budget"].startswith("32× (")
 
     shared, _ = verdict_of(pairs())
     assert (shared.risk.margin / fresh.risk.margin) ** 2 == pytest.approx(1 + 5 * 20 / 80)
     assert (shared.bound.margin / fresh.bound.margin) ** 2 == pytest.approx(1 + 5 * 80 / 20)
+
+
+def test_times_are_those_of_the_least_effort_that_reaches_the_quality():
+    verdict, text = verdict_of(ladder())
+    ends = stats.ttest_1samp(np.log([10, 20, 40]), 0).confidence_interval()
+    assert verdict.to_match.logs["A"] == pytest.approx((np.log(20), ends.high - np.log(20)))
+    assert text["time to match"] == "20× (3.6 to 110), effort 0.1"
+    assert text["time to converge"] == "200× (36 to 1,100), effort 1"
+    assert "time at one budget" not in text
+    findings = dict(summary_by_problem([verdict], ["classification"])["classification"])
+    assert (findings["Time to match"], findings["Time to converge"]) == ("20×", "200×")
+    assert "the ratio at that budget" in verdict_grid([verdict_of(pairs())[0]]).caption
+
+
+def test_the_effort_is_chosen_on_other_seeds_than_those_reported():
+    lucky = {(0.01, seed): {"bound_kl": 0.1} for seed in (0, 1, 2, 3, 4)}
+    assert times_of(ladder(lucky))[0].endswith("effort 0.1")
+    named = times_of(ladder(lucky), budget_seeds=[0, 1, 2])[0]
+    assert named == "16×* (2.9 to 90), effort 0.01, held on 2 of 3"
+    failed = {(0.1, 4): {"status": "failed"}}
+    assert times_of(ladder(failed))[0].endswith("effort 1")
+
+
+def test_a_time_that_cannot_be_measured_says_why():
+    def every(effort, seeds=range(6), **scores):
+        return {(effort, seed): scores for seed in seeds}
+
+    assert times_of(ladder(every(0.01, bound_kl=0.1)))[0].startswith("≤2× (")
+    assert times_of(ladder(every(1, log_z_error=-0.11)))[1] == "not by effort 1"
+    missed = every(1, range(3), log_z_error=0.2)
+    assert times_of(ladder(missed))[1] == "effort 1 held on no reported seed"
+    assert times_of(ladder(seeds=1)) == ("too few seeds", "too few seeds")
+    assert times_of(ladder(seeds=2))[0] == "10×, no interval, effort 0.1"
+    assert times_of(ladder(bound_kl=1.0))[0] == "no certificate to match"
+    unknown = [record("vb-full"), record("smc"), record({"name": "smc", "effort": 2})]
+    assert times_of(unknown)[1] == "no truth"
+
+
+def test_marks_follow_a_time_and_none_rests_on_unconverged_chains():
+    alarm = {"alarms": ["stuck"]}
+    verdict, text = verdict_of(ladder({(0.1, 0): alarm}, constant_risk=0.15))
+    assert text["time to match"].startswith("20×† ! (")
+    assert text["cost in kl bound"].startswith("+0.0200† ±")
+    findings = dict(summary_by_problem([verdict], ["classification"])["classification"])
+    assert findings["Time to match"] == "20×† !"
+
+    bridged = {(0.1, seed): {"kl_time": 0.1 * 2**seed} for seed in range(6)}
+    assert times_of(ladder(bridged, "emcee"))[0].startswith("~40× (")
+    assert times_of(ladder({(0.1, 5): alarm}, "emcee"))[0].endswith("effort 1")
+    assert times_of(ladder({(0.1, 0): alarm}, "emcee"))[0] == "chains not converged"
+    _, text = verdict_of([record("vb-full"), record("emcee", **alarm)])
+    assert text["time at one budget"] == "chains not converged"
 
 
 def test_noise_is_called_noise():
@@ -87,7 +157,7 @@ def test_estimated_vacuous_and_lost_cells_are_not_passed_off():
     assert findings["VB's certificate"] == "set against an estimate in 1"
     late = [record("vb-full", 5), record("smc", 5, status="timeout", reason="slow")]
     assert verdict_of([*pairs(), *late])[1]["seeds"] == "5 of 6, smc timeout"
-    assert verdict_of(late)[1]["speed-up"] == "–"
+    assert verdict_of(late)[1]["time at one budget"] == "–"
 
 
 def test_merged_machines_pool_their_scores_once_and_never_their_times(tmp_path):
@@ -102,7 +172,7 @@ def test_merged_machines_pool_their_scores_once_and_never_their_times(tmp_path):
     (section,) = load_sections(directories, pytest.fail)
     (merged,), (alone, _) = section.verdicts, verdict_of(here)
     assert (merged.risk, merged.pairs) == (alone.risk, 5)
-    assert merged.log_speed_ups == alone.log_speed_ups
+    assert merged.at_one_effort == alone.at_one_effort
 
     grid = section.brief_cases[0].grids[0]
     smc = dict(zip(grid.headings, grid.rows[0].values, strict=True))
@@ -117,7 +187,7 @@ def test_one_directory_of_two_kinds_of_hardware_gives_no_speed_up_across_them():
     elsewhere = {"hardware": HARDWARE | {"cores": 64}}
     verdict, text = verdict_of([record("vb-full"), record("smc", extra=elsewhere)])
     assert verdict.pairs == 1
-    assert text["speed-up"] == "–"
+    assert text["time at one budget"] == "–"
 
 
 def test_the_summary_keeps_apart_suites_that_ran_on_different_machines():
@@ -127,4 +197,4 @@ def test_the_summary_keeps_apart_suites_that_ran_on_different_machines():
         for verdict in verdicts(results_table(list(pairs({"data": machine})), (), machine * 10))
     ]
     findings = dict(summary_by_problem(found, ["classification"])["classification"])
-    assert findings["Speed-up"] == "Machine A: 32×. Machine B: 32×"
+    assert findings["Time at one budget"] == "Machine A: 32×. Machine B: 32×"

@@ -32,6 +32,7 @@ def with_comparisons(table: pd.DataFrame) -> pd.DataFrame:
     added = {
         "vb_gap": gap,
         "vb_gap_source": pd.Series(source, index=table.index).where(gap.notna(), ""),
+        "constant_beats_bound": table["bound_kl"] >= table["constant_risk"],
         "ess_rank": speeds.rank(ascending=False, method="max"),
         "alarms": _alarms(table, on_instance(exact_energy, "min"), sound.where(truth.isna())),
     }

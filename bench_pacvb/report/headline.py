@@ -7,10 +7,10 @@ import pandas as pd
 
 from ..runner.suite import Suite
 from ..speed.tables import speed_grids
-from .comparisons import gap_mark
 from .grid import Grid, Row
 from .machines import by_machine, is_timing, once
 from .naming import case_groups, row_labels
+from .over_seeds import MEAN, has_alarm, marked, statistic_of, summarised
 from .rates import rates
 from .verdicts import Verdict
 from .wording import verdict_grid
@@ -41,8 +41,15 @@ def _score_grids(table: pd.DataFrame, suite: Suite) -> Iterator[Grid]:
         brackets = f" In brackets: {'; '.join(sources)}." * bool(sources)
         known = done[done[score].notna()]
         for machine, cells in by_machine(known, table) if is_timing(score) else [("", once(known))]:
-            caption = f"{score}{machine}: mean ± standard deviation over seeds.{brackets}"
+            caption = f"{score}{machine}: {_described(score)}.{brackets}"
             yield _by_case(cells, score, caption, score + machine)
+
+
+def _described(score: str) -> str:
+    statistic = statistic_of(score)
+    if statistic is MEAN:
+        return "mean ± standard deviation over seeds"
+    return f"{statistic.name} over seeds, and their range"
 
 
 def _by_case(cells: pd.DataFrame, score: str, caption: str, name: str) -> Grid:
@@ -66,20 +73,14 @@ def _entry(cells: pd.DataFrame, score: str) -> str:
     if cells.empty:
         return "–"
     values = cells[score]
-    is_bound = score.startswith("bound_") and score != "bound_minus_test_risk"
-    if is_bound and values.mean() >= 1:
-        return "vacuous"
-    needs_kl = score in ("kl", "free_energy") or score.startswith("bound_")
-    is_estimate = needs_kl and score != "bound_holdout" and "estimated" in set(cells["kl_status"])
-    digits = 3 if abs(values.mean()) < 10 else 1
-    mark = gap_mark(cells["vb_gap_source"]) if score == "vb_gap" else "~" * is_estimate
-    text = f"{mark}{values.mean():.{digits}f}"
-    if len(values) > 1:
-        text += f" ± {values.std():.{digits}f}"
-    text += "*" * int(len(values) < cells["seeds"].iloc[0])
+    style = "z.3f" if abs(summarised(cells, score)) < 10 else "z.1f"
+    spread = f" ± {values.std():{style}}"
+    if statistic_of(score) is not MEAN:
+        spread = f" ({values.min():{style}} to {values.max():{style}})"
+    text = marked(cells, score, style, cells["seeds"].iloc[0], spread * (len(values) > 1))
     if not math.isnan(published := cells.iloc[0].get(f"published_{score}", math.nan)):
         text += f" [{published:.3f}]"
-    return text + " !" * any(cells["alarms"])
+    return text + " !" * has_alarm(cells)
 
 
 def _slope_grids(table: pd.DataFrame) -> Iterator[Grid]:
@@ -91,6 +92,7 @@ def _slope_grids(table: pd.DataFrame) -> Iterator[Grid]:
     for rate in fitted:
         empty = Row(rate.method, rate.family, False, ["–"] * len(cases))
         values = rows.setdefault(rate.method, empty).values
-        values[cases.index(rate.case)] = f"{rate.slope:.2f} ± {rate.slope_error:.2f}"
+        slope = f"{rate.slope:.2f} ± {rate.slope_error:.2f}"
+        values[cases.index(rate.case)] = slope + " !" * bool(rate.has_alarm.any())
     caption = f"Slope of log excess risk on log n, ± its standard error.{shared}"
     yield Grid(caption, labels, list(rows.values()), name="slopes")

@@ -7,9 +7,10 @@ import jinja2
 
 from ..runner.suite import DEFAULT_TITLE
 from .machines import described
+from .over_seeds import LEGEND
 from .pictures import Picture
 from .sections import Section
-from .summary import LEGEND, summaries
+from .summary import summaries
 from .wording import summary_by_problem
 
 _TEMPLATES = jinja2.Environment(
@@ -36,8 +37,8 @@ def page(
         {
             "name": section.name,
             "title": section.title,
-            "counts": section.table["status"].value_counts().to_dict(),
-            "stale": int(section.table["stale"].sum()),
+            "counts": section.every_cell["status"].value_counts().to_dict(),
+            "stale": int(section.every_cell["stale"].sum()),
             "machines": sorted(set(section.machines)),
             "opening": section.opening,
             "mishaps": section.mishaps,

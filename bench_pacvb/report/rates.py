@@ -20,6 +20,7 @@ class Rate(NamedTuple):
     #: Geometric means over seeds, which are what the slope fits, by the number of examples.
     excess: pd.Series
     oracle: pd.Series
+    has_alarm: pd.Series
     #: Of log excess on log n, by least squares over all cells, with its standard error.
     slope: float
     slope_error: float
@@ -34,4 +35,6 @@ def rates(table: pd.DataFrame) -> Iterator[Rate]:
                 line = linregress(np.log(cells["examples"]), logs["excess_risk"])
                 means = np.exp(logs.groupby(cells["examples"].to_numpy()).mean())
                 curves = means["excess_risk"], means["oracle_excess_risk"]
-                yield Rate(case, method, cells["family"].iloc[0], *curves, line.slope, line.stderr)
+                alarms = cells["alarms"].map(bool).groupby(cells["examples"]).any()
+                family = cells["family"].iloc[0]
+                yield Rate(case, method, family, *curves, alarms, line.slope, line.stderr)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..backend import FAMILIES
 from ..escaping import inert_csv
-from ..runner.cell import Case, Method
+from ..runner.cell import PRIOR_SAW_DATA, Case, Method
 from ..runner.fingerprint import is_stale
 from ..runner.record import Record
 from ..runner.suite import Published
@@ -69,23 +69,37 @@ SCORES = (
 COLUMNS = (
     *("case", "problem", "data", "details", "backend", "method", "variant", "aim", "is_tuned"),
     *("family", "seed", "effort", "status", "reason", "alarms", "bound_status", "machine", "cell"),
-    *("instance", "series", "charts", "vb_gap_source", *SCORES),
+    *("instance", "series", "charts", "vb_gap_source", "kl_status", "is_budget_seed", *SCORES),
 )
 _BOUND_STATUS = {"exact": "certified", "certified": "certified", "estimated": "estimated"}
+# Cases of the bundled suites whose records, if older than `prior_saw_data`, hold bounds.
+_PRIORS_THAT_SAW_DATA = (
+    "factorization on movielens (offset_variance=0.18, offsets=True, prior_mean=3.5, "
+    "variance_scale=30.0, lam_per_example=0.7, prior_fraction=0.0001)",
+    "factorization on synthetic-matrix (cols=80, entries=6000, rows=100, prior_mean=0.0, "
+    "variance_scale=0.001, lam_per_example=5.5, prior_fraction=0.01)",
+    "regression on communities (prior_variance=0.001, lam_per_example=25.0)",
+    "regression on communities (prior=sparse, tau=0.02, lam_per_example=25.0)",
+)
 
 
 def results_table(
-    records: Sequence[Record], published: Sequence[Published] = (), machines: Sequence[str] = ()
+    records: Sequence[Record],
+    published: Sequence[Published] = (),
+    machines: Sequence[str] = (),
+    budget_seeds: Sequence[int] = (),
 ) -> pd.DataFrame:
     """Cases keep their order, and within each the backends are grouped by family.
 
     `machines` names that of each record.
     """
+    records = [_without_void_bounds(record) for record in records]
     rows = [
         _description(record, machine)
         for record, machine in zip(records, machines or machine_names([records])[0], strict=True)
     ]
     description = pd.DataFrame(rows)
+    description["is_budget_seed"] = description["seed"].isin(budget_seeds)
     metrics = pd.DataFrame([record.metrics for record in records], dtype=float)
     others = sorted(set(metrics.columns) - set(SCORES) - set(description.columns) - {"suite"})
     table = description.join(metrics.reindex(columns=[*SCORES, *others]))
@@ -101,6 +115,19 @@ def results_table(
         ]
         table[column] = pd.Series(values, dtype=float).fillna(table.get(column, float("nan")))
     return with_comparisons(table)
+
+
+def reported(table: pd.DataFrame) -> pd.DataFrame:
+    """Without the seeds that only choose budgets, on which most backends did not run."""
+    return table[~table["is_budget_seed"]].reset_index(drop=True)
+
+
+def _without_void_bounds(record: Record) -> Record:
+    if record.status != "ok" or record.cell.case.title not in _PRIORS_THAT_SAW_DATA:
+        return record
+    kept = {name: value for name, value in record.metrics.items() if not name.startswith("bound_")}
+    reason = PRIOR_SAW_DATA * (not record.cell.method.is_baseline)
+    return record.model_copy(update={"metrics": kept, "reason": reason})
 
 
 def _description(record: Record, machine: str) -> dict[str, object]:

@@ -18,7 +18,7 @@ from .grid import Grid
 from .headline import opening_grids
 from .machines import machine_names
 from .mishaps import mishap_grid
-from .results import results_table
+from .results import reported, results_table
 from .summary import CaseSummary, summaries
 from .verdicts import Verdict, verdicts
 
@@ -42,15 +42,21 @@ class Section:
         return self.suite.title if self.suite else DEFAULT_TITLE
 
     @cached_property
-    def table(self) -> pd.DataFrame:
+    def every_cell(self) -> pd.DataFrame:
         published = self.suite.published if self.suite else ()
-        table = results_table(self.records, published, self.machines)
+        budget_seeds = self.suite.budget_seeds if self.suite else ()
+        table = results_table(self.records, published, self.machines, budget_seeds)
         table.insert(0, "suite", self.name)
         return table
 
     @cached_property
+    def table(self) -> pd.DataFrame:
+        """The cells that tables and figures show."""
+        return reported(self.every_cell)
+
+    @cached_property
     def verdicts(self) -> list[Verdict]:
-        return [] if self.suite and not self.suite.verdicts else list(verdicts(self.table))
+        return [] if self.suite and not self.suite.verdicts else list(verdicts(self.every_cell))
 
     @cached_property
     def opening(self) -> list[Grid]:
@@ -58,7 +64,7 @@ class Section:
 
     @cached_property
     def mishaps(self) -> Grid:
-        return mishap_grid(self.table)
+        return mishap_grid(self.every_cell)
 
     @cached_property
     def brief_cases(self) -> list[CaseSummary]:
@@ -113,7 +119,7 @@ def require_records(directory: Path) -> None:
 
 
 def joined(sections: Sequence[Section]) -> pd.DataFrame:
-    table = pd.concat([section.table for section in sections], ignore_index=True)
+    table = pd.concat([section.every_cell for section in sections], ignore_index=True)
     table.attrs = {}
     return table
 

@@ -1,93 +1,77 @@
 """The comparison that the terminal and the page both show: for each case, a row a backend."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from ..bounds.formulas import BOUNDS
-from .comparisons import gap_mark
 from .grid import Grid, Row
 from .machines import by_machine, is_timing, once
 from .mishaps import pattern_of
+from .over_seeds import marked
 
 
 class Column(NamedTuple):
     heading: str
     score: str
     style: str
-    over_seeds: Callable[[np.ndarray], Any] = np.mean
-    #: True if the score is only an estimate wherever the KL is.
-    needs_kl: bool = False
     #: True if the terminal has no room for it.
     page_only: bool = False
     #: True if it is shown only where it differs within a case.
     if_varies: bool = False
-
-
-def _root_mean_square(values: np.ndarray) -> float:
-    return (values**2).mean() ** 0.5
+    #: True if it counts the seeds that have the score.
+    is_count: bool = False
 
 
 _COMPARISON = (
-    Column("λ", "lam", ".4g", np.median, page_only=True, if_varies=True),
-    Column("prior variance", "prior_variance", ".3g", np.median, page_only=True, if_varies=True),
+    Column("λ", "lam", ".4g", page_only=True, if_varies=True),
+    Column("prior variance", "prior_variance", ".3g", page_only=True, if_varies=True),
     Column("train risk", "train_risk", ".4f", page_only=True),
     Column("test risk", "test_risk", ".4f"),
     Column("error of mean", "test_error_mean", ".4f"),
     Column("error of vote", "test_error_vote", ".4f", page_only=True),
     Column("AUC", "test_auc", ".4f", page_only=True),
     Column("RMSE", "test_rmse", ".4f", page_only=True),
-    Column("KL", "kl", ".1f", needs_kl=True),
-    Column("free energy", "free_energy", ".2f", needs_kl=True, page_only=True),
+    Column("KL", "kl", ".1f"),
+    Column("free energy", "free_energy", ".2f", page_only=True),
     Column("VB gap", "vb_gap", "z.2f"),
-    Column("kl bound", "bound_kl", ".4f", needs_kl=True),
-    Column("catoni", "bound_catoni", ".4f", needs_kl=True, page_only=True),
-    Column("mcallester", "bound_mcallester", ".4f", needs_kl=True, page_only=True),
-    Column("hoeffding", "bound_hoeffding", ".4f", needs_kl=True, page_only=True),
-    Column("vote bound", "bound_vote", ".4f", needs_kl=True, page_only=True),
-    Column("hinge bound", "bound_hinge", ".4f", needs_kl=True, page_only=True),
+    Column("kl bound", "bound_kl", ".4f"),
+    Column("catoni", "bound_catoni", ".4f", page_only=True),
+    Column("mcallester", "bound_mcallester", ".4f", page_only=True),
+    Column("hoeffding", "bound_hoeffding", ".4f", page_only=True),
+    Column("vote bound", "bound_vote", ".4f", page_only=True),
+    Column("hinge bound", "bound_hinge", ".4f", page_only=True),
     Column("holdout of mean", "bound_holdout", ".4f", page_only=True),
     Column("excess risk", "excess_risk", ".4f", page_only=True),
     Column("oracle's limit", "oracle_excess_risk", ".4f", page_only=True),
-    Column("bound − test", "bound_minus_test_risk", ".4f", needs_kl=True),
-    Column("wall s", "wall_time", ".3f", np.median),
-    Column("CPU s", "cpu_time", ".3f", np.median, page_only=True),
-    # Only the first cell of a shape compiles.
-    Column("compile s", "compile_time", ".1f", np.max),
-    Column("trace s", "trace_time", ".1f", np.max, page_only=True),
-    Column("peak GB", "peak_memory", ".2f", np.max, page_only=True),
-    Column("KL s", "kl_time", ".3f", np.median, page_only=True),
+    Column("bound − test", "bound_minus_test_risk", ".4f"),
+    Column("wall s", "wall_time", ".3f"),
+    Column("CPU s", "cpu_time", ".3f", page_only=True),
+    Column("compile s", "compile_time", ".1f"),
+    Column("trace s", "trace_time", ".1f", page_only=True),
+    Column("peak GB", "peak_memory", ".2f", page_only=True),
+    Column("KL s", "kl_time", ".3f", page_only=True),
 )
 _ACCURACY = (
-    Column("error in log Z", "log_z_error", ".3f", _root_mean_square),
-    Column("error in risk", "risk_error", ".4f", _root_mean_square),
-    Column("error in predictions", "predictive_error", ".4f", _root_mean_square),
-    Column("worst R̂", "rhat", ".2f", np.max),
-    Column("ESS", "ess", ".0f", np.median),
-    Column("smallest ESS", "smallest_ess", ".0f", np.median, page_only=True),
-    Column("ESS per s", "ess_per_second", ".0f", np.median),
+    Column("error in log Z", "log_z_error", ".3f"),
+    Column("error in risk", "risk_error", ".4f"),
+    Column("error in predictions", "predictive_error", ".4f"),
+    Column("worst R̂", "rhat", ".2f"),
+    Column("ESS", "ess", ".0f"),
+    Column("smallest ESS", "smallest_ess", ".0f", page_only=True),
+    Column("ESS per s", "ess_per_second", ".0f"),
     Column("accept", "acceptance", ".2f"),
-    Column("weight ESS", "weight_ess", ".0f", np.median, page_only=True),
-    Column("ancestors", "ancestor_ess", ".0f", np.median, page_only=True),
+    Column("weight ESS", "weight_ess", ".0f", page_only=True),
+    Column("ancestors", "ancestor_ess", ".0f", page_only=True),
 )
 _COVERAGE = (
-    Column("data sets", "false_kl", ".0f", len),
+    Column("data sets", "false_kl", ".0f", is_count=True),
     Column("true risk", "true_risk", ".3f"),
     *(Column(bound, f"false_{bound}", ".1%") for bound in BOUNDS),
     Column("control, no KL", "false_without_kl", ".1%"),
-)
-
-_ON_A_DRAW = {f"bound_{bound}" for bound in BOUNDS}
-
-LEGEND = (
-    "Means over seeds; median time; root mean square errors. Risks and bounds are those of a "
-    "predictor drawn from the posterior. ~ marks an estimate, which certifies nothing; ≥ a lower "
-    "estimate; * a value that only some seeds have; † a bound that a "
-    "constant predictor beats; ! an alarm."
 )
 
 
@@ -101,8 +85,7 @@ class CaseSummary:
 
 def summaries(table: pd.DataFrame, *, brief: bool) -> Iterator[CaseSummary]:
     further = [
-        Column(name.replace("_", " "), name, ".4g", np.median)
-        for name in table.attrs["further_scores"]
+        Column(name.replace("_", " "), name, ".4g") for name in table.attrs["further_scores"]
     ]
     for title, case in table.groupby("case", sort=False):
         done, seeds = case[case["status"] == "ok"], case["seed"].nunique()
@@ -192,24 +175,12 @@ def _size(done: pd.DataFrame, seeds: int) -> str:
 
 
 def _value(cells: pd.DataFrame, column: Column, seeds: int) -> str:
-    known = cells[column.score].notna().to_numpy()
-
-    def own(name: str) -> np.ndarray:
-        return cells[name].to_numpy()[known]
-
-    if not known.any():
+    if not (count := cells[column.score].count()):
         is_unknown = column.score == "kl" and (cells["kl_status"] == "unknown").any()
         return "unknown" if is_unknown else "–"
-    value = column.over_seeds(own(column.score))
-    is_vacuous = column.score.startswith("bound_") and value >= 1
-    text = "vacuous" if is_vacuous else format(value, column.style)
-    if column.score in _ON_A_DRAW and not is_vacuous and value >= own("constant_risk").mean():
-        text += "†"
-    if column.needs_kl and "estimated" in own("kl_status"):
-        text = f"~{text}"
-    if column.score == "vb_gap":
-        text = gap_mark(own("vb_gap_source")) + text
-    return text + "*" * int(known.sum() < seeds)
+    if column.is_count:
+        return format(count, column.style) + "*" * int(count < seeds)
+    return marked(cells, column.score, column.style, seeds)
 
 
 def _notes(case: pd.DataFrame) -> Iterator[str]:

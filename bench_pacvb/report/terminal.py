@@ -9,8 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from .grid import Grid
+from .over_seeds import LEGEND
 from .sections import Section
-from .summary import LEGEND
 
 # The widths at which labels and entries wrap: the first that lets a table fit, or else the last.
 _WIDTHS = ((44, 30), (24, 18), (20, 11))

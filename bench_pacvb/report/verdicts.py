@@ -1,7 +1,7 @@
 """What VB costs and saves against a sampler, case by case. No score decides which are compared."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,9 @@ from .comparisons import gap_mark
 from .intervals import Interval, mean_interval
 from .machines import once
 from .naming import CaseName, case_groups
+from .over_seeds import has_alarm, is_beaten, summarised
+from .results import reported
+from .time_ratios import TimeRatio, at_given_effort, paired, time_to_converge, time_to_match
 
 # The richest approximations, and the samplers that certify or are tuned, come first. Any other
 # backend of these families follows, by name.
@@ -35,21 +38,33 @@ class Verdict:
     gap_mark: str = ""
     bound: Interval | None = None
     bound_is_estimate: bool = False
+    #: True if a constant predictor beats either bound.
+    bound_is_beaten: bool = False
     #: Those of "VB" and "sampler" whose bound is 1 on some seed. A difference then means nothing.
     vacuous: tuple[str, ...] = ()
     risk: Interval | None = None
     risk_name: str = "test risk"
-    #: The logarithm of the sampler's time over VB's, by machine.
-    log_speed_ups: dict[str, Interval] = field(default_factory=dict)
+    #: A sampler that ran at several efforts has the first two, and any other the last.
+    to_match: TimeRatio | None = None
+    to_converge: TimeRatio | None = None
+    at_one_effort: TimeRatio | None = None
 
 
 def verdicts(table: pd.DataFrame) -> Iterator[Verdict]:
     """One for each case and way of tuning on which both a VB backend and a sampler ran."""
     for case, cells in case_groups(table[table["status"] != "skipped"]):
         for _, alike in cells.groupby("aim", sort=False):
-            vb, sampler = _chosen(alike, *_VB), _chosen(alike, *_SAMPLERS)
-            if vb is not None and sampler is not None:
-                yield _verdict(case, vb, sampler)
+            vb, sampler = _chosen(reported(alike), *_VB), _chosen(reported(alike), *_SAMPLERS)
+            if vb is None or sampler is None:
+                continue
+            verdict = _verdict(case, vb, sampler)
+            ladder = alike[alike["variant"] == sampler["variant"].iloc[0]]
+            if ladder["effort"].nunique() > 1:
+                vb = alike[alike["method"] == verdict.vb]
+                to_match, to_converge = time_to_match(vb, ladder), time_to_converge(vb, ladder)
+                yield replace(verdict, to_match=to_match, to_converge=to_converge)
+            else:
+                yield replace(verdict, at_one_effort=at_given_effort(vb, sampler))
 
 
 def _chosen(
@@ -68,16 +83,9 @@ def _chosen(
     return min((own for _, own in candidates.groupby("method")), key=place, default=None)
 
 
-def _paired(vb: pd.DataFrame, sampler: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The finished cells that saw the same rows, in the same order."""
-    left, right = (each[each["status"] == "ok"].set_index("instance") for each in (vb, sampler))
-    both = left.index.intersection(right.index)
-    return left.loc[both], right.loc[both]
-
-
 def _verdict(case: CaseName, all_vb: pd.DataFrame, all_sampler: pd.DataFrame) -> Verdict:
     ran = pd.concat([once(all_vb), once(all_sampler)])
-    vb, sampler = _paired(once(all_vb), once(all_sampler))
+    vb, sampler = paired(all_vb, all_sampler)
     lost = ran[ran["status"] != "ok"]
     head = (
         case,
@@ -99,15 +107,15 @@ def _verdict(case: CaseName, all_vb: pd.DataFrame, all_sampler: pd.DataFrame) ->
     return Verdict(
         *head,
         is_tuned=bool(vb["is_tuned"].any()),
-        has_alarm=any(vb["alarms"]) or any(sampler["alarms"]),
-        gap=None if gaps.empty else float(gaps["vb_gap"].mean()),
+        has_alarm=has_alarm(vb) or has_alarm(sampler),
+        gap=None if gaps.empty else summarised(gaps, "vb_gap"),
         gap_mark=gap_mark(gaps["vb_gap_source"]),
         bound=_difference(vb, sampler, "bound_kl", training_overlap),
         bound_is_estimate=any((own["bound_status"] != "certified").any() for own in sides.values()),
+        bound_is_beaten=any(map(is_beaten, sides.values())),
         vacuous=tuple(side for side, own in sides.items() if own["vacuous"].any()),
         risk=risk,
         risk_name=risk_name,
-        log_speed_ups=dict(_log_speed_ups(all_vb, all_sampler)),
     )
 
 
@@ -124,12 +132,3 @@ def _difference(
 ) -> Interval | None:
     differences = (vb[score] - sampler[score]).dropna()
     return None if differences.empty else mean_interval(differences.tolist(), overlap)
-
-
-def _log_speed_ups(vb: pd.DataFrame, sampler: pd.DataFrame) -> Iterator[tuple[str, Interval]]:
-    """Each fit is timed on its own, so the overlap of the splits needs no correction."""
-    for machine, own in vb.groupby("machine"):
-        pair = _paired(once(own), once(sampler[sampler["machine"] == machine]))
-        fast, slow = (each["wall_time"] for each in pair)
-        if (timed := (fast > 0) & (slow > 0)).any():
-            yield machine, mean_interval(np.log(slow[timed] / fast[timed]).tolist(), 0.0)

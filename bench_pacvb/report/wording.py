@@ -2,54 +2,95 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from .grid import Grid, Row
 from .intervals import LEVEL, Interval
 from .naming import row_labels
+from .time_ratios import TOLERANCE, TimeRatio
 from .verdicts import Verdict
 
 _CAPTION = (
     f"What VB costs against a sampler: paired means over seeds, with {LEVEL:.0%} intervals that "
-    "allow for the overlap of the splits. A cost is VB's score less the sampler's. The speed-up is "
-    "a geometric mean, without compilation."
+    "allow for the overlap of the splits. A cost is VB's score less the sampler's. A time is the "
+    "sampler's over VB's: a geometric mean, without compilation."
+)
+_EQUAL_QUALITY = (
+    " To match, the sampler's kl bound is as good as VB's on every seed; to converge, its log Z is "
+    f"within {TOLERANCE} nat of the truth. The least effort that does so is chosen on other seeds. "
+    "≤ marks the least effort tried, where less may do."
+)
+_ONE_EFFORT = (
+    " Where the sampler ran at one effort only, the time is the ratio at that budget, and does not "
+    "compare at equal quality."
 )
 _TUNING = " Both times include the tuning, for which a sampler may use VB."
 _HEADINGS = ["VB / sampler", "seeds", "VB gap, nats", "cost in kl bound", "cost in test risk"]
+_TIMES: dict[str, Callable[[Verdict], TimeRatio | None]] = {
+    "time to match": lambda verdict: verdict.to_match,
+    "time to converge": lambda verdict: verdict.to_converge,
+    "time at one budget": lambda verdict: verdict.at_one_effort,
+}
 _NOISE, _UNTESTED = "within the noise", "no interval"
 
 
 def verdict_grid(verdicts: Sequence[Verdict]) -> Grid:
     labels, shared = row_labels([verdict.case for verdict in verdicts])
-    rows = [
-        Row(label, "", verdict.has_alarm, _entries(verdict, _is_mixed(verdicts)))
-        for label, verdict in zip(labels, verdicts, strict=True)
-    ]
-    tuning = _TUNING * any(verdict.is_tuned for verdict in verdicts)
-    return Grid(_CAPTION + tuning + shared, [*_HEADINGS, "speed-up"], rows, "case", "verdicts", 1)
+    times = {heading: of for heading, of in _TIMES.items() if any(map(of, verdicts))}
+    is_mixed = _is_mixed(verdicts)
+    rows = []
+    for label, verdict in zip(labels, verdicts, strict=True):
+        ratios = [_time(of(verdict), is_mixed) for of in times.values()]
+        rows.append(Row(label, "", verdict.has_alarm, [*_costs(verdict), *ratios]))
+    caption = (
+        _CAPTION
+        + _EQUAL_QUALITY * any(verdict.to_match for verdict in verdicts)
+        + _ONE_EFFORT * any(verdict.at_one_effort for verdict in verdicts)
+        + _TUNING * any(verdict.is_tuned for verdict in verdicts)
+    )
+    return Grid(caption + shared, [*_HEADINGS, *times], rows, "case", "verdicts", 1)
 
 
 def _is_mixed(verdicts: Sequence[Verdict]) -> bool:
-    return len({machine for verdict in verdicts for machine in verdict.log_speed_ups}) > 1
+    ratios = (of(verdict) for verdict in verdicts for of in _TIMES.values())
+    return len({machine for ratio in ratios if ratio for machine in ratio.logs}) > 1
 
 
-def _entries(verdict: Verdict, is_mixed: bool) -> list[str]:
+def _costs(verdict: Verdict) -> list[str]:
     seeds = str(verdict.pairs) + f" of {verdict.seeds}" * (verdict.pairs < verdict.seeds)
     risk = _cost(verdict.risk)
     if verdict.risk and verdict.risk_name != "test risk":
         risk += f", in {verdict.risk_name}"
-    speed_ups = [
-        _speed_up(each) + f", machine {machine}" * is_mixed
-        for machine, each in verdict.log_speed_ups.items()
-    ]
     return [
         f"{verdict.vb} / {verdict.sampler}",
         ", ".join([seeds, *verdict.mishaps]),
         _gap(verdict),
         _bound(verdict),
         risk,
-        "; ".join(speed_ups) or "–",
     ]
+
+
+def _time(ratio: TimeRatio | None, is_mixed: bool) -> str:
+    if ratio is None or not ratio.logs:
+        return (ratio and ratio.why_none) or "–"
+    factors = "; ".join(
+        _marked_factor(ratio, log) + _ends(log) + f", machine {machine}" * is_mixed
+        for machine, log in ratio.logs.items()
+    )
+    held = f", held on {ratio.reached} of {ratio.seeds}" * (ratio.reached < ratio.seeds)
+    return f"{factors}, effort {ratio.effort:g}{held}"
+
+
+def _marked_factor(ratio: TimeRatio, log: Interval) -> str:
+    before = "≤" * ratio.is_upper_limit + "~" * ratio.is_estimate
+    after = "*" * (ratio.reached < ratio.seeds) + "†" * ratio.is_beaten + " !" * ratio.has_alarm
+    return f"{before}{_factor(log.mean)}×{after}"
+
+
+def _ends(log: Interval) -> str:
+    if log.margin is None:
+        return ", no interval"
+    return f" ({_factor(log.mean - log.margin)} to {_factor(log.mean + log.margin)})"
 
 
 def _gap(verdict: Verdict) -> str:
@@ -59,17 +100,17 @@ def _gap(verdict: Verdict) -> str:
 def _bound(verdict: Verdict) -> str:
     if verdict.vacuous:
         return "vacuous for " + ("both" if len(verdict.vacuous) > 1 else verdict.vacuous[0])
-    return "~" * verdict.bound_is_estimate + _cost(verdict.bound)
+    return "~" * verdict.bound_is_estimate + _cost(verdict.bound, "†" * verdict.bound_is_beaten)
 
 
-def _cost(cost: Interval | None) -> str:
+def _cost(cost: Interval | None, mark: str = "") -> str:
     if cost is None:
         return "–"
     size = max(abs(cost.mean), cost.margin or 0)
     digits = min(6, max(4 if size < 1 else 2, 1 - math.floor(math.log10(size or 1))))
     if cost.margin is None:
-        return f"{cost.mean:+z.{digits}f}, no interval"
-    return f"{cost.mean:+z.{digits}f} ± {cost.margin:.{digits}f}" + ", noise" * cost.is_noise
+        return f"{cost.mean:+z.{digits}f}{mark}, no interval"
+    return f"{cost.mean:+z.{digits}f}{mark} ± {cost.margin:.{digits}f}" + ", noise" * cost.is_noise
 
 
 def _factor(logarithm: float) -> str:
@@ -77,18 +118,12 @@ def _factor(logarithm: float) -> str:
     return f"{float(f'{factor:.2g}'):,.0f}" if factor >= 10 else f"{factor:.2g}"
 
 
-def _speed_up(log: Interval) -> str:
-    if log.margin is None:
-        return f"{_factor(log.mean)}×"
-    ends = _factor(log.mean - log.margin), _factor(log.mean + log.margin)
-    return f"{_factor(log.mean)}× ({ends[0]} to {ends[1]})" + ", noise" * log.is_noise
-
-
 def summary_by_problem(
     verdicts: Sequence[Verdict], problems: Sequence[str]
 ) -> dict[str, list[tuple[str, str]]]:
     """For each problem, its findings by topic. A comparison that two suites share counts once."""
-    by_seeds = sorted(verdicts, key=lambda each: each.pairs)  # the one with most seeds is kept
+    # The last is kept: one at equal quality, and then the one with most seeds.
+    by_seeds = sorted(verdicts, key=lambda each: (each.to_match is not None, each.pairs))
     distinct = {(each.case, each.vb, each.sampler): each for each in by_seeds if each.pairs}
     is_mixed = _is_mixed(verdicts)
     return {
@@ -109,14 +144,11 @@ def _findings(verdicts: list[Verdict], is_mixed: bool) -> list[tuple[str, str]]:
     for name in dict.fromkeys(verdict.risk_name for verdict in verdicts):
         risks = [each.risk for each in verdicts if each.risk and each.risk_name == name]
         findings.append((f"VB's {name}", _tally(risks, "higher", "lower")))
-    for is_tuned, topic in ((False, "Speed-up"), (True, "Speed-up, tuned")):
-        logs: dict[str, list[Interval]] = {}
-        for verdict in verdicts:
-            for machine, log in verdict.log_speed_ups.items():
-                if verdict.is_tuned == is_tuned:
-                    logs.setdefault(machine, []).append(log)
-        parts = (f"Machine {name}: " * is_mixed + _speed_ups(logs[name]) for name in sorted(logs))
-        findings.append((topic, ". ".join(parts)))
+    for heading, of in _TIMES.items():
+        for is_tuned in (False, True):
+            ratios = [of(each) for each in verdicts if each.is_tuned == is_tuned]
+            topic = heading.capitalize() + ", tuned" * is_tuned
+            findings.append((topic, _times([ratio for ratio in ratios if ratio], is_mixed)))
     return [(topic, text) for topic, text in findings if text]
 
 
@@ -133,10 +165,12 @@ def _certificates(verdicts: list[Verdict]) -> str:
     bounded = [each for each in verdicts if each.bound]
     vacuous = sum(bool(each.vacuous) for each in bounded)
     estimated = sum(each.bound_is_estimate and not each.vacuous for each in bounded)
+    beaten = sum(each.bound_is_beaten and not each.vacuous for each in bounded)
     costs = [v.bound for v in bounded if v.bound and not (v.vacuous or v.bound_is_estimate)]
     parts = [
         _tally(costs, "looser", "tighter"),
         f"set against an estimate in {estimated}" * bool(estimated),
+        f"a constant predictor beats a bound in {beaten}" * bool(beaten),
         f"a bound is vacuous in {vacuous}" * bool(vacuous),
     ]
     return "; ".join(filter(None, parts)) or "none to compare"
@@ -160,8 +194,17 @@ def _outcome(interval: Interval, above: str, below: str) -> str:
     return _NOISE if interval.is_noise else above if interval.mean > 0 else below
 
 
-def _speed_ups(logs: Sequence[Interval]) -> str:
-    means = [log.mean for log in logs]
-    outcomes = Counter(_outcome(log, "faster", "VB is slower") for log in logs)
-    caveats = [f"{each} in {outcomes[each]}" for each in ("VB is slower", _NOISE) if outcomes[each]]
-    return "; ".join([_span(f"{_factor(min(means))}×", f"{_factor(max(means))}×"), *caveats])
+def _times(ratios: Sequence[TimeRatio], is_mixed: bool) -> str:
+    spans = []
+    for machine in sorted({machine for ratio in ratios for machine in ratio.logs}):
+        own = sorted(
+            ((ratio, ratio.logs[machine]) for ratio in ratios if machine in ratio.logs),
+            key=lambda pair: pair[1].mean,
+        )
+        span = _span(_marked_factor(*own[0]), _marked_factor(*own[-1]))
+        outcomes = Counter(_outcome(log, "faster", "VB is slower") for _, log in own)
+        caveats = [f"{n} in {outcomes[n]}" for n in ("VB is slower", _NOISE) if outcomes[n]]
+        spans.append(f"Machine {machine}: " * is_mixed + "; ".join([span, *caveats]))
+    absent = Counter(ratio.why_none for ratio in ratios if ratio.why_none)
+    parts = [". ".join(spans), *(f"{why} in {count}" for why, count in absent.items())]
+    return "; ".join(filter(None, parts))

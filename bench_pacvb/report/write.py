@@ -9,12 +9,12 @@ from ..atomic import write_atomically
 from ..escaping import file_stem
 from .exports import exported
 from .grid import Grid
+from .over_seeds import LEGEND
 from .page import page
 from .pictures import pictures
 from .reproduce import commands
 from .results import as_csv
 from .sections import Section, joined
-from .summary import LEGEND
 
 # Lists the tables and figures, so that the next report removes its own leftovers and no others.
 _INVENTORY = ".drawn"

@@ -9,6 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, model_
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]
 Share = Annotated[float, Field(gt=0, lt=1, strict=True)]
 
+PRIOR_SAW_DATA = "the prior was chosen on these data"
+
 
 class Spec(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -42,6 +44,8 @@ class Case(Spec):
     #: Train on so many leading rows and test on the rest, in place of a random split.
     first_rows: Annotated[int, Field(gt=0, strict=True)] | None = None
     eps: Share = 0.05
+    #: The prior's options were picked by looking at this data set, so that no bound holds.
+    prior_saw_data: StrictBool = False
 
     @model_validator(mode="after")
     def _one_lam(self) -> Self:

@@ -10,7 +10,7 @@ from ..data.dataset import AbsentData, Dataset
 from ..data.splits import Rows, leading_rows, split_rows
 from ..problems.base import Problem
 from ..registry import PROBLEMS
-from .cell import Case, Cell, digest
+from .cell import PRIOR_SAW_DATA, Case, Cell, digest
 
 _TRIED_SEEDS = 3
 
@@ -39,10 +39,16 @@ def split_cell(cell: Cell, dataset: Dataset) -> Split:
         train.with_lam(per_example or case.lam or train.lam),
         test,
         prior,
-        "the split is not random, and scaling saw the training rows" * bool(case.first_rows),
+        why_no_bound(case),
         dataset.true_risks.get(case.problem),
         dataset,
     )
+
+
+def why_no_bound(case: Case) -> str:
+    if case.first_rows:
+        return "the split is not random, and scaling saw the training rows"
+    return PRIOR_SAW_DATA * case.prior_saw_data
 
 
 def check_splits(cells: Iterable[tuple[Cell, Dataset]]) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StrictBool, ValidationError, model_validator
 
@@ -16,19 +16,26 @@ from ..data.dataset import Dataset, content_hash, load_dataset
 from ..registry import DATASETS, PROBLEMS, BrokenPlugin
 from ..speed.probes import PROBES
 from ..tuning.tune import check_tuning
+from .blocks import Block, budget_blocks
 from .cell import Case, Cell, Method, Positive, Spec
+from .size import check_cell_count, fewest_cells
 
 DEFAULT_TITLE = "Sampling against variational Bayes"
 _LEADING = ("quick", "tradeoffs")
 _BUNDLED = files("bench_pacvb.runner") / "suites"
 
 
-#: A number n stands for the seeds 0 to n − 1. A seed sets both the split and the fit.
-Seeds = Annotated[
-    list[Annotated[int, Field(ge=0, strict=True)]],
-    Field(min_length=1),
-    BeforeValidator(lambda value: list(range(value)) if type(value) is int else value),
-]
+def _listed_seeds(value: Any) -> Any:
+    """A number n stands for the seeds 0 to n − 1."""
+    if type(value) is not int:
+        return value
+    check_cell_count(value)
+    return list(range(value))
+
+
+#: A seed sets both the split and the fit.
+Seed = Annotated[int, Field(ge=0, strict=True)]
+Seeds = Annotated[list[Seed], Field(min_length=1), BeforeValidator(_listed_seeds)]
 Backends = Annotated[list[Method], Field(min_length=1)]
 #: All of the problem's baselines, none, or some by name.
 Baselines = StrictBool | list[str]
@@ -89,6 +96,8 @@ class Suite(Spec):
     verdicts: StrictBool = True
     figures: list[FigureName] | None = None
     seeds: Seeds = Field([0])
+    #: Further seeds, on which the verdicts choose a sampler's effort. No table or figure has them.
+    budget_seeds: list[Seed] = Field([])
     backends: Backends | None = None
     baselines: Baselines = True
     cases: list[Cases] = Field(min_length=1)
@@ -105,6 +114,20 @@ class Suite(Spec):
     #: What the paths of data files are relative to.
     _folder: Path = Path()
 
+    @model_validator(mode="before")
+    @classmethod
+    def _within_the_limit(cls, suite: Any) -> Any:
+        if isinstance(suite, dict):
+            check_cell_count(fewest_cells(suite, Cases.model_fields.keys() - {"members"}))
+        return suite
+
+    @model_validator(mode="after")
+    def _budget_seeds_apart(self) -> Self:
+        for table in self.cases:
+            if both := set(self.budget_seeds) & set(table.seeds or self.seeds):
+                raise ValueError(f"{min(both)} is both a seed and one of the budget_seeds")
+        return self
+
     def cells(
         self, on_broken: Callable[[BrokenPlugin], None] = lambda error: None
     ) -> list[tuple[Cell, Dataset]]:
@@ -112,22 +135,32 @@ class Suite(Spec):
 
         Cells that need a plug-in which does not load are left out.
         """
-        common = self.backends and _working("backends", self.backends, on_broken)
+        blocks = list(self._blocks(on_broken))
+        if self.budget_seeds:
+            blocks += list(budget_blocks(blocks, self.budget_seeds))
+        with _naming("cases", on_broken):  # with the problems' own baselines counted
+            check_cell_count(sum(len(block.methods) * len(block.seeds) for block in blocks))
         cells = {}
+        for key, case, methods, seeds in blocks:
+            loaded = {}
+            with _naming(key, on_broken):
+                loaded = _data_by_seed(case, seeds, self._folder)
+            for (seed, (dataset, data_hash)), method in itertools.product(loaded.items(), methods):
+                cell = Cell(case=case, method=method, seed=seed, data_hash=data_hash)
+                cells[cell.key] = cell, dataset
+        return list(cells.values())
+
+    def _blocks(self, on_broken: Callable[[BrokenPlugin], None]) -> Iterator[Block]:
+        common = self.backends and _working("backends", self.backends, on_broken)
         for index, table in enumerate(self.cases):
             key = f"cases[{index}]"
             own = table.backends and _working(f"{key}.backends", table.backends, on_broken)
             for case in table.members:
-                methods, loaded = [], {}
+                methods = None
                 with _naming(key, on_broken):
                     methods = self._methods(table, case, common if own is None else own)
-                    loaded = _data_by_seed(case, table.seeds or self.seeds, self._folder)
-                for (seed, (dataset, data_hash)), method in itertools.product(
-                    loaded.items(), methods
-                ):
-                    cell = Cell(case=case, method=method, seed=seed, data_hash=data_hash)
-                    cells[cell.key] = cell, dataset
-        return list(cells.values())
+                if methods is not None:
+                    yield Block(key, case, methods, table.seeds or self.seeds)
 
     def _methods(self, table: Cases, case: Case, methods: list[Method] | None) -> list[Method]:
         if methods is None or not (table.backends != [] or table.probes):
@@ -232,12 +265,13 @@ def parsed_suite(text: str, name: str) -> Suite:
     except tomllib.TOMLDecodeError as error:
         raise ValueError(f"The suite {name} is not valid TOML: {error}.") from None
     except ValidationError as error:
-        faults = "; ".join(f"{_key(fault['loc'])}: {fault['msg']}" for fault in error.errors())
+        faults = "; ".join(_fault(fault["loc"], fault["msg"]) for fault in error.errors())
         raise ValueError(f"In the suite {name}, {faults}.") from None
 
 
-def _key(location: tuple[int | str, ...]) -> str:
+def _fault(location: tuple[int | str, ...], message: str) -> str:
     parts = list(location)
     if "members" in parts:  # the user wrote one table, not its combinations
         del parts[parts.index("members") : parts.index("members") + 2]
-    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in parts)[1:]
+    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in parts)[1:]
+    return f"{key}: " * bool(key) + message.removeprefix("Value error, ")

@@ -11,16 +11,17 @@ from .ratios import cost, mean_square_error, plain
 from .targets import log_z_contests, races, targets
 
 _VERDICTS = {True: "met", False: "missed", None: "not measured"}
+_ALARM = "! marks an alarm on some seed."
 _grid = partial(Grid, follows_legend=False)
 
 
 def speed_grids(table: pd.DataFrame, machine: str = "") -> Iterator[Grid]:
     """`table` holds the cells of one machine, and `machine` is what captions say of it."""
     rows = [
-        Row(target.what, "", False, [target.goal, target.measured, _VERDICTS[target.is_met]])
-        for target in targets(table)
+        Row(each.what, "", each.has_alarm, [each.goal, each.measured, _VERDICTS[each.is_met]])
+        for each in targets(table)
     ]
-    caption = f"Speed targets{machine}. In brackets: 95% intervals over seeds."
+    caption = f"Speed targets{machine}. In brackets: 95% intervals over seeds. {_ALARM}"
     yield _grid(caption, ["target", "measured", "verdict"], rows, "what", f"targets{machine}")
 
     rows = [
@@ -34,14 +35,14 @@ def speed_grids(table: pd.DataFrame, machine: str = "") -> Iterator[Grid]:
                 plain(own["cpu_time"].mean()),
                 plain(own["compile_time"].max()),
                 f"{cost(own):.1e}",
-                "1" if ratio is None else str(ratio),
+                gain,
             ],
         )
-        for design, own, ratio in log_z_contests(table)
+        for design, own, gain in log_z_contests(table)
     ]
     caption = (
-        f"The cost of log Z{machine}: mean square error × CPU seconds. The gain is over the "
-        "cheapest smc-blackjax from the prior. ! marks an alarm on some seed."
+        f"The cost of log Z{machine}: mean square error × mean CPU seconds. The gain is over the "
+        f"cheapest smc-blackjax from the VB fit, where smc starts too. {_ALARM}"
     )
     headings = ["seeds", "RMS error", "CPU s", "compile s", "cost", "gain"]
     yield _grid(caption, headings, rows, name=f"cost{machine}")

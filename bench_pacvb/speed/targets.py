@@ -27,8 +27,12 @@ class Target(NamedTuple):
     what: str
     goal: str
     measured: str
-    #: None if the cells that it needs did not finish.
+    #: None if the cells that it needs did not finish, or did not converge.
     is_met: bool | None
+    has_alarm: bool = False
+
+    def resting_on(self, *methods: pd.DataFrame) -> "Target":
+        return self._replace(has_alarm=any(any(cells["alarms"]) for cells in methods))
 
 
 def _at_least(what: str, ratio: Ratio | None, goal: float, also: bool = True) -> Target:
@@ -67,35 +71,41 @@ def _on(table: pd.DataFrame, design: str, loss: str = "zero-one") -> pd.DataFram
 
 
 def cheapest_peer(cells: pd.DataFrame) -> pd.DataFrame | None:
-    return min(_finished(_where(cells, start="prior"), "smc-blackjax"), key=cost, default=None)
+    """Of those that start where `smc` does, from the VB fit."""
+    return min(_finished(_where(cells, start="vb"), "smc-blackjax"), key=cost, default=None)
 
 
 def _log_z_targets(table: pd.DataFrame) -> Iterator[Target]:
-    for design in ("breast", "credit"):
+    for design in ("breast", "credit", "dna"):
         cells = _on(table, design)
-        peer, ours = cheapest_peer(cells), _finished(cells, "smc")
-        ratio = cost_ratio(peer, ours[0]) if ours and peer is not None else None
-        yield _at_least(f"smc on {design}: the peer's cost over ours", ratio, 100)
-    cells = _on(table, "dna")
-    ours = _finished(cells, "smc")
-    peers = _finished(_where(cells, start="prior", particles=2000, moves=30), "smc-blackjax")
-    error = mean_square_error(ours[0]) ** 0.5 if ours else None
-    yield _at_most("smc on dna: root mean square error", error, 0.3)
-    ratios = [ratio_of(peer["wall_time"], own["wall_time"]) for peer in peers for own in ours[:1]]
-    yield _at_least("smc on dna: the peer's time over ours", min(ratios, default=None), 5)
+        peer, ours = cheapest_peer(cells), _finished(cells, "smc")[:1]
+        pair = [peer, *ours] if ours and peer is not None else []
+        what = f"smc on {design}: the peer's {{}} over ours, from the same start"
+        if design != "dna":
+            ratio = cost_ratio(*pair) if pair else None
+            yield _at_least(what.format("cost"), ratio, 100).resting_on(*pair)
+        else:  # the peer is nats off there, so that a ratio of costs would say little
+            error = mean_square_error(ours[0]) ** 0.5 if ours else None
+            yield _at_most("smc on dna: root mean square error", error, 0.3).resting_on(*ours)
+            ratio = ratio_of(*(own["wall_time"] for own in pair)) if pair else None
+            yield _at_least(what.format("time"), ratio, 5).resting_on(*pair)
 
 
 def _chain_target(table: pd.DataFrame) -> Target:
-    def best(*backends: str) -> pd.Series | None:
+    """The ESS of chains that have not converged measures nothing, so no ratio rests on it."""
+    what, goal = "MCMC on credit: smallest ESS a second, ours over emcee's", 20
+    best = []
+    for side, backends in (("our chains have", OUR_CHAINS), ("emcee has", ("emcee",))):
         methods = _finished(_on(table, "credit"), *backends)
-        rates = [own["smallest_ess"] / own["wall_time"] for own in methods]
-        # A seed on which a chain never moved has no rate. Leaving it out flatters the method.
-        moving = [rate[rate > 0] for rate in rates if (rate > 0).any()]
-        return max(moving, key=lambda rate: np.log(rate).mean(), default=None)
-
-    ours, peer = best(*OUR_CHAINS), best("emcee")
-    ratio = None if ours is None or peer is None else ratio_of(ours, peer)
-    return _at_least("MCMC on credit: smallest ESS a second, ours over emcee's", ratio, 20)
+        rates = [
+            own["smallest_ess"] / own["wall_time"] for own in methods if not any(own["alarms"])
+        ]
+        if methods and not rates:
+            return _at_least(what, None, goal)._replace(measured=f"{side} not converged")
+        if not (known := [rate for rate in rates if (rate > 0).all()]):
+            return _at_least(what, None, goal)
+        best.append(max(known, key=lambda rate: np.log(rate).mean()))
+    return _at_least(what, ratio_of(*best), goal)
 
 
 def _risk_target(table: pd.DataFrame) -> Target:
@@ -149,7 +159,7 @@ def _advi_targets(table: pd.DataFrame) -> Iterator[Target]:
         if peers and not near:
             what, near = f"{what}, though its longest run falls short", peers[-1:]
         ratio = ratio_of(near[0]["wall_time"], ours[0]["wall_time"]) if ours and near else None
-        yield _at_least(what, ratio, 20)
+        yield _at_least(what, ratio, 20).resting_on(*near[:1], *ours[:1])
 
 
 def _process_targets(table: pd.DataFrame) -> Iterator[Target]:
@@ -190,13 +200,15 @@ def _size_targets(table: pd.DataFrame) -> Iterator[Target]:
         for large in cases:
             where = f"{what}, d = {large['dimension'].iloc[0]:,.0f}"
             peak = large["peak_memory"].max()
-            yield _at_most(f"{where}: peak GB", None if pd.isna(peak) else peak, 2)
+            yield _at_most(f"{where}: peak GB", None if pd.isna(peak) else peak, 2).resting_on(
+                large
+            )
             slow = _seconds_per_iteration(_finished(large, backend), count)
             yield _at_most(
                 f"{where}: time an iteration, over that for a tenth of the rows",
                 None if slow is None or fast is None else ratio_of(slow, fast),
                 15 if problem == "ranking" else 12,
-            )
+            ).resting_on(large, *small)
 
 
 def targets(table: pd.DataFrame) -> list[Target]:
@@ -211,11 +223,13 @@ def targets(table: pd.DataFrame) -> list[Target]:
     ]
 
 
-def log_z_contests(table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame, Ratio | None]]:
+def log_z_contests(table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame, str]]:
     """Each SMC method on each design, with the cheapest peer's cost over its own."""
     for design in ("breast", "credit", "dna"):
         cells = _on(table, design)
         peer = cheapest_peer(cells)
         for own in _finished(cells, "smc", "smc-blackjax"):
-            is_peer = peer is None or own.index.equals(peer.index)
-            yield design, own, None if is_peer else cost_ratio(peer, own)
+            if peer is None or own.index.equals(peer.index):
+                yield design, own, "–" if peer is None else "1"
+            else:
+                yield design, own, f"{cost_ratio(peer, own)}" + " !" * any(peer["alarms"])

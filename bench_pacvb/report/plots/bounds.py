@@ -9,6 +9,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from ..over_seeds import has_alarm, is_beaten, is_vacuous, marked
 from . import canvas
 from .canvas import Panel
 from .looks import GREY, Look, Style, looks_of
@@ -21,7 +22,7 @@ _VACUOUS: Style = {"marker": "x", "markersize": 5.5, "markeredgewidth": 1.2, "li
 
 def standing(cells: pd.DataFrame) -> str:
     """Of the mean bound over these cells. One estimate among them makes it an estimate."""
-    if cells["bound_kl"].mean() >= 1:
+    if is_vacuous(cells, "bound_kl"):
         return "vacuous"
     return "certified" if (cells["bound_status"] == "certified").all() else "estimated"
 
@@ -49,9 +50,9 @@ def draw_parts(panels: Sequence[Panel]) -> Figure:
     figure, every_axes = canvas.rows_figure(panels)
     looks, kinds = looks_of(panel.cells for panel in panels), set()
     for axes, panel in zip(every_axes, panels, strict=True):
-        methods = canvas.by_method(panel.cells)
+        methods, seeds = canvas.by_method(panel.cells), panel.cells["seed"].nunique()
         for line, (method, cells) in enumerate(methods.items()):
-            kinds.add(_draw_bar(axes, line, cells, looks[method]._replace(variant=0)))
+            kinds.add(_draw_bar(axes, line, cells, looks[method]._replace(variant=0), seeds))
         canvas.row_names(axes, methods)
         axes.set_xlabel("risk")
         axes.locator_params(axis="x", nbins=4)
@@ -66,21 +67,19 @@ def draw_parts(panels: Sequence[Panel]) -> Figure:
         canvas.key("test risk of a draw", marker="o", markeredgecolor="black"),
         canvas.key("holdout bound of the mean", **_HOLDOUT),
     ]
-    canvas.add_legend(figure, {}, keys)
+    marks = "".join(text.get_text() for axes in every_axes for text in axes.texts)
+    canvas.add_legend(figure, {}, [*keys, *canvas.mark_keys(panels, marks)])
     return figure
 
 
-def _draw_bar(axes: Axes, line: int, cells: pd.DataFrame, look: Look) -> str:
+def _draw_bar(axes: Axes, line: int, cells: pd.DataFrame, look: Look, seeds: int) -> str:
     bounded = cells[cells["bound_kl"].notna()]
     kind, text, end = "none", "no bound", 0.0
     if not bounded.empty:
-        kind, text = standing(bounded), "*" * (len(bounded) < len(cells))
+        kind, text = standing(bounded), marked(bounded, "bound_kl", ".3f", seeds)
         cells, end, risk = bounded, bounded["bound_kl"].mean(), bounded["train_risk"].mean()
         axes.barh(line, risk, 0.66, **_risk_style(look.colour))
         axes.barh(line, end - risk, 0.66, risk, **_complexity_style(look.colour, kind))
-        text = (
-            "vacuous" if kind == "vacuous" else "~" * (kind == "estimated") + f"{end:.3f}"
-        ) + text
     test, holdout = cells["test_risk"].mean(), cells["bound_holdout"].mean()
     axes.plot(test, line, **look.point(markeredgecolor="black"))
     axes.plot(holdout, line, **_HOLDOUT)
@@ -115,7 +114,7 @@ def draw_along_lam(panels: Sequence[Panel]) -> Figure:
                 point = look.point(hollow=kind == "estimated")
                 lam, bound = means.loc[case, ["lam", "bound_kl"]]
                 axes.plot(lam, bound, **point | _VACUOUS if kind == "vacuous" else point)
-                canvas.flag(axes, lam, bound, "!" * any(own["alarms"]))
+                canvas.flag(axes, lam, bound, "†" * is_beaten(own) + "!" * has_alarm(own))
         axes.set(xlabel="λ", ylabel="risk of a draw", ylim=(0, None))
         axes.grid()
         canvas.logarithmic(axes, "x")
@@ -127,6 +126,7 @@ def draw_along_lam(panels: Sequence[Panel]) -> Figure:
     }
     others = [keys[kind] for kind in keys if kind in kinds]
     others.append(canvas.key("test risk", linestyle=":", linewidth=1.0, marker="o", markersize=2.5))
-    others += [canvas.alarm_key()] * any(any(panel.cells["alarms"]) for panel in panels)
+    marks = "".join(text.get_text() for axes in every_axes for text in axes.texts)
+    others += canvas.mark_keys(panels, marks)
     canvas.add_legend(figure, looks, others, solid=True)
     return figure

@@ -18,6 +18,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from ..machines import by_machine, once
 from ..naming import CaseName, case_groups, panel_titles
+from ..over_seeds import has_alarm
 from .looks import GREY, PALE, Look, Style
 
 #: In inches: one column of a two-column paper. Two panels side by side fill the page's width.
@@ -26,6 +27,12 @@ PANEL_HEIGHT = 2.4
 SMALL = 6.5
 ALARM = "#b3261e"
 
+_MARKS = {
+    "!": "an alarm on some seed",
+    "*": "some seeds only",
+    "†": "a constant predictor beats it",
+    "≥": "a lower estimate",
+}
 _LEGEND_LINE = 0.135
 _LETTER_WIDTH = 0.052
 _STYLE: dict[Any, Any] = {
@@ -177,19 +184,21 @@ def logarithmic(axes: Axes, which: Literal["x", "y"], linear_below: float | None
     axis.set_minor_locator(NullLocator())
 
 
-def flag(axes: Axes, x: float, y: float, text: str, colour: str = ALARM) -> None:
+def flag(axes: Axes, x: float, y: float, text: str) -> None:
     if text:
         offset: Style = {"xytext": (3, 1.5), "textcoords": "offset points"}
-        axes.annotate(text, (x, y), color=colour, fontsize=SMALL, **offset).set_in_layout(False)
+        axes.annotate(text, (x, y), color=ALARM, fontsize=SMALL, **offset).set_in_layout(False)
 
 
-def alarm_key() -> Line2D:
-    return key("!  an alarm on some seed", color=ALARM)
+def mark_keys(panels: Iterable[Panel], marks: str = "") -> list[Line2D]:
+    """For the alarms in these panels, and for each of the other `marks` that was drawn."""
+    marks += "!" * any(has_alarm(panel.cells) for panel in panels)
+    return [key(f"{mark}  {meaning}") for mark, meaning in _MARKS.items() if mark in marks]
 
 
 def row_names(axes: Axes, methods: Mapping[str, pd.DataFrame]) -> None:
     """For a panel with a line for each method, from the top down."""
-    names = [wrapped(name, 24, 3) + " !" * any(cells["alarms"]) for name, cells in methods.items()]
+    names = [wrapped(name, 24, 3) + " !" * has_alarm(cells) for name, cells in methods.items()]
     axes.set_yticks(range(len(names)), names, linespacing=0.95)
     axes.tick_params(axis="y", length=0)
     axes.set_ylim(len(names) - 0.4, -0.6)

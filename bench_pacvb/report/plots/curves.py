@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..naming import case_groups
+from ..over_seeds import has_alarm
 from ..rates import rates
 from . import canvas
 from .canvas import Panel
@@ -52,12 +53,15 @@ def draw_chart(panels: Sequence[Panel]) -> Figure:
                 if dash != "-":
                     style["markersize"] /= 2
                 axes.plot(curve, markevery=(number % step, step), **style)
+                end = curve.last_valid_index()
+                canvas.flag(axes, end, curve[end], "!" * has_alarm(cells))
         axes.grid()
         _choose_scales(axes)
     figure.suptitle(canvas.wrapped(panels[0].subject, int(15 * figure.get_figwidth())))
     figure.set_figheight(figure.get_figheight() + 0.25)
     keys = [canvas.key(name, linestyle=dash, linewidth=1.0) for name, dash in dashes.items()]
-    canvas.add_legend(figure, looks, keys if len(keys) > 1 else [], solid=True)
+    keys = [*(keys if len(keys) > 1 else []), *canvas.mark_keys(panels)]
+    canvas.add_legend(figure, looks, keys, solid=True)
     return figure
 
 
@@ -98,11 +102,14 @@ def draw_rates(panels: Sequence[Panel]) -> Figure:
             look = looks[rate.method]
             axes.plot(rate.excess, **look.curve())
             axes.plot(rate.oracle, **look.point() | oracle)
+            for size, excess in rate.excess[rate.has_alarm].items():
+                canvas.flag(axes, size, excess, "!")
             shown.add(rate.method)
         axes.set(xlabel="training examples n", ylabel="excess risk of a draw")
         axes.grid()
         canvas.logarithmic(axes, "x")
         canvas.logarithmic(axes, "y")
     drawn = {method: look for method, look in looks.items() if method in shown}
-    canvas.add_legend(figure, drawn, [canvas.key("oracle inequality", **oracle)])
+    keys = [canvas.key("oracle inequality", **oracle), *canvas.mark_keys(panels)]
+    canvas.add_legend(figure, drawn, keys)
     return figure

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ..naming import case_groups
+from ..over_seeds import statistic_of
 from . import canvas
 from .canvas import Panel
 from .looks import Style, looks_of
@@ -49,12 +50,14 @@ def _points(cells: pd.DataFrame, error: str) -> pd.DataFrame:
     times = cells["wall_time"] + (cells["kl_time"] if error == "log_z_error" else 0)
     groups = cells.assign(
         time=times.where(cells[error].notna() & (times > 0)),
-        square=cells[error] ** 2,
+        error=cells[error],
         is_whole=cells[error].notna(),
         has_alarm=cells["alarms"].map(bool),
     ).groupby(["variant", "effort"])
-    points = groups.agg({"time": "median", "square": "mean", "is_whole": "all", "has_alarm": "any"})
-    return points.assign(error=np.sqrt(points["square"]).clip(lower=_SMALLEST_ERROR)).dropna()
+    points = groups.agg({"is_whole": "all", "has_alarm": "any"})
+    for column, score in (("time", "wall_time"), ("error", error)):
+        points[column] = groups[column].agg(statistic_of(score).over)
+    return points.assign(error=points["error"].clip(lower=_SMALLEST_ERROR)).dropna()
 
 
 def draw(panels: Sequence[Panel]) -> Figure:
@@ -79,7 +82,6 @@ def draw(panels: Sequence[Panel]) -> Figure:
         canvas.logarithmic(axes, "x")
         canvas.logarithmic(axes, "y")
     keys = [canvas.key("Pareto front", **_FRONT)]
-    keys += [canvas.alarm_key()] * ("!" in marks)
-    keys += [canvas.key("*  some seeds only")] * ("*" in marks)
+    keys += canvas.mark_keys([], marks)
     canvas.add_legend(figure, looks, keys)
     return figure

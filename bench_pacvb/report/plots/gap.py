@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import pandas as pd
 from matplotlib.figure import Figure
 
+from ..over_seeds import has_alarm
 from . import canvas
 from .canvas import Panel
-from .looks import GREY, looks_of
+from .looks import looks_of
 
 # An estimated gap can be a little below zero.
 _LINEAR_BELOW = 0.1
@@ -32,7 +33,8 @@ def draw(panels: Sequence[Panel]) -> Figure:
             for dimension, own in groups:
                 sources, gap = set(own["vb_gap_source"]), gaps.loc[dimension, "mean"]
                 axes.plot(dimension, gap, **look.point(hollow=sources != {"truth"}))
-                canvas.flag(axes, dimension, gap, "≥" * ("lower estimate" in sources), GREY)
+                marks = "≥" * ("lower estimate" in sources) + "!" * has_alarm(own)
+                canvas.flag(axes, dimension, gap, marks)
         axes.set(xlabel="dimension d", ylabel="VB gap, nats")
         axes.grid()
         canvas.logarithmic(axes, "x")
@@ -49,6 +51,6 @@ def draw(panels: Sequence[Panel]) -> Figure:
     keys += [canvas.key("log Z estimated", marker="o", markerfacecolor="white")] * (
         seen != {"truth"}
     )
-    keys += [canvas.key("≥  a lower estimate")] * ("lower estimate" in seen)
+    keys += canvas.mark_keys(panels, "≥" * ("lower estimate" in seen))
     canvas.add_legend(figure, looks, keys)
     return figure

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import ScaledTranslation
 
 from ..naming import CaseName, case_groups, setting_of
+from ..over_seeds import has_alarm, statistic_of
 from . import canvas
 from .canvas import Panel
 from .looks import GREY, Look, Style, looks_of
@@ -57,8 +58,10 @@ def _outcomes(cells: pd.DataFrame) -> pd.DataFrame:
         # A seed that ran out of time was slower than any that finished.
         times = own["wall_time"].mask(own["status"] == "timeout", np.inf).dropna()
         is_timed = 2 * len(lost) < len(own)
-        rows[size] = (times.median(), "") if is_timed else (np.nan, lost.mode().iloc[0])
-    return pd.DataFrame(rows.values(), index=list(rows), columns=["time", "status"])
+        time = statistic_of("wall_time").over(times)
+        outcome = (time, "") if is_timed else (np.nan, lost.mode().iloc[0])
+        rows[size] = (*outcome, is_timed and has_alarm(own))
+    return pd.DataFrame(rows.values(), index=list(rows), columns=["time", "status", "has_alarm"])
 
 
 def draw(panels: Sequence[Panel]) -> Figure:
@@ -68,6 +71,8 @@ def draw(panels: Sequence[Panel]) -> Figure:
         outcomes = {method: _outcomes(own) for method, own in canvas.by_method(cells).items()}
         for method, own in outcomes.items():
             axes.plot(own["time"], **looks[method].curve())
+            for size, time in own.loc[own["has_alarm"], "time"].items():
+                canvas.flag(axes, size, time, "!")
         axes.set(xlabel=_AXES[option].label, ylabel="wall time, seconds")
         axes.set_xlim(cells["size"].min() / 1.4, cells["size"].max() * 1.4)
         if not any(own["time"].count() for own in outcomes.values()):
@@ -76,7 +81,7 @@ def draw(panels: Sequence[Panel]) -> Figure:
         canvas.logarithmic(axes, "y")
         axes.grid()
         _draw_unfinished(axes, outcomes, looks)
-    canvas.add_legend(figure, looks)
+    canvas.add_legend(figure, looks, canvas.mark_keys(panels))
     return figure
 
 

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..naming import case_groups
+from ..over_seeds import summarised
 from . import canvas
 from .canvas import Panel
 from .looks import Look, Style, looks_of
@@ -65,6 +66,7 @@ def draw_risks(panels: Sequence[Panel]) -> Figure:
         canvas.key("training risk of a draw", **_TRAINING),
         canvas.key("test risk of a draw", marker="o"),
         canvas.key("test error of the mean", **_OF_MEAN),
+        *canvas.mark_keys(panels),
     ]
     canvas.add_legend(figure, {}, keys)
     return figure
@@ -73,14 +75,14 @@ def draw_risks(panels: Sequence[Panel]) -> Figure:
 def draw_times(panels: Sequence[Panel]) -> Figure:
     figure, lines = _figure(panels)
     for axes, line, cells, look in lines:
-        if (compiling := cells["compile_time"].max()) > 0:
+        if (compiling := summarised(cells, "compile_time")) > 0:
             axes.plot(compiling, line, color=look.colour, **_COMPILATION)
-        _spread(axes, cells["wall_time"], cells["wall_time"].median(), line, look.point())
+        _spread(axes, cells["wall_time"], summarised(cells, "wall_time"), line, look.point())
     times = pd.concat([panel.cells[["wall_time", "compile_time"]].stack() for panel in panels])
     for axes in figure.axes:
         axes.set(xlabel="wall time, seconds", xlim=(times[times > 0].min() / 2, times.max() * 2))
         canvas.logarithmic(axes, "x")
         axes.locator_params(axis="x", numticks=4)
     keys = [canvas.key("fit", marker="o"), canvas.key("compilation, once a shape", **_COMPILATION)]
-    canvas.add_legend(figure, {}, keys)
+    canvas.add_legend(figure, {}, [*keys, *canvas.mark_keys(panels)])
     return figure

@@ -3,7 +3,7 @@
 // The number that an entry starts with, past marks such as ~ and ≥. Null for words.
 function numberIn(text) {
   if (/^~?vacuous/.test(text)) return Number.MAX_VALUE;
-  const match = /^[~≥]?([+-]?\d[\d,]*(?:\.\d+)?(?:e[+-]?\d+)?)/.exec(text.replace("−", "-"));
+  const match = /^[~≥≤]*([+-]?\d[\d,]*(?:\.\d+)?(?:e[+-]?\d+)?)/.exec(text.replace("−", "-"));
   return match ? Number(match[1].replaceAll(",", "")) : null;
 }
 

@@ -1,0 +1,101 @@
+"""How a score is summarised over seeds, rounded and marked. Every table and figure asks here."""
+
+from collections.abc import Callable, Iterable
+from decimal import ROUND_CEILING, Decimal, localcontext
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..bounds.formulas import BOUNDS
+from .comparisons import gap_mark
+from .results import SCORES
+
+
+class Statistic(NamedTuple):
+    name: str
+    of: Callable[[np.ndarray], Any]
+
+    def over(self, values: pd.Series) -> float:
+        """Of those that exist, or NaN."""
+        known = values.dropna().to_numpy()
+        return float(self.of(known)) if len(known) else np.nan
+
+
+MEAN = Statistic("mean", np.mean)
+_MEDIAN = Statistic("median", np.median)
+_LARGEST = Statistic("largest", np.max)
+_ROOT_MEAN_SQUARE = Statistic("root mean square", lambda values: np.mean(values**2) ** 0.5)
+
+_STATISTICS = {
+    **dict.fromkeys(("log_z_error", "risk_error", "predictive_error"), _ROOT_MEAN_SQUARE),
+    **dict.fromkeys(("wall_time", "cpu_time", "kl_time", "lam", "prior_variance"), _MEDIAN),
+    **dict.fromkeys(("ess", "smallest_ess", "ess_per_second"), _MEDIAN),
+    **dict.fromkeys(("weight_ess", "ancestor_ess"), _MEDIAN),
+    # Only the first cell of a shape compiles.
+    **dict.fromkeys(("compile_time", "trace_time", "peak_memory", "rhat"), _LARGEST),
+}
+_ON_A_DRAW = {f"bound_{bound}" for bound in BOUNDS}
+
+LEGEND = (
+    "Unless a heading or caption says otherwise: means over seeds; median time; root mean square "
+    "errors; the longest compilation. Risks and bounds are those of a predictor drawn from the "
+    "posterior, and bounds are rounded up. ~ marks an estimate, which certifies nothing; ≥ a lower "
+    "estimate; * a value that only some seeds have; † a bound that a constant predictor beats; "
+    "! an alarm."
+)
+
+
+def statistic_of(score: str) -> Statistic:
+    """A problem's own scores may have heavy tails, so they get the median."""
+    is_common = score in SCORES or score.startswith("false_")
+    return _STATISTICS.get(score, MEAN if is_common else _MEDIAN)
+
+
+def summarised(cells: pd.DataFrame, score: str) -> float:
+    return statistic_of(score).over(cells[score])
+
+
+def has_alarm(cells: pd.DataFrame) -> bool:
+    return any(cells["alarms"])
+
+
+def _is_bound(score: str) -> bool:
+    return score.startswith("bound_") and score != "bound_minus_test_risk"
+
+
+def is_vacuous(cells: pd.DataFrame, score: str) -> bool:
+    return _is_bound(score) and summarised(cells, score) >= 1
+
+
+def is_beaten(cells: pd.DataFrame, score: str = "bound_kl") -> bool:
+    """Whether a constant predictor does better than this bound promises."""
+    if score not in _ON_A_DRAW:
+        return False
+    constant = summarised(cells[cells[score].notna()], "constant_risk")
+    return constant <= summarised(cells, score) < 1
+
+
+def _is_estimate(score: str, kl_statuses: Iterable[str]) -> bool:
+    is_from_kl = score.startswith("bound_") and score != "bound_holdout"
+    return (is_from_kl or score in ("kl", "free_energy", "log_z")) and "estimated" in kl_statuses
+
+
+def _rounded(value: float, score: str, style: str) -> str:
+    if not (_is_bound(score) or score.endswith("_bound")):
+        return format(value, style)
+    with localcontext(rounding=ROUND_CEILING):
+        # Twelve digits, or the last bit of a mean would lift 0.2 to 0.201.
+        return format(float(format(Decimal(f"{value:.12g}"), style)), style)
+
+
+def marked(cells: pd.DataFrame, score: str, style: str, seeds: int, spread: str = "") -> str:
+    """The summary as text, with every mark but the alarm. `seeds` is how many should have it."""
+    known = cells[cells[score].notna()]
+    before = "~" * _is_estimate(score, set(known["kl_status"]))
+    if score == "vb_gap":
+        before = gap_mark(known["vb_gap_source"])
+    text = _rounded(summarised(known, score), score, style) + "†" * is_beaten(known, score) + spread
+    return (
+        before + ("vacuous" if is_vacuous(known, score) else text) + "*" * int(len(known) < seeds)
+    )
