@@ -5,6 +5,7 @@ import io
 import json
 import os
 import zipfile
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from pydantic import BaseModel
 from .atomic import write_atomically
 from .bounds.certificate import Certificate
 from .data.scaling import Scaling, with_ones
+from .destinations import check_destination
 from .files.reading import Reading
 from .files.schema import Schema
 from .posteriors.base import Posterior
@@ -27,6 +29,7 @@ from .problems.normal import Normal
 from .registry import PROBLEMS
 
 FORMAT_VERSION = 1
+_UNREADABLE = (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
 
 
 class Preparation(BaseModel):
@@ -74,9 +77,31 @@ class SavedPosterior:
 
 
 def save(
-    posterior: Posterior, path: str | os.PathLike[str], certificate: Certificate | None = None
+    posterior: Posterior,
+    path: str | os.PathLike[str],
+    certificate: Certificate | None = None,
+    *,
+    force: bool = False,
 ) -> None:
-    """Write what predictions need, and the certificate if one is given, to an .npz file."""
+    """Write what predictions need to an .npz file.
+
+    Parameters
+    ----------
+    posterior
+        The result of `fit` or `tune`.
+    path
+        A new file, or an earlier saved posterior. Any other file raises FileExistsError, and a
+        read-only one PermissionError.
+    certificate
+        Kept with it, if given.
+    force
+        Also replace a file that is no saved posterior.
+
+    Examples
+    --------
+    >>> bp.save(posterior, "model.npz", bp.certify(posterior))
+    """
+    check_destination(Path(path), is_saved_posterior, force=force, switch="force=True")
     save_prepared(posterior, Path(path), certificate, None)
 
 
@@ -132,14 +157,25 @@ def _restored(blank: Problem, arrays: Any) -> Posterior:
     return Particles(blank, arrays["theta"], np.log(arrays["weights"]))
 
 
+def is_saved_posterior(path: Path) -> bool:
+    """Only the description is read, since another's archive may be huge."""
+    try:
+        with zipfile.ZipFile(path) as archive, archive.open("description.npy") as stream:
+            description = json.loads(np.load(stream, allow_pickle=False).item())
+        return {"format_version", "problem", "blank"} <= set(description)
+    except _UNREADABLE:
+        return False
+
+
 def load(path: str | os.PathLike[str]) -> SavedPosterior:
     """Open a file from `save` or from `bench-pacvb fit --save`. It runs no code from the file."""
     try:
         with Path(path).open("rb") as stream:
-            arrays = dict(np.load(stream, allow_pickle=False))
+            seekable = stream if stream.seekable() else io.BytesIO(stream.read())
+            arrays = dict(np.load(seekable, allow_pickle=False))
         description = json.loads(arrays["description"].item())
         version = description["format_version"]
-    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
+    except _UNREADABLE:
         raise ValueError(f"{path} is not a saved posterior, or it is damaged.") from None
     if version > FORMAT_VERSION:
         raise ValueError(f"{path} has format version {version}. Upgrade bench-pacvb to open it.")

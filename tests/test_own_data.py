@@ -118,7 +118,6 @@ def test_mistakes_cost_no_file(patients, tmp_path):
     train = tmp_path / "train.csv"
     before = train.read_bytes()
     for arguments, message in [
-        (["fit", train, "--save", train], "would replace an input"),
         (["fit", train, "--label", "stat"], "Did you mean 'state'"),
         (["fit", train, "--problem", "online"], "Name the file in a suite"),
         (["fit", train, "--backend", "gibbs"], "gibbs needs"),

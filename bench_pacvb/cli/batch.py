@@ -8,7 +8,7 @@ from rich.console import Console
 
 from ..report.reproduce import EVERY_SUITE, public_path
 from ..runner.cell import Cell
-from ..runner.contents import SuiteRun, remember_run
+from ..runner.contents import SuiteRun, check_rememberable, remember_run
 from ..runner.record import Record
 from ..runner.resources import Resources
 from ..runner.run import run_suite
@@ -19,6 +19,8 @@ class Chosen(NamedTuple):
     source: str
     text: str
     suite: Suite
+    #: The suite's own file, and any that its cases name.
+    inputs: list[Path]
 
 
 def chosen_suites(names: Sequence[str]) -> list[Chosen]:
@@ -32,8 +34,17 @@ def chosen_suites(names: Sequence[str]) -> list[Chosen]:
             raise ValueError(f"Two of the suites are called {stem}. Rename one of the files.")
         text = suite_text(name)
         source = name if name in suite_names() else public_path(Path(name))
-        chosen[stem] = Chosen(source, text, parsed_suite(text, name))
+        suite = parsed_suite(text, name)
+        chosen[stem] = Chosen(source, text, suite, _inputs(Path(name), suite))
     return list(chosen.values())
+
+
+def _inputs(file: Path, suite: Suite) -> list[Path]:
+    cases = [case for table in suite.cases for case in table.members]
+    data = {file.parent / Path(case.data).expanduser() for case in cases}
+    # A loader may take its file as an option, as `pima` does.
+    options = {Path(str(name)) for case in cases if (name := case.data_options.get("file"))}
+    return [file, *data, *(path.expanduser() for path in options)]
 
 
 def suite_run(chosen: Chosen, cells: Iterable[Cell], arguments: Sequence[str] = ()) -> SuiteRun:
@@ -44,6 +55,8 @@ def suite_run(chosen: Chosen, cells: Iterable[Cell], arguments: Sequence[str] = 
 def run_and_remember(
     suites: Sequence[Chosen], directory: Path, log: Console, resources: Resources, refresh: bool
 ) -> Iterator[tuple[SuiteRun, list[Record]]]:
+    for chosen in suites:
+        check_rememberable(directory, chosen.source)
     for chosen in suites:
         if len(suites) > 1:
             log.print(f"Suite {chosen.source}")

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
+from ..atomic import descriptor
 from ..plugins import import_plugin
 from ..registry import BrokenPlugin
 
@@ -18,6 +19,14 @@ Plugins = Annotated[
     list[Path] | None,
     typer.Option("--plugin", metavar="FILE.py", help="A file that registers your own parts."),
 ]
+Force = Annotated[
+    bool, typer.Option("--force", help="Also replace files that bench-pacvb did not write.")
+]
+
+
+def console_beside(output: Path | None) -> Console:
+    """Standard output, unless the file that the command writes is going there."""
+    return console(stderr=output is not None and descriptor(output) == 1)
 
 
 def console(*, stderr: bool = False) -> Console:

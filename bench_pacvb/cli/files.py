@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from .common import Plugins, command, console
+from .common import Force, Plugins, command, console, console_beside
 
 
 def _reading(*names: str, **keywords: Any) -> Any:
@@ -62,6 +62,7 @@ def fit(
     save: Annotated[
         Path | None, typer.Option(metavar="FILE.npz", help="Keep the posterior, for predict.")
     ] = None,
+    force: Force = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the answer as JSON.")] = False,
     label: Annotated[
         str | None, _reading(help="By name, or by position from 1.", **_COLUMNS)
@@ -90,12 +91,15 @@ def fit(
 ) -> None:
     """Fit a posterior to your file, and certify it."""
     with command(plugins):
+        from ..destinations import check_destination
         from ..files.answer import plain_answer
         from ..files.fit_file import Plan, fit_file
         from ..files.reading import Reading
-        from ..saving import save_prepared
+        from ..saving import is_saved_posterior, save_prepared
 
-        _check_destination(save, file, test)
+        if save is not None:
+            inputs = [file, test, *(plugins or [])]
+            check_destination(save, is_saved_posterior, force=force, inputs=inputs)
         reading = Reading(
             label=label,
             positive=positive or [],
@@ -120,10 +124,11 @@ def fit(
             seed,
         )
         fitted = fit_file(file, reading, plan)
-        console().print(
+        console_beside(save).print(
             json.dumps(fitted.answer, indent=1) if as_json else plain_answer(fitted.answer)
         )
         if save is not None:
+            check_destination(save, is_saved_posterior, force=force)
             save_prepared(fitted.posterior, save, fitted.certificate, fitted.preparation)
 
 
@@ -133,6 +138,7 @@ def predict(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE.csv", help="By default, standard output.")
     ] = None,
+    force: Force = False,
     header: Header = None,
     skip: Skip = 0,
     separator: Separator = None,
@@ -142,10 +148,13 @@ def predict(
     """Predict each row of a new file, as CSV."""
     with command(None):
         from ..atomic import write_atomically
+        from ..destinations import check_destination
         from ..escaping import inert_csv
+        from ..files.predictions import is_predictions
         from ..saving import load
 
-        _check_destination(out, posterior, file)
+        if out is not None:
+            check_destination(out, is_predictions, force=force, inputs=[posterior, file])
         table = load(posterior).predict_file(
             file, **_layout(header, skip, separator, decimal, sheet)
         )
@@ -155,13 +164,5 @@ def predict(
         if out is None:
             typer.echo(content, nl=False)
         else:
+            check_destination(out, is_predictions, force=force)
             write_atomically(out, content.encode())
-
-
-def _check_destination(destination: Path | None, *inputs: Path | None) -> None:
-    if destination is None:
-        return
-    if destination.resolve() in [path.resolve() for path in inputs if path is not None]:
-        raise ValueError(f"Writing {destination} would replace an input.")
-    if destination.is_dir() or not destination.parent.is_dir():
-        raise ValueError(f"{destination} must be a file in a folder that exists.")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ..registry import BACKENDS, DATASETS, PROBLEMS, BrokenPlugin
-from .common import Plugins, command, console
+from .common import Force, Plugins, command, console, console_beside
 
 
 def check(
@@ -36,14 +36,16 @@ def references(
     missing: Annotated[
         bool, typer.Option("--missing", help="Keep the cases that are already there.")
     ] = False,
+    force: Force = False,
 ) -> None:
     """Rebuild the stored references that cells are scored against."""
     with command(None):
         from ..references.rebuild import rebuild
         from ..references.truth import STORED
 
-        for line in rebuild(out or Path(str(STORED)), runs, effort, only_missing=missing):
-            console().print(line)
+        file = out or Path(str(STORED))
+        for line in rebuild(file, runs, effort, only_missing=missing, force=force):
+            console_beside(file).print(line)
 
 
 def list_names(plugins: Plugins = None) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from .common import Plugins, command, console
+from .common import Force, Plugins, command, console
 
 DEFAULT_OUT = Path("reports/latest")
 _SUITE_HELP = "A bundled suite's name, or a .toml file."
@@ -57,6 +57,7 @@ def report(
     pack: Annotated[
         bool, typer.Option("--pack", help="Move the records into one compressed file.")
     ] = False,
+    force: Force = False,
     refresh: Refresh = False,
     jobs: Jobs = None,
     cores: Cores = None,
@@ -69,6 +70,7 @@ def report(
     with command(plugins) as loaded:
         if no_run and refresh:
             raise ValueError("--no-run and --refresh contradict each other.")
+        from ..report.folder import ReportFolder
         from ..report.sections import load_sections, require_records
         from ..report.terminal import print_report
         from ..report.write import write_report
@@ -80,6 +82,9 @@ def report(
         for directory in merge or []:
             require_records(directory)
         chosen = chosen_suites(suites or ([] if no_run else ["quick"]))
+        inputs = [*(path for each in chosen for path in each.inputs), *(plugins or [])]
+        folder = ReportFolder(out, force, inputs)
+        folder.check(Path(each.source).stem for each in chosen)
         if no_run:
             runs = [suite_run(each, (cell for cell, _ in each.suite.cells())) for each in chosen]
         else:
@@ -92,8 +97,9 @@ def report(
         )
         if not sections:
             raise ValueError(f"{out} holds no records to draw. Leave out --no-run to make them.")
+        folder.check(section.name for section in sections)
         print_report(sections, console())
-        write_report(sections, directories)
+        write_report(sections, folder, merge or [])
         console().print(f"Wrote {out / 'index.html'}, with results.csv, tables/ and figures/.")
 
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
-from ..atomic import write_atomically
+from ..atomic import is_stream, write_atomically
+from ..destinations import check_destination
 from ..fitting import fit
 from ..problems.base import Problem
 from ..progress import progress_display, tracked
@@ -58,16 +59,33 @@ def long_runs(problem: Problem, runs: int, effort: float) -> dict[str, Any]:
     }
 
 
-def rebuild(file: Path, runs: int, effort: float, *, only_missing: bool) -> Iterator[str]:
+def _stored(file: Path) -> list[dict[str, Any]] | None:
+    """None if `rebuild` did not write the file."""
+    try:
+        entries = json.loads(file.read_bytes())
+        is_ours = entries and all(
+            {"hash", "log_z", "predictive"} <= each.keys() for each in entries
+        )
+    except (ValueError, TypeError, AttributeError):
+        return None
+    return entries if is_ours else None
+
+
+def rebuild(
+    file: Path, runs: int, effort: float, *, only_missing: bool, force: bool
+) -> Iterator[str]:
     """Write `file` after each case, so that an interrupted run loses one. Yields a line a case."""
+    check_destination(file, lambda path: _stored(path) is not None, force=force)
     problems = {problem_hash(problem): (name, problem) for name, problem in bundled_problems()}
-    stored = json.loads(file.read_text(encoding="utf-8")) if file.exists() else []
+    is_file = not is_stream(file)
+    stored = (is_file and file.exists() and _stored(file)) or []
     entries = {entry["hash"]: entry for entry in stored if entry["hash"] in problems}
     with progress_display():
         for key, (name, problem) in tracked(problems.items(), "cases"):
             if not (only_missing and key in entries):
                 described = {"name": name, "hash": key, "runs": runs, "effort": effort}
                 entries[key] = described | long_runs(problem, runs, effort)
-            lines = ",\n".join(f" {json.dumps(entry)}" for entry in entries.values())
-            write_atomically(file, f"[\n{lines}\n]\n".encode())
+            if is_file or len(entries) == len(problems):  # a pipe cannot be written over
+                lines = ",\n".join(f" {json.dumps(entry)}" for entry in entries.values())
+                write_atomically(file, f"[\n{lines}\n]\n".encode())
             yield f"{name}: log Z = {entries[key]['log_z']} ± {entries[key]['log_z_error']}"

@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from ..atomic import write_atomically
+from ..destinations import check_folder, check_writable
 from ..escaping import file_stem
 from .cell import digest
 from .suite import Suite, parsed_suite
@@ -29,9 +30,21 @@ class SuiteRun(BaseModel):
         return parsed_suite(self.text, self.source)
 
 
+def _file(directory: Path, source: str) -> Path:
+    """One for each suite, since several commands may share the directory."""
+    name = Path(source).stem
+    return directory / "suites" / f"{file_stem(name)}-{digest(name)[:6]}.json"
+
+
+def check_rememberable(directory: Path, source: str) -> None:
+    path = _file(directory, source)
+    check_folder(path.parent)
+    if path.exists():
+        check_writable(path)
+
+
 def remember_run(directory: Path, run: SuiteRun) -> None:
-    """A file for each suite, since several commands may share the directory."""
-    path = directory / "suites" / f"{file_stem(run.name)}-{digest(run.name)[:6]}.json"
+    path = _file(directory, run.source)
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, run.model_dump_json().encode())
 

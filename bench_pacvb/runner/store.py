@@ -4,6 +4,7 @@ import errno
 import json
 import lzma
 import os
+import re
 import secrets
 import tempfile
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ from .record import FORMAT_VERSION, Record
 
 _SPARE_BYTES = 2**20
 _ARCHIVE = ".jsonl.xz"
+_OWN_NAME = re.compile(r"[0-9a-f]+-[0-9a-f]+\.json")
 
 
 class NewerFormat(ValueError):
@@ -65,8 +67,15 @@ class Store:
         return latest
 
     def pack(self) -> None:
-        """Move the loose records into a new archive. Older archives and damaged files stay."""
-        loose = self._read(".json")
+        """Move the loose records into a new archive.
+
+        Older archives stay. So do damaged files, and records that a user has named or linked.
+        """
+        loose = {
+            path: held
+            for path, held in self._read(".json").items()
+            if _OWN_NAME.fullmatch(path.name) and not path.is_symlink()
+        }
         if not loose:
             return
         # Like records compress best side by side.
