@@ -135,7 +135,10 @@ class Worker:
         process, self._process = self._process, None
         if process is not None:
             with suppress(OSError):
-                os.killpg(process.pid, signal.SIGKILL) if hasattr(os, "killpg") else process.kill()
+                if sys.platform == "win32":
+                    process.kill()
+                else:
+                    os.killpg(process.pid, signal.SIGKILL)
             process.wait()
             with suppress(OSError):
                 assert process.stdin is not None

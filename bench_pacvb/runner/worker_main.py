@@ -18,7 +18,7 @@ def _forward(requests: IO[bytes], inbox: "queue.SimpleQueue[Any]") -> None:
         while True:
             inbox.put(pickle.load(requests))
     finally:  # the parent is gone, even if by kill -9, and nobody would store the cell
-        if hasattr(os, "killpg"):
+        if sys.platform != "win32":
             os.killpg(0, signal.SIGKILL)
         os._exit(1)
 
