@@ -37,6 +37,23 @@ for package in (bench_pacvb, bench_pacvb_samplers, bench_pacvb_variational):
 sys.argv[1:] = ["--suite", "suite.toml"]
 runpy.run_module("bench_pacvb.report", run_name="__main__")
 """
+COLD_START = """
+from pathlib import Path
+from bench_pacvb.benchmarks.fits import Fit
+from bench_pacvb.benchmarks.speed import Speed
+
+assert Fit.peakmem_fit.setup is Speed.peakmem_vb_diagonal_on_a_million_rows.setup
+Fit.peakmem_fit.setup()
+
+import jax
+from bench_pacvb.compilation_cache import persistent_compilation
+from bench_pacvb.memory import shortage
+from bench_pacvb.native import native
+
+with persistent_compilation():
+    jax.jit(abs)(1.0)
+assert Path.cwd() in Path(native(shortage).stats.cache_path).parents
+"""
 
 
 @pytest.fixture
@@ -93,7 +110,7 @@ def asv_results(checkout, home, chosen, environment=os.environ):
     call("git", "add", ".")
     call("git", "-c", "user.name=Test", "-c", "user.email=test@example.com", "commit", "-qm", "All")
     asv, commit = (sys.executable, "-m", "asv"), call("git", "rev-parse", "HEAD").strip()
-    call(*asv, "run", "--python=same", "--set-commit-hash", commit, "--bench", chosen)
+    call(*asv, "run", "--python=same", "--bench", chosen)
     call(*asv, "publish")
     stored = json.loads(next((checkout / ".asv/results").glob(f"*/{commit[:8]}*")).read_text())
     values = {}
@@ -111,6 +128,12 @@ def test_asv_runs_and_publishes_without_a_terminal(checkout, tmp_path):
     assert 0 < values["track_test_risk"] < values["track_bound"] < 1
     assert values["time_fit"] > 0
     assert values["peakmem_fit"] > 0
+
+
+def test_the_memory_benchmarks_use_no_compiled_code_from_disk(tmp_path):
+    environment = {**os.environ, "BENCH_PACVB_CACHE": str(tmp_path / "compiled")}
+    subprocess.run([sys.executable, "-c", COLD_START], cwd=tmp_path, env=environment, check=True)
+    assert not (tmp_path / "compiled").exists()
 
 
 def test_asv_tracks_the_log_z_error_and_raises_on_a_failure():

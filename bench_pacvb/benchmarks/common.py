@@ -1,7 +1,10 @@
 """What the benchmarks share."""
 
 import math
+import os
+import tempfile
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 from asv_runner.benchmarks.mark import SkipNotImplemented
@@ -19,6 +22,16 @@ def tracked_value(outcome: Mapping[str, Any], metric: str) -> float:
     if not math.isfinite(value := outcome["metrics"][metric]):
         raise RuntimeError(f"{metric} is {value}")
     return value
+
+
+def ignore_compiled_code_on_disk(*parameters: object) -> None:
+    """The `setup` of a memory benchmark, since compiling takes far more memory than loading.
+
+    It must precede the imports of JAX and Numba, which read these variables once.
+    """
+    os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"  # the package's own cache obeys it too
+    # Numba's cache cannot be turned off. asv removes this working directory.
+    os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp(dir=Path.cwd())
 
 
 def with_unit(unit: str) -> Callable[[Any], Any]:

@@ -10,7 +10,7 @@ import bench_pacvb as bp
 from bench_pacvb.backend import configure
 from bench_pacvb.registry import BACKENDS, PROBLEMS
 
-from .common import tracked_value, with_unit
+from .common import ignore_compiled_code_on_disk, tracked_value, with_unit
 
 Refusals = dict[tuple[str, str], str | None]
 # Enough to show a regression, and it keeps a run over the whole registry near ten minutes.
@@ -92,6 +92,8 @@ class Fit:
     def peakmem_fit(self, refusals: Refusals, problem: str, backend: str) -> None:
         """The peak of a fresh process, with its libraries and its compilation."""
         bp.fit(_training_problem(problem, backend), backend, effort=EFFORT)
+
+    peakmem_fit.setup = ignore_compiled_code_on_disk  # type: ignore[attr-defined]
 
     @with_unit("risk")
     def track_test_risk(self, refusals: Refusals, problem: str, backend: str) -> float:

@@ -4,7 +4,7 @@ from typing import Any
 
 import bench_pacvb as bp
 
-from .common import with_unit
+from .common import ignore_compiled_code_on_disk, with_unit
 
 _SEEDS = 10
 
@@ -73,3 +73,5 @@ class Speed:
         data = linear(rows=1_000_000, features=50, blur=1.0)
         problem = bp.problem("classification", data.inputs, data.labels, lam=10_000)
         bp.fit(problem, "vb-diagonal", tolerance=0.01)
+
+    peakmem_vb_diagonal_on_a_million_rows.setup = ignore_compiled_code_on_disk  # type: ignore[attr-defined]
