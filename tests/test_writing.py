@@ -15,6 +15,7 @@ from test_own_data import call
 
 import bench_pacvb as bp
 from bench_pacvb.atomic import write_atomically
+from bench_pacvb.compilation_cache import ProgramStore
 from bench_pacvb.files.predictions import is_predictions
 from bench_pacvb.references import rebuild
 from bench_pacvb.report import folder as report_folder
@@ -266,3 +267,9 @@ def test_packing_leaves_the_files_that_the_user_named():
     shutil.copyfile(loose, records.directory / "for-the-paper.json")
     records.pack()
     assert [path.name for path in records.directory.glob("*.json")] == ["for-the-paper.json"]
+
+
+def test_trimming_the_cache_leaves_the_users_files():
+    Path("add-in.xla").write_text("mine")
+    ProgramStore(Path(), most_bytes=0).put("key", b"program")
+    assert Path("add-in.xla").exists()

@@ -62,7 +62,7 @@ class ReportFolder:
             write_atomically(self.directory / name, content)
         for path in (self.directory / name for name in present.keys() - drawn.keys()):
             if not (path.is_symlink() or is_read_only(path) or is_among(path, self.inputs)):
-                path.unlink()
+                path.unlink(missing_ok=True)
         self._list(drawn)
 
     def _names_of(self, suite: str, listed: Inventory) -> Iterator[str]:
