@@ -22,10 +22,23 @@ _LARGE_SIZE = 2**16
 
 @contextmanager
 def full_precision() -> Iterator[None]:
-    """Float64, unabridged float32 products and the cache of compiled code, for this block only."""
+    """Float64, JAX's usual rules and the cache of compiled code, for this block only.
+
+    A seed then gives the same result, whatever the user has set for their own JAX code.
+    """
     import jax
 
-    with jax.enable_x64(True), jax.default_matmul_precision("highest"), persistent_compilation():
+    with (
+        jax.enable_x64(True),
+        jax.default_matmul_precision("highest"),
+        jax.default_prng_impl("threefry2x32"),
+        jax.threefry_partitionable(True),
+        jax.legacy_prng_key("allow"),
+        jax.numpy_rank_promotion("allow"),
+        jax.numpy_dtype_promotion("standard"),
+        jax.transfer_guard("allow"),
+        persistent_compilation(),
+    ):
         yield
 
 

@@ -12,8 +12,10 @@ from bench_pacvb import checks
 from bench_pacvb.backend import scaled
 from bench_pacvb.numerics import Array, random_stream, serial_blas
 from bench_pacvb.posteriors.base import Posterior
+from bench_pacvb.problems.plug_ins import refuse_nan, refuse_nan_under_prior
 from bench_pacvb.progress import tracked
 
+from .walkers import Walkers
 from .warm_up import starting_points, warm_up_temperatures
 
 _MOST_DEFAULT_WALKERS = 512
@@ -33,7 +35,7 @@ class Emcee(bp.Backend):
 
     walkers: int | None = None
     warm_up: int = 600
-    steps: int = 1400
+    steps: int = 3000
 
     def __post_init__(self) -> None:
         if self.walkers is not None:
@@ -56,12 +58,16 @@ class Emcee(bp.Backend):
     def fit(
         self, problem: Any, *, seed: int, effort: float, init: Posterior | None = None
     ) -> bp.Chains:
+        refuse_nan_under_prior(problem)
         rng = random_stream(seed, "emcee")
         walkers = self.walkers or max(64, 2 * problem.dimension + 2)
         on_device, beta = jax.device_put(problem), 1.0
 
         def log_density(theta: np.ndarray) -> np.ndarray:
-            return np.asarray(_log_density(on_device, theta, beta))
+            values = np.asarray(_log_density(on_device, theta, beta))
+            if np.isnan(values).any():
+                refuse_nan(problem, theta)
+            return values
 
         # Differential evolution mixes far better than the stretch move beyond a few dimensions.
         moves = [(emcee.moves.DEMove(), 0.9), (emcee.moves.StretchMove(), 0.1)]
@@ -91,7 +97,7 @@ class Emcee(bp.Backend):
             for _ in tracked(range(kept), "draws"):
                 next(run)
         diagnostics = {"acceptance": sampler.acceptance_fraction.mean(), "walkers": walkers}
-        return bp.Chains(problem, sampler.get_chain().swapaxes(0, 1), diagnostics=diagnostics)
+        return Walkers(problem, sampler.get_chain().swapaxes(0, 1), thinning, diagnostics)
 
 
 @jax.jit

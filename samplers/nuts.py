@@ -14,6 +14,7 @@ from bench_pacvb.backend import scaled
 from bench_pacvb.numerics import Array, jax_key, random_stream
 from bench_pacvb.posteriors.base import Posterior
 from bench_pacvb.problems.capabilities import Differentiable
+from bench_pacvb.problems.plug_ins import refuse_nan_under_prior
 from bench_pacvb.progress import tracked
 
 from .warm_up import starting_points
@@ -47,6 +48,7 @@ class NUTS(bp.Backend):
     def fit(
         self, problem: Any, *, seed: int, effort: float, init: Posterior | None = None
     ) -> bp.Chains:
+        refuse_nan_under_prior(problem, in_gradient=True)
         rng = random_stream(seed, "nuts")
         on_device = jax.device_put(problem)
         warm_up = scaled(self.warm_up, effort, least=_SHORTEST_WARM_UP)

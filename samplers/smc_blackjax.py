@@ -21,6 +21,7 @@ from bench_pacvb.numerics import Array, jax_key, random_stream
 from bench_pacvb.posteriors.alarms import ancestor_ess
 from bench_pacvb.problems.capabilities import GaussianClosedForm
 from bench_pacvb.problems.normal import Normal
+from bench_pacvb.problems.plug_ins import refuse_nan, refuse_nan_under_prior
 from bench_pacvb.progress import tracked
 
 from .vb_start import starting_fit, widened
@@ -70,6 +71,7 @@ class BlackjaxSMC(bp.Backend):
         )
 
     def fit(self, problem: Any, *, seed: int, effort: float) -> bp.Particles:
+        refuse_nan_under_prior(problem)
         rng = random_stream(seed, "smc-blackjax")
         moves = scaled(self.moves or min(max(problem.dimension, 10), 30), effort)
         frame = widened(starting_fit(problem, seed)) if self.start == "vb" else None
@@ -90,7 +92,12 @@ class BlackjaxSMC(bp.Backend):
             acceptances.append(float(acceptance))
             # The solver takes a full step when the risks are NaN, and none when they are infinite.
             if not (np.isfinite(log_z) and float(reached) > beta) or stage > _MOST_STAGES:
-                raise Diverged(f"blackjax's tempering stalled at β = {beta:g}.")
+                particles = np.asarray(theta, np.float64)
+                refuse_nan(problem, particles if frame is None else frame.from_white(particles))
+                raise Diverged(
+                    f"blackjax's tempering stalled at β = {beta:g}: λ·risk is infinite at most "
+                    "particles, or varies too widely among them. Scale the data or lower λ."
+                )
             if (beta := float(reached)) >= 1 - 1e-12:
                 break
         with np.errstate(divide="ignore"):

@@ -18,7 +18,9 @@ from bench_pacvb import checks
 from bench_pacvb.backend import Diverged, scaled
 from bench_pacvb.numerics import Array, jax_key, random_stream, serial_blas
 from bench_pacvb.posteriors.base import Posterior
+from bench_pacvb.problems.capabilities import Differentiable
 from bench_pacvb.problems.normal import Normal
+from bench_pacvb.problems.plug_ins import refuse_nan_under_prior
 from bench_pacvb.progress import tracked
 
 from .preconditioning import LARGEST_FULL_FRAME, corrected_frame, first_frame
@@ -125,6 +127,16 @@ class TunedChains(bp.Backend):
     def aid(self, problem: Any, frame: Normal) -> Any:
         return None
 
+    def divergence(self) -> Diverged:
+        """The error for a chain that has run away."""
+        return Diverged("A chain diverged. Is the prior proper, and the risk bounded below?")
+
+    def review(
+        self, problem: Any, start: np.ndarray, end: np.ndarray, signals: np.ndarray
+    ) -> list[str]:
+        """The kernel's own alarms, from the first and last θ and the signals (draws, chains)."""
+        return []
+
     def memory(self, problem: Any, effort: float) -> float:
         """The draws, in three copies."""
         chains = self.chains or (4 if problem.dimension > LARGEST_FULL_FRAME else 16)
@@ -133,15 +145,21 @@ class TunedChains(bp.Backend):
     def fit(
         self, problem: Any, *, seed: int, effort: float, init: Posterior | None = None
     ) -> bp.Chains:
+        refuse_nan_under_prior(problem, in_gradient=Differentiable in self.requires)
         with serial_blas():
             run = _Run(self, problem, init, random_stream(seed, type(self).__name__))
             run.warm_up(warm_up_temperatures(problem, scaled(self.warm_up, effort), init))
-            draws, signals = [], []
+            draws, means, signals = [], [], []
             for _ in tracked(range(scaled(self.draws, effort)), "draws"):
-                signals.append(run.advance(1.0))
+                means.append(run.advance(1.0))
+                signals.append(run.signals)
                 draws.append(run.theta)
-        diagnostics = {self.signal: float(np.mean(signals)), "step": run.rule.step}
-        return bp.Chains(problem, np.stack(draws, axis=1), diagnostics=diagnostics)
+        return bp.Chains(
+            problem,
+            np.stack(draws, axis=1),
+            alarms=self.review(problem, run.spread, run.theta, np.stack(signals)),
+            diagnostics={self.signal: float(np.mean(means)), "step": run.rule.step},
+        )
 
 
 class _Run:
@@ -149,9 +167,9 @@ class _Run:
         self, backend: TunedChains, problem: Any, init: Posterior | None, rng: np.random.Generator
     ) -> None:
         self._backend, self._problem, self._rng = backend, problem, rng
-        spread = starting_points(problem, max(backend.chains or 0, 64), init, rng)
-        frame = first_frame(spread)
-        self.theta = spread[: backend.chains or (4 if frame.is_diagonal else 16)]
+        self.spread = starting_points(problem, max(backend.chains or 0, 64), init, rng)
+        frame = first_frame(self.spread)
+        self.theta = self.spread[: backend.chains or (4 if frame.is_diagonal else 16)]
         self.rule = backend.step_rule(problem.dimension)
         self._whiten_by(frame)
 
@@ -170,11 +188,11 @@ class _Run:
         z, signals = _advance(
             backend.kernel, target, self._z, jax_key(self._rng), steps, backend.thinning
         )
-        self._z = np.asarray(z)
+        self._z, self.signals = np.asarray(z), np.asarray(signals)
         if not np.abs(self._z).max() < _FARTHEST:
-            raise Diverged(f"A chain diverged with a step of {self.rule.step:g}.")
+            raise backend.divergence()
         self.theta = self._frame.from_white(self._z)
-        return float(np.asarray(signals)[~short | short.all()].mean())
+        return float(self.signals[~short | short.all()].mean())
 
     def warm_up(self, betas: np.ndarray) -> None:
         windows = np.array_split(betas, min(_WINDOWS, len(betas)))

@@ -13,7 +13,9 @@ import numpy as np
 
 import bench_pacvb as bp
 from bench_pacvb import checks
+from bench_pacvb.backend import Diverged
 from bench_pacvb.numerics import Array
+from bench_pacvb.posteriors.alarms import has_blown_up
 from bench_pacvb.problems.capabilities import Differentiable, Minibatched
 from bench_pacvb.problems.normal import Normal
 
@@ -83,6 +85,20 @@ class ULA(TunedChains):
 
     def step_rule(self, dimension: int) -> _GradientRule:
         return _GradientRule(self.step)
+
+    def divergence(self) -> Diverged:
+        return Diverged(
+            f"A chain diverged: step={self.step:g} is too long for this posterior's curvature, and "
+            "no accept step holds it back. Lower step, scale any large data, or use mala."
+        )
+
+    def review(
+        self, problem: Any, start: np.ndarray, end: np.ndarray, signals: np.ndarray
+    ) -> list[str]:
+        # The step shrinks as the gradient grows, so a chain that blew up can freeze far out.
+        if has_blown_up(problem, start, end).any():
+            raise self.divergence()
+        return []
 
     @staticmethod
     def kernel(target: Target, step: Array) -> Kernel:

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import jax
@@ -40,6 +41,19 @@ def small_problem(kind, seed, lam):
     return bp.problem(kind, X, labels, loss="hinge", lam=lam, prior_variance=1.0 + seed)
 
 
+@contextmanager
+def unusual_jax_settings():
+    with (
+        jax.default_prng_impl("rbg"),
+        jax.threefry_partitionable(False),
+        jax.legacy_prng_key("error"),
+        jax.numpy_rank_promotion("raise"),
+        jax.numpy_dtype_promotion("strict"),
+        jax.transfer_guard("disallow"),
+    ):
+        yield
+
+
 PAIRS = [
     (kind, backend)
     for kind in PROBLEMS.names()
@@ -57,7 +71,8 @@ def test_seeds_repeat_and_new_data_compile_nothing(kind, backend):
     first = bp.fit(small_problem(kind, 0, 20), backend, seed=1, effort=0.1)
     with timed() as timing:
         bp.fit(small_problem(kind, 1, 35.5), backend, seed=2, effort=0.1)
-        again = bp.fit(small_problem(kind, 0, 20), backend, seed=1, effort=0.1)
+        with unusual_jax_settings():
+            again = bp.fit(small_problem(kind, 0, 20), backend, seed=1, effort=0.1)
     assert timing.compilations == timing.cache_hits == 0
     draws = first.sample(7, seed=3)
     assert (type(draws), draws.dtype, len(draws)) == (np.ndarray, np.float64, 7)

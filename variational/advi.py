@@ -15,11 +15,13 @@ from blackjax.vi import fullrank_vi, meanfield_vi
 
 import bench_pacvb as bp
 from bench_pacvb import checks
-from bench_pacvb.backend import scaled
+from bench_pacvb.backend import Diverged, scaled
 from bench_pacvb.numerics import Array, jax_key, random_stream
-from bench_pacvb.posteriors.base import Posterior, fitted_array
+from bench_pacvb.posteriors.alarms import has_blown_up
+from bench_pacvb.posteriors.base import Posterior
 from bench_pacvb.problems.capabilities import Differentiable
 from bench_pacvb.problems.normal import Normal, moment_matched
+from bench_pacvb.problems.plug_ins import refuse_nan_under_prior
 from bench_pacvb.progress import tracked
 
 _LARGEST_DEFAULT_FULL = 256
@@ -31,6 +33,9 @@ _LAST_RATE = 0.003
 _FIRST_LOG_DEVIATION = -2.0
 # Of the way that Adam could have gone in that round. At an optimum its steps cancel.
 _LARGEST_DRIFT = 0.2
+# Beyond this, a variance leaves the range of float64.
+_LARGEST_LOG_DEVIATION = 350
+_PROBES = 16
 
 
 @dataclass(frozen=True)
@@ -62,10 +67,12 @@ class ADVI(bp.Backend):
     def fit(
         self, problem: Any, *, seed: int, effort: float, init: Posterior | None = None
     ) -> bp.Gaussian:
+        refuse_nan_under_prior(problem, in_gradient=True)
         rng, dimension = random_stream(seed, "advi"), problem.dimension
         by_size = self.covariance == "auto" and dimension <= _LARGEST_DEFAULT_FULL
         is_full = self.covariance == "full" or by_size
-        frame = _frame(problem, init, rng)
+        start = problem.starting_points(256, rng) if init is None else init.sample(256)
+        frame = _frame(problem, start)
         state = _first_state(dimension, is_full, _FIRST_LOG_DEVIATION if init is None else 0.0)
         target = jax.device_put((problem, frame))
         steps = scaled(self.iterations, effort)
@@ -74,25 +81,37 @@ class ADVI(bp.Backend):
         for rates in tracked(rounds, "rounds"):
             settings = len(rates), float(rates[0]), decay, self.samples, is_full
             earlier, state = state, _advance(*target, state, jax_key(rng), *settings)
+        if not all(np.isfinite(np.asarray(part)).all() for part in state[:2]):
+            raise self._divergence()
         drift = abs(_position(state) - _position(earlier)).max() / rounds[-1].sum()
         is_drifting = bool(drift > max(_LARGEST_DRIFT, 6 / np.sqrt(len(rounds[-1]))))
         mean, spread = np.asarray(state[0]), np.asarray(state[1])
+        if abs(spread[:dimension]).max() > _LARGEST_LOG_DEVIATION:
+            raise self._divergence()
         root = frame.root * np.exp(spread[:dimension])
         if is_full:
             root = np.diag(root)
             rows, cols = np.tril_indices(dimension, -1)
             root[rows, cols] = frame.root[rows] * spread[dimension:]
+        fitted = Normal(frame.from_white(mean), root)
+        if has_blown_up(problem, start[:_PROBES], fitted.sample(_PROBES, rng)).mean() > 0.5:
+            raise self._divergence()
         return bp.Gaussian.from_normal(
             problem,
-            Normal(frame.from_white(mean), root),
+            fitted,
             alarms=[f"still improving after {steps} iterations"] * is_drifting,
             diagnostics={"steps": steps},
         )
 
+    def _divergence(self) -> Diverged:
+        return Diverged(
+            f"Adam diverged: learning_rate={self.learning_rate:g} is too high for this posterior, "
+            "or the Gaussian reached θ where the density is zero or NaN."
+        )
 
-def _frame(problem: Any, init: Posterior | None, rng: np.random.Generator) -> Normal:
+
+def _frame(problem: Any, draws: np.ndarray) -> Normal:
     """The start and a unit for each coordinate, so that one learning rate suits any prior."""
-    draws = problem.starting_points(256, rng) if init is None else init.sample(256)
     frame = moment_matched(draws, diagonal=True)
     # Between symmetric modes lies a saddle.
     return Normal(draws[0], frame.root) if problem.has_symmetries else frame
@@ -121,7 +140,7 @@ def _first_state(dimension: int, is_full: bool, log_deviation: float) -> Any:
 
 def _position(state: Any) -> np.ndarray:
     """The mean and the log diagonal."""
-    mean, spread = (fitted_array("variational parameters", part) for part in state[:2])
+    mean, spread = map(np.asarray, state[:2])
     return np.concatenate([mean, spread[: len(mean)]])
 
 

@@ -10,6 +10,7 @@ from ..numerics import full_precision, random_stream
 from ..posteriors.base import risks_of
 from ..problems.base import Problem, problem
 from ..problems.normal import GaussianPrior
+from ..problems.plug_ins import checked_scores
 from ..problems.solutions import by_quadrature
 from ..references import design, references
 from ..references.truth import is_solvable
@@ -38,8 +39,11 @@ class ExactCase:
         self.error = _TRUE_DRAWS**-0.5
 
     def _raw_statistics(self, theta: np.ndarray) -> np.ndarray:
-        probes = self._probes
-        scores = theta[:, [0, -1]] if probes is None else self.problem.scores(theta, probes)
+        if self._probes is None:
+            scores = theta[:, [0, -1]]
+        else:  # of a vector of scores, the first
+            scores = checked_scores(self.problem, theta, self._probes)
+            scores = scores.reshape(*scores.shape[:2], -1)[..., 0]
         return np.column_stack(
             [risks_of(self.problem, theta), np.linalg.norm(theta, axis=1), scores]
         )

@@ -10,7 +10,6 @@ from scipy.optimize import minimize
 from ..posteriors.base import Posterior
 from ..posteriors.chains import Chains
 from ..posteriors.gaussian import Gaussian
-from ..posteriors.mixing import effective_size
 from ..posteriors.points import Points
 from ..problems.capabilities import GaussianClosedForm
 from ..problems.normal import Normal
@@ -64,7 +63,7 @@ def _mean_and_error(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _chain_statistics(case: ExactCase, chains: Chains) -> tuple[np.ndarray, np.ndarray]:
     traces = np.moveaxis(chains.traces(case.statistics), 2, 0)
-    sizes = [effective_size(trace, "mean") if np.ptp(trace) else 1.0 for trace in traces]
+    sizes = [chains.effective_size(trace, "mean") if np.ptp(trace) else 1.0 for trace in traces]
     return traces.mean(axis=(1, 2)), 1 / np.sqrt(sizes)
 
 

@@ -4,6 +4,7 @@ An alarm does not void a certified KL: a poor run gives a loose certificate, not
 """
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,10 @@ LOG_Z_MARGIN = 1.0
 # Draws are correlated in ways that their ESS misses, so no run is credited with more.
 _MOST_CREDITED_DRAWS = 100
 _SIGMAS = 5.0
+# In nats. An accept step that errs by more no longer keeps the posterior.
+_COARSEST_ROUNDING = 0.1
+# Times the range of the log density over dispersed starting points.
+_BLOW_UP = 1000
 TOO_LOW = "log Z is too low"
 
 
@@ -49,6 +54,23 @@ def from_radius(theta: np.ndarray, weights: np.ndarray, variance: float, ess: fl
     if ess >= _MOST_CREDITED_DRAWS and spread < 0.5:
         return [f"the spread of ‖θ‖² is {spread:.2f} times its exact value"]
     return []
+
+
+def from_rounding(energy: float) -> list[str]:
+    """`energy` is λ·risk. A chain moves by its differences, which float64 may be too short for."""
+    if (spacing := np.spacing(abs(energy))) <= _COARSEST_ROUNDING:
+        return []
+    return [
+        f"λ·risk is {energy:.1e}, which rounds to steps of {spacing:.2g} nats, too coarse to "
+        "sample by: scale the data or lower λ"
+    ]
+
+
+def has_blown_up(problem: Any, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """For each θ in `end`, whether it is vastly less likely than every θ in `start`."""
+    with np.errstate(all="ignore"):
+        before, after = (np.asarray(problem.log_posterior(theta)) for theta in (start, end))
+        return after < before.min() - _BLOW_UP * (np.ptp(before) + problem.dimension)
 
 
 def below_variational_bound(log_z: float, free_energy: float | None) -> list[str]:

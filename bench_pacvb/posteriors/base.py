@@ -12,6 +12,7 @@ from ..backend import Diverged
 from ..numerics import blocks, full_precision, random_stream, theta_blocks
 from ..problems.base import Assessment, Average, Problem
 from ..problems.normal import Normal, moment_matched
+from ..problems.plug_ins import Witness, checked_scores, refuse_nan
 from .alarms import from_diagnostics
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ class Posterior(ABC):
         if not isinstance(problem, Problem):
             raise TypeError(f"A posterior needs its problem first, not {type(problem).__name__}.")
         self.problem = problem
+        self._witness = Witness(problem) if problem.has_users_code else None
         self._alarms = (alarms,) if isinstance(alarms, str) else tuple(alarms)
         self._diagnostics = {name: float(value) for name, value in (diagnostics or {}).items()}
 
@@ -68,16 +70,23 @@ class Posterior(ABC):
 
     @cached_property
     def divergence(self) -> Divergence:
+        self._refuse_changed_problem()
         return self._divergence()
 
     @cached_property
     def risk(self) -> float:
         """The mean empirical risk, in the fitted loss."""
+        self._refuse_changed_problem()
         return self.mean_risk(self.problem, certified=False).value
 
     @cached_property
     def certified_risk(self) -> Average:
+        self._refuse_changed_problem()
         return self.mean_risk(self.problem, certified=True)
+
+    def _refuse_changed_problem(self) -> None:
+        if self._witness is not None:
+            self._witness.refuse_if_changed(self.problem)
 
     @property
     def kl(self) -> float | None:
@@ -116,7 +125,7 @@ class Posterior(ABC):
         """The posterior mean of the score."""
         inputs = self.problem.checked_inputs(X)
         if self._scores_at_mean:
-            return np.asarray(self.problem.scores(self.mean[None], inputs))[0]
+            return checked_scores(self.problem, self.mean[None], inputs)[0]
         return self._averaged(inputs, lambda scores: scores)
 
     def predict(self, X: Any) -> np.ndarray:
@@ -128,6 +137,11 @@ class Posterior(ABC):
         if self.problem.classes is None:
             raise ValueError("This problem does not predict classes: use decision_function.")
         share = self.positive_share(X)
+        if share.ndim > 1:
+            raise ValueError(
+                f"predict_proba needs one score an example, and {type(self.problem).__name__} "
+                f"gives scores of shape {share.shape[1:]}: use decision_function."
+            )
         return np.column_stack([1 - share, share])
 
     def positive_share(self, X: Any) -> np.ndarray:
@@ -138,7 +152,7 @@ class Posterior(ABC):
     def mean_of(self, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """The mean of a batched function of θ; from draws, unless the posterior is on points."""
         theta, weights = self._support()
-        return weights @ function(theta)
+        return _weighted_mean(weights, function(theta))
 
     def as_normal(self) -> Normal:
         """A normal with this posterior's moments, for another fit to start from."""
@@ -159,9 +173,13 @@ class Posterior(ABC):
     def _averaged(self, inputs: np.ndarray, of: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         theta, weights = self.weighted_points()
         parts = blocks(len(inputs), len(theta))
-        with full_precision():
-            scores = (np.asarray(self.problem.scores(theta, inputs[part])) for part in parts)
-            return np.concatenate([weights @ of(part) for part in scores])
+        scores = (checked_scores(self.problem, theta, inputs[part]) for part in parts)
+        return np.concatenate([_weighted_mean(weights, of(part)) for part in scores])
+
+
+def _weighted_mean(weights: np.ndarray, values: Any) -> np.ndarray:
+    """Over the first axis. With three axes, `@` would sum over the second."""
+    return np.tensordot(weights, values, axes=1)[()]
 
 
 def risks_of(problem: Problem, theta: np.ndarray, *, certified: bool = False) -> np.ndarray:
@@ -169,7 +187,9 @@ def risks_of(problem: Problem, theta: np.ndarray, *, certified: bool = False) ->
     risk = problem.certified_risk if certified else problem.risk
     with full_precision():
         parts = [np.asarray(risk(theta[part])) for part in theta_blocks(len(theta), problem.size)]
-    risks = fitted_array("risks", np.concatenate(parts))
+    if np.isnan(joined := np.concatenate(parts)).any():
+        refuse_nan(problem, theta)
+    risks = fitted_array("risks", joined)
     if certified and not (risks.min() > -1e-9 and risks.max() < 1 + 1e-9):
         raise ValueError(f"{type(problem).__name__}.certified_risk must lie in [0, 1].")
     return risks

@@ -1,5 +1,6 @@
 """log Z from a chain, by the optimal bridge of Meng and Wong (1996) to a fitted Gaussian."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,14 @@ from scipy.special import expit
 from ..numerics import full_precision
 from ..problems.normal import moment_matched
 from .base import risks_of
-from .mixing import effective_size
 
 
 def bridge_log_z(
-    problem: Any, chains: np.ndarray, risks: np.ndarray, rng: np.random.Generator
+    problem: Any,
+    chains: np.ndarray,
+    risks: np.ndarray,
+    rng: np.random.Generator,
+    effective_size: Callable[[np.ndarray, str], float],
 ) -> tuple[float, float]:
     """The estimate and its standard error, from draws (chains, draws, d) and their risks.
 

@@ -10,9 +10,11 @@ import numpy as np
 from ..numerics import random_stream
 from ..problems.base import Problem
 from ..problems.capabilities import Continuous
+from ..problems.plug_ins import checked_scores
+from .alarms import from_rounding
 from .base import Divergence, fitted_array
 from .bridge import bridge_log_z
-from .mixing import Mixing, effective_size, mixing_of
+from .mixing import Groups, Mixing, effective_size, mixing_of, of_independent_chains
 from .points import Points
 
 # Beyond this standard error, in nats, the error's own estimate is not to be trusted.
@@ -53,21 +55,34 @@ class Chains(Points):
 
     @cached_property
     def _mixing(self) -> Mixing:
-        return mixing_of(self._chains, self._risk_traces, self._prediction_traces())
+        self._refuse_changed_problem()
+        return mixing_of(self._chains, self._risk_traces, self._prediction_traces(), self._judge)
+
+    def _judge(self, groups: Groups) -> Mixing:
+        return of_independent_chains(groups)
+
+    def effective_size(self, trace: np.ndarray, method: str = "bulk") -> float:
+        """How many independent draws a trace of shape (chains, draws) is worth."""
+        return effective_size(trace, method)
+
+    @property
+    def _faults(self) -> list[str]:
+        fault = self._mixing.fault
+        return from_rounding(self.problem.lam * self.risk) + ([] if fault is None else [fault])
 
     def _prediction_traces(self) -> np.ndarray:
         """Of shape (chains, draws, count). Where modes have copies, coordinates say nothing."""
         problem = self.problem
         if (probes := problem.probe_inputs(_TRACES)) is not None:
-            return self.traces(lambda theta: problem.scores(theta, problem.checked_inputs(probes)))
+            inputs = problem.checked_inputs(probes)
+            return self.traces(lambda theta: checked_scores(problem, theta, inputs))
         if problem.has_symmetries:
             return self._chains[..., :0]
         return self._chains[..., :: -(-problem.dimension // _TRACES)]
 
     @property
     def alarms(self) -> tuple[str, ...]:
-        fault = self._mixing.fault
-        return super().alarms + (() if fault is None else (fault,))
+        return (*super().alarms, *self._faults)
 
     @property
     def diagnostics(self) -> dict[str, float]:
@@ -79,13 +94,17 @@ class Chains(Points):
         if typical is None or problem.has_symmetries or problem.dimension > _MOST_COORDINATE_TRACES:
             return None
         traces = [self._risk_traces, *np.moveaxis(self._chains, 2, 0)]
-        return min([typical, *(effective_size(trace) for trace in traces if np.ptp(trace) > 0)])
+        return min(
+            [typical, *(self.effective_size(trace) for trace in traces if np.ptp(trace) > 0)]
+        )
 
     def _divergence(self) -> Divergence:
         if (obstacle := self._obstacle_to_bridging()) is not None:
             return Divergence(None, "unknown", why_unknown=obstacle)
         rng = random_stream(zlib.crc32(self._theta[-1].tobytes()), "bridge")
-        log_z, error = bridge_log_z(self.problem, self._chains, self._risk_traces, rng)
+        log_z, error = bridge_log_z(
+            self.problem, self._chains, self._risk_traces, rng, self.effective_size
+        )
         if not error <= LARGEST_BRIDGE_ERROR:
             obstacle = "the draws overlap too little with a Gaussian for bridge sampling"
             return Divergence(None, "unknown", why_unknown=obstacle)
@@ -98,4 +117,4 @@ class Chains(Points):
             return "a chain sees only some copies of this posterior's modes"
         if len(self._theta) < _DRAWS_PER_DIMENSION * self.problem.dimension:
             return "there are too few draws for bridge sampling"
-        return self._mixing.fault
+        return next(iter(self._faults), None)

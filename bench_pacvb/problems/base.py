@@ -18,6 +18,7 @@ from ..numerics import Array, Seed
 from ..registry import PROBLEMS
 from .normal import GaussianPrior
 from .overlap import overlap, row_hashes
+from .plug_ins import is_bundled, keeping_copies
 from .tracing import Traceable
 
 if TYPE_CHECKING:
@@ -82,6 +83,11 @@ class Problem(Traceable, ABC):
 
     _choices = Choices()
 
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        if not is_bundled(cls) and "__init__" in vars(cls):
+            cls.__init__ = keeping_copies(cls.__init__)  # type: ignore[method-assign]
+
     def __init__(self, *, prior: Any, size: int, lam: float | None = None) -> None:
         self.prior = prior
         self.size = checks.whole_number("size", size)
@@ -91,6 +97,15 @@ class Problem(Traceable, ABC):
         return (
             f"<{type(self).__name__}: {self.size} examples, d = {self.dimension}, λ = {self.lam}>"
         )
+
+    @property
+    def has_users_code(self) -> bool:
+        """True for a plug-in, or with a user's prior. Nothing is known of what those read."""
+        return not (is_bundled(type(self)) and is_bundled(type(self.prior)))
+
+    def _programs(self) -> list[tuple[str, tuple[int, ...]]]:
+        methods = ("risk", "certified_risk", "log_posterior") if self.has_users_code else ()
+        return [(method, (2, self.dimension)) for method in methods]
 
     @property
     def dimension(self) -> int:
@@ -235,7 +250,7 @@ class Problem(Traceable, ABC):
         return checks.finite_array("X", inputs, ndim=2)
 
     def scores(self, theta: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        """The score of each θ (rows) on each checked input (columns)."""
+        """The score of each θ (rows) on each checked input (columns), or a vector of scores."""
         raise NotImplementedError(f"{type(self).__name__} defines no scores, so it cannot predict.")
 
     def predictions(self, scores: np.ndarray) -> np.ndarray:

@@ -1,13 +1,15 @@
 """Let problems cross into compiled code as arguments, so that new data or λ compile nothing."""
 
 import functools
+import hashlib
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import numpy as np
 
 from ..numerics import Array, block_length, full_precision, padded, theta_blocks
+from .constants import Constant
 
 T = TypeVar("T", bound="Traceable")
 
@@ -18,12 +20,17 @@ class Traceable:
     """Makes each subclass a JAX pytree of its attributes.
 
     Numeric arrays, floats and other Traceables are traced. Attributes that start with an
-    underscore stay on the host. All else is a constant of the compiled code.
+    underscore stay on the host. All else is a constant of the compiled code, which is compiled
+    again when the constant's contents change.
     """
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
         jax.tree_util.register_pytree_node(cls, _flatten, functools.partial(_unflatten, cls))
+
+    def _programs(self) -> list[tuple[str, tuple[int, ...]]]:
+        """Methods that may read more than the attributes, each with the shape of its argument."""
+        return []
 
 
 def _is_constant(value: object) -> bool:
@@ -32,48 +39,54 @@ def _is_constant(value: object) -> bool:
     return not isinstance(value, float | np.floating | jax.Array | Traceable)
 
 
-class _ByIdentity:
-    """Carries an unhashable constant, such as a list or a DataFrame."""
+class _Layout(NamedTuple):
+    """All but the traced values. JAX reuses compiled code where this is equal."""
 
-    def __init__(self, value: object) -> None:
-        self.value = value
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _ByIdentity) and other.value is self.value
-
-    def __hash__(self) -> int:
-        return id(self.value)
+    traced: tuple[str, ...]
+    constants: tuple[tuple[str, Constant], ...]
+    programs: tuple[bytes | None, ...] = ()
 
 
-def _hashable(value: object) -> object:
-    try:
-        hash(value)
-    except TypeError:
-        return _ByIdentity(value)
-    return value
-
-
-def _flatten(item: Any) -> tuple[list[Any], Any]:
+def _flatten(item: Traceable) -> tuple[list[Any], _Layout]:
     state = vars(item)
-    # JAX rebuilds trees around placeholder leaves, whose types say nothing.
-    traced = state.get("_traced") or tuple(
-        name for name, value in state.items() if name[0] != "_" and not _is_constant(value)
-    )
+    public = {name: value for name, value in state.items() if name[0] != "_"}
+    # JAX rebuilds trees around placeholder leaves, whose types say nothing. A rebuilt tree also
+    # keeps its constants, so that a loop over `jax.device_put(problem)` hashes nothing.
+    earlier: _Layout | None = state.get("_layout")
+    if earlier is None:
+        traced, known = tuple(name for name in public if not _is_constant(public[name])), {}
+    else:
+        traced, known = earlier.traced, dict(earlier.constants)
     constants = tuple(
-        (name, _hashable(value))
-        for name, value in state.items()
-        if name[0] != "_" and name not in traced
+        (name, known[name] if name in known and known[name].value is value else Constant(value))
+        for name, value in public.items()
+        if name not in traced
     )
-    return [state[name] for name in traced], (traced, constants)
+    leaves, layout = [state[name] for name in traced], _Layout(traced, constants)
+    if earlier is not None:
+        return leaves, layout._replace(programs=earlier.programs)
+    programs = tuple(
+        _program_digest(_unflatten(type(item), layout, leaves), method, shape)
+        for method, shape in item._programs()
+    )
+    return leaves, layout._replace(programs=programs)
 
 
-def _unflatten(cls: type[T], layout: Any, leaves: Any) -> T:
-    traced, constants = layout
+def _unflatten(cls: type[T], layout: _Layout, leaves: Any) -> T:
     item = object.__new__(cls)
-    vars(item).update(zip(traced, leaves, strict=True), _traced=traced)
-    for name, value in constants:
-        vars(item)[name] = value.value if isinstance(value, _ByIdentity) else value
+    vars(item).update(zip(layout.traced, leaves, strict=True), _layout=layout)
+    vars(item).update((name, constant.value) for name, constant in layout.constants)
     return item
+
+
+def _program_digest(item: Traceable, method: str, shape: tuple[int, ...]) -> bytes | None:
+    """Of a fresh trace, which holds whatever the method reads from a global or from its class."""
+    fresh = jax.jit(lambda item, theta: getattr(item, method)(theta))
+    try:
+        program = fresh.lower(item, np.zeros(shape)).as_text()
+    except Exception:  # a method that cannot be traced is never compiled, so never stale
+        return None
+    return hashlib.sha256(program.encode()).digest()
 
 
 def random_indices(key: Array, count: int, limit: Array) -> Array:
