@@ -152,13 +152,14 @@ def test_the_ess_of_an_autoregression(rng):
 
 def test_walkers_are_judged_by_their_autocorrelation_time(rng):
     draws = autoregression(rng, 64, 1000, 9)
-    long = Walkers(regression(), draws, 10, {})
+    problem = regression().with_prior(1.0).with_lam(1e-9)  # whose posterior is N(0, I)
+    long = Walkers(problem, draws, 10, {})
     assert long.diagnostics["autocorrelation_time"] == pytest.approx(90, rel=0.15)
     assert long.diagnostics["ess"] == pytest.approx(64_000 / 9, rel=0.15)
     assert not long.alarms
     # As independent chains, so many walkers would pass.
-    assert not bp.Chains(regression(), draws[:, :200]).alarms
-    short = Walkers(regression(), draws[:, :200], 10, {})
+    assert not bp.Chains(problem, draws[:, :200]).alarms
+    short = Walkers(problem, draws[:, :200], 10, {})
     assert "autocorrelation times" in short.alarms[0]
     assert short.kl is None
 
