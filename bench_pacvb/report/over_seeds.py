@@ -1,13 +1,13 @@
 """How a score is summarised over seeds, rounded and marked. Every table and figure asks here."""
 
 from collections.abc import Callable, Iterable
-from decimal import ROUND_CEILING, Decimal, localcontext
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..bounds.formulas import BOUNDS
+from ..bounds.printing import rounded_up
 from .comparisons import gap_mark
 from .results import SCORES
 
@@ -84,9 +84,8 @@ def _is_estimate(score: str, kl_statuses: Iterable[str]) -> bool:
 def _rounded(value: float, score: str, style: str) -> str:
     if not (_is_bound(score) or score.endswith("_bound")):
         return format(value, style)
-    with localcontext(rounding=ROUND_CEILING):
-        # Twelve digits, or the last bit of a mean would lift 0.2 to 0.201.
-        return format(float(format(Decimal(f"{value:.12g}"), style)), style)
+    # Twelve digits, or the last bit of a mean would lift 0.2 to 0.201.
+    return rounded_up(float(f"{value:.12g}"), style)
 
 
 def marked(cells: pd.DataFrame, score: str, style: str, seeds: int, spread: str = "") -> str:
