@@ -68,6 +68,17 @@ def positive_number(name: str, value: Any) -> float:
     return number
 
 
+def scale(name: str, value: Any, power: int = 1) -> float:
+    """A length, or that power of one, whose square neither overflows nor underflows."""
+    number, largest = positive_number(name, value), LARGEST_VALUE**power
+    if not 1 / largest <= number <= largest:
+        raise ValueError(
+            f"{name} must lie between {1 / largest:g} and {largest:g}, not {number:g}. "
+            "Change the units of the data."
+        )
+    return number
+
+
 def not_negative(name: str, value: Any) -> float:
     number = finite_number(name, value)
     if number < 0:

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.linalg.lapack import dgejsv
 from scipy.special import gammaln
 
 from bench_pacvb.numerics import blocks
@@ -30,7 +31,7 @@ class CoordinatePath:
     def __init__(self, problem: Any, fit: Normal) -> None:
         self._problem, self._mean = problem, fit.mean
         root = np.diag(fit.root) if fit.is_diagonal else fit.root
-        axes, deviations, _ = np.linalg.svd(root)
+        axes, deviations = _principal_axes(root)
         self._root = axes * deviations
         margins = _margins(problem.margin_table(), problem.lam, fit.mean, self._root)
         centre = (fit.mean - problem.prior.mean) @ axes / deviations
@@ -84,6 +85,12 @@ class CoordinatePath:
             if np.median(rates) > 0.7 * _TARGET_ACCEPTANCE:
                 break
         return self._steps
+
+
+def _principal_axes(root: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """By Jacobi's method, which keeps the short axes whatever the units of the coordinates."""
+    deviations, _, axes, work, _, _ = dgejsv(root.T, joba=0, jobu=0, jobv=0)
+    return axes, deviations * (work[0] / work[1])
 
 
 def _on_points(centre: np.ndarray, variances: np.ndarray) -> Smooth:

@@ -33,15 +33,14 @@ def test_the_exact_posterior_has_the_moments_of_its_draws(plane):
     assert normal.mean @ normal.mean + normal.variances.sum() == pytest.approx(2, abs=0.03)
 
 
-# At 1e8 the covariance's condition number is 1e16, and rounding decides where the descent stops.
-@pytest.mark.parametrize(("scale", "most_excess"), [(1e7, 0.01), (1e8, 3)])
-def test_huge_collinear_columns(rng, scale, most_excess):
+@pytest.mark.parametrize("scale", [1e7, 1e8, 1e10])
+def test_huge_collinear_columns(rng, scale):
     t = rng.normal(size=60)
     y = t + rng.normal(size=60) > 0
     twice = bp.problem("classification", scale * np.column_stack([t, t]), y, loss="hinge")
     once = bp.problem("classification", scale * np.sqrt(2) * t[:, None], y, loss="hinge")
     expected = bp.fit(once, "vb-full").free_energy
-    assert -1e-3 < bp.fit(twice, "vb-full").free_energy - expected < most_excess
+    assert -1e-3 < bp.fit(twice, "vb-full").free_energy - expected < 0.01
 
 
 def test_a_vague_prior_on_a_matrix_gives_loose_answers_not_false_ones(rng):

@@ -93,11 +93,12 @@ def test_closed_form_gradients_agree_with_differences(kind, loss, full, rng):
         along_covariance = np.diag(np.diag(along_covariance))
 
     def value(step):
-        root = np.linalg.cholesky(normal.covariance + step * along_covariance)
+        root = np.linalg.cholesky(normal.covariance)
+        root = root @ np.linalg.cholesky(np.eye(3) + step * along_covariance)
         return objective(Normal(normal.mean + step * along_mean, root)).value
 
     at = objective(normal)
-    by_covariance = at.by_covariance if full else np.diag(at.by_covariance)
+    by_covariance = at.by_white_covariance if full else np.diag(at.by_white_covariance)
     slope = at.by_mean @ along_mean + (by_covariance * along_covariance).sum()
     assert slope == pytest.approx((value(1e-6) - value(-1e-6)) / 2e-6, rel=1e-5)
 

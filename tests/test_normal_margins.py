@@ -69,8 +69,9 @@ def test_risks_and_gradients_equal_those_of_explicit_rows(
     rows = differences if kind == "ranking" else X * y[:, None]
     deviation = np.sqrt((rows @ normal.covariance * rows).sum(axis=1))
     value, by_mean, by_variance = by_scipy(loss, rows @ normal.mean, deviation)
-    by_covariance = rows.T * by_variance @ rows / len(rows)
+    white = normal.whitened_rows(rows)
+    by_covariance = white.T * by_variance @ white / len(rows)
     assert ours.value == pytest.approx(value.mean(), rel=1e-9, abs=1e-12)
     np.testing.assert_allclose(ours.by_mean, by_mean @ rows / len(rows), atol=1e-8)
     expected = by_covariance if is_full else np.diag(by_covariance)
-    np.testing.assert_allclose(ours.by_covariance, expected, atol=1e-8, rtol=1e-6)
+    np.testing.assert_allclose(ours.by_white_covariance, expected, atol=1e-8, rtol=1e-6)

@@ -1,5 +1,9 @@
 """Independent answers, written the slow and obvious way. Nothing here imports the package."""
 
+import math
+from fractions import Fraction
+from itertools import pairwise
+
 import jax
 import numpy as np
 from scipy import stats
@@ -28,6 +32,36 @@ def arcs(X, y, lam):
     directions = np.column_stack([np.cos(middles), np.sin(middles)])
     risks = ((directions @ X.T >= 0) != (y > 0)).mean(axis=1)
     return risks, np.log(widths / (2 * np.pi)) - lam * risks
+
+
+def _log(number):
+    return math.log(number.numerator) - math.log(number.denominator)
+
+
+def rational_arcs_log_z(X, y, lam):
+    """As `arcs`, in exact arithmetic, so at any scale. θ is ±(1, t), and t has a Cauchy law."""
+    rows = [(Fraction(a), Fraction(b)) for a, b in X]
+    cuts = sorted({-a / b for a, b in rows if b} | {Fraction(0), Fraction(1), Fraction(-1)})
+    # The last and the first arc end at the directions (0, ±1).
+    ends = [(0, -1), *((1, t) for t in cuts), (0, 1)]
+    terms = []
+    for (a, b), (c, d) in pairwise(ends):
+        tangent = Fraction(a * d - b * c) / (a * c + b * d)
+        log_width = _log(tangent) if tangent < 1e-9 else math.log(math.atan(tangent))
+        scores = np.array([u * (a + c) + v * (b + d) for u, v in rows])
+        for positive in (scores >= 0, scores <= 0):
+            terms.append(log_width - lam * np.mean(positive != (y > 0)))
+    return logsumexp(terms) - math.log(2 * math.pi)
+
+
+def rational_regression_log_z(X, y, lam):
+    """Two columns under a standard normal prior, in exact arithmetic."""
+    X, y = (np.vectorize(Fraction, otypes=[object])(each) for each in (X, y))
+    weight = 2 * Fraction(lam) / len(y)
+    ((a, b), (_, d)), (u, v) = weight * X.T @ X + np.eye(2, dtype=int), weight * y @ X
+    determinant = a * d - b * b
+    misfit = weight * y @ y - (d * u * u - 2 * b * u * v + a * v * v) / determinant
+    return -float(misfit) / 2 - _log(determinant) / 2
 
 
 def two_column_log_z(rows, cols, values, lam, variance, points=601):

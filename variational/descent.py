@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bench_pacvb.problems.capabilities import ExpectedRisk
-from bench_pacvb.problems.normal import GaussianPrior, KLGradient, KnowsKL, Normal
+from bench_pacvb.problems.normal import KLGradient, KnowsKL, Normal
 from bench_pacvb.progress import tracked
 
 from .families import Family
@@ -53,7 +53,13 @@ class Descent:
         # Where the risk ignores the length of θ, the best E‖θ‖² is the prior's.
         is_scale_free = problem.is_scale_free and family.can_rescale
         self._square = start.dimension * problem.prior.variance if is_scale_free else 0.0
-        self._radius, self._stretch = _LEAST_RADIUS, _LEAST_STRETCH
+        # On a Gaussian target a whole step is safe.
+        self._least_limits = (
+            (_UNLIMITED, _UNLIMITED)
+            if problem.has_gaussian_posterior
+            else (_LEAST_RADIUS, _LEAST_STRETCH)
+        )
+        self._radius, self._stretch = self._least_limits
         normal = Normal(start.mean.copy(), family.root_near(start))
         self._point = _Point(normal, self._expected_risk(normal), self._prior.kl_gradient(normal))
         self.evaluations = 1
@@ -140,10 +146,7 @@ class Descent:
         return None
 
     def _accept(self, reached: _Point, distance: float, stretch: float) -> None:
-        self._radius = max(_LEAST_RADIUS, 2 * distance)
-        self._stretch = max(_LEAST_STRETCH, 2 * stretch)
-        before, after = self._point.risk.by_covariance, reached.risk.by_covariance
-        # A risk whose curvature never changes is quadratic, and a whole step is then safe.
-        if before.item(0) == after.item(0) != 0 and isinstance(self._prior, GaussianPrior):
-            self._radius = self._stretch = _UNLIMITED
+        least_radius, least_stretch = self._least_limits
+        self._radius = max(least_radius, 2 * distance)
+        self._stretch = max(least_stretch, 2 * stretch)
         self._point = reached

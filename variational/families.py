@@ -9,6 +9,7 @@ import math
 from abc import ABC, abstractmethod
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from bench_pacvb.native import native
 from bench_pacvb.problems.capabilities import ExpectedRisk
@@ -34,6 +35,11 @@ class Family(ABC):
         """How many of the steps taken, besides the last, must have gained next to nothing."""
         return taken // 5
 
+    @staticmethod
+    def within(normal: Normal) -> Normal:
+        """A normal like this one, whose nearest member keeps its narrow directions narrow."""
+        return normal
+
     @abstractmethod
     def root_near(self, normal: Normal) -> np.ndarray:
         """That of a member like `normal`, as a new array."""
@@ -53,6 +59,14 @@ class _Independent(Family):
     #: How many precisions the coordinates have between them, to fit.
     _precisions: int
 
+    @staticmethod
+    def within(normal: Normal) -> Normal:
+        """Each coordinate gets its deviation given the others."""
+        if normal.is_diagonal:
+            return normal
+        inverse = solve_triangular(normal.root, np.eye(normal.dimension), lower=True)
+        return Normal(normal.mean, 1 / np.linalg.norm(inverse, axis=0))
+
     def root_near(self, normal: Normal) -> np.ndarray:
         return np.sqrt(normal.variances)
 
@@ -60,8 +74,8 @@ class _Independent(Family):
         self, root: np.ndarray, lam: float, risk: ExpectedRisk, kl: KLGradient
     ) -> np.ndarray:
         gradient = np.zeros(self.dimension + self._precisions)
-        _, by_mean, by_variances = risk
-        _diagonal_gradient(root, lam, by_mean, by_variances, kl.by_mean, kl.by_variances, gradient)
+        _, by_mean, by_white = risk
+        _diagonal_gradient(root, lam, by_mean, by_white, kl.by_mean, kl.by_variances, gradient)
         return gradient
 
     def moved(self, normal: Normal, step: np.ndarray, radius: float, square: float) -> Move:
@@ -101,10 +115,9 @@ class Full(Family):
     def gradient(
         self, root: np.ndarray, lam: float, risk: ExpectedRisk, kl: KLGradient
     ) -> np.ndarray:
-        by_covariance = lam * risk.by_covariance
-        by_covariance.flat[:: self.dimension + 1] += kl.by_variances
-        by_mean = (lam * risk.by_mean + kl.by_mean).dot(root)
-        return _full_gradient(by_mean, times_root(times_root(by_covariance, root).T, root))
+        by_covariance = times_root(root.T * kl.by_variances, root)
+        by_covariance += lam * risk.by_white_covariance
+        return _full_gradient((lam * risk.by_mean + kl.by_mean).dot(root), by_covariance)
 
     def moved(self, normal: Normal, step: np.ndarray, radius: float, square: float) -> Move:
         return _full_move(normal.mean, normal.root, step, radius, square)
@@ -118,7 +131,7 @@ def _diagonal_gradient(
     root: np.ndarray,
     lam: float,
     risk_by_mean: np.ndarray,
-    risk_by_variances: np.ndarray,
+    risk_by_white_variances: np.ndarray,
     kl_by_mean: np.ndarray,
     kl_by_variances: np.ndarray,
     out: np.ndarray,
@@ -128,7 +141,7 @@ def _diagonal_gradient(
     for j in range(dimension):
         out[j] = root[j] * (lam * risk_by_mean[j] + kl_by_mean[j])
         if precisions:
-            curvature = 2 * (lam * risk_by_variances[j] + kl_by_variances[j]) * root[j] ** 2
+            curvature = 2 * (lam * risk_by_white_variances[j] + kl_by_variances[j] * root[j] ** 2)
             out[dimension + min(j, precisions - 1)] += unit * (1 - curvature)
 
 

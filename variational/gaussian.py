@@ -7,7 +7,8 @@ posteriors, JMLR 17.
 import copy
 import math
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from operator import attrgetter
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from bench_pacvb import checks
 from bench_pacvb.backend import scaled
 from bench_pacvb.numerics import serial_blas
 from bench_pacvb.posteriors.base import Posterior
-from bench_pacvb.problems.capabilities import Differentiable, GaussianClosedForm
+from bench_pacvb.problems.capabilities import Differentiable, GaussianClosedForm, Plateaued
 from bench_pacvb.problems.normal import GaussianPrior, Normal
 from bench_pacvb.progress import tracked
 
@@ -34,6 +35,16 @@ _COARSE_RATIO = 3.0
 _FINE_RATIO = 1.5
 _RUNG_TOLERANCE = 0.03
 _RUNG_STEPS = 50
+_LARGEST_FULL_GUIDE = 200
+# Beyond, a gain of a nat is lost in rounding.
+_LARGEST_RESOLVED = 1e14
+
+
+class _Minimum(NamedTuple):
+    normal: Normal
+    free_energy: float
+    has_converged: bool
+    evaluations: int
 
 
 @dataclass(frozen=True)
@@ -60,22 +71,59 @@ class GaussianVB(bp.Backend):
         self, problem: Any, *, seed: int, effort: float, init: Posterior | None = None
     ) -> bp.Gaussian:
         budget = scaled(self.iterations, effort)
-        start = self._member_near((problem.prior if init is None else init).as_normal(), problem)
-        with serial_blas():
-            descents = [Descent(self.gaussians, problem, start, seed)]
-            if init is None and (ladders := self._ladders(problem, descents[0].risk)):
-                descents += [copy.copy(descents[0]) for _ in ladders[1:]]
-                for descent, ladder in zip(descents, ladders, strict=True):
-                    for lam in tracked(ladder, "annealing"):
-                        descent.run(lam, min(budget, _RUNG_STEPS), _RUNG_TOLERANCE)
-            descent = min(descents, key=lambda descent: descent.free_energy(problem.lam))
-            converged = descent.run(problem.lam, budget, self.tolerance)
+        with serial_blas(), np.errstate(over="ignore", invalid="ignore"):  # such a step is refused
+            if init is None:
+                minima = self._minima(problem, budget, seed)
+            else:
+                start = self._descent(problem, init.as_normal(), seed)
+                minima = [self._minimum(problem, start, [], budget)]
+        best = min(minima, key=attrgetter("free_energy"))
+        alarms = [] if best.has_converged else [f"not converged in {budget} iterations"]
+        if not best.free_energy < _LARGEST_RESOLVED:
+            alarms = [
+                "the free energy is so large that rounding hides its minimum: rescale the data"
+            ]
         return bp.Gaussian.from_normal(
             problem,
-            descent.fitted,
-            alarms=() if converged else (f"not converged in {budget} iterations",),
-            diagnostics={"evaluations": sum(descent.evaluations for descent in descents)},
+            best.normal,
+            alarms=alarms,
+            diagnostics={"evaluations": sum(minimum.evaluations for minimum in minima)},
         )
+
+    def _minima(self, problem: Any, budget: int, seed: int) -> list[_Minimum]:
+        """From the prior, and then from each convex twin's fit that could lead lower."""
+        minima = [self._from_prior(problem, budget, seed)]
+        if not problem.offers(Plateaued):
+            return minima
+        # Only a full covariance follows the narrow valley between an offset and the intercept.
+        is_small = problem.dimension <= _LARGEST_FULL_GUIDE
+        for twin in problem.convex_twins(lambda kl: all(kl < m.free_energy for m in minima)):
+            guide = (FullVB() if is_small else self)._from_prior(twin, budget, seed)
+            start = self._descent(problem, self.gaussians.within(guide.normal), seed)
+            start.evaluations += guide.evaluations
+            ladders = _ladders_from(problem.usual_lam, problem)
+            minima.append(self._minimum(problem, start, ladders, budget))
+        return minima
+
+    def _from_prior(self, problem: Any, budget: int, seed: int) -> _Minimum:
+        start = self._descent(problem, problem.prior.as_normal(), seed)
+        return self._minimum(problem, start, self._ladders(problem, start.risk), budget)
+
+    def _descent(self, problem: Any, start: Normal, seed: int) -> Descent:
+        return Descent(self.gaussians, problem, self._member_near(start, problem), seed)
+
+    def _minimum(
+        self, problem: Any, start: Descent, ladders: list[list[float]], budget: int
+    ) -> _Minimum:
+        """Climb each ladder, and go on from the lowest end."""
+        descents = [start, *(copy.copy(start) for _ in ladders[1:])]
+        for descent, ladder in zip(descents, ladders, strict=False):
+            for lam in tracked(ladder, "annealing"):
+                descent.run(lam, min(budget, _RUNG_STEPS), _RUNG_TOLERANCE)
+        best = min(descents, key=lambda descent: descent.free_energy(problem.lam))
+        has_converged = best.run(problem.lam, budget, self.tolerance)
+        evaluations = sum(descent.evaluations for descent in descents)
+        return _Minimum(best.fitted, best.free_energy(problem.lam), has_converged, evaluations)
 
     def _ladders(self, problem: Any, first_risk: float) -> list[list[float]]:
         """Values of λ along which to follow the minimum up from the prior: it may not be unique."""
@@ -87,8 +135,7 @@ class GaussianVB(bp.Backend):
             first /= first_risk
         elif problem.lam <= (_SMOOTHED_WEIGHT * usual if is_smoothed else first):
             return []
-        ratios = [_COARSE_RATIO] if problem.offers(Differentiable) else [_COARSE_RATIO, _FINE_RATIO]
-        return [_ladder(first, problem.lam, ratio) for ratio in ratios]
+        return _ladders_from(first, problem)
 
     def _member_near(self, start: Normal, problem: Any) -> Normal:
         return start
@@ -133,6 +180,11 @@ class FullVB(GaussianVB):
     gaussians = Full
 
 
+def _ladders_from(first: float, problem: Any) -> list[list[float]]:
+    ratios = [_COARSE_RATIO] if problem.offers(Differentiable) else [_COARSE_RATIO, _FINE_RATIO]
+    return [_ladder(first, problem.lam, ratio) for ratio in ratios]
+
+
 def _ladder(first: float, lam: float, ratio: float) -> list[float]:
-    rungs = max(0, math.ceil(math.log(lam / first, ratio)))
+    rungs = max(0, math.ceil(math.log(lam, ratio) - math.log(first, ratio)))
     return [lam / ratio**rung for rung in range(rungs, -1, -1)]

@@ -6,7 +6,7 @@ The loss lies in [0, 1], except for `hinge`.
 import math
 from collections.abc import Callable
 
-from scipy.special import betaincinv, rel_entr
+from scipy.special import betainccinv, rel_entr
 
 
 def binary_kl(p: float, q: float) -> float:
@@ -75,7 +75,7 @@ def hinge_temperature_grid(n: int, spread: float) -> list[float]:
 
 def binomial_tail(errors: int, n: int, eps: float) -> float:
     """The largest error rate at which so few errors in n trials have probability eps."""
-    return 1.0 if errors >= n else float(betaincinv(errors + 1, n - errors, 1 - eps))
+    return 1.0 if errors >= n else float(betainccinv(errors + 1, n - errors, eps))
 
 
 def chernoff(risk: float, n: int, eps: float) -> float:

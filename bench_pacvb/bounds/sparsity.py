@@ -22,7 +22,9 @@ def in_sample_limit(noiseless: Any, true_theta: np.ndarray) -> float:
         mean, log_deviation = np.split(coordinates, 2)
         normal = Normal(mean, np.exp(log_deviation.clip(-30, 30)))
         risk, kl = objective(normal), prior.kl_gradient(normal)
-        by_log_deviation = 2 * normal.variances * (lam * risk.by_covariance + kl.by_variances) - 1
+        by_log_deviation = (
+            2 * (lam * risk.by_white_covariance + normal.variances * kl.by_variances) - 1
+        )
         gradient = np.concatenate([lam * risk.by_mean + kl.by_mean, by_log_deviation])
         return lam * risk.value + kl.value, gradient
 

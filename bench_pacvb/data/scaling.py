@@ -38,8 +38,11 @@ class Scaling:
             levels[column] = seen[1:] if len(seen) == 2 else seen
         seen = np.ma.masked_invalid(_encoded(rows, levels))
         varies = (seen.max(axis=0) > seen.min(axis=0)).filled(False)
-        spread = np.where(varies, seen.std(axis=0).filled(1.0), 1.0)
-        return cls(levels, seen.mean(axis=0).filled(0.0).tolist(), spread.tolist())
+        # In a power of two near each column's size, where no square overflows or underflows.
+        units = np.ldexp(0.5, np.frexp(np.abs(seen).max(axis=0).filled(1.0))[1])
+        seen = np.ma.array(seen.data / units, mask=seen.mask)
+        spread = np.where(varies, units * seen.std(axis=0).filled(1.0), 1.0)
+        return cls(levels, (units * seen.mean(axis=0).filled(0.0)).tolist(), spread.tolist())
 
     def __call__(self, inputs: Any) -> np.ndarray:
         """Centre, scale and clip each column. A missing cell gets the mean."""

@@ -9,6 +9,7 @@ from ..numerics import random_stream
 from ..problems.base import Average, Problem
 from ..problems.capabilities import Solution
 from .base import Divergence, Posterior, risks_of
+from .rounding import NUDGED_POINTS, divergence_from_log_z
 
 _FRESH_DRAWS = 100_000
 
@@ -43,8 +44,8 @@ class Exact(Posterior):
         return self._solution.nodes or self._support()
 
     def _divergence(self) -> Divergence:
-        log_z = self._solution.log_z
-        return Divergence(max(0.0, -log_z - self.problem.lam * self.risk), "exact", log_z)
+        draws = self._draw(NUDGED_POINTS, random_stream(0, "nudged points"))
+        return divergence_from_log_z(self.problem, self._solution.log_z, self.risk, "exact", draws)
 
     def mean_risk(self, problem: Problem, *, certified: bool) -> Average:
         known = self._solution.certified_risk if certified else self._solution.risk

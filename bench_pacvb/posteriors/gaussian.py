@@ -9,8 +9,10 @@ from scipy.special import ndtr
 from ..numerics import blocks, full_precision, random_stream
 from ..problems.base import Average, Problem
 from ..problems.capabilities import Continuous, GaussianClosedForm
+from ..problems.magnitudes import near_unit_size
 from ..problems.normal import KnowsKL, Normal
 from .base import Divergence, Posterior, fitted_array, risks_of
+from .rounding import why_unresolved, withheld
 
 _FRESH_DRAWS = 10_000
 
@@ -58,6 +60,8 @@ class Gaussian(Posterior):
         return self._draw(_FRESH_DRAWS, random_stream(0, "fresh draws"))
 
     def _divergence(self) -> Divergence:
+        if (reason := why_unresolved(self._normal)) is not None:
+            return withheld(reason, "no KL")
         if isinstance(self.problem.prior, KnowsKL):
             return Divergence(max(0.0, self.problem.prior.kl_of(self._normal)), "exact")
         if not isinstance(self.problem, Continuous):
@@ -78,7 +82,7 @@ class Gaussian(Posterior):
     def positive_share(self, X: Any) -> np.ndarray:
         if not self.problem.has_linear_scores:
             return super().positive_share(X)
-        inputs = self.problem.checked_inputs(X)
+        inputs = near_unit_size(self.problem.checked_inputs(X))
         scores = inputs @ self.mean
         deviation = np.empty(len(inputs))
         for block in blocks(*inputs.shape):

@@ -5,12 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from ..numerics import random_stream
 from ..problems.base import Average, Problem
 from .alarms import from_radius
 from .base import Divergence, KLStatus, Posterior, risks_of
-
-# A correct run has P(K̂ < −x) ≤ exp(−x).
-LOWEST_CREDIBLE_KL = -7.0
+from .rounding import NUDGED_POINTS, divergence_from_log_z
 
 
 class Points(Posterior):
@@ -58,9 +57,5 @@ class Points(Posterior):
         return Average(float(self._weights @ risks_of(problem, self._theta, certified=certified)))
 
     def _divergence_from(self, log_z: float, status: KLStatus) -> Divergence:
-        """K̂ = −λ·risk − log Ẑ, which stands for the KL in every bound."""
-        kl = -self.problem.lam * self.risk - log_z
-        if kl < LOWEST_CREDIBLE_KL:
-            fault = f"its log Z implies a KL of {kl:.1f}, which a correct run does not give"
-            return Divergence(None, "unknown", why_unknown=fault, alarms=(f"broken run: {fault}",))
-        return Divergence(max(0.0, kl), status, log_z)
+        draws = self._draw(NUDGED_POINTS, random_stream(0, "nudged points"))
+        return divergence_from_log_z(self.problem, log_z, self.risk, status, draws)

@@ -105,7 +105,8 @@ class Aggregation(Problem):
         return self.risk(theta) / self.loss_bound
 
     def solve(self) -> Weights:
-        return Weights(self, self.prior.log_weights - self.lam * self.risks)
+        excess = self.risks - self.risks.min()  # a huge λ would round the prior away among the best
+        return Weights(self, self.prior.log_weights - self.lam * excess)
 
     def oracle_bound(self, eps: float = 0.05) -> float:
         """With probability 1 − eps, a draw's true risk exceeds the best predictor's by no more.

@@ -201,6 +201,16 @@ class Problem(Traceable, ABC):
         """True if the prior is a centred `GaussianPrior` and the risk ignores the length of θ."""
         return False
 
+    @property
+    def has_gaussian_posterior(self) -> bool:
+        """True if the prior is Gaussian and the risk quadratic."""
+        return False
+
+    @property
+    def cancelled_in_risk(self) -> float:
+        """The size of any terms that a sampler's form of the risk adds and takes away again."""
+        return 0.0
+
     def probe_inputs(self, count: int) -> Any:
         """Up to `count` fixed inputs on which to compare predictions, or None."""
         return None

@@ -4,13 +4,13 @@ The first line of each docstring completes the sentence "the backend needs ...".
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
 from ..numerics import Array, Seed
-from .base import Average
+from .base import Average, Problem
 from .normal import Normal
 from .triangles import multiplicities, outer_products
 
@@ -140,11 +140,15 @@ class FastOnHost(Protocol):
 
 
 class ExpectedRisk(NamedTuple):
-    """E r under a normal, with its gradients. `by_covariance` is a vector for a diagonal one."""
+    """E r under a normal θ = mean + root·z, with its gradients in the mean and z's covariance.
+
+    The latter is a vector for a diagonal normal. The gradient in θ's own covariance would square
+    the condition number of the data, and lose collinear or offset columns in its rounding.
+    """
 
     value: float
     by_mean: np.ndarray
-    by_covariance: np.ndarray
+    by_white_covariance: np.ndarray
 
     def plus(self, other: "ExpectedRisk") -> "ExpectedRisk":
         return ExpectedRisk(*map(operator.add, self, other))
@@ -159,6 +163,17 @@ class GaussianClosedForm(Protocol):
 
     def gaussian_risk(self, normal: Normal, *, certified: bool) -> Average:
         """The mean of `risk`, or of `certified_risk`."""
+
+
+@runtime_checkable
+class Plateaued(Protocol):
+    """A risk that is flat where scores are large, with convex risks to guide a fit across that."""
+
+    def convex_twins(self, worth: Callable[[float], bool]) -> Iterator[Problem]:
+        """Problems with this prior and a convex risk, whose fits are good starts for this one.
+
+        `worth(nats)` says whether a fit with that much KL could still be the best.
+        """
 
 
 class Quadratic(NamedTuple):

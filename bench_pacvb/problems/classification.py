@@ -13,6 +13,7 @@ from .base import Average
 from .capabilities import ExpectedRisk, MarginTable
 from .error_counts import ErrorCounter
 from .linear import LinearProblem
+from .magnitudes import near_unit_size
 from .margins import MarginSteering, summed_over_rows
 from .normal import Normal
 from .tracing import as_rows, random_indices, suits_the_host
@@ -25,11 +26,20 @@ class Classification(LinearProblem):
     """Linear classification, with the zero-one or the hinge loss."""
 
     benchmark: ClassVar[Mapping[str, Any]] = {"data": "breast"}
+    #: What the zero-one loss reads in place of the signed rows, if some are far from unit size.
+    rescaled_rows: np.ndarray | None = None
 
     def _store(self, inputs: np.ndarray) -> None:
         inputs.flags.writeable = True
         self.signed_rows = np.multiply(inputs, self._signs[:, None], out=inputs)
-        self._errors = ErrorCounter(self.signed_rows, ~self.positive)
+        vars(self).pop("rescaled_rows", None)
+        if (rescaled := near_unit_size(self.signed_rows)) is not self.signed_rows:
+            self.rescaled_rows = rescaled
+        self._errors = ErrorCounter(rescaled, ~self.positive)
+
+    def _rows_for(self, loss: str) -> Array:
+        is_plain = loss == "hinge" or self.rescaled_rows is None
+        return self.signed_rows if is_plain else self.rescaled_rows
 
     def examples(self) -> tuple[np.ndarray, np.ndarray]:
         return self.signed_rows * self._signs[:, None], self._signs
@@ -44,7 +54,7 @@ class Classification(LinearProblem):
         return (self._errors.count(as_rows(self, theta)) / self.size).reshape(theta.shape[:-1])[()]
 
     def _risk_in(self, loss: str, theta: Array) -> Array:
-        margins = theta @ self.signed_rows.T
+        margins = theta @ self._rows_for(loss).T
         if loss == "hinge":
             return jnp.maximum(1 - margins, 0).mean(axis=1)
         wrong = (margins < 0) | ((margins == 0) & ~self.positive)
@@ -68,10 +78,10 @@ class Classification(LinearProblem):
         return np.einsum("ij,ij->j", self.signed_rows, self.signed_rows) / self.size
 
     def margin_table(self) -> MarginTable:
-        return MarginTable(self.loss, self.signed_rows, ~self.positive)
+        return MarginTable(self.loss, self._rows_for(self.loss), ~self.positive)
 
     def steering(self, frame: Normal) -> MarginSteering:
-        return MarginSteering(self.loss, self.signed_rows, frame)
+        return MarginSteering(self.loss, self._rows_for(self.loss), frame)
 
     def gaussian_objective(self, seed: Seed) -> Callable[[Normal], ExpectedRisk]:
         return self._expected_risk(self.loss)
@@ -81,7 +91,7 @@ class Classification(LinearProblem):
 
     def _expected_risk(self, loss: str) -> Callable[[Normal], ExpectedRisk]:
         ties = (~self.positive).astype(float)
-        return partial(summed_over_rows, loss, self.signed_rows, ties, weight=1 / self.size)
+        return partial(summed_over_rows, loss, self._rows_for(loss), ties, weight=1 / self.size)
 
     @property
     def assumptions(self) -> tuple[str, ...]:

@@ -49,4 +49,4 @@ def expected_clipped_loss(
     # For a very wide normal this cancels badly, but little of its mass is then inside.
     middle = np.clip(error * along_error + deviation * along_noise, 0, unit * cut.inside)
     value = (low - targets) ** 2 * cut.below + (high - targets) ** 2 * cut.above + middle
-    return ExpectedLoss(value / unit, 2 * along_error / unit, along_noise / (deviation * unit))
+    return ExpectedLoss(value / unit, 2 * along_error / unit, along_noise / deviation / unit)

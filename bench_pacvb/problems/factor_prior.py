@@ -10,6 +10,9 @@ from .. import checks
 from ..numerics import Array, Seed, random_stream
 from .tracing import Traceable
 
+# Beyond, the log density is a small difference of huge terms.
+_LARGEST_SHAPE = 1e6
+
 
 class FactorPrior(Traceable):
     """Columns U_k, V_k ~ N(0, γ_k I), with γ_k ~ InvGamma(a, b) or fixed; normal offsets.
@@ -34,7 +37,11 @@ class FactorPrior(Traceable):
         self.rank = checks.whole_number("rank", rank)
         self.width = self.rank + (offset_variance is not None)
         shape_a = checks.positive_number("variance_shape", variance_shape)
-        self.scale = checks.positive_number("variance_scale", variance_scale)
+        if shape_a > _LARGEST_SHAPE:
+            raise ValueError(
+                f"variance_shape must be at most {_LARGEST_SHAPE:g}. To fix γ, give prior_variance."
+            )
+        self.scale = checks.scale("variance_scale", variance_scale)
         self.variance_shape = shape_a
         self.posterior_shape = shape_a + self.vectors / 2
         self.log_constant = (
@@ -45,15 +52,15 @@ class FactorPrior(Traceable):
         self.is_fixed = np.arange(self.width) >= (self.rank if column_variance is None else 0)
         self.fixed_variance = np.ones(self.width)
         if column_variance is not None:
-            self.fixed_variance[:] = checks.positive_number("prior_variance", column_variance)
+            self.fixed_variance[:] = checks.scale("prior_variance", column_variance)
         if offset_variance is not None:
-            self.fixed_variance[-1] = checks.positive_number("offset_variance", offset_variance)
+            self.fixed_variance[-1] = checks.scale("offset_variance", offset_variance, power=2)
 
     def with_column_variance(self, variance: float) -> Self:
         changed = copy.copy(self)
         changed.is_fixed = np.ones(self.width, dtype=bool)
         changed.fixed_variance = self.fixed_variance.copy()
-        changed.fixed_variance[: self.rank] = checks.positive_number("prior_variance", variance)
+        changed.fixed_variance[: self.rank] = checks.scale("prior_variance", variance)
         return changed
 
     @property

@@ -101,6 +101,10 @@ class Factorization(Problem, Continuous, Differentiable):
     def usual_lam(self) -> float:
         return self.outcome.usual_lam(self.entries.values)
 
+    @property
+    def cancelled_in_risk(self) -> float:
+        return self.entries.mean_square
+
     def _centred_scores(self, theta: Array, indices: Array) -> Array:
         rows = self.prior.gathered(theta, indices[:, 0])
         cols = self.prior.gathered(theta, indices[:, 1] + self.entries.shape[0])

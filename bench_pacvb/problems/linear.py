@@ -2,7 +2,7 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from ..numerics import Array
 from .base import Baseline, Problem
 from .capabilities import Continuous, Differentiable, HingeMargins, Solution, Solvable
 from .labels import two_classes
+from .magnitudes import near_unit_size, row_exponents, swamped_sizes
 from .margins import LOSSES
 from .normal import GaussianPrior
 from .solutions import by_quadrature, on_arcs
@@ -26,6 +27,11 @@ if TYPE_CHECKING:
 # Evaluations of one example's loss, beyond which an exact answer takes minutes.
 _MOST_EXACT_WORK = 2e9
 _QUADRATURE_NODES = 200_000
+# The columns' sizes are read from a sample of the rows.
+_FEWEST_GLANCED_ROWS, _MOST_GLANCED_ROWS = 32, 384
+_MOST_SIZED_ROWS, _SIZING_WORK = 4096, 10**8
+_LARGEST_RATIO = 1e100
+_LEAST_SCORE = np.finfo(np.float64).tiny
 
 
 class LinearProblem(Problem, Continuous, Differentiable):
@@ -124,6 +130,28 @@ class LinearProblem(Problem, Continuous, Differentiable):
             return f"this problem's loss is {self.loss}"
         return self._why_unsolvable() if capability is Solvable else None
 
+    def convex_twins(self, worth: Callable[[float], bool]) -> Iterator[Self]:
+        """The hinge loss, in units that give margins of about 1 to columns that others swamp."""
+        if self.loss == "hinge":
+            return
+        # A glance at a few rows clears most tables. Rare features can mislead it the other way.
+        glance = min(4 * self.dimension + _FEWEST_GLANCED_ROWS, _MOST_GLANCED_ROWS)
+        if not any(worth(nats) for _, nats in swamped_sizes(self.probe_inputs(glance))):
+            return
+        count = max(glance, _SIZING_WORK // self.dimension**2)
+        for size, nats in swamped_sizes(self.probe_inputs(min(count, _MOST_SIZED_ROWS))):
+            if not worth(nats):
+                return
+            inputs = self.examples()[0]
+            if np.abs(inputs).max() > _LARGEST_RATIO * size:
+                raise ValueError(
+                    f"Some columns of X are over {_LARGEST_RATIO:g} times smaller than others, "
+                    "which is too wide a range to fit. Rescale them."
+                )
+            twin = self.with_loss("hinge").with_lam(min(self.lam, self.usual_lam))
+            twin._store(inputs / size / self.prior.variance**0.5)
+            yield twin
+
     def _why_unsolvable(self) -> str | None:
         if self.loss == "zero-one" and not (self.dimension == 2 and self.is_scale_free):
             return "the zero-one loss has one only in two dimensions, under a centred prior"
@@ -136,7 +164,7 @@ class LinearProblem(Problem, Continuous, Differentiable):
 
     def solve(self) -> Solution:
         if self.loss == "zero-one":
-            return on_arcs(self, self._margin_rows(self._margin_count))
+            return on_arcs(self, near_unit_size(self._margin_rows(self._margin_count)))
         return by_quadrature(self)
 
     def probe_inputs(self, count: int) -> np.ndarray:
@@ -152,7 +180,12 @@ class LinearProblem(Problem, Continuous, Differentiable):
         return checks.with_columns("X", inputs, self.dimension)
 
     def scores(self, theta: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        return theta @ inputs.T
+        """A score that underflows keeps its sign."""
+        exponents = np.minimum(row_exponents(inputs), 0)
+        if not exponents.any():
+            return theta @ inputs.T
+        scores = theta @ np.ldexp(inputs, -exponents[:, None]).T
+        return np.sign(scores) * np.maximum(np.ldexp(np.abs(scores), exponents), _LEAST_SCORE)
 
     @classmethod
     def split(cls, dataset: Dataset, rows: Rows, **options: Any) -> tuple[Self, Self | None]:
@@ -176,7 +209,7 @@ class LinearProblem(Problem, Continuous, Differentiable):
 
 
 def _checked_norm(input_norm: float, inputs: np.ndarray) -> float:
-    limit = checks.positive_number("input_norm", input_norm)
+    limit = checks.scale("input_norm", input_norm)
     too_long = np.sqrt(np.einsum("ij,ij->i", inputs, inputs)) > limit * (1 + 1e-12)
     checks.refuse_where(too_long, f"X has rows longer than input_norm = {limit:g}")
     return limit

@@ -47,12 +47,12 @@ def summed_over_rows(
     for block in blocks(len(rows), len(root)):
         part = rows[block]
         white = times_root(part, root)
-        total, front, back = full_sums(is_hinge, part, ties[block], weight, mean, white, by_mean)
+        total, count, concave = full_sums(is_hinge, part, ties[block], weight, mean, white, by_mean)
         value += total
         # NumPy computes only half of a matrix's product with itself.
-        by_covariance += white[:front].T.dot(white[:front])
-        if back < len(white):
-            by_covariance -= white[back:].T.dot(white[back:])
+        by_covariance += white[:count].T.dot(white[:count])
+        if len(concave):
+            by_covariance -= concave.T.dot(concave)
     return ExpectedRisk(value, by_mean, by_covariance)
 
 
@@ -71,7 +71,7 @@ def summed_losses(
         expected = loss(part @ normal.mean, np.einsum("ij,ij->i", white, white), details[block])
         value += expected.value.sum()
         by_mean += expected.by_mean @ part
-        by_covariance += weighted_products(normal, part * expected.by_variance[:, None], part)
+        by_covariance += weighted_products(normal, white * expected.by_variance[:, None], white)
     return ExpectedRisk(weight * value, weight * by_mean, weight * by_covariance)
 
 

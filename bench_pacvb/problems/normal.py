@@ -96,7 +96,7 @@ class GaussianPrior(Normal):
 
     def __init__(self, dimension: int, mean: Any = 0.0, variance: float = 1.0) -> None:
         dimension = checks.whole_number("dimension", dimension)
-        self.variance = checks.positive_number("prior_variance", variance)
+        self.variance = checks.scale("prior_variance", variance, power=2)
         if np.ndim(mean) == 0:
             mean = np.full(dimension, checks.finite_number("prior_mean", mean))
         mean = checks.finite_array("prior_mean", mean, ndim=1)
@@ -133,7 +133,7 @@ def moment_matched(
     weights = np.full(count, 1 / count) if weights is None else weights
     mean = weights @ draws
     centred = (draws - mean) * np.sqrt(weights)[:, None]
-    variances = np.maximum((centred**2).sum(axis=0), 1e-200)
+    variances = np.maximum((centred**2).sum(axis=0), 1e-300)
     if diagonal:
         return Normal(mean, np.sqrt(variances))
     shrinkage = max(min(1.0, dimension * float(weights @ weights)) ** 3, 1e-9)

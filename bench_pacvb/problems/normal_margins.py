@@ -86,9 +86,9 @@ def diagonal_sums(
     mean: np.ndarray,
     root: np.ndarray,
     by_mean: np.ndarray,
-    by_variances: np.ndarray,
+    by_white_variances: np.ndarray,
 ) -> float:
-    """`weight` times the rows' total loss under a diagonal normal. Adds to the two gradients."""
+    """`weight` times the rows' total loss under a diagonal normal. The two gradients start at 0."""
     count, dimension = rows.shape
     means, variances = np.empty(_BLOCK_ROWS), np.empty(_BLOCK_ROWS)
     losses, total = np.empty((3, _BLOCK_ROWS)), 0.0
@@ -115,8 +115,10 @@ def diagonal_sums(
             for j in range(dimension):
                 a, b = block[i, j], block[k, j]
                 by_mean[j] += slope_i * a + slope_k * b
-                by_variances[j] += bend_i * a * a + bend_k * b * b
+                by_white_variances[j] += bend_i * a * a + bend_k * b * b
         total += subtotal
+    for j in range(dimension):
+        by_white_variances[j] *= root[j] ** 2
     return total
 
 
@@ -129,11 +131,11 @@ def full_sums(
     mean: np.ndarray,
     white: np.ndarray,
     by_mean: np.ndarray,
-) -> tuple[float, int, int]:
+) -> tuple[float, int, np.ndarray]:
     """As `diagonal_sums`, from the whitened rows, which it overwrites.
 
-    The gradient in the covariance is then AᵀA − BᵀB, for the rows A of `white` before the first
-    index returned and the rows B from the second on.
+    The gradient in the white covariance is then AᵀA − BᵀB, for the rows A of `white` before the
+    index returned and the rows B returned.
     """
     count, dimension = rows.shape
     means, variances, losses = np.empty(count), np.empty(count), np.empty((3, count))
@@ -144,23 +146,30 @@ def full_sums(
             variance += white[i, j] ** 2
         means[i], variances[i] = margin, variance
     fill_losses(is_hinge, means, variances, ties, losses)
-    total, front, back = 0.0, 0, count
+    total, rising, falling, concave = 0.0, 0, 0, np.empty(white.shape)
     for i in range(count):
         total += losses[0, i]
         slope, bend = weight * losses[1, i], weight * losses[2, i]
-        if bend < 0:
-            back -= 1
-        out, scale = white[back if bend < 0 else front], math.sqrt(abs(bend))
+        scale = math.sqrt(abs(bend))
+        # Scaled apart and then moved, since a loop whose two rows may be one is not vectorised.
         for j in range(dimension):
             by_mean[j] += slope * rows[i, j]
-            out[j] = scale * rows[i, j]
-        front += bend > 0
-    return weight * total, front, back
+            concave[falling, j] = scale * white[i, j]
+        if bend > 0:
+            for j in range(dimension):
+                white[rising, j] = concave[falling, j]
+        rising, falling = rising + (bend > 0), falling + (bend < 0)
+    return weight * total, rising, concave[:falling]
 
 
 @native
 def pair_sums(
-    is_hinge: bool, first: int, cross: np.ndarray, scores: np.ndarray, slopes: np.ndarray
+    is_hinge: bool,
+    first: int,
+    cross: np.ndarray,
+    scores: np.ndarray,
+    slopes: np.ndarray,
+    least_variance: float,
 ) -> tuple[float, int]:
     """The total loss of a block of pairs, and how many it leaves out as they nearly coincide.
 
@@ -182,7 +191,7 @@ def pair_sums(
         for j in range(width):
             spread = upper_variance + lower_variances[j]
             variance = spread - 2 * cells[j]
-            is_close = variance <= _CANCELLATION * spread
+            is_close = variance <= _CANCELLATION * spread + least_variance
             left_out += is_close
             # A certain margin of 1 has no loss and no slope.
             means[j] = 1.0 if is_close else upper_mean - lower_means[j]

@@ -12,11 +12,16 @@ from ..numerics import Array
 from .labels import two_classes
 from .tracing import Traceable
 
+# In widths of the range.
+_FARTHEST_RANGE = 1e11
+
 
 def usable_variance(labels: np.ndarray) -> float:
     """1 for labels that are constant but for rounding."""
-    variance = float(labels.var())
-    return variance if variance > 1e-20 * float((labels**2).mean()) else 1.0
+    size = float(np.abs(labels).max())
+    if size == 0 or (labels / size).std() < 1e-10:
+        return 1.0
+    return checks.scale("The labels' deviation", size * (labels / size).std()) ** 2
 
 
 class Numbers(Traceable):
@@ -26,7 +31,7 @@ class Numbers(Traceable):
 
     def __init__(self, centre: float, label_range: Any) -> None:
         self.centre = centre
-        self.range = None if label_range is None else _checked_range(label_range)
+        self.range = None if label_range is None else _checked_range(label_range, centre)
 
     def targets(self, name: str, labels: Any) -> np.ndarray:
         values = checks.finite_array(name, labels, ndim=1)
@@ -146,8 +151,14 @@ class Signs(Traceable):
         return {"test_error_mean": float(np.mean((scores >= 0) != (targets > 0)))}
 
 
-def _checked_range(label_range: Any) -> np.ndarray:
+def _checked_range(label_range: Any, centre: float) -> np.ndarray:
     ends = checks.finite_array("label_range", label_range, ndim=1)
     if len(ends) != 2 or ends[0] >= ends[1]:
         raise ValueError(f"label_range must be (low, high) with low < high, not {label_range!r}.")
+    width = checks.scale("The width of label_range", ends[1] - ends[0])
+    if max(np.abs(ends).max(), abs(centre)) > _FARTHEST_RANGE * width:
+        raise ValueError(
+            f"label_range is only {width:g} wide, which rounding blurs at the size of its ends or "
+            "of the centre. Subtract a constant from the labels."
+        )
     return ends

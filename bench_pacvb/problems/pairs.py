@@ -7,6 +7,7 @@ import numpy as np
 
 from ..numerics import blocks
 from .capabilities import ExpectedRisk
+from .magnitudes import near_unit_size
 from .margins import summed_over_rows, weighted_products
 from .normal import Normal, times_root
 from .normal_margins import pair_sums
@@ -15,6 +16,10 @@ TIE = 0.5
 # A block of pairs stays in the cache, unless its products would then be too thin to be fast.
 _BLOCK_PAIRS = 2**16
 _LEAST_BLOCK_ROWS = 8
+_ROUNDING = 4 * np.finfo(np.float64).eps
+_LEAST_SCORE = 4 * np.finfo(np.float64).smallest_subnormal
+# Below, a variance has lost digits to underflow.
+_LEAST_VARIANCE = 1e-280
 
 
 class Pairs:
@@ -34,11 +39,13 @@ class Pairs:
             - self.negatives[rng.permutation(second)[shifted % second]]
         )
 
-    def random_differences(self, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
-        """x₊ − x₋ for `count` independent pairs, in blocks."""
+    def random_pairs(
+        self, count: int, rng: np.random.Generator
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """x₊ and x₋ for `count` independent pairs, in blocks."""
         for block in blocks(count, self.positives.shape[1]):
             size = block.stop - block.start
-            yield rng.choice(self.positives, size) - rng.choice(self.negatives, size)
+            yield rng.choice(self.positives, size), rng.choice(self.negatives, size)
 
     def thinned(self, budget: int, rng: np.random.Generator) -> list["Pairs"]:
         """About `budget` pairs: those within each of some random groups that cover all rows."""
@@ -54,6 +61,10 @@ class Pairs:
         """The positives, then the negatives. Differences ignore a shift, and these cancel less."""
         return np.concatenate([self.positives, self.negatives]) - self.negatives.mean(axis=0)
 
+    @cached_property
+    def _column_sizes(self) -> np.ndarray:
+        return np.maximum(np.abs(self.positives).max(axis=0), np.abs(self.negatives).max(axis=0))
+
     def expected_sums(self, loss: str, normal: Normal, weight: float) -> Iterator[ExpectedRisk]:
         """Terms that add up to `weight` times the pairs' expected losses, with the gradients."""
         rows, count = self._centred, len(self.positives)
@@ -62,27 +73,46 @@ class Pairs:
         scores, slopes = np.empty((2, len(rows))), np.zeros((2, len(rows)))
         rows.dot(normal.mean, out=scores[0])
         np.vecdot(white, white, out=scores[1])
+        rounding = _score_rounding(normal)
+        least = float(self._column_sizes @ rounding) ** 2 + _LEAST_VARIANCE
         partners, value = np.empty((count, normal.dimension)), 0.0
         length = max(_LEAST_BLOCK_ROWS, _BLOCK_PAIRS // len(self.negatives))
         for start in range(0, count, length):
             block = slice(start, min(start + length, count))
             cells = white[block].dot(white[count:].T)
-            total, left_out = pair_sums(loss == "hinge", start, cells, scores, slopes)
+            total, left_out = pair_sums(loss == "hinge", start, cells, scores, slopes, least)
             if left_out:
                 i, j = np.nonzero(np.isnan(cells))
                 cells[i, j] = 0
                 for part in blocks(len(i), normal.dimension):
-                    differences = self.positives[start + i[part]] - self.negatives[j[part]]
-                    yield summed_over_rows(loss, differences, TIE, normal, weight)
+                    upper, lower = self.positives[start + i[part]], self.negatives[j[part]]
+                    yield summed_over_pairs(loss, upper, lower, normal, weight)
             value += total
-            cells.dot(rows[count:], out=partners[block])
+            cells.dot(white[count:], out=partners[block])
         slopes *= weight
-        weighted = rows * slopes[1, :, None]
+        weighted = white * slopes[1, :, None]
         weighted[:count] -= 2 * weight * partners
-        by_covariance = weighted_products(normal, rows, weighted)
+        by_covariance = weighted_products(normal, white, weighted)
         if not normal.is_diagonal:
             by_covariance = (by_covariance + by_covariance.T) / 2
         yield ExpectedRisk(weight * value, slopes[0].dot(rows), by_covariance)
+
+
+def _score_rounding(normal: Normal) -> np.ndarray:
+    """How much a unit of each column may add to the rounding of a draw's score."""
+    return _ROUNDING * (np.abs(normal.mean) + np.sqrt(normal.variances))
+
+
+def summed_over_pairs(
+    loss: str, upper: np.ndarray, lower: np.ndarray, normal: Normal, weight: float = 1.0
+) -> ExpectedRisk:
+    """Of the pairs (upper[i], lower[i]). Rows whose scores differ by rounding at most are tied."""
+    differences, rounding = upper - lower, _score_rounding(normal)
+    if loss == "zero-one":
+        blur = np.maximum(np.abs(upper), np.abs(lower)) @ rounding + _LEAST_SCORE
+        differences[np.abs(differences) @ (rounding / _ROUNDING) < blur] = 0
+        differences = near_unit_size(differences)
+    return summed_over_rows(loss, differences, TIE, normal, weight)
 
 
 def expected_pair_risk(groups: list[Pairs], loss: str, normal: Normal) -> ExpectedRisk:

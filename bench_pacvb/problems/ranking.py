@@ -14,10 +14,10 @@ from .base import Average
 from .bucketed_risks import summed_pair_losses
 from .capabilities import ExpectedRisk
 from .linear import LinearProblem
-from .margins import MarginSteering, summed_over_rows
+from .margins import MarginSteering
 from .normal import Normal
 from .pair_steering import PairSteering
-from .pairs import TIE, Pairs, expected_pair_risk
+from .pairs import TIE, Pairs, expected_pair_risk, summed_over_pairs
 from .sorted_risks import misordered_pairs, summed_pair_hinge
 from .tracing import batched_on_host, random_indices, suits_the_host
 
@@ -89,7 +89,7 @@ class Ranking(LinearProblem):
         return self._pairs.balanced_differences(count, random_stream(0, "balanced pairs"))
 
     def random_margin_rows(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        return np.concatenate(list(self._pairs.random_differences(count, rng)))
+        return np.concatenate([up - down for up, down in self._pairs.random_pairs(count, rng)])
 
     def margin_moments(self) -> np.ndarray:
         upper, lower = self._pairs.positives, self._pairs.negatives
@@ -115,8 +115,8 @@ class Ranking(LinearProblem):
         loss = self._loss_for(certified)
         if self._pairs.count <= EXACTLY_AVERAGED_PAIRS:
             return Average(float(expected_pair_risk([self._pairs], loss, normal).value))
-        sample = self._pairs.random_differences(SAMPLED_PAIRS, random_stream(0, "fresh pairs"))
-        total = sum(summed_over_rows(loss, rows, TIE, normal).value for rows in sample)
+        sample = self._pairs.random_pairs(SAMPLED_PAIRS, random_stream(0, "fresh pairs"))
+        total = sum(summed_over_pairs(loss, *pairs, normal).value for pairs in sample)
         return Average(float(total / SAMPLED_PAIRS), SAMPLED_PAIRS)
 
     @property

@@ -1,8 +1,8 @@
 """Linear regression: the prediction is centre + ⟨θ,x⟩."""
 
 import copy
-from collections.abc import Callable, Mapping
-from functools import cache, partial
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import jax.numpy as jnp
@@ -20,8 +20,8 @@ from ..posteriors.gaussian import Gaussian
 from .base import Assessment, Average, Baseline, Predictor, Problem
 from .capabilities import Continuous, Differentiable, ExpectedRisk, Solvable
 from .clipped import expected_clipped_loss
-from .margins import summed_losses
-from .normal import GaussianPrior, Normal
+from .margins import summed_losses, weighted_products
+from .normal import GaussianPrior, Normal, times_root
 from .outcomes import Numbers, usable_variance
 from .sparse_prior import SparsePrior
 from .tracing import batched, random_indices
@@ -116,16 +116,21 @@ class Regression(Problem, Continuous, Differentiable):
     def gaussian_objective(self, seed: Seed) -> Callable[[Normal], ExpectedRisk]:
         if self.loss == "clipped":
             return self._expected_clipped
+        return self._expected_squared
+
+    def _expected_squared(self, normal: Normal) -> ExpectedRisk:
         rows = self.few_inputs
-        gram = cache(lambda: rows.T @ rows)  # a diagonal family never needs its d² cells
+        residuals, white = rows @ normal.mean - self.few_targets, times_root(rows, normal.root)
+        value = residuals @ residuals + (white**2).sum()
+        return ExpectedRisk(value, 2 * residuals @ rows, weighted_products(normal, white, white))
 
-        def expected_squared(normal: Normal) -> ExpectedRisk:
-            residuals = rows @ normal.mean - self.few_targets
-            value = residuals @ residuals + (normal.whitened_rows(rows) ** 2).sum()
-            by_covariance = np.einsum("ij,ij->j", rows, rows) if normal.is_diagonal else gram()
-            return ExpectedRisk(value, 2 * residuals @ rows, by_covariance)
-
-        return expected_squared
+    def convex_twins(self, worth: Callable[[float], bool]) -> Iterator[Self]:
+        """The loss without its clipping."""
+        if self.loss == "clipped":
+            twin = self.with_lam(self.lam / self.outcome.width**2)
+            twin.loss = "squared"
+            twin._store(self.inputs, self.targets)
+            yield twin
 
     def _expected_clipped(self, normal: Normal) -> ExpectedRisk:
         loss = partial(expected_clipped_loss, *self.outcome.centred_range)
@@ -135,9 +140,12 @@ class Regression(Problem, Continuous, Differentiable):
         expected = self._expected_clipped if certified else self.gaussian_objective(0)
         return Average(float(expected(normal).value))
 
+    @property
+    def has_gaussian_posterior(self) -> bool:
+        return self.loss == "squared" and isinstance(self.prior, GaussianPrior)
+
     def withholds(self, capability: object) -> str | None:
-        is_conjugate = self.loss == "squared" and isinstance(self.prior, GaussianPrior)
-        if capability is Solvable and not is_conjugate:
+        if capability is Solvable and not self.has_gaussian_posterior:
             return "regression has one only for the squared loss under a Gaussian prior"
         return None
 

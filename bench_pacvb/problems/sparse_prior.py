@@ -20,7 +20,7 @@ class SparsePrior(Traceable):
 
     def __init__(self, dimension: int, tau: float) -> None:
         self.dimension = checks.whole_number("dimension", dimension)
-        self.tau = checks.positive_number("tau", tau)
+        self.tau = checks.scale("tau", tau)
         self.log_constant = dimension * math.log(2 / (math.pi * self.tau))
 
     def log_density(self, theta: Array) -> Array:

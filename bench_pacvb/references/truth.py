@@ -49,8 +49,8 @@ def truth_of(problem: Problem) -> Truth | None:
     if is_solvable(problem) and not is_costly:
         with suppress(Unsupported):
             exact = exact_posterior(problem)
-            assert exact.free_energy is not None
-            return Truth(-exact.free_energy, exact.risk, predictive_of(exact).tolist())
+            if exact.free_energy is not None:
+                return Truth(-exact.free_energy, exact.risk, predictive_of(exact).tolist())
     return _stored().get(problem_hash(problem))
 
 
