@@ -137,6 +137,12 @@ def test_a_risk_that_calls_back_to_the_host_reads_its_own_problem():
         assert compiled_log_posterior(OnHost(series)) == pytest.approx(-10 * value**2)
 
 
+def test_a_risk_may_hand_its_own_problem_to_compiled_code():
+    problem = Location(np.ones(4))
+    problem.read = lambda _: jax.jit(lambda own: own.store)(problem)
+    assert compiled_log_posterior(problem) == pytest.approx(-10)
+
+
 class Outputs(Location):
     classes = np.array([0, 1])
 
@@ -156,6 +162,20 @@ def test_scores_with_a_third_axis(rows, outputs, rng):
     for axes in [(1, 0, 2), (0, 2, 1), (2, 0, 1)]:
         with pytest.raises(ValueError, match=r"Outputs\.scores must have shape \(draws, examples"):
             bp.Particles(Outputs(axes, len), theta, np.log(weights)).predict(X)
+
+
+def test_a_saved_posterior_keeps_the_third_axis(rng, tmp_path):
+    @bp.register_problem("outputs")
+    class Saved(Outputs):
+        def __init__(self, inputs, labels):
+            super().__init__((0, 1, 2), len)
+
+        def blank(self):
+            return None, None, {}
+
+    X, theta = rng.normal(size=(20, 3)), rng.normal(size=(20, 1))
+    bp.save(bp.Particles(Saved(None, None), theta, np.zeros(20)), tmp_path / "saved.npz")
+    np.testing.assert_allclose(bp.load(tmp_path / "saved.npz").predict(X), theta.mean() * X)
 
 
 class Faulty(Location, Differentiable):

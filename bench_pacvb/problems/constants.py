@@ -47,7 +47,7 @@ class Constant:
 
 
 def _key(value: Any) -> Hashable:
-    kind = type(value)
+    kind: Any = type(value)
     if kind in _IMMUTABLE:
         return kind, value
     if kind is float:

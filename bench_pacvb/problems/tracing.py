@@ -3,6 +3,7 @@
 import functools
 import hashlib
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -14,6 +15,8 @@ from .constants import Constant
 T = TypeVar("T", bound="Traceable")
 
 _HOST_TEMPORARIES = 2
+# A method may hand its own problem to compiled code, which must not start another trace of it.
+_is_digesting = ContextVar("is_digesting", default=False)
 
 
 class Traceable:
@@ -68,6 +71,7 @@ def _flatten(item: Traceable) -> tuple[list[Any], _Layout]:
     programs = tuple(
         _program_digest(_unflatten(type(item), layout, leaves), method, shape)
         for method, shape in item._programs()
+        if not _is_digesting.get()
     )
     return leaves, layout._replace(programs=programs)
 
@@ -82,10 +86,13 @@ def _unflatten(cls: type[T], layout: _Layout, leaves: Any) -> T:
 def _program_digest(item: Traceable, method: str, shape: tuple[int, ...]) -> bytes | None:
     """Of a fresh trace, which holds whatever the method reads from a global or from its class."""
     fresh = jax.jit(lambda item, theta: getattr(item, method)(theta))
+    token = _is_digesting.set(True)
     try:
         program = fresh.lower(item, np.zeros(shape)).as_text()
     except Exception:  # a method that cannot be traced is never compiled, so never stale
         return None
+    finally:
+        _is_digesting.reset(token)
     return hashlib.sha256(program.encode()).digest()
 
 
