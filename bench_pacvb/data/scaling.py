@@ -4,17 +4,21 @@ A certificate needs a prior that does not depend on the certified rows. These st
 prior means, so they are fitted on rows set aside for that.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from .. import checks
+from ..memory import memory_limit, shortage
 from .dataset import Dataset
 
 # The prior rows know a rare feature's spread poorly, so its scaled values can be huge.
 CLIP = 10.0
+# So far out that a model stays linear in its user's units, on any but a mistyped value.
+_DISTANT_CLIP = 1000.0
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,9 @@ class Scaling:
     levels: dict[int, list[float]]
     mean: list[float]
     spread: list[float]
+    #: The output columns that are 0 on every row.
+    zeroed: tuple[int, ...] = ()
+    clip: float = CLIP
 
     @classmethod
     def of(cls, dataset: Dataset, prior_rows: np.ndarray) -> Self:
@@ -32,22 +39,68 @@ class Scaling:
 
     @classmethod
     def fitted(cls, rows: np.ndarray, categorical: Sequence[int] = ()) -> Self:
-        levels = {}
-        for column in categorical:
-            seen = np.unique(rows[~np.isnan(rows[:, column]), column]).tolist()
-            levels[column] = seen[1:] if len(seen) == 2 else seen
-        seen = np.ma.masked_invalid(_encoded(rows, levels))
-        varies = (seen.max(axis=0) > seen.min(axis=0)).filled(False)
-        # In a power of two near each column's size, where no square overflows or underflows.
-        units = np.ldexp(0.5, np.frexp(np.abs(seen).max(axis=0).filled(1.0))[1])
-        seen = np.ma.array(seen.data / units, mask=seen.mask)
-        spread = np.where(varies, units * seen.std(axis=0).filled(1.0), 1.0)
-        return cls(levels, (units * seen.mean(axis=0).filled(0.0)).tolist(), spread.tolist())
+        """For suites. A column that is constant on `rows` is centred, and keeps its units."""
+        seen = {index: np.unique(_present(rows[:, index])).tolist() for index in categorical}
+        mean, deviation = _moments(rows, seen)
+        return cls(seen, mean.tolist(), np.where(deviation > 0, deviation, 1.0).tolist())
+
+    @classmethod
+    def unit_free(cls, rows: np.ndarray, levels: Mapping[int, Sequence[float]]) -> Self:
+        """Gives the same output after any increasing affine map of a numeric column.
+
+        So a column that is constant on `rows` becomes 0. The exception is the indicator of a
+        category in `levels` that `rows` lack, which is scaled as if one of them had it.
+        """
+        mean, deviation = _moments(rows, levels)
+        is_indicator = np.repeat(
+            [index in levels for index in range(rows.shape[1])], _widths(rows.shape[1], levels)
+        )
+        deviation[is_indicator & (mean == 0)] = len(rows) ** -0.5
+        zeroed = tuple(np.flatnonzero(deviation == 0).tolist())
+        spread = np.where(deviation > 0, deviation, 1.0)
+        spread[is_indicator] = spread[is_indicator].clip(min=1 / CLIP)
+        kept = {index: list(values) for index, values in levels.items()}
+        return cls(kept, mean.tolist(), spread.tolist(), zeroed, _DISTANT_CLIP)
+
+    @classmethod
+    def unscaled(cls, columns: int, levels: Mapping[int, Sequence[float]]) -> Self:
+        """Encodes the categories, and leaves every number as it is."""
+        width = sum(_widths(columns, levels))
+        kept = {index: list(values) for index, values in levels.items()}
+        return cls(kept, [0.0] * width, [1.0] * width, clip=float(np.finfo(float).max))
 
     def __call__(self, inputs: Any) -> np.ndarray:
         """Centre, scale and clip each column. A missing cell gets the mean."""
-        scaled = (_encoded(_table(inputs), self.levels) - self.mean) / self.spread
-        return np.clip(np.nan_to_num(scaled, nan=0.0), -CLIP, CLIP)
+        scaled = _encoded(_table(inputs), self.levels)
+        with np.errstate(over="ignore"):  # it is clipped
+            scaled -= self.mean
+            scaled /= self.spread
+        scaled[np.isnan(scaled)] = 0.0
+        scaled[:, self.zeroed] = 0.0
+        return scaled.clip(-self.clip, self.clip, out=scaled)
+
+    def names(self, columns: Sequence[str], categories: Sequence[Any]) -> list[str]:
+        """The output's columns. `categories[i][code]` names a category of the i-th input column."""
+        names = []
+        for index, name in enumerate(columns):
+            if index in self.levels:
+                names += [f"{name}={categories[index][int(code)]}" for code in self.levels[index]]
+            else:
+                names.append(name)
+        return names
+
+    def to_original_units(self, has_intercept: bool) -> sparse.csr_array:
+        """The matrix from coefficients of the output to those of unscaled columns and indicators.
+
+        With `has_intercept`, the first of each is the intercept.
+        """
+        factors = 1 / np.array(self.spread)
+        factors[list(self.zeroed)] = 0.0
+        slopes = sparse.diags_array(factors, format="csr")
+        if not has_intercept:
+            return slopes
+        shifts = -(factors * self.mean)[None]
+        return sparse.block_array([[np.ones((1, 1)), shifts], [None, slopes]], format="csr")
 
 
 def _table(inputs: Any) -> np.ndarray:
@@ -60,14 +113,63 @@ def _table(inputs: Any) -> np.ndarray:
     return table
 
 
-def _encoded(table: np.ndarray, levels: dict[int, list[float]]) -> np.ndarray:
+def _present(column: np.ndarray) -> np.ndarray:
+    return column[~np.isnan(column)]
+
+
+def _widths(columns: int, levels: Mapping[int, Sequence[float]]) -> list[int]:
+    return [len(levels[index]) if index in levels else 1 for index in range(columns)]
+
+
+def _places(columns: int, levels: Mapping[int, Sequence[float]]) -> Iterator[tuple[int, slice]]:
+    """Each input column, with the output columns that it becomes."""
+    start = 0
+    for index, width in enumerate(_widths(columns, levels)):
+        yield index, slice(start, start + width)
+        start += width
+
+
+def _encoded(table: np.ndarray, levels: Mapping[int, Sequence[float]]) -> np.ndarray:
+    """A new array."""
     if not levels:
-        return table
-    parts = [
-        np.where(np.isnan(column), np.nan, column == levels[index]) if index in levels else column
-        for index, column in enumerate(table.T[..., None])
-    ]
-    return np.hstack(parts)
+        return table.copy(order="K")
+    shape = len(table), sum(_widths(table.shape[1], levels))
+    if (needed := 8.0 * shape[0] * shape[1]) > memory_limit():
+        raise ValueError(
+            f"With a column for each category, the {shape[0]:,} × {shape[1]:,} table "
+            f"{shortage(needed)}. Merge rare categories, or leave such a column out."
+        )
+    encoded = np.empty(shape)
+    for index, place in _places(table.shape[1], levels):
+        column = table[:, index, None]
+        encoded[:, place] = column == levels[index] if index in levels else column
+        encoded[np.isnan(column[:, 0]), place] = np.nan
+    return encoded
+
+
+def _moments(
+    rows: np.ndarray, levels: Mapping[int, Sequence[float]]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and deviation of each output column's present cells. Indicators are only counted."""
+    widths = _widths(rows.shape[1], levels)
+    mean, deviation = (np.repeat(each, widths) for each in _moments_of_numbers(rows))
+    for index, place in _places(rows.shape[1], levels):
+        if index in levels:
+            codes = np.sort(_present(rows[:, index]))
+            counts = codes.searchsorted(levels[index], "right") - codes.searchsorted(levels[index])
+            mean[place] = shares = counts / max(len(codes), 1)
+            deviation[place] = np.sqrt(shares * (1 - shares))
+    return mean, deviation
+
+
+def _moments_of_numbers(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    seen = np.ma.masked_invalid(rows)
+    varies = (seen.max(axis=0) > seen.min(axis=0)).filled(False)
+    # In a power of two near each column's size, where no square overflows or underflows.
+    units = np.ldexp(0.5, np.frexp(np.abs(seen).max(axis=0).filled(1.0))[1])
+    seen = np.ma.array(seen.data / units, mask=seen.mask)
+    deviation = np.where(varies, units * seen.std(axis=0).filled(1.0), 0.0)
+    return units * seen.mean(axis=0).filled(0.0), deviation
 
 
 def prepared(dataset: Dataset, prior_rows: np.ndarray) -> np.ndarray:

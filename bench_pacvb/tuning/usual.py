@@ -1,0 +1,71 @@
+"""The fit that users get by default, from `bench-pacvb fit` and from the estimators."""
+
+from typing import Any
+
+from ..backend import configure
+from ..fitting import fit
+from ..posteriors.base import Posterior
+from ..problems.base import Problem
+from ..problems.capabilities import GaussianClosedForm
+from ..problems.normal import GaussianPrior
+from .tune import tune
+
+#: The share of the examples that prepare the features and inform the prior.
+PRIOR_FRACTION = 0.5
+
+_LARGEST_DEFAULT_FULL = 300
+# A search makes some sixty fits, which only these make in a moment.
+_OWN_GUIDES = ("vb-full", "vb-diagonal", "vb-isotropic", "vb-fixed", "vb-cavi")
+
+
+def usual_backend(problem: Problem) -> str:
+    if not problem.offers(GaussianClosedForm):
+        return "vb-cavi"
+    return "vb-full" if problem.dimension <= _LARGEST_DEFAULT_FULL else "vb-diagonal"
+
+
+def usual_fit(
+    problem: Problem,
+    backend: str,
+    *,
+    teacher: Problem | None = None,
+    lam: float | str | None = None,
+    eps: float = 0.05,
+    seed: int = 0,
+    effort: float = 1.0,
+    progress: bool = False,
+    **settings: Any,
+) -> Posterior:
+    """Centre the prior on a fit to `teacher`, and choose its variance and λ by the bound.
+
+    `teacher` is the same problem on the prior rows. It is not used where the prior, the backend or
+    the theory needs a centred prior. `lam` is a number or one of `tune`'s rules. None means the
+    bound, or cross-validation where there is no bound. Every later certificate pays for the choice.
+    """
+    arguments = {"seed": seed, "effort": effort, "progress": progress, **settings}
+    if lam == "theory" or not _can_be_informed(problem, backend, settings):
+        teacher = None
+    if teacher is None and not isinstance(lam, str):
+        if lam is not None:
+            return fit(problem.with_lam(lam), backend, **arguments)
+        # On a matrix, the λ with the best bound is too low to learn the factors.
+        if not problem.offers(GaussianClosedForm):
+            return fit(problem.with_lam(problem.usual_lam), backend, **arguments)
+    rule = "bound" if problem.certificate_refusal is None else "cv"
+    return tune(
+        problem,
+        backend,
+        by=lam if isinstance(lam, str) else rule,
+        lams=None if lam is None or isinstance(lam, str) else [problem.with_lam(lam).lam],
+        informed=teacher,
+        guide=backend if backend in _OWN_GUIDES else usual_backend(problem),
+        eps=eps,
+        **arguments,
+    )
+
+
+def _can_be_informed(problem: Problem, backend: str, settings: dict[str, Any]) -> bool:
+    if not isinstance(problem.prior, GaussianPrior):
+        return False
+    off_centre = problem.with_prior(problem.prior.variance, 1.0)
+    return configure(backend, settings).refusal(off_centre) is None

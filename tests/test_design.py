@@ -1,0 +1,88 @@
+"""How a table of numbers and categories becomes a linear model's rows."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import bench_pacvb as bp
+from bench_pacvb.data.scaling import Scaling
+from bench_pacvb.data.splits import split_rows
+from bench_pacvb.files.design import Design, assumptions_on_categories, with_shared_categories
+from bench_pacvb.files.schema import Feature
+from bench_pacvb.memory import limited_to
+from bench_pacvb.tuning.usual import usual_fit
+
+GRADE = Feature(name="grade", categories=["A", "B", "C"])
+NUMBERS = [Feature(name=name) for name in "uvw"]
+
+
+@settings(max_examples=25, derandomize=True, deadline=None)
+@given(st.floats(-40, 40), st.floats(-1e3, 1e3))
+def test_an_affine_map_of_the_columns_cancels(exponent, shift):
+    table = np.random.default_rng(0).normal(size=(30, 3))
+    table[:10, 1], table[::7, 2] = 4.0, np.nan
+    plain, mapped = (
+        Design.fitted(NUMBERS, each[:10], has_intercept=False)(each)
+        for each in (table, (table + shift) * 10**exponent)
+    )
+    np.testing.assert_allclose(mapped, plain, atol=1e-9)
+    assert not plain[:, 1].any()
+
+
+def test_coefficients_in_the_users_units_give_the_same_scores(rng):
+    codes = np.r_[np.arange(399) % 2, 2]
+    table = np.column_stack([rng.normal(50, 9, 400), codes, np.r_[np.ones(399), 5]])
+    design = Design.fitted([NUMBERS[0], GRADE, NUMBERS[1]], table[:300], has_intercept=True)
+    assert design.names == ["intercept", "u", "grade=A", "grade=B", "grade=C", "v"]
+    theta = rng.normal(size=6)
+    raw = np.column_stack([np.ones(400), table[:, 0], np.eye(3)[codes], table[:, 2]])
+    in_units = design.scaling.to_original_units(has_intercept=True) @ theta
+    np.testing.assert_allclose(raw @ in_units, design(table) @ theta, atol=1e-9)
+    assert Design.model_validate_json(design.model_dump_json()) == design
+
+
+@pytest.mark.parametrize("in_prior_rows", [0, 1])
+@pytest.mark.parametrize("prior_fraction", [0.1, 0.5])
+def test_a_category_that_the_prior_rows_lack_is_learned(in_prior_rows, prior_fraction):
+    rows = split_rows(200, 8, 0.2, prior_fraction)
+    table = np.arange(200.0)[:, None] % 2
+    table[np.r_[rows.prior[:in_prior_rows], rows.train[:12], rows.test[:3]]] = 2
+    is_ill = table[:, 0] == 2
+    inputs = Design.fitted([GRADE], table[rows.prior], has_intercept=True)(table)
+    teacher, train = (
+        bp.problem("classification", inputs[part], is_ill[part], classes=(False, True))
+        for part in rows[:2]
+    )
+    posterior = usual_fit(train, "vb-full", teacher=teacher)
+    np.testing.assert_array_equal(posterior.predict(inputs), is_ill)
+    assert "'grade'" in assumptions_on_categories([GRADE], table, rows.prior)[0]
+    assert assumptions_on_categories([GRADE], table, rows.train) == ()
+
+
+def test_only_categories_that_several_examples_share_are_kept():
+    note = Feature(name="note", categories=["one patient's", "rare", "tested", "usual"])
+    table = np.array([0, 0, 0, 1, 3, 3, 3, np.nan, 4, 2, 2, 2])[:, None]
+    (by_rows,), coded = with_shared_categories([note], table, np.arange(9))
+    assert by_rows.categories == ["one patient's", "usual"]
+    np.testing.assert_array_equal(coded[:, 0], [0, 0, 0, 2, 1, 1, 1, np.nan, 2, 2, 2, 2])
+    (by_groups,), _ = with_shared_categories([note], table, np.arange(9), list("aaabcdefghij"))
+    assert by_groups.categories == ["usual"]
+
+
+def test_a_new_category_is_not_read_as_one_of_two_known_ones():
+    scaling = Scaling.fitted(np.array([[0.0], [1.0]]), [0])
+    assert len(np.unique(scaling([[0], [1], [2]]), axis=0)) == 3
+
+
+def test_memory_follows_the_encoded_table_and_has_a_limit():
+    table = np.arange(3000.0)[:, None] % 300
+    tracemalloc.start()
+    encoded = Scaling.fitted(table, [0])(table)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.5 * encoded.nbytes
+    with limited_to(encoded.nbytes / 2), pytest.raises(ValueError, match="Merge rare categories"):
+        Scaling.fitted(table, [0])(table)
