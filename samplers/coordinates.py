@@ -136,8 +136,10 @@ def _margins(table: MarginTable, lam: float, mean: np.ndarray, root: np.ndarray)
         columns[:, part] = (table.rows[chosen] @ root / scales[chosen, None]).T
     padded = np.ones(groups * ROW_GROUP, kind)
     padded[: len(moving)] = offsets[moving]
-    errors = np.append((padded < 0).reshape(groups, ROW_GROUP).sum(axis=1), 0)
-    of_zero_rows = np.broadcast_to(1.0 if is_hinge else table.ties, len(lengths))[lengths == 0]
+    by_row = np.ones(len(lengths)) if table.shares is None else len(lengths) * table.shares
+    weights = np.pad(by_row[moving], (0, len(padded) - len(moving)))
+    errors = np.append((weights * (padded < 0)).reshape(groups, ROW_GROUP).sum(axis=1), 0)
+    of_zero_rows = (by_row * (1.0 if is_hinge else table.ties))[lengths == 0]
     return Margins(
         columns,
         padded,
@@ -145,4 +147,5 @@ def _margins(table: MarginTable, lam: float, mean: np.ndarray, root: np.ndarray)
         lam / len(lengths),
         (_REACH_SAFETY * distances[::ROW_GROUP]) ** 2,
         errors[::-1].cumsum()[::-1] + float(of_zero_rows.sum()),
+        None if table.shares is None else weights,
     )

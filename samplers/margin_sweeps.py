@@ -31,6 +31,8 @@ class Margins(NamedTuple):
     reach: np.ndarray
     #: For each group, and for none: the loss of the rows from there on, while out of reach.
     loss_beyond: np.ndarray
+    #: What each row's loss is multiplied by. None compiles to loops that have no weights.
+    weights: np.ndarray | None = None
 
 
 class Smooth(NamedTuple):
@@ -72,8 +74,15 @@ def _loss(
     shift: float,
     groups: int,
     is_hinge: bool,
+    weights: np.ndarray | None,
 ) -> float:
     factor = columns.dtype.type(shift)
+    if weights is not None:
+        total = 0.0
+        for i in range(groups * ROW_GROUP):
+            margin = cache[slot, i] + factor * columns[j, i]
+            total += weights[i] * (-margin if is_hinge else 1.0) * (margin < 0)
+        return total
     if is_hinge:
         total = 0.0
         for i in range(groups * ROW_GROUP):
@@ -120,7 +129,7 @@ def sweep(
     """
     count, dimension = z.shape
     potentials, log_factors, accepted = np.empty(count), np.zeros(count), np.zeros(dimension)
-    columns, _, is_hinge, unit, reach, loss_beyond = margins
+    columns, _, is_hinge, unit, reach, loss_beyond, weights = margins
     cache = np.empty((_TOGETHER, columns.shape[1]), columns.dtype)
     cached = np.empty(_TOGETHER, np.int64)
     # ‖z‖², a and b of each particle, now and as proposed.
@@ -136,7 +145,9 @@ def sweep(
                 norm, a, b = norm + z[p, j] ** 2, a + square, b + square * variances[j]
             sums[0, slot], sums[1, slot], sums[2, slot] = norm, a, b
             cached[slot] = groups = _extend(cache, slot, margins, z[p], 0, norm)
-            loss = _loss(cache, slot, columns, 0, 0.0, groups, is_hinge) + loss_beyond[groups]
+            loss = (
+                _loss(cache, slot, columns, 0, 0.0, groups, is_hinge, weights) + loss_beyond[groups]
+            )
             potentials[p] = unit * loss + _smooth_part(smooth, norm, a, b)
 
         # Each part of a move is made for all slots in turn, so that the processor overlaps them.
@@ -165,7 +176,7 @@ def sweep(
                         cache, slot, margins, z[first + slot], cached[slot], norm
                     )
             for slot in range(slots):
-                loss = _loss(cache, slot, columns, j, shifts[slot], cached[slot], is_hinge)
+                loss = _loss(cache, slot, columns, j, shifts[slot], cached[slot], is_hinge, weights)
                 proposed[slot] += unit * (loss + loss_beyond[cached[slot]])
             for slot in range(slots):
                 p = first + slot

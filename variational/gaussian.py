@@ -131,7 +131,7 @@ class GaussianVB(bp.Backend):
         # may not, and none smooths a heavy-tailed prior.
         is_smoothed = self.gaussians.can_rescale and isinstance(problem.prior, GaussianPrior)
         first, usual = _FIRST_LAM, problem.usual_lam
-        if _HUGE_LOSS < first_risk * usual / problem.size < math.inf:
+        if _HUGE_LOSS < first_risk * usual / problem.example_count < math.inf:
             first /= first_risk
         elif problem.lam <= (_SMOOTHED_WEIGHT * usual if is_smoothed else first):
             return []
@@ -156,7 +156,9 @@ class FixedVB(GaussianVB):
             checks.positive_number("sigma", self.sigma)
 
     def _member_near(self, start: Normal, problem: Any) -> Normal:
-        return Normal(start.mean, np.full(start.dimension, float(self.sigma or problem.size**-0.5)))
+        return Normal(
+            start.mean, np.full(start.dimension, float(self.sigma or problem.example_count**-0.5))
+        )
 
 
 @dataclass(frozen=True)

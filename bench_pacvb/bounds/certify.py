@@ -124,7 +124,7 @@ class _Draft:
         if t is not None and t >= (limit := formulas.hottest_hinge(n, spread)):
             raise NoBound(f"the hinge bound needs 2vt²c² < N, which here is t < {limit:.4g}")
         hinged = problem if problem.loss == "hinge" else problem.with_loss("hinge")
-        risk, draws = self.posterior.mean_risk(hinged, certified=False)
+        risk, draws = self.posterior.mean_risk(hinged.without_class_weight(), certified=False)
         if draws is not None:
             raise NoBound("the hinge risk is unbounded, and here known only from random draws")
         self.assumptions += [

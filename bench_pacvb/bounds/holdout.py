@@ -8,9 +8,9 @@ from .formulas import binomial_tail, chernoff
 
 
 def holdout_limit(test: Problem, error: float, eps: float) -> float:
-    """The binomial tail where errors are counted, and Chernoff's bound for other losses."""
+    """The binomial tail where errors are counted, and Chernoff's bound for any other mean loss."""
     n = test.independent_examples
-    if test.classes is not None:
+    if test.classes is not None and test.grouping is None:
         return binomial_tail(round(error * n), n, eps)
     return chernoff(min(1.0, max(0.0, error)), n, eps)
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import checks
 from ..registry import DATASETS
+from .groups import Groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +19,8 @@ class Dataset:
 
     `inputs` is a table with a row an example, where NaN marks a missing cell, or a pair
     (rows, cols) of indices into a matrix. `label_range` is known in advance, not read off the
-    labels. The columns at `categorical` hold the numbers of categories.
+    labels. The columns at `categorical` hold the numbers of categories. `groups` has an id for each
+    row, where rows with one id belong together and only the groups are independent.
 
     A set that `is_prepared` is used as it is, with no scaling, intercept or prior rows.
     `true_risks` maps a problem's name to the true certified risk of each θ, on such a set, and
@@ -31,12 +33,15 @@ class Dataset:
     credit: str = ""
     label_range: tuple[float, float] | None = None
     categorical: tuple[int, ...] = ()
+    groups: Any = None
     is_prepared: bool = False
     true_risks: Mapping[str, Callable[[np.ndarray], np.ndarray]] = field(default_factory=dict)
     true_theta: Any = None
     noise_variance: float | None = None
 
     def __post_init__(self) -> None:
+        if self.groups is not None:
+            Groups.of(self.groups, len(self.labels))
         if (self.true_risks or self.true_theta is not None) and not self.is_prepared:
             raise ValueError(
                 "Scaling changes what θ means, so true_theta or true_risks needs is_prepared=True."
@@ -75,4 +80,7 @@ def content_hash(dataset: Dataset) -> str:
             digest.update(np.ascontiguousarray(array, dtype="<f8").data)
         else:
             digest.update(json.dumps(array.tolist(), default=str).encode())
+    if dataset.groups is not None:
+        codes = Groups.of(dataset.groups, len(dataset.labels)).codes
+        digest.update(b"groups" + codes.astype("<i8").tobytes())
     return digest.hexdigest()[:16]

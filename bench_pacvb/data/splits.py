@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..numerics import random_stream
+from .groups import Groups
 
 
 class Rows(NamedTuple):
@@ -34,12 +35,27 @@ class Selection:
 
 
 def split_rows(
-    count: int, seed: int, test_fraction: float = 0.2, prior_fraction: float = 0.1
+    count: int,
+    seed: int,
+    test_fraction: float = 0.2,
+    prior_fraction: float = 0.1,
+    groups: Any = None,
 ) -> Rows:
     """`prior_fraction` is a share of the rows that are not test rows.
 
+    With `groups`, an id for each row, each group stays whole and the fractions count groups.
     The split is not stratified: that would make the training rows depend on each other.
     """
+    if groups is None:
+        return _shuffled(count, "rows", seed, test_fraction, prior_fraction)
+    grouping = Groups.of(groups, count)
+    parts = _shuffled(grouping.count, "groups", seed, test_fraction, prior_fraction)
+    return Rows(*map(grouping.rows_of, parts))
+
+
+def _shuffled(
+    count: int, what: str, seed: int, test_fraction: float, prior_fraction: float
+) -> Rows:
     tests = round(count * test_fraction)
     priors = round((count - tests) * prior_fraction)
     order = random_stream(seed, "split").permutation(count)
@@ -49,13 +65,15 @@ def split_rows(
         rows._asdict().items(), (prior_fraction, 1, test_fraction), strict=True
     ):
         if len(indices) == 0 and share > 0:
-            raise ValueError(f"{count} rows are too few: the split leaves no {part} rows.")
+            raise ValueError(f"{count} {what} are too few: the split leaves no {part} rows.")
     return rows
 
 
-def leading_rows(count: int, first: int) -> Rows:
+def leading_rows(count: int, first: int, groups: Any = None) -> Rows:
     """Train on the `first` rows, and scale on them too. Such a split gives no certificate."""
     if first > count:
         raise ValueError(f"first_rows = {first} is more than the {count} rows that there are.")
     train, test = np.split(np.arange(count), [first])
+    if groups is not None and Groups.of(groups, count).are_cut_by(train):
+        raise ValueError(f"first_rows = {first} puts some rows of a group on each side.")
     return Rows(train, train, test)

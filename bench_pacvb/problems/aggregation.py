@@ -18,6 +18,7 @@ from .base import Assessment, Baseline, Problem
 from .finite_prior import FinitePrior
 from .labels import two_classes
 from .outcomes import Numbers, Signs
+from .shares import mean_over_rows
 
 
 class Aggregation(Problem):
@@ -41,6 +42,7 @@ class Aggregation(Problem):
         loss_bound: float | None = None,
         label_range: tuple[float, float] | None = None,
         classes: Any = None,
+        groups: Any = None,
     ) -> None:
         self._outcome = _outcome(y, loss_bound, label_range, classes)
         self.loss_bound = checks.positive_number(
@@ -54,8 +56,9 @@ class Aggregation(Problem):
             table, targets = self._scores_of(matrix), self._outcome.targets("y", y)
             checks.same_length(predictions=len(table), y=len(targets))
         prior = FinitePrior(table.shape[1], prior_weights)
-        lam = len(table) / self.loss_bound if lam is None else lam
-        super().__init__(prior=prior, size=len(table), lam=lam)
+        super().__init__(prior=prior, size=len(table), lam=lam, groups=groups)
+        if lam is None:
+            self.lam = checks.positive_number("lam (λ)", self.usual_lam)
         self._store(table, targets)
 
     def _scores_of(self, predictions: Any) -> np.ndarray:
@@ -81,7 +84,7 @@ class Aggregation(Problem):
         self._table, self._targets = table, targets
         outcome = self._outcome
         losses = table if outcome is None else outcome.certified_loss(table, targets[:, None])
-        self.risks = losses.mean(axis=0)
+        self.risks = mean_over_rows(losses.T, self.row_shares)
 
     def _keep(self, whole: Self, indices: np.ndarray) -> None:
         self._store(whole._table[indices], whole._targets[indices])
@@ -92,11 +95,11 @@ class Aggregation(Problem):
 
     @property
     def usual_lam(self) -> float:
-        return self.size / self.loss_bound
+        return self.example_count / self.loss_bound
 
     def as_in_theory(self) -> Self:
         log_m = math.log(max(self.dimension, 2))
-        return self.with_lam(math.sqrt(2 * self.size * log_m) / self.loss_bound)
+        return self.with_lam(math.sqrt(2 * self.example_count * log_m) / self.loss_bound)
 
     def risk(self, theta: Array) -> Array:
         return theta @ self.risks
@@ -114,7 +117,7 @@ class Aggregation(Problem):
         In the fitted loss, and for a λ that was fixed before the data were seen.
         """
         complexity = math.log(2 / checks.fraction("eps (ε)", eps)) - self.prior.log_weights.min()
-        return float(self.lam * self.loss_bound**2 / self.size + 2 * complexity / self.lam)
+        return float(self.lam * self.loss_bound**2 / self.example_count + 2 * complexity / self.lam)
 
     def assessment(self, posterior: Posterior, dataset: Dataset, eps: float) -> Assessment:
         if self.choices.notes:
@@ -123,7 +126,11 @@ class Aggregation(Problem):
 
     @property
     def constant_risk(self) -> float | None:
-        return None if self._outcome is None else self._outcome.constant_risk(self._targets)
+        return (
+            None
+            if self._outcome is None
+            else self._outcome.constant_risk(self._targets, self.row_shares)
+        )
 
     @property
     def assumptions(self) -> tuple[str, ...]:
@@ -157,7 +164,7 @@ class Aggregation(Problem):
 
     def prediction_metrics(self, scores: np.ndarray) -> dict[str, float]:
         assert self._outcome is not None
-        return self._outcome.metrics(scores, self._targets)
+        return self._outcome.metrics(scores, self._targets, self.row_shares)
 
     def blank(self) -> tuple[Any, Any, dict[str, Any]]:
         if self._outcome is None:
@@ -170,7 +177,11 @@ class Aggregation(Problem):
         """A prepared set is the matrix itself. Any other gets decision stumps."""
         table = np.asarray(dataset.inputs)
         if "loss_bound" in options:
-            return cls(table[rows.train], **options), cls(table[rows.test], **options)
+            groups = cls._groups_of(dataset, rows, options)
+            train, test = (
+                cls(table[part], **options, **groups(part)) for part in (rows.train, rows.test)
+            )
+            return train, test
         if dataset.is_prepared and (ends := options.get("label_range", dataset.label_range)):
             return cls._on_rows(table, dataset, rows, {**options, "label_range": ends})
         classes, _ = two_classes(dataset.labels, options.get("classes"))

@@ -1,6 +1,7 @@
 """What every problem offers, and `problem`, which builds one by name."""
 
 import copy
+import inspect
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -12,12 +13,14 @@ import numpy as np
 from .. import checks
 from ..backend import Unsupported
 from ..data.dataset import Dataset
+from ..data.groups import Groups
 from ..data.scaling import prepared
 from ..data.splits import Rows
 from ..numerics import Array, Seed
 from ..registry import PROBLEMS
+from .labels import is_positive_class
 from .normal import GaussianPrior
-from .overlap import overlap, row_hashes
+from .overlap import overlap, refuse_shared_groups, row_hashes
 from .plug_ins import is_bundled, keeping_copies
 from .tracing import Traceable
 
@@ -41,6 +44,8 @@ class Choices(NamedTuple):
     notes: tuple[str, ...] = ()
     #: The hashes of the other rows that informed the prior.
     informants: tuple[np.ndarray, ...] = ()
+    #: The keys of their groups.
+    informing_groups: tuple[np.ndarray, ...] = ()
 
 
 #: From checked inputs to their scores.
@@ -81,22 +86,44 @@ class Problem(Traceable, ABC):
     #: True if the score at the posterior's mean is the posterior's mean score.
     has_linear_scores: ClassVar[bool] = False
 
+    #: Each row's share of the certified risk, where groups make the shares differ.
+    row_shares: np.ndarray | None = None
+
     _choices = Choices()
+    _grouping: Groups | None = None
+    #: The label that all rows have, in a problem from `restricted_to`.
+    _only_class: str | None = None
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
         if not is_bundled(cls) and "__init__" in vars(cls):
             cls.__init__ = keeping_copies(cls.__init__)  # type: ignore[method-assign]
 
-    def __init__(self, *, prior: Any, size: int, lam: float | None = None) -> None:
+    def __init__(
+        self, *, prior: Any, size: int, lam: float | None = None, groups: Any = None
+    ) -> None:
         self.prior = prior
         self.size = checks.whole_number("size", size)
-        self.lam = checks.positive_number("lam (λ)", size if lam is None else lam)
+        if groups is not None:
+            self._group(Groups.of(groups, size))
+        usual = size if groups is None else self.example_count
+        self.lam = checks.positive_number("lam (λ)", usual if lam is None else lam)
+
+    def _group(self, grouping: Groups) -> None:
+        self._grouping, self.row_shares = grouping, grouping.shares()
+
+    @property
+    def grouping(self) -> Groups | None:
+        return self._grouping
+
+    @property
+    def example_count(self) -> int:
+        """The rows, or their groups. λ is on this scale."""
+        return self.size if self._grouping is None else self._grouping.count
 
     def __repr__(self) -> str:
-        return (
-            f"<{type(self).__name__}: {self.size} examples, d = {self.dimension}, λ = {self.lam}>"
-        )
+        held = "examples" if self._grouping is None else f"rows in {self._grouping.count} groups"
+        return f"<{type(self).__name__}: {self.size} {held}, d = {self.dimension}, λ = {self.lam}>"
 
     @property
     def has_users_code(self) -> bool:
@@ -142,6 +169,7 @@ class Problem(Traceable, ABC):
             earlier.candidates * choices.candidates,
             earlier.notes + choices.notes,
             earlier.informants + choices.informants,
+            earlier.informing_groups + choices.informing_groups,
         )
         return changed
 
@@ -151,6 +179,9 @@ class Problem(Traceable, ABC):
 
     def refuse_as_other_rows(self, name: str, other: Self) -> None:
         """Catches an overlap of some thirty rows or more, if they were prepared alike."""
+        if self._grouping is not None:
+            keys = self._grouping.keys, *self.choices.informing_groups
+            refuse_shared_groups(name, other.grouping, np.concatenate(keys))
         theirs = row_hashes(*other.examples())
         used = row_hashes(*self.examples()), *self.choices.informants
         if any(overlap(ours, theirs) for ours in used):
@@ -161,10 +192,30 @@ class Problem(Traceable, ABC):
             raise ValueError(f"{name} has the classes {other.classes}, not {self.classes}.")
 
     def subset(self, indices: np.ndarray) -> Self:
-        """The problem on some of its examples, with the same prior and λ per example."""
+        """The problem on some of its rows, with the same prior and λ per example."""
+        if self._grouping is not None and self._grouping.are_cut_by(indices):
+            raise ValueError("A subset must have all the rows of a group, or none.")
+        return self._at_rows(indices)
+
+    def restricted_to(self, label: Any) -> Self:
+        """The problem on the rows of one of its `classes`."""
+        assert self.classes is not None
+        is_positive = is_positive_class("on_class", label, self.classes)
+        name = repr(self.classes.tolist()[is_positive])
+        rows = np.flatnonzero((self.examples()[1] > 0) == is_positive)
+        if len(rows) == 0:
+            raise ValueError(f"None of these {self.size} rows is of the class {name}.")
+        changed = self._at_rows(rows)
+        changed._only_class = name
+        return changed
+
+    def _at_rows(self, indices: np.ndarray) -> Self:
         changed = copy.copy(self)
-        changed.size, changed.lam = len(indices), self.lam * len(indices) / self.size
+        changed.size = len(indices)
+        if self._grouping is not None:
+            changed._group(self._grouping.at(indices))
         changed._keep(self, indices)
+        changed.lam = self.lam * changed.example_count / self.example_count
         return changed
 
     def _keep(self, whole: Self, indices: np.ndarray) -> None:
@@ -173,13 +224,18 @@ class Problem(Traceable, ABC):
 
     @property
     def strata(self) -> np.ndarray:
-        """A group for each example. Folds for cross-validation share out each group evenly."""
+        """A stratum for each row. Folds for cross-validation share out each stratum evenly."""
         return np.zeros(self.size, dtype=bool)
+
+    def telling_groups(self, grouping: Groups) -> np.ndarray:
+        """Whether each group is of the kind that every fold needs: it has the rarest stratum."""
+        strata, counts = np.unique(self.strata, return_counts=True)
+        return grouping.having(self.strata == strata[counts.argmin()])
 
     @property
     def usual_lam(self) -> float:
         """The scale of λ that suits the loss, whatever λ this problem was given."""
-        return float(self.size)
+        return float(self.example_count)
 
     @abstractmethod
     def risk(self, theta: Array) -> Array:
@@ -238,7 +294,7 @@ class Problem(Traceable, ABC):
     @property
     def independent_examples(self) -> int:
         """The N of the bounds."""
-        return self.size
+        return self.example_count
 
     @property
     def constant_risk(self) -> float | None:
@@ -253,7 +309,19 @@ class Problem(Traceable, ABC):
     @property
     def assumptions(self) -> tuple[str, ...]:
         """What a certificate on this problem is about, and what it asks of the data."""
-        return (f"The {self.size} examples are independent and identically distributed.",)
+        count, label = self.example_count, self._only_class
+        if self._grouping is None:
+            which = f"The {count} examples"
+            if label is not None:
+                which = f"Given the labels, the {count} examples of the class {label}"
+            return (f"{which} are independent and identically distributed.",)
+        which, rows = ("", "") if label is None else (f" that have the class {label}", " of it")
+        return (
+            f"The {count} groups{which} are independent and identically distributed, and N counts "
+            f"them. Their {self.size} rows{rows} need not be.",
+            f"A group's loss is the mean over its rows{rows}. The bound is on that of a new group, "
+            "which is not the mean over all rows where groups differ in size.",
+        )
 
     def checked_inputs(self, inputs: Any) -> np.ndarray:
         """New inputs as an array with a row an example."""
@@ -282,15 +350,32 @@ class Problem(Traceable, ABC):
     ) -> tuple[Self, Self | None]:
         labels = np.asarray(dataset.labels)
         checks.same_length(inputs=len(table), labels=len(labels))
+        groups = cls._groups_of(dataset, rows, options)
 
         def build(part: str, indices: np.ndarray) -> Any:
             try:
                 inputs = cls._selected(table, indices)
-                return cls(inputs, labels[indices], **options)  # type: ignore[call-arg]
+                return cls(inputs, labels[indices], **options, **groups(indices))  # type: ignore[call-arg]
             except ValueError as error:
                 raise ValueError(f"On the {len(indices)} {part} rows: {error}") from error
 
         return build("training", rows.train), build("test", rows.test) if len(rows.test) else None
+
+    @classmethod
+    def _groups_of(
+        cls, dataset: Dataset, rows: Rows, options: Mapping[str, Any]
+    ) -> Callable[[np.ndarray], dict[str, Groups]]:
+        """From some of the data set's rows to the option that groups them, if it has groups."""
+        if "groups" in options:
+            raise ValueError("groups belongs to the data set, so that the split can follow it.")
+        if dataset.groups is None:
+            return lambda indices: {}
+        if "groups" not in inspect.signature(cls).parameters:
+            raise ValueError(f"The data set has groups, and {cls.__name__} takes none.")
+        grouping = Groups.of(dataset.groups, len(dataset.labels))
+        if any(map(grouping.are_cut_by, rows)):
+            raise ValueError("The split cuts through a group. Keep the rows of each on one side.")
+        return lambda indices: {"groups": grouping.at(indices)}
 
     @staticmethod
     def _selected(table: np.ndarray, indices: np.ndarray) -> Any:

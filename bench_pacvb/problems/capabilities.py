@@ -59,7 +59,7 @@ class HingeMargins(Protocol):
     """
 
     def random_margin_rows(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Independent draws of a."""
+        """Independent draws of a, each with the chance of its share of the mean."""
 
     def margin_moments(self) -> np.ndarray:
         """The mean square of each coordinate of a."""
@@ -70,6 +70,8 @@ class MarginTable(NamedTuple):
     rows: np.ndarray
     #: The zero-one loss of a zero margin: one number, or one for each row.
     ties: Array
+    #: Each row's share of the mean, unless they are equal.
+    shares: np.ndarray | None = None
 
 
 @runtime_checkable

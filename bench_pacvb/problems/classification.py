@@ -1,8 +1,9 @@
 """Linear classification: predict the positive class when ⟨θ,x⟩ ≥ 0."""
 
+import copy
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -16,6 +17,7 @@ from .linear import LinearProblem
 from .magnitudes import near_unit_size
 from .margins import MarginSteering, summed_over_rows
 from .normal import Normal
+from .shares import mean_over_batch, mean_over_rows, with_class_weight
 from .tracing import as_rows, random_indices, suits_the_host
 
 if TYPE_CHECKING:
@@ -28,6 +30,8 @@ class Classification(LinearProblem):
     benchmark: ClassVar[Mapping[str, Any]] = {"data": "breast"}
     #: What the zero-one loss reads in place of the signed rows, if some are far from unit size.
     rescaled_rows: np.ndarray | None = None
+    #: Each row's share of the fitted risk, where the classes have weights.
+    class_shares: np.ndarray | None = None
 
     def _store(self, inputs: np.ndarray) -> None:
         inputs.flags.writeable = True
@@ -36,6 +40,19 @@ class Classification(LinearProblem):
         if (rescaled := near_unit_size(self.signed_rows)) is not self.signed_rows:
             self.rescaled_rows = rescaled
         self._errors = ErrorCounter(rescaled, ~self.positive)
+        if self._class_weight is not None:
+            self.class_shares = with_class_weight(
+                self.row_shares, self.positive, self._class_weight
+            )
+
+    def without_class_weight(self) -> Self:
+        changed = copy.copy(self)
+        changed._class_weight = None
+        vars(changed).pop("class_shares", None)
+        return changed
+
+    def _shares(self, *, certified: bool = False) -> np.ndarray | None:
+        return self.row_shares if certified or self.class_shares is None else self.class_shares
 
     def _rows_for(self, loss: str) -> Array:
         is_plain = loss == "hinge" or self.rescaled_rows is None
@@ -45,24 +62,36 @@ class Classification(LinearProblem):
         return self.signed_rows * self._signs[:, None], self._signs
 
     def risk(self, theta: Array) -> Array:
-        return self.certified_risk(theta) if self.loss == "zero-one" else super().risk(theta)
+        if self.loss == "zero-one" and self.class_shares is None:
+            return self.certified_risk(theta)
+        if self.loss == "zero-one" and suits_the_host(theta):
+            return self._host_error(theta, self.class_shares)
+        return super().risk(theta)
 
     def certified_risk(self, theta: Array) -> Array:
         if not suits_the_host(theta):
             return super().certified_risk(theta)
-        theta = np.asarray(theta, dtype=np.float64)
-        return (self._errors.count(as_rows(self, theta)) / self.size).reshape(theta.shape[:-1])[()]
+        return self._host_error(theta, self.row_shares)
 
-    def _risk_in(self, loss: str, theta: Array) -> Array:
+    def _host_error(self, theta: Array, shares: np.ndarray | None) -> Array:
+        theta = np.asarray(theta, dtype=np.float64)
+        errors = self._errors.count(as_rows(self, theta), shares)
+        return (errors / self.size if shares is None else errors).reshape(theta.shape[:-1])[()]
+
+    def _mean_loss(self, theta: Array, *, certified: bool) -> Array:
+        loss, shares = self._loss_for(certified), self._shares(certified=certified)
         margins = theta @ self._rows_for(loss).T
         if loss == "hinge":
-            return jnp.maximum(1 - margins, 0).mean(axis=1)
+            return mean_over_rows(jnp.maximum(1 - margins, 0), shares)
         wrong = (margins < 0) | ((margins == 0) & ~self.positive)
+        if shares is not None:
+            return wrong.astype(theta.dtype) @ shares
         return wrong.sum(axis=1, dtype=jnp.int32).astype(theta.dtype) / self.size
 
     def minibatch_risk(self, theta: Array, key: Array, size: int) -> Array:
-        rows = jnp.asarray(self.signed_rows)[random_indices(key, size, self.size)]
-        return jnp.maximum(1 - rows @ theta, 0).mean()
+        chosen = random_indices(key, size, self.size)
+        losses = jnp.maximum(1 - jnp.asarray(self.signed_rows)[chosen] @ theta, 0)
+        return mean_over_batch(losses, self._shares(), chosen)
 
     @property
     def _margin_count(self) -> int:
@@ -72,34 +101,41 @@ class Classification(LinearProblem):
         return self.signed_rows[self._evenly_spread(count)]
 
     def random_margin_rows(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        return self.signed_rows[rng.integers(self.size, size=count)]
+        return self.signed_rows[rng.choice(self.size, count, p=self._shares())]
 
     def margin_moments(self) -> np.ndarray:
-        return np.einsum("ij,ij->j", self.signed_rows, self.signed_rows) / self.size
+        rows, shares = self.signed_rows, self._shares()
+        if shares is None:
+            return np.einsum("ij,ij->j", rows, rows) / self.size
+        return np.einsum("i,ij,ij->j", shares, rows, rows)
 
     def margin_table(self) -> MarginTable:
-        return MarginTable(self.loss, self._rows_for(self.loss), ~self.positive)
+        return MarginTable(self.loss, self._rows_for(self.loss), ~self.positive, self._shares())
 
     def steering(self, frame: Normal) -> MarginSteering:
-        return MarginSteering(self.loss, self._rows_for(self.loss), frame)
+        return MarginSteering(self.loss, self._rows_for(self.loss), frame, self._shares())
 
     def gaussian_objective(self, seed: Seed) -> Callable[[Normal], ExpectedRisk]:
-        return self._expected_risk(self.loss)
+        return self._expected_risk(certified=False)
 
     def gaussian_risk(self, normal: Normal, *, certified: bool) -> Average:
-        return Average(float(self._expected_risk(self._loss_for(certified))(normal).value))
+        return Average(float(self._expected_risk(certified=certified)(normal).value))
 
-    def _expected_risk(self, loss: str) -> Callable[[Normal], ExpectedRisk]:
+    def _expected_risk(self, *, certified: bool) -> Callable[[Normal], ExpectedRisk]:
+        loss, shares = self._loss_for(certified), self._shares(certified=certified)
+        weight = 1 / self.size if shares is None else shares
         ties = (~self.positive).astype(float)
-        return partial(summed_over_rows, loss, self._rows_for(loss), ties, weight=1 / self.size)
+        return partial(summed_over_rows, loss, self._rows_for(loss), ties, weight=weight)
 
     @property
     def assumptions(self) -> tuple[str, ...]:
-        return ("The certified loss is the zero-one loss.", *super().assumptions)
+        unweighted = "" if self._class_weight is None else ", without the class weights of the fit"
+        return (f"The certified loss is the zero-one loss{unweighted}.", *super().assumptions)
 
     @property
     def constant_risk(self) -> float:
-        return float(min(self.positive.mean(), 1 - self.positive.mean()))
+        share = float(mean_over_rows(self.positive, self.row_shares))
+        return max(0.0, min(share, 1 - share))
 
     @property
     def classes(self) -> np.ndarray:
@@ -113,9 +149,13 @@ class Classification(LinearProblem):
         return with_ones(table)
 
     def prediction_metrics(self, scores: np.ndarray) -> dict[str, float]:
-        return {"test_error_mean": float(np.mean((scores >= 0) != self.positive))}
+        wrong = (scores >= 0) != self.positive
+        metrics = {"test_error_mean": float(mean_over_rows(wrong, self.row_shares))}
+        if self.class_shares is None:
+            return metrics
+        return {"test_error_weighted": float(wrong @ self.class_shares)} | metrics
 
     def test_metrics(self, posterior: "Posterior") -> dict[str, float]:
         by_vote = posterior.positive_share(self.examples()[0]) >= 0.5
-        vote = {"test_error_vote": float(np.mean(by_vote != self.positive))}
+        vote = {"test_error_vote": float(mean_over_rows(by_vote != self.positive, self.row_shares))}
         return super().test_metrics(posterior) | vote

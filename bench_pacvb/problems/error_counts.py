@@ -22,7 +22,8 @@ class ErrorCounter:
     def _unit_rows(self) -> np.ndarray:
         return _unit(self._rows)
 
-    def count(self, theta: np.ndarray) -> np.ndarray:
+    def count(self, theta: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        """Each error counts as 1, or as the weight of its row."""
         theta = np.ascontiguousarray(theta)
         unit, errors = _unit(theta), np.zeros(len(theta))
         for first in range(0, len(theta), _TILE_THETAS):
@@ -32,7 +33,8 @@ class ErrorCounter:
                 tile = slice(top, top + height)
                 rounded = unit[some] @ self._unit_rows[tile].T
                 exact = theta[some], self._rows[tile], self._loses_ties[tile]
-                _add_errors(errors[some], rounded, self._doubt, *exact)
+                counted = None if weights is None else weights[tile]
+                _add_errors(errors[some], rounded, self._doubt, *exact, counted)
         return errors
 
 
@@ -63,16 +65,25 @@ def _add_errors(
     theta: np.ndarray,
     rows: np.ndarray,
     loses_ties: np.ndarray,
+    weights: np.ndarray | None,
 ) -> None:
+    """Numba compiles it apart for weights of None, with no trace of the other branches."""
     for p in range(len(theta)):
         wrong = not_right = np.int32(0)
         for i in range(len(rows)):
             wrong = np.int32(wrong + np.int32(rounded[p, i] < -doubt))
             not_right = np.int32(not_right + np.int32(rounded[p, i] <= doubt))
-        errors[p] += wrong
+        if weights is None:
+            errors[p] += wrong
+        else:
+            total = 0.0
+            for i in range(len(rows)):
+                total += weights[i] * (rounded[p, i] < -doubt)
+            errors[p] += total
         for i in range(len(rows) if not_right > wrong else 0):
             if abs(rounded[p, i]) <= doubt:
                 margin = 0.0
                 for j in range(rows.shape[1]):
                     margin += theta[p, j] * rows[i, j]
-                errors[p] += margin < 0 or (margin == 0 and loses_ties[i])
+                if margin < 0 or (margin == 0 and loses_ties[i]):
+                    errors[p] += 1.0 if weights is None else weights[i]

@@ -60,7 +60,9 @@ class Factorization(Problem, Continuous, Differentiable):
         offset_variance: float = 1.0,
         label_range: tuple[float, float] | None = None,
         classes: Any = None,
+        groups: Any = None,
     ) -> None:
+        _refuse_groups(groups)
         self.loss = checks.known_name("loss", loss, ["squared", "hinge"])
         if (classes if loss == "squared" else label_range) is not None:
             raise ValueError("label_range goes with the squared loss, and classes with the hinge.")
@@ -239,6 +241,7 @@ class Factorization(Problem, Continuous, Differentiable):
 
     @classmethod
     def split(cls, dataset: Dataset, rows: Rows, **options: Any) -> tuple[Self, Self]:
+        _refuse_groups(dataset.groups)
         indices, values = checked_indices(dataset.inputs), np.asarray(dataset.labels)
         checks.same_length(rows=len(indices), values=len(values))
         defaults: dict[str, Any] = {"shape": smallest_shape(indices)}
@@ -278,3 +281,11 @@ class Factorization(Problem, Continuous, Differentiable):
         from ..baselines.matrices import MATRIX_BASELINES  # scikit-learn is slow to import
 
         return MATRIX_BASELINES
+
+
+def _refuse_groups(groups: Any) -> None:
+    if groups is not None:
+        raise ValueError(
+            "A matrix takes no groups. Each row and column has factors of its own, so a fit says "
+            "nothing of a new user or item: it is certified on further entries of this matrix."
+        )

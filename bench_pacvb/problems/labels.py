@@ -25,6 +25,15 @@ def two_classes(labels: Any, classes: Any = None) -> tuple[np.ndarray, np.ndarra
     return classes, positive
 
 
+def is_positive_class(name: str, label: Any, classes: np.ndarray) -> bool:
+    """Which class a label names. Text may name a number, as a suite file's keys have to."""
+    pair = classes.tolist()
+    for known in (pair, [str(each) for each in pair]):
+        if np.ndim(label) == 0 and label in known:
+            return known.index(label) == 1
+    raise ValueError(f"{name} names {label!r}, but the classes are {pair}.")
+
+
 def _checked_labels(labels: Any) -> np.ndarray:
     if np.ma.is_masked(labels):
         raise ValueError("y has masked (missing) labels. Remove those rows first.")

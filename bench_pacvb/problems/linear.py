@@ -18,6 +18,7 @@ from .labels import two_classes
 from .magnitudes import near_unit_size, row_exponents, swamped_sizes
 from .margins import LOSSES
 from .normal import GaussianPrior
+from .shares import checked_class_weight
 from .solutions import by_quadrature, on_arcs
 from .tracing import batched
 
@@ -51,13 +52,16 @@ class LinearProblem(Problem, Continuous, Differentiable):
         prior_mean: Any = 0.0,
         classes: Any = None,
         input_norm: float | None = None,
+        groups: Any = None,
+        class_weight: Any = None,
     ) -> None:
         self.loss = checks.known_name("loss", loss, LOSSES)
         inputs = checks.finite_array("X", X, ndim=2)
         self._classes, self.positive = two_classes(y, classes)
         checks.same_length(X=len(inputs), y=len(self.positive))
         prior = GaussianPrior(inputs.shape[1], prior_mean, prior_variance)
-        super().__init__(prior=prior, size=len(inputs), lam=lam)
+        super().__init__(prior=prior, size=len(inputs), lam=lam, groups=groups)
+        self._class_weight = checked_class_weight(class_weight, self._classes)
         self._input_norm = None if input_norm is None else _checked_norm(input_norm, inputs)
         self._store(inputs)
 
@@ -65,6 +69,9 @@ class LinearProblem(Problem, Continuous, Differentiable):
         changed = copy.copy(self)
         changed.loss = checks.known_name("loss", loss, LOSSES)
         return changed
+
+    def without_class_weight(self) -> Self:
+        return self
 
     def _keep(self, whole: Self, indices: np.ndarray) -> None:
         self.positive = whole.positive[indices]
@@ -98,15 +105,15 @@ class LinearProblem(Problem, Continuous, Differentiable):
         """Keep the inputs in the form that the risk needs. They are a copy, free to overwrite."""
 
     @abstractmethod
-    def _risk_in(self, loss: str, theta: Array) -> Array: ...
+    def _mean_loss(self, theta: Array, *, certified: bool) -> Array: ...
 
     @batched
     def risk(self, theta: Array) -> Array:
-        return self._risk_in(self.loss, theta)
+        return self._mean_loss(theta, certified=False)
 
     @batched
     def certified_risk(self, theta: Array) -> Array:
-        return self._risk_in("zero-one", theta)
+        return self._mean_loss(theta, certified=True)
 
     @abstractmethod
     def _margin_rows(self, count: int) -> np.ndarray:

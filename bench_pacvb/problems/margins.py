@@ -33,21 +33,25 @@ def _for_each(tie: Array, count: int) -> np.ndarray:
 
 
 def summed_over_rows(
-    loss: str, rows: np.ndarray, tie: Array, normal: Normal, weight: float = 1.0
+    loss: str, rows: np.ndarray, tie: Array, normal: Normal, weight: Array = 1.0
 ) -> ExpectedRisk:
-    """`weight` times the sum of the rows' mean losses, with its gradients."""
+    """The sum of the rows' mean losses, with its gradients. `weight` may vary by row."""
+    factor, shares = (1.0, weight) if isinstance(weight, np.ndarray) else (weight, None)
     is_hinge, ties, root = loss == "hinge", _for_each(tie, len(rows)), normal.root
     # The copies are writable. Numba would compile again for a posterior's read-only arrays.
     mean, by_mean, by_covariance = normal.mean.copy(), np.zeros(len(root)), np.zeros(root.shape)
     if normal.is_diagonal:
         gradients = by_mean, by_covariance
-        value = diagonal_sums(is_hinge, rows, ties, weight, mean, root.copy(), *gradients)
+        value = diagonal_sums(is_hinge, rows, ties, factor, shares, mean, root.copy(), *gradients)
         return ExpectedRisk(value, *gradients)
     value = 0.0
     for block in blocks(len(rows), len(root)):
         part = rows[block]
         white = times_root(part, root)
-        total, count, concave = full_sums(is_hinge, part, ties[block], weight, mean, white, by_mean)
+        weights = factor, None if shares is None else shares[block]
+        total, count, concave = full_sums(
+            is_hinge, part, ties[block], *weights, mean, white, by_mean
+        )
         value += total
         # NumPy computes only half of a matrix's product with itself.
         by_covariance += white[:count].T.dot(white[:count])
@@ -61,18 +65,21 @@ def summed_losses(
     rows: np.ndarray,
     details: np.ndarray,
     normal: Normal,
-    weight: float,
+    weight: Array,
 ) -> ExpectedRisk:
     """As `summed_over_rows`, for any loss(mean, variance, detail) of the rows' scores."""
+    factor, shares = (1.0, weight) if isinstance(weight, np.ndarray) else (weight, None)
     value, by_mean, by_covariance = 0.0, np.zeros(normal.dimension), np.zeros(normal.root.shape)
     for block in blocks(len(rows), normal.dimension):
         part = rows[block]
         white = times_root(part, normal.root)
         expected = loss(part @ normal.mean, np.einsum("ij,ij->i", white, white), details[block])
+        if shares is not None:
+            expected = ExpectedLoss(*(term * shares[block] for term in expected))
         value += expected.value.sum()
         by_mean += expected.by_mean @ part
         by_covariance += weighted_products(normal, white * expected.by_variance[:, None], white)
-    return ExpectedRisk(weight * value, weight * by_mean, weight * by_covariance)
+    return ExpectedRisk(factor * value, factor * by_mean, factor * by_covariance)
 
 
 def weighted_products(normal: Normal, left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -87,7 +94,9 @@ class MarginSteering(Traceable):
     right for all of them, and float32 safe whatever the units of the data.
     """
 
-    def __init__(self, loss: str, rows: np.ndarray, frame: Normal) -> None:
+    def __init__(
+        self, loss: str, rows: np.ndarray, frame: Normal, shares: np.ndarray | None = None
+    ) -> None:
         self.loss = loss
         white = frame.whitened_rows(rows)
         deviation = np.linalg.norm(white, axis=1)
@@ -96,6 +105,8 @@ class MarginSteering(Traceable):
         self.rows = (white / deviation[:, None]).astype(np.float32)
         self.offsets = np.clip(excess / deviation, -1e30, 1e30).astype(np.float32)
         weights = deviation / len(rows) if loss == "hinge" else np.full(len(rows), 1 / len(rows))
+        if shares is not None:
+            weights *= len(rows) * shares
         self.scale = float(weights.max())
         self.weights = (weights / self.scale).astype(np.float32)
 

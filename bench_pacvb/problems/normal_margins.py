@@ -78,17 +78,28 @@ def fill_losses(
 
 
 @native
+def _weigh(losses: np.ndarray, shares: np.ndarray) -> None:
+    for part in range(len(losses)):
+        for i in range(len(shares)):
+            losses[part, i] *= shares[i]
+
+
+@native
 def diagonal_sums(
     is_hinge: bool,
     rows: np.ndarray,
     ties: np.ndarray,
     weight: float,
+    shares: np.ndarray | None,
     mean: np.ndarray,
     root: np.ndarray,
     by_mean: np.ndarray,
     by_white_variances: np.ndarray,
 ) -> float:
-    """`weight` times the rows' total loss under a diagonal normal. The two gradients start at 0."""
+    """`weight` times the rows' total loss under a diagonal normal. The two gradients start at 0.
+
+    Any `shares` multiply the rows' losses too.
+    """
     count, dimension = rows.shape
     means, variances = np.empty(_BLOCK_ROWS), np.empty(_BLOCK_ROWS)
     losses, total = np.empty((3, _BLOCK_ROWS)), 0.0
@@ -106,6 +117,8 @@ def diagonal_sums(
                 variance_k += (block[k, j] * root[j]) ** 2
             means[i], variances[i], means[k], variances[k] = mean_i, variance_i, mean_k, variance_k
         fill_losses(is_hinge, means[:size], variances, ties[start : start + size], losses)
+        if shares is not None:
+            _weigh(losses, shares[start : start + size])
         subtotal = 0.0
         for i in range(0, size, 2):
             k, weight_k = (i + 1, weight) if i + 1 < size else (i, 0.0)
@@ -128,6 +141,7 @@ def full_sums(
     rows: np.ndarray,
     ties: np.ndarray,
     weight: float,
+    shares: np.ndarray | None,
     mean: np.ndarray,
     white: np.ndarray,
     by_mean: np.ndarray,
@@ -146,6 +160,8 @@ def full_sums(
             variance += white[i, j] ** 2
         means[i], variances[i] = margin, variance
     fill_losses(is_hinge, means, variances, ties, losses)
+    if shares is not None:
+        _weigh(losses, shares)
     total, rising, falling, concave = 0.0, 0, 0, np.empty(white.shape)
     for i in range(count):
         total += losses[0, i]

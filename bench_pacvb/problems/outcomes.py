@@ -10,6 +10,7 @@ import numpy as np
 from .. import checks
 from ..numerics import Array
 from .labels import two_classes
+from .shares import mean_over_rows
 from .tracing import Traceable
 
 # In widths of the range.
@@ -81,8 +82,11 @@ class Numbers(Traceable):
             f"clipped to the label range [{low:g}, {high:g}], which was declared in advance."
         )
 
-    def constant_risk(self, targets: np.ndarray) -> float | None:
-        return None if self.range is None else float(targets.var() / self.width**2)
+    def constant_risk(self, targets: np.ndarray, shares: Array = None) -> float | None:
+        if self.range is None:
+            return None
+        deviations = targets - mean_over_rows(targets, shares)
+        return float(mean_over_rows(deviations**2, shares) / self.width**2)
 
     def usual_lam(self, targets: np.ndarray) -> float:
         """That of a likelihood whose noise has half the labels' variance."""
@@ -92,8 +96,12 @@ class Numbers(Traceable):
         """`scores` include the centre, here and in `metrics`."""
         return scores if self.range is None else scores.clip(*self.range)
 
-    def metrics(self, scores: np.ndarray, targets: np.ndarray) -> dict[str, float]:
-        error = float(np.mean((self.predictions(scores) - self.centre - targets) ** 2))
+    def metrics(
+        self, scores: np.ndarray, targets: np.ndarray, shares: Array = None
+    ) -> dict[str, float]:
+        error = float(
+            mean_over_rows((self.predictions(scores) - self.centre - targets) ** 2, shares)
+        )
         metrics = {"test_rmse": error**0.5}
         if self.range is not None:
             metrics["test_error_mean"] = error / self.width**2
@@ -138,8 +146,8 @@ class Signs(Traceable):
         xi = (shortfall**2 + variance).clip(min=1e-12) ** 0.5
         return targets * (1 + xi) - self.centre, 1 / (4 * xi)
 
-    def constant_risk(self, targets: np.ndarray) -> float:
-        return float(1 - abs(targets.mean())) / 2
+    def constant_risk(self, targets: np.ndarray, shares: Array = None) -> float:
+        return max(0.0, float(1 - abs(mean_over_rows(targets, shares))) / 2)
 
     def usual_lam(self, targets: np.ndarray) -> float:
         return float(len(targets))
@@ -147,8 +155,10 @@ class Signs(Traceable):
     def predictions(self, scores: np.ndarray) -> np.ndarray:
         return self._classes[(scores >= 0).astype(int)]
 
-    def metrics(self, scores: np.ndarray, targets: np.ndarray) -> dict[str, float]:
-        return {"test_error_mean": float(np.mean((scores >= 0) != (targets > 0)))}
+    def metrics(
+        self, scores: np.ndarray, targets: np.ndarray, shares: Array = None
+    ) -> dict[str, float]:
+        return {"test_error_mean": float(mean_over_rows((scores >= 0) != (targets > 0), shares))}
 
 
 def _checked_range(label_range: Any, centre: float) -> np.ndarray:

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtrc
 
+from ..data.groups import Groups
+
 # If two independent sets hold a row twice between them, it is split at most about half the time.
 _CHANCE_OF_A_SPLIT = 0.55
 _IMPLAUSIBLE = 1e-7
@@ -16,6 +18,16 @@ def row_hashes(inputs: Any, labels: np.ndarray) -> np.ndarray:
     table = np.column_stack(inputs) if isinstance(inputs, tuple) else inputs
     frame = pd.DataFrame(table).assign(label=np.asarray(labels, dtype=np.float32).round(6) + 0.0)
     return pd.util.hash_pandas_object(frame, index=False).to_numpy()
+
+
+def refuse_shared_groups(name: str, theirs: Groups | None, used_keys: np.ndarray) -> None:
+    if theirs is None:
+        raise ValueError(f"The fitted problem has groups, so {name} needs groups= too.")
+    if shared := np.isin(theirs.keys, used_keys).sum():
+        raise ValueError(
+            f"{name} shares {shared} of its {theirs.count} groups with the fit or its prior. Keep "
+            "the rows of a group on one side, and give different groups different ids."
+        )
 
 
 def overlap(first: np.ndarray, second: np.ndarray) -> bool:

@@ -39,6 +39,10 @@ class Ranking(LinearProblem):
     _baseline_scoring = "roc_auc"
 
     def _store(self, inputs: np.ndarray) -> None:
+        if self._class_weight is not None:
+            raise ValueError("Ranking takes no class_weight: each pair has one row of each class.")
+        if self._grouping is not None:
+            raise ValueError("Ranking takes no groups.")
         if self.positive.all() or not self.positive.any():
             raise ValueError("y has one class only, but ranking needs pairs from two classes.")
         self.inputs = inputs
@@ -69,7 +73,8 @@ class Ranking(LinearProblem):
         total = summed_pair_losses(loss, scores, self._score_columns, positives)
         return total / self.pair_count
 
-    def _risk_in(self, loss: str, theta: Array) -> Array:
+    def _mean_loss(self, theta: Array, *, certified: bool) -> Array:
+        loss = self._loss_for(certified)
         scores = (self.inputs @ theta.T)[self.first_equal_row].T
         total = summed_pair_hinge if loss == "hinge" else misordered_pairs
         return total(scores, self.positive) / self.pair_count

@@ -23,6 +23,7 @@ from .clipped import expected_clipped_loss
 from .margins import summed_losses, weighted_products
 from .normal import GaussianPrior, Normal, times_root
 from .outcomes import Numbers, usable_variance
+from .shares import mean_over_batch, mean_over_rows
 from .sparse_prior import SparsePrior
 from .tracing import batched, random_indices
 from .true_gradient import TrueGradient
@@ -55,6 +56,7 @@ class Regression(Problem, Continuous, Differentiable):
         tau: float | None = None,
         centre: float = 0.0,
         label_range: tuple[float, float] | None = None,
+        groups: Any = None,
     ) -> None:
         self.loss = checks.known_name("loss", loss, ["squared", "clipped"])
         if loss == "clipped" and label_range is None:
@@ -63,14 +65,17 @@ class Regression(Problem, Continuous, Differentiable):
         inputs, targets = checks.finite_array("X", X, ndim=2), self.outcome.targets("y", y)
         checks.same_length(X=len(inputs), y=len(targets))
         chosen = _prior(prior, inputs.shape[1], prior_mean, prior_variance, tau)
-        super().__init__(prior=chosen, size=len(inputs), lam=lam)
+        super().__init__(prior=chosen, size=len(inputs), lam=lam, groups=groups)
         self._store(inputs, targets)
 
     def _store(self, inputs: np.ndarray, targets: np.ndarray) -> None:
         self.inputs, self.targets = inputs, targets
         if self.loss == "squared":
             # At most d + 1 rows with the same mean squared residual, without a Gram's cancellation.
-            factor = np.linalg.qr(np.column_stack([inputs, targets]), mode="r") / len(inputs) ** 0.5
+            table = np.column_stack([inputs, targets])
+            if self.row_shares is not None:
+                table *= np.sqrt(len(table) * self.row_shares)[:, None]
+            factor = np.linalg.qr(table, mode="r") / len(table) ** 0.5
             self.few_inputs, self.few_targets = factor[:, :-1].copy(), factor[:, -1].copy()
 
     def _keep(self, whole: Self, indices: np.ndarray) -> None:
@@ -91,7 +96,7 @@ class Regression(Problem, Continuous, Differentiable):
     @property
     def usual_lam(self) -> float:
         unit = 1.0 if self.loss == "squared" else self.outcome.width**2
-        return unit * self.outcome.usual_lam(self.targets)
+        return unit * self.outcome.usual_lam(self.targets) * (self.example_count / self.size)
 
     @batched
     def risk(self, theta: Array) -> Array:
@@ -101,14 +106,14 @@ class Regression(Problem, Continuous, Differentiable):
 
     @batched
     def certified_risk(self, theta: Array) -> Array:
-        return self.outcome.certified_loss(theta @ self.inputs.T, self.targets).mean(axis=1)
+        losses = self.outcome.certified_loss(theta @ self.inputs.T, self.targets)
+        return mean_over_rows(losses, self.row_shares)
 
     def minibatch_risk(self, theta: Array, key: Array, size: int) -> Array:
         chosen = random_indices(key, size, self.size)
         loss = self.outcome.loss if self.loss == "squared" else self.outcome.certified_loss
-        return loss(
-            jnp.asarray(self.inputs)[chosen] @ theta, jnp.asarray(self.targets)[chosen]
-        ).mean()
+        losses = loss(jnp.asarray(self.inputs)[chosen] @ theta, jnp.asarray(self.targets)[chosen])
+        return mean_over_batch(losses, self.row_shares, chosen)
 
     def steering(self, frame: Normal) -> TrueGradient:
         return TrueGradient(self, frame)
@@ -134,7 +139,8 @@ class Regression(Problem, Continuous, Differentiable):
 
     def _expected_clipped(self, normal: Normal) -> ExpectedRisk:
         loss = partial(expected_clipped_loss, *self.outcome.centred_range)
-        return summed_losses(loss, self.inputs, self.targets, normal, 1 / self.size)
+        weight = 1 / self.size if self.row_shares is None else self.row_shares
+        return summed_losses(loss, self.inputs, self.targets, normal, weight)
 
     def gaussian_risk(self, normal: Normal, *, certified: bool) -> Average:
         expected = self._expected_clipped if certified else self.gaussian_objective(0)
@@ -170,7 +176,7 @@ class Regression(Problem, Continuous, Differentiable):
 
     @property
     def constant_risk(self) -> float | None:
-        return self.outcome.constant_risk(self.targets)
+        return self.outcome.constant_risk(self.targets, self.row_shares)
 
     @property
     def assumptions(self) -> tuple[str, ...]:
@@ -202,7 +208,7 @@ class Regression(Problem, Continuous, Differentiable):
         return np.zeros((2, self.dimension)), labels, options | {"centre": self.outcome.centre}
 
     def prediction_metrics(self, scores: np.ndarray) -> dict[str, float]:
-        return self.outcome.metrics(scores, self.targets)
+        return self.outcome.metrics(scores, self.targets, self.row_shares)
 
     def truth_metrics(self, predictor: Predictor, dataset: Dataset) -> dict[str, float]:
         if dataset.true_theta is None:
@@ -211,12 +217,14 @@ class Regression(Problem, Continuous, Differentiable):
         misses = predictor(self.inputs) - self.inputs @ dataset.true_theta
         return {
             "estimation_error": float(((slopes - dataset.true_theta) ** 2).sum()),
-            "in_sample_error": float((misses**2).mean()),
+            "in_sample_error": float(mean_over_rows(misses**2, self.row_shares)),
         }
 
     def assessment(self, posterior: Posterior, dataset: Dataset, eps: float) -> Assessment:
         if dataset.true_theta is None or dataset.noise_variance is None or self.loss != "squared":
             return Assessment()
+        if self.grouping is not None:
+            return Assessment(notes=("no in-sample bound, the rows have groups",))
         noiseless = copy.copy(self)
         noiseless._store(self.inputs, self.inputs @ dataset.true_theta - self.outcome.centre)
         return in_sample_assessment(

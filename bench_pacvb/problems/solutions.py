@@ -37,8 +37,8 @@ def on_arcs(problem: Any, rows: np.ndarray) -> Solution:
         directions = _directions(cuts[arc] + widths[arc] * rng.random(count))
         return rng.rayleigh(deviation, size=(count, 1)) * directions
 
-    risk = float(weights @ risks)
-    return Solution(log_z, risk, draw, (nodes, weights), certified_risk=risk)
+    certified = float(weights @ problem.certified_risk(nodes))
+    return Solution(log_z, float(weights @ risks), draw, (nodes, weights), certified)
 
 
 def _refuse_real_slivers(rows: np.ndarray, angles: np.ndarray) -> None:

@@ -29,7 +29,7 @@ def digest(*parts: Any) -> str:
 
 
 class Case(Spec):
-    """A problem on a data set. λ is `lam`, or `lam_per_example` × the training examples."""
+    """A problem on a data set. λ is `lam`, or `lam_per_example` × the training rows or groups."""
 
     problem: str
     data: str

@@ -75,7 +75,7 @@ def _finite(metrics: dict[str, float]) -> dict[str, float]:
 
 def _size_and_time(problem: Problem, timing: Timing) -> dict[str, float]:
     return {
-        "examples": problem.size,
+        "examples": problem.example_count,
         "dimension": problem.dimension,
         "wall_time": timing.wall,
         "cpu_time": timing.cpu,

@@ -34,12 +34,12 @@ def split_cell(cell: Cell, dataset: Dataset) -> Split:
         if case.first_rows is not None or len(rows.prior) == 0:
             raise Unsupported("needs prior rows to inform its prior, and this split has none")
         prior, _ = kind.split(dataset, rows.training_on_prior(), **cell.options)
-    per_example = case.lam_per_example and case.lam_per_example * train.size
+    per_example = case.lam_per_example and case.lam_per_example * train.example_count
     return Split(
         train.with_lam(per_example or case.lam or train.lam),
         test,
         prior,
-        why_no_bound(case),
+        why_no_bound(case) or _why_groups_are_lost(train, dataset),
         dataset.true_risks.get(case.problem),
         dataset,
     )
@@ -49,6 +49,12 @@ def why_no_bound(case: Case) -> str:
     if case.first_rows:
         return "the split is not random, and scaling saw the training rows"
     return PRIOR_SAW_DATA * case.prior_saw_data
+
+
+def _why_groups_are_lost(train: Problem, dataset: Dataset) -> str:
+    """A plug-in with a split of its own may know nothing of groups."""
+    is_lost = dataset.groups is not None and train.grouping is None
+    return "the data set has groups, and this problem counts its rows" * is_lost
 
 
 def check_splits(cells: Iterable[tuple[Cell, Dataset]]) -> None:
@@ -72,6 +78,6 @@ def check_splits(cells: Iterable[tuple[Cell, Dataset]]) -> None:
 
 def _rows(case: Case, dataset: Dataset, seed: int) -> Rows:
     if case.first_rows is not None:
-        return leading_rows(len(dataset.labels), case.first_rows)
+        return leading_rows(len(dataset.labels), case.first_rows, dataset.groups)
     prior_fraction = 0.0 if dataset.is_prepared else case.prior_fraction
-    return split_rows(len(dataset.labels), seed, case.test_fraction, prior_fraction)
+    return split_rows(len(dataset.labels), seed, case.test_fraction, prior_fraction, dataset.groups)

@@ -69,6 +69,8 @@ def risk_rate(problem: Any, seed: int) -> dict[str, float]:
 
 def lbfgs_race(problem: Any, seed: int) -> dict[str, float]:
     """Our whole call with its own stopping rule, against SciPy's L-BFGS stopped by an oracle."""
+    if problem.grouping is not None or getattr(problem, "class_shares", None) is not None:
+        raise Unsupported("the peer knows no groups or class weights")
     metrics: dict[str, float] = {}
     with serial_blas():
         for covariance in COVARIANCES:

@@ -38,18 +38,30 @@ def informed_problem(
     fitted = search.fit(teacher.with_lam(teacher.usual_lam)).as_normal()
     typical = float(np.exp(2 * fitted.log_det_root / fitted.dimension))
     note = (
-        f"The prior is centred on a fit to {teacher.size} other examples, which are independent "
+        f"The prior is centred on a fit to {_counted(teacher, 'other ')}, which are independent "
         "of the certified ones."
     )
-    choices = Choices(notes=(note,), informants=(row_hashes(*teacher.examples()),))
+    choices = Choices(
+        notes=(note,),
+        informants=(row_hashes(*teacher.examples()),),
+        informing_groups=() if teacher.grouping is None else (teacher.grouping.keys,),
+    )
     centred = problem.with_prior(typical, fitted.mean).after(choices)
     return Informed(centred, [factor * typical for factor in _VARIANCE_FACTORS])
 
 
 def _set_aside(problem: Problem, share: float, rng: np.random.Generator) -> tuple[Problem, Problem]:
     """Not stratified: that would make the certified rows depend on the others."""
-    count = round(share * problem.size)
-    if not 0 < count < problem.size:
-        raise ValueError(f"informed={share:g} of {problem.size} examples leaves one part empty.")
-    prior_rows, certified_rows = np.split(rng.permutation(problem.size), [count])
-    return problem.subset(np.sort(prior_rows)), problem.subset(np.sort(certified_rows))
+    grouping = problem.grouping
+    total, rows_of = (
+        (problem.size, np.sort) if grouping is None else (grouping.count, grouping.rows_of)
+    )
+    count = round(share * total)
+    if not 0 < count < total:
+        raise ValueError(f"informed={share:g} of {_counted(problem)} leaves one part empty.")
+    informing, certified = np.split(rng.permutation(total), [count])
+    return problem.subset(rows_of(informing)), problem.subset(rows_of(certified))
+
+
+def _counted(problem: Problem, which: str = "") -> str:
+    return f"{problem.example_count} {which}{'examples' if problem.grouping is None else 'groups'}"

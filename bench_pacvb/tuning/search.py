@@ -110,14 +110,14 @@ class Search:
     def by_cross_validation(
         self, problem: Problem, lams: Sequence[float], variances: Sequence[float | None], folds: int
     ) -> Found:
-        errors = np.zeros((len(variances), len(lams)))
-        for held_out in tracked(stratified_folds(problem.strata, folds, self._rng), "folds"):
+        errors, count = np.zeros((len(variances), len(lams))), problem.example_count
+        for held_out in tracked(folds_of(problem, folds, self._rng), "folds"):
             rest = problem.subset(np.setdiff1d(np.arange(problem.size), held_out))
             unseen = problem.subset(held_out)
-            scaled_lams = [lam * rest.size / problem.size for lam in lams]
+            scaled_lams = [lam * rest.example_count / count for lam in lams]
             for row, variance in zip(errors, variances, strict=True):
                 path = self._path(with_variance(rest, variance), scaled_lams)
-                row += [_error(unseen, fitted) * unseen.size / problem.size for _, fitted in path]
+                row += [_error(unseen, fitted) * unseen.example_count / count for _, fitted in path]
         trials = [
             Trial(lam, variance, float(error))
             for variance, row in zip(variances, errors, strict=True)
@@ -152,11 +152,25 @@ def _error(unseen: Problem, posterior: Posterior | None) -> float:
     return posterior.mean_risk(unseen, certified=False).value
 
 
+def folds_of(problem: Problem, folds: int, rng: np.random.Generator) -> list[np.ndarray]:
+    """The rows of each fold. A group lies within one."""
+    if (grouping := problem.grouping) is None:
+        return stratified_folds(problem.strata, folds, rng)
+    telling = problem.telling_groups(grouping)
+    if telling.sum() < 2:
+        raise ValueError("Cross-validation needs at least two groups, and each class in two.")
+    return [grouping.rows_of(part) for part in _dealt(telling, min(folds, telling.sum()), rng)]
+
+
 def stratified_folds(strata: np.ndarray, folds: int, rng: np.random.Generator) -> list[np.ndarray]:
     """Fewer than `folds` if a stratum is too small to reach them all."""
     folds = min(folds, int(np.unique(strata, return_counts=True)[1].min()))
     if folds < 2:
         raise ValueError("Cross-validation needs at least two examples, and two of each class.")
+    return _dealt(strata, folds, rng)
+
+
+def _dealt(strata: np.ndarray, folds: int, rng: np.random.Generator) -> list[np.ndarray]:
     shuffled = rng.permutation(len(strata))
     dealt = shuffled[np.argsort(strata[shuffled], kind="stable")]
     return [np.sort(dealt[fold::folds]) for fold in range(folds)]

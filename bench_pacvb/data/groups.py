@@ -1,0 +1,92 @@
+"""Which rows belong together, as those of one patient, user or query do."""
+
+import numbers
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from .. import checks
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """The group of each row. The ids themselves are not kept."""
+
+    #: Each row's group, numbered from 0.
+    codes: np.ndarray
+    #: A hash of each group's id, which tells when two problems share a group.
+    keys: np.ndarray
+
+    @classmethod
+    def of(cls, ids: Any, rows: int) -> Self:
+        """From an id for each of so many rows."""
+        if not isinstance(ids, cls):
+            codes, distinct = _factorized(ids)
+            texts = np.array([_as_text(each) for each in distinct], dtype=object)
+            merged, keys = pd.factorize(pd.util.hash_array(texts, categorize=False))
+            ids = cls(merged[codes], keys)
+        if len(ids.codes) != rows:
+            raise ValueError(f"groups has {len(ids.codes)} ids, but there are {rows} rows.")
+        return ids
+
+    @property
+    def count(self) -> int:
+        return len(self.keys)
+
+    def at(self, rows: np.ndarray) -> Self:
+        """The groups of some of the rows."""
+        codes, kept = pd.factorize(self.codes[rows])
+        return type(self)(codes, self.keys[kept])
+
+    def rows_of(self, chosen: np.ndarray) -> np.ndarray:
+        """The rows of the groups with these numbers, in order."""
+        return np.flatnonzero(np.isin(self.codes, chosen))
+
+    def having(self, marked: np.ndarray) -> np.ndarray:
+        """Whether each group has one of the marked rows."""
+        return np.bincount(self.codes[marked], minlength=self.count) > 0
+
+    def are_cut_by(self, rows: np.ndarray) -> bool:
+        """True if some group has rows both among these and outside them."""
+        inside = np.zeros(len(self.codes), dtype=bool)
+        inside[rows] = True
+        return bool((self.having(inside) & self.having(~inside)).any())
+
+    def shares(self) -> np.ndarray:
+        """Each row's weight in the mean over groups of the mean over their rows."""
+        return 1 / (self.count * np.bincount(self.codes)[self.codes])
+
+
+def _factorized(ids: Any) -> tuple[np.ndarray, list[Any]]:
+    if np.ma.is_masked(ids):
+        raise ValueError("groups has masked (missing) ids.")
+    if isinstance(ids, str | bytes | set | dict) or not np.iterable(ids):
+        raise ValueError(f"groups must hold an id for each row, in order, not {ids!r:.60}.")
+    if len(shape := getattr(ids, "shape", ())) > 1:
+        if shape[1:] != (1,):
+            raise ValueError(f"groups must be 1-dimensional, but its shape is {shape}.")
+        ids = np.asarray(ids)[:, 0]
+    # A list stays objects, or large whole numbers beside a float would be rounded into one id.
+    is_typed = isinstance(ids, np.ndarray | pd.Series) and ids.dtype.kind != "V"
+    values = pd.Series(ids) if is_typed else pd.Series(_listed(ids), dtype=object)
+    try:
+        codes, distinct = pd.factorize(values)
+    except TypeError as error:
+        raise ValueError(f"groups must hold ids such as numbers or text: {error}.") from None
+    checks.refuse_where(codes < 0, "groups has missing ids")
+    return codes, distinct.tolist()
+
+
+def _listed(ids: Any) -> list[Any]:
+    return ids.tolist() if hasattr(ids, "tolist") else list(ids)
+
+
+def _as_text(value: Any) -> str:
+    """The same for 7, 7.0 and "7", since two files may be read with different types."""
+    if isinstance(value, tuple):
+        return repr([_as_text(part) for part in value])
+    if isinstance(value, numbers.Real) and abs(value) < np.inf and value == int(value):
+        return str(int(value))
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
