@@ -11,6 +11,7 @@ from scipy.special import logsumexp
 from truth import assert_mean, looped_risk, traced
 
 import bench_pacvb as bp
+from bench_pacvb.problems import ranking
 from bench_pacvb.problems.normal import Normal
 
 LOSSES = ["zero-one", "hinge"]
@@ -190,6 +191,7 @@ def test_regression_weighs_groups_alike(loss, rng):
     [
         ("classification", {"loss": "hinge", "class_weight": "balanced"}),
         ("regression", {}),
+        ("ranking", {"loss": "hinge"}),
     ],
 )
 def test_minibatches_are_unbiased(kind, options, rng):
@@ -198,6 +200,66 @@ def test_minibatches_are_unbiased(kind, options, rng):
     with jax.enable_x64(True):
         batch = jax.jit(jax.vmap(lambda key: problem.minibatch_risk(theta, key, 50)))
         assert_mean(batch(jax.random.split(jax.random.key(0), 2000)), problem.risk(theta))
+
+
+@given(seed=st.integers(0, 999), rows=st.sampled_from([2, 30, 250]), loss=st.sampled_from(LOSSES))
+def test_ranking_averages_each_query_with_pairs(seed, rows, loss):
+    rng = np.random.default_rng(seed)
+    X, y, ids = grouped_rows(rng, rows)
+    X, theta = (2 * X).round(), rng.integers(-2, 3, size=2) / 2
+    problem = bp.problem("ranking", X, y, loss=loss, groups=ids)
+    count = sum(len(set(y[ids == each])) == 2 for each in set(ids))
+    assert problem.lam == problem.independent_examples == count
+    assert problem.risk(theta) == pytest.approx(over_groups("ranking", loss, X, y, ids, theta))
+    error = over_groups("ranking", "zero-one", X, y, ids, theta)
+    assert problem.prediction_metrics(X @ theta)["test_auc"] == pytest.approx(1 - error)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_every_form_of_the_risk_of_queries_agrees(loss, rng, monkeypatch):
+    """The largest queries have too many pairs to list, and rounding gives ties."""
+    X, y, ids = grouped_rows(rng, 300)
+    problem = bp.problem("ranking", X.round(), y, loss=loss, groups=ids)
+    assert 0 < len(problem.queries._large) < problem.example_count < len(set(ids))
+    normal = some_normal(rng, 2)
+    theta = np.vstack([np.zeros(2), np.eye(2), normal.sample(4000, rng)])
+    risks, exact = problem.risk(theta), problem.gaussian_risk(normal, certified=False).value
+    assert traced(problem.risk, theta[:50]) == pytest.approx(risks[:50])
+    assert_mean(risks[3:], exact)
+    assert_gradients(problem.gaussian_objective(0), normal, rng)
+    rows = problem.random_margin_rows(20_000, rng)
+    assert_mean(rows**2, problem.margin_moments())
+    point = bp.Gaussian(problem, theta[3], 1e-12)
+    metrics = problem.test_metrics(point)
+    assert metrics["test_error_vote"] == pytest.approx(metrics["test_error_mean"])
+    if loss == "hinge":
+        with jax.enable_x64(True):
+            slope = jax.jit(jax.grad(problem.risk))(theta[3])
+        assert np.asarray(slope) == pytest.approx(
+            problem.gaussian_objective(0)(point.as_normal()).by_mean
+        )
+    for limit in ("OPTIMISED_PAIRS", "EXACTLY_AVERAGED_PAIRS"):
+        monkeypatch.setattr(ranking, limit, 500)
+    monkeypatch.setattr(ranking, "SAMPLED_PAIRS", 100_000)
+    assert problem.gaussian_risk(normal, certified=False) == pytest.approx(
+        (exact, 100_000), rel=0.02
+    )
+    thinned = [problem.gaussian_objective(seed)(normal).value for seed in range(30)]
+    assert np.std(thinned) > 0
+    assert_mean(thinned, exact)
+
+
+def test_backends_find_the_posterior_of_queries(rng):
+    X, y, ids = grouped_rows(rng)
+    problem = bp.problem("ranking", X, y, groups=ids)
+    angles = np.linspace(0, 2 * np.pi, 20_000, endpoint=False)
+    risks = problem.risk(np.column_stack([np.cos(angles), np.sin(angles)]))
+    energy = np.log(len(angles)) - logsumexp(-problem.lam * risks)
+    assert bp.fit(problem, "exact").free_energy == pytest.approx(energy, abs=0.001)
+    assert bp.fit(problem, "smc", effort=0.3).free_energy == pytest.approx(energy, abs=0.03)
+    certificate = bp.certify(bp.fit(problem, "vb-full"))
+    assert certificate.n == problem.lam
+    assert "Pairs from two groups are not covered" in str(certificate)
 
 
 def test_aggregation_weighs_groups_alike(rng):

@@ -5,7 +5,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from ..numerics import blocks
+from ..numerics import Array, blocks
 from .capabilities import ExpectedRisk
 from .magnitudes import near_unit_size
 from .margins import summed_over_rows, weighted_products
@@ -104,7 +104,7 @@ def _score_rounding(normal: Normal) -> np.ndarray:
 
 
 def summed_over_pairs(
-    loss: str, upper: np.ndarray, lower: np.ndarray, normal: Normal, weight: float = 1.0
+    loss: str, upper: np.ndarray, lower: np.ndarray, normal: Normal, weight: Array = 1.0
 ) -> ExpectedRisk:
     """Of the pairs (upper[i], lower[i]). Rows whose scores differ by rounding at most are tied."""
     differences, rounding = upper - lower, _score_rounding(normal)
