@@ -14,6 +14,7 @@ from .budget import Budget
 from .certificate import Certificate, NoBound
 from .formulas import BOUNDS, TEMPERED, UNTEMPERED
 from .holdout import holdout_certificate
+from .one_class import certified_part, worded_for
 
 # The share of ε that pays for a Monte Carlo mean of the empirical risk.
 _MONTE_CARLO_SHARE = 0.02
@@ -52,6 +53,7 @@ def certify(
     allow_estimate: bool = False,
     t: float | None = None,
     test: Problem | None = None,
+    on_class: Any = None,
 ) -> Certificate:
     """Bound the true risk of a draw with `kl`, `catoni`, `mcallester` or `hoeffding`.
 
@@ -60,6 +62,8 @@ def certify(
 
     `t` is the temperature of `catoni`, `hoeffding` and `hinge`, fixed before the data were seen.
     By default it is the best of a grid, which is paid for in ε.
+
+    `on_class`, a label, makes any of these a bound on the rows of that class alone.
     """
     if not isinstance(posterior, Posterior):
         raise TypeError(f"certify needs the result of bp.fit(...), not {type(posterior).__name__}.")
@@ -69,18 +73,18 @@ def certify(
         raise ValueError(f"The {bound} bound has no temperature t.")
     t = None if t is None else checks.positive_number("t", t)
     if bound == "holdout":
-        return holdout_certificate(posterior, test, eps)
+        return holdout_certificate(posterior, test, eps, on_class)
     if test is not None:
         raise ValueError(f"The {bound} bound takes no test examples: only holdout does.")
-    problem = posterior.problem
+    problem = certified_part(posterior.problem, on_class)
     if problem.certificate_refusal is not None:
         raise NoBound(problem.certificate_refusal)
     if bound == "vote" and problem.classes is None:
         raise NoBound("a majority vote needs a problem that predicts one of two classes")
 
-    draft = _Draft(posterior, _usable_kl(posterior, allow_estimate), Budget(eps))
+    draft = _Draft(posterior, problem, _usable_kl(posterior, allow_estimate), Budget(eps))
     risk, value = draft.on_hinge(t) if bound == "hinge" else draft.on_certified_loss(bound, t)
-    return Certificate(
+    certificate = Certificate(
         value=value,
         status="estimated" if posterior.kl_status == "estimated" else "certified",
         about=_ABOUT.get(bound, "the mean true risk of a draw"),
@@ -93,6 +97,7 @@ def certify(
         n=problem.independent_examples,
         constant_risk=_constant_hinge(problem) if bound == "hinge" else problem.constant_risk,
     )
+    return worded_for(problem, certificate)
 
 
 @dataclass
@@ -100,12 +105,14 @@ class _Draft:
     """Each `on_` method returns the empirical risk and the bound, and notes what they cost."""
 
     posterior: Posterior
+    #: The posterior's own problem, or its rows of one class.
+    problem: Problem
     kl: float
     budget: Budget
     assumptions: list[str] = field(default_factory=list)
 
     def on_certified_loss(self, bound: str, t: float | None) -> tuple[float, float]:
-        problem = self.posterior.problem
+        problem = self.problem
         self.assumptions += problem.assumptions
         risk, n = self._certified_risk(), problem.independent_examples
         self._pay_for_the_prior()
@@ -119,7 +126,7 @@ class _Draft:
         return risk, min(1.0, value)
 
     def on_hinge(self, t: float | None) -> tuple[float, float]:
-        problem: Any = self.posterior.problem
+        problem: Any = self.problem
         n, spread = problem.independent_examples, _hinge_spread(problem)
         if t is not None and t >= (limit := formulas.hottest_hinge(n, spread)):
             raise NoBound(f"the hinge bound needs 2vt²c² < N, which here is t < {limit:.4g}")
@@ -137,7 +144,10 @@ class _Draft:
         return risk, self._at_temperature(formula, t, formulas.hinge_temperature_grid(n, spread))
 
     def _certified_risk(self) -> float:
-        risk, draws = self.posterior.certified_risk
+        if self.problem is self.posterior.problem:
+            risk, draws = self.posterior.certified_risk
+        else:
+            risk, draws = self.posterior.mean_risk(self.problem, certified=True)
         risk = min(1.0, max(0.0, checks.finite_number("The empirical risk", risk)))
         if draws is None:
             return risk

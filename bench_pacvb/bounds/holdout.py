@@ -1,10 +1,13 @@
 """The holdout bound: what unseen examples say about one fixed predictor."""
 
+from typing import Any
+
 from ..posteriors.base import Posterior
 from ..problems.base import Problem
 from .budget import Budget
 from .certificate import Certificate, NoBound
 from .formulas import binomial_tail, chernoff
+from .one_class import certified_part, worded_for
 
 
 def holdout_limit(test: Problem, error: float, eps: float) -> float:
@@ -15,7 +18,9 @@ def holdout_limit(test: Problem, error: float, eps: float) -> float:
     return chernoff(min(1.0, max(0.0, error)), n, eps)
 
 
-def holdout_certificate(posterior: Posterior, test: object, eps: float) -> Certificate:
+def holdout_certificate(
+    posterior: Posterior, test: object, eps: float, on_class: Any = None
+) -> Certificate:
     fitted = posterior.problem
     if not isinstance(test, Problem):
         raise NoBound("the holdout bound needs test=, a problem built on unseen examples")
@@ -26,8 +31,9 @@ def holdout_certificate(posterior: Posterior, test: object, eps: float) -> Certi
     if not test.judges_predictions:
         raise NoBound(f"{type(test).__name__} does not score a single predictor")
     fitted.refuse_as_other_rows("test", test)
+    test = certified_part(test, on_class)
     error = test.metrics_of_mean(posterior)["test_error_mean"]
-    return Certificate(
+    certificate = Certificate(
         value=holdout_limit(test, error, eps),
         status="certified",
         about="the true risk of the posterior mean",
@@ -43,3 +49,4 @@ def holdout_certificate(posterior: Posterior, test: object, eps: float) -> Certi
         n=test.independent_examples,
         constant_risk=test.constant_risk,
     )
+    return worded_for(test, certificate)

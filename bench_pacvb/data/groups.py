@@ -61,7 +61,7 @@ class Groups:
 
 def _factorized(ids: Any) -> tuple[np.ndarray, list[Any]]:
     if np.ma.is_masked(ids):
-        raise ValueError("groups has masked (missing) ids.")
+        raise ValueError("groups has missing ids, which are masked.")
     if isinstance(ids, str | bytes | set | dict) or not np.iterable(ids):
         raise ValueError(f"groups must hold an id for each row, in order, not {ids!r:.60}.")
     if len(shape := getattr(ids, "shape", ())) > 1:
@@ -75,8 +75,15 @@ def _factorized(ids: Any) -> tuple[np.ndarray, list[Any]]:
         codes, distinct = pd.factorize(values)
     except TypeError as error:
         raise ValueError(f"groups must hold ids such as numbers or text: {error}.") from None
-    checks.refuse_where(codes < 0, "groups has missing ids")
-    return codes, distinct.tolist()
+    listed = distinct.tolist()
+    # The last place is that of the code −1, which marks an id that is missing as a whole.
+    has_gap = [isinstance(each, tuple) and any(map(_is_missing, each)) for each in listed] + [True]
+    checks.refuse_where(np.array(has_gap)[codes], "groups has missing ids")
+    return codes, listed
+
+
+def _is_missing(value: Any) -> bool:
+    return pd.api.types.is_scalar(value) and bool(pd.isna(value))
 
 
 def _listed(ids: Any) -> list[Any]:

@@ -16,6 +16,7 @@ from ..posteriors.base import Posterior
 from ..posteriors.weights import Weights
 from .base import Assessment, Baseline, Problem
 from .finite_prior import FinitePrior
+from .grouping import group_option
 from .labels import two_classes
 from .outcomes import Numbers, Signs
 from .shares import mean_over_rows
@@ -177,7 +178,7 @@ class Aggregation(Problem):
         """A prepared set is the matrix itself. Any other gets decision stumps."""
         table = np.asarray(dataset.inputs)
         if "loss_bound" in options:
-            groups = cls._groups_of(dataset, rows, options)
+            groups = group_option(cls, dataset, rows, options)
             train, test = (
                 cls(table[part], **options, **groups(part)) for part in (rows.train, rows.test)
             )

@@ -1,7 +1,6 @@
 """What every problem offers, and `problem`, which builds one by name."""
 
 import copy
-import inspect
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -18,7 +17,7 @@ from ..data.scaling import prepared
 from ..data.splits import Rows
 from ..numerics import Array, Seed
 from ..registry import PROBLEMS
-from .labels import is_positive_class
+from .grouping import group_option, independence
 from .normal import GaussianPrior
 from .overlap import overlap, refuse_shared_groups, row_hashes
 from .plug_ins import is_bundled, keeping_copies
@@ -91,7 +90,6 @@ class Problem(Traceable, ABC):
 
     _choices = Choices()
     _grouping: Groups | None = None
-    #: The label that all rows have, in a problem from `restricted_to`.
     _only_class: str | None = None
 
     def __init_subclass__(cls, **keywords: Any) -> None:
@@ -197,17 +195,15 @@ class Problem(Traceable, ABC):
             raise ValueError("A subset must have all the rows of a group, or none.")
         return self._at_rows(indices)
 
-    def restricted_to(self, label: Any) -> Self:
-        """The problem on the rows of one of its `classes`."""
-        assert self.classes is not None
-        is_positive = is_positive_class("on_class", label, self.classes)
-        name = repr(self.classes.tolist()[is_positive])
-        rows = np.flatnonzero((self.examples()[1] > 0) == is_positive)
-        if len(rows) == 0:
-            raise ValueError(f"None of these {self.size} rows is of the class {name}.")
-        changed = self._at_rows(rows)
-        changed._only_class = name
+    def of_one_class(self, label: str, has_label: np.ndarray) -> Self:
+        """The problem on the rows with that label, which may be part of a group."""
+        changed = self._at_rows(np.flatnonzero(has_label))
+        changed._only_class = label
         return changed
+
+    @property
+    def only_class(self) -> str | None:
+        return self._only_class
 
     def _at_rows(self, indices: np.ndarray) -> Self:
         changed = copy.copy(self)
@@ -309,19 +305,7 @@ class Problem(Traceable, ABC):
     @property
     def assumptions(self) -> tuple[str, ...]:
         """What a certificate on this problem is about, and what it asks of the data."""
-        count, label = self.example_count, self._only_class
-        if self._grouping is None:
-            which = f"The {count} examples"
-            if label is not None:
-                which = f"Given the labels, the {count} examples of the class {label}"
-            return (f"{which} are independent and identically distributed.",)
-        which, rows = ("", "") if label is None else (f" that have the class {label}", " of it")
-        return (
-            f"The {count} groups{which} are independent and identically distributed, and N counts "
-            f"them. Their {self.size} rows{rows} need not be.",
-            f"A group's loss is the mean over its rows{rows}. The bound is on that of a new group, "
-            "which is not the mean over all rows where groups differ in size.",
-        )
+        return independence(self.size, self._grouping, self._only_class)
 
     def checked_inputs(self, inputs: Any) -> np.ndarray:
         """New inputs as an array with a row an example."""
@@ -350,7 +334,7 @@ class Problem(Traceable, ABC):
     ) -> tuple[Self, Self | None]:
         labels = np.asarray(dataset.labels)
         checks.same_length(inputs=len(table), labels=len(labels))
-        groups = cls._groups_of(dataset, rows, options)
+        groups = group_option(cls, dataset, rows, options)
 
         def build(part: str, indices: np.ndarray) -> Any:
             try:
@@ -360,22 +344,6 @@ class Problem(Traceable, ABC):
                 raise ValueError(f"On the {len(indices)} {part} rows: {error}") from error
 
         return build("training", rows.train), build("test", rows.test) if len(rows.test) else None
-
-    @classmethod
-    def _groups_of(
-        cls, dataset: Dataset, rows: Rows, options: Mapping[str, Any]
-    ) -> Callable[[np.ndarray], dict[str, Groups]]:
-        """From some of the data set's rows to the option that groups them, if it has groups."""
-        if "groups" in options:
-            raise ValueError("groups belongs to the data set, so that the split can follow it.")
-        if dataset.groups is None:
-            return lambda indices: {}
-        if "groups" not in inspect.signature(cls).parameters:
-            raise ValueError(f"The data set has groups, and {cls.__name__} takes none.")
-        grouping = Groups.of(dataset.groups, len(dataset.labels))
-        if any(map(grouping.are_cut_by, rows)):
-            raise ValueError("The split cuts through a group. Keep the rows of each on one side.")
-        return lambda indices: {"groups": grouping.at(indices)}
 
     @staticmethod
     def _selected(table: np.ndarray, indices: np.ndarray) -> Any:
