@@ -77,8 +77,14 @@ def fit(
         ),
     ] = None,
     drop: Annotated[list[str] | None, _reading(help="Leave it out.", **_COLUMNS)] = None,
-    keep: Annotated[list[str] | None, _reading(help="It is no identifier.", **_COLUMNS)] = None,
+    keep: Annotated[list[str] | None, _reading(help="Use it as it is.", **_COLUMNS)] = None,
     text: Annotated[list[str] | None, _reading(help="Read it as categories.", **_COLUMNS)] = None,
+    group: Annotated[
+        str | None, _reading(help="The patient, user or query that rows share.", **_COLUMNS)
+    ] = None,
+    missing: Annotated[
+        list[str] | None, _reading(metavar="CODE", help="It marks a missing cell, as -999 may.")
+    ] = None,
     drop_unlabelled: Annotated[
         bool, _reading("--drop-unlabelled", help="Leave out the rows that have no label.")
     ] = False,
@@ -107,6 +113,8 @@ def fit(
             drop=drop or [],
             keep=keep or [],
             text=text or [],
+            group=group,
+            missing=missing or [],
             drop_unlabelled=drop_unlabelled,
             **_layout(header, skip, separator, decimal, sheet),
         )

@@ -1,111 +1,125 @@
-"""A column as numbers or as categories, and whether it merely names the rows."""
+"""A column as numbers, as categories or as dates."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from .layout import ROW_NAMES
-from .table import Table, key_of
-from .values import decimal_mark, each, is_missing, is_no_number, number_in, spelling
+from .dates import readings_as_days
+from .table import Table
+from .values import decimal_mark, each, folded, is_missing, is_no_number, number_in, numbers_in
 
-_IDENTIFIER = re.compile(
-    r"(?i:(?:.*[ _.-])?(?:id|uuid)|index|idx|row ?(?:names?|number)?|unnamed: 0|#)|.*[a-z]I[Dd]"
-)
 # A column with fewer words than this among its numbers has typing mistakes, not categories.
 _STRAY_SHARE = 0.3
-_FEWEST_DISTINCT = 20
-_WITNESSES_PER_COLUMN = 5000
-
-
-def _is_measure(text: str) -> bool:
-    return re.fullmatch(r"[+-]?\d[\d.,]* ?[^\W\d]{1,8}", text) is not None
+# Several such as KX 41101 or V45 make the numbers around them codes too.
+_CODE = re.compile(r"[A-Z].*\d")
+_FEWEST_CODES, _CODE_SHARE = 3, 0.03
+_WHOLE_WITH_DECIMALS = re.compile(r"(-?\d+)[.,]0{1,2}")
+# Cells that vote on the decimal mark, over all columns.
+_WITNESSES = 100_000
+_FIX = "Mend it, or give the column to --text, --missing or --drop."
 
 
 class Columns:
-    """Reads the columns of a table, all with one decimal mark."""
+    """Reads the columns of a table, all with one decimal mark and the same `missing` codes."""
 
-    def __init__(self, table: Table, decimal: str | None, usual: str | None) -> None:
-        self.table = table
+    def __init__(
+        self,
+        table: Table,
+        decimal: str | None,
+        usual: str | None = None,
+        missing: Sequence[str] = (),
+    ) -> None:
+        self.table, self.missing = table, list(missing)
         texts = (
             text
-            for _, column in table.cells.items()
-            if column.dtype.kind != "f"
-            for text in column.unique()[:_WITNESSES_PER_COLUMN]
+            for name, column in table.cells.items()
+            if column.dtype.kind != "f" and (usual or name not in table.text)
+            for text in column.unique()[: 1 + _WITNESSES // len(table.names)]
             if text not in table.typed_numbers
         )
         self.decimal = decimal or decimal_mark(texts, table.separator, usual)
-        self._parsed: dict[str, np.ndarray] = {}
+        self._missing_words = set(map(folded, missing))
+        self._missing_numbers = [number_in(code, self.decimal) for code in missing]
+        self._parsed: dict[str, tuple[np.ndarray, np.ndarray]] = {}
 
     def _number(self, text: str) -> float:
         return number_in(text, "." if text in self.table.typed_numbers else self.decimal)
 
-    def _lenient(self, name: str) -> np.ndarray:
+    def _is_coded_missing(self, text: str) -> bool:
+        return bool(self.missing) and (
+            folded(text) in self._missing_words or self._number(text) in self._missing_numbers
+        )
+
+    def parsed(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """The numbers, NaN elsewhere, and which cells are neither a number nor missing."""
         if name not in self._parsed:
-            column = self.table.cells[name]
-            self._parsed[name] = (
-                column.to_numpy() if column.dtype.kind == "f" else each(column, self._number)
+            cells = self.table.cells[name].to_numpy()
+            values = numbers_in(cells, self.decimal, self._number)
+            words = np.isnan(values) & (cells.dtype.kind != "f")
+            words[words] = each(
+                cells[words], lambda text: not (is_no_number(text) or self._is_coded_missing(text))
             )
+            values = np.where(np.isin(values, self._missing_numbers), np.nan, values)
+            self._parsed[name] = values, words
         return self._parsed[name]
 
-    def _words(self, name: str) -> np.ndarray:
-        """Which cells hold something that is neither a number nor a sign that one is missing."""
-        words = np.isnan(self._lenient(name))
-        if words.any():
-            words[words] = ~each(self.table.cells[name][words].map(spelling), is_no_number)
-        return words
-
     def is_numeric(self, name: str) -> bool:
-        numbers, words = int((~np.isnan(self._lenient(name))).sum()), int(self._words(name).sum())
-        return name not in self.table.nominal and words <= _STRAY_SHARE * (numbers + words)
+        if name in self.table.text:
+            return False
+        values, words = self.parsed(name)
+        if not words.any():
+            return True
+        filled = words.sum() + (~np.isnan(values)).sum()
+        if words.sum() > _STRAY_SHARE * filled:
+            return False
+        codes = list(filter(_CODE.match, self.table.written(name)[words]))
+        return len(set(codes)) < _FEWEST_CODES or len(codes) < _CODE_SHARE * filled
 
-    def numbers(
-        self, name: str, fix: str = "Mend it, or give the column to --text or --drop."
-    ) -> np.ndarray:
+    def numbers(self, name: str, fix: str = _FIX) -> np.ndarray:
         """NaN where a cell is missing."""
-        values = self._lenient(name)
-        if (words := self._words(name)).any():
+        values, words = self.parsed(name)
+        if words.any():
             raise self.table.fault(name, words, f"that is not a number. {fix}")
         if np.isinf(values).any():
             raise self.table.fault(name, np.isinf(values), "values must be finite.")
         return values
 
-    def keys(self, name: str, *, exact: bool = False) -> np.ndarray:
-        """Text that is equal where the cells mean the same, and empty where they are missing.
+    def days(self, name: str) -> np.ndarray:
+        """Since 1970, and NaN where a cell is missing."""
+        cells = self.table.written(name)
+        cells[self.keys(name) == ""] = ""
+        readings = readings_as_days(cells) or [np.full(len(cells), np.nan)]
+        for bad, complaint in [
+            (np.isnan(readings[0]) & (cells != ""), "that is not a date like the others"),
+            (abs(readings[0] - readings[-1]) > 0, "the day or the month may come first"),
+        ]:
+            if bad.any():
+                raise self.table.fault(name, bad, f"{complaint}. Write dates as 2024-01-31.")
+        return readings[0]
 
-        `exact` is for identifiers, in which case and leading zeros count.
-        """
+    def key(self, text: str, *, exact: bool = False) -> str:
+        """Equal for texts that mean the same. If `exact`, case and leading zeros count."""
+        if exact:  # a program that meets a gap in a column of ids writes 4 as 4.0
+            return whole[1] if (whole := _WHOLE_WITH_DECIMALS.fullmatch(text)) else text
+        number = self._number(text)
+        return folded(text) if np.isnan(number) else repr(number + 0.0).removesuffix(".0")
+
+    def keys(self, name: str, *, exact: bool = False) -> np.ndarray:
+        """Each cell's key, and empty text where it is missing."""
+        is_declared = exact and name in self.table.declared
 
         def key(text: str) -> str:
-            if is_missing(text):
+            if self._is_coded_missing(text) or (is_missing(text) and not is_declared):
                 return ""
-            return text if exact else self.key(text)
+            return self.key(text, exact=exact)
 
-        return each(self.table.cells[name].map(spelling), key).astype(object)
+        return each(self.table.written(name), key, dtype=object)
 
-    def key(self, text: str) -> str:
-        number = self._number(text)
-        if np.isnan(number):
-            return key_of(text).rstrip(".") or "."  # some test files end each label in a full stop
-        return spelling(number + 0.0)
-
-    def is_identifier(self, name: str) -> bool:
-        if self.table.omits_zeros or name in self.table.nominal:
-            return False
-        if name == ROW_NAMES or _IDENTIFIER.fullmatch(name):
-            return 2 * self.table.cells[name].nunique() > len(self.table.cells)
-        if not self.is_numeric(name):
-            keys = self.keys(name)
-            is_distinct = len(set(keys)) > max(_FEWEST_DISTINCT, (keys != "").sum() / 2)
-            if is_distinct and (measured := each(pd.Series(keys), _is_measure)).mean() > 0.5:
-                fix = "Remove the unit from the numbers, or --drop the column."
-                raise self.table.fault(name, measured, f"that is a number with a unit. {fix}")
-            return is_distinct
-        values = self._lenient(name)
-        values = values[np.isfinite(values)]
-        if name != self.table.names[0] or len(values) < _FEWEST_DISTINCT or (values % 1).any():
-            return False
-        is_nearly_unique = pd.Series(values).nunique() > 0.85 * len(values)
-        return bool(np.ptp(np.sort(values) - np.arange(len(values))) == 0) or (
-            is_nearly_unique and not self.table.has_header
-        )
+    def spellings(self, name: str, *, exact: bool) -> dict[str, str]:
+        """How each key is most often written."""
+        keys, written = self.keys(name, exact=exact), self.table.written(name)
+        counts = pd.Series(written).value_counts().sort_index().sort_values(kind="stable")
+        key_of_text = dict(zip(written, keys, strict=True))
+        return {key_of_text[text]: text for text in counts.index if key_of_text[text]}

@@ -100,7 +100,8 @@ def _with_test_rows(loaded: Loaded, reading: Reading, plan: Plan) -> tuple[Datas
     own, count = loaded.dataset, len(loaded.dataset.labels)
     if plan.test is None:
         return own, split_rows(count, plan.seed, plan.test_fraction, plan.prior_fraction)
-    test, _, notes = load_alike(plan.test, reading, loaded.schema)
+    later = load_alike(plan.test, reading, loaded.schema)
+    test, notes = later.dataset, later.notes
     loaded.notes.extend(f"In the test file: {note}" for note in notes)
     inputs = np.concatenate([own.inputs, test.inputs], axis=int(isinstance(own.inputs, tuple)))
     both = dataclasses.replace(

@@ -8,12 +8,12 @@ import zlib
 from pathlib import Path
 
 import arff
-import numpy as np
 import pandas as pd
 from bs4.dammit import UnicodeDammit
 from sklearn.datasets import load_svmlight_file
 
 from .. import checks
+from .frames import typed_table
 from .layout import Hints, delimited_table, table_of
 from .table import Table, unique_names
 from .values import spelling
@@ -74,18 +74,7 @@ def _workbook(source: str, content: bytes, hints: Hints, sheet: str | None) -> T
 
 
 def _typed(source: str, frame: pd.DataFrame, nominal: set[str]) -> Table:
-    if frame.empty:
-        raise ValueError(f"{source} has no rows.")
-    columns = {
-        name: column.to_numpy(dtype=float, na_value=np.nan)
-        if column.dtype.kind == "f"
-        else pd.Series([spelling(cell) for cell in column], dtype=object).to_numpy()
-        for name, (_, column) in zip(
-            unique_names(list(map(str, frame))), frame.items(), strict=True
-        )
-    }
-    cells = pd.DataFrame(columns, index=range(1, len(frame) + 1))
-    return Table(source, cells, nominal=frozenset(nominal))
+    return typed_table(source, frame.set_axis(unique_names(list(map(str, frame))), axis=1), nominal)
 
 
 def _parquet(source: str, content: bytes) -> Table:
@@ -111,7 +100,9 @@ def _arff(source: str, text: str) -> Table:
 
 def _libsvm(source: str, text: str) -> Table:
     try:
-        inputs, labels = load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)
+        inputs, labels, queries = load_svmlight_file(
+            io.BytesIO(text.encode()), zero_based=True, query_id=True
+        )
     except ValueError as error:
         raise ValueError(f"{source} is not valid LIBSVM: {error}") from None
     first = int(0 not in inputs.indices)
@@ -120,4 +111,6 @@ def _libsvm(source: str, text: str) -> Table:
         index=range(1, len(labels) + 1),
         columns=[f"feature {index}" for index in range(first, inputs.shape[1])],
     )
+    if len(queries):
+        cells["qid"] = queries.astype(str).astype(object)
     return Table(source, cells.assign(label=labels), omits_zeros=True)

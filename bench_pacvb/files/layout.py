@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from .table import Table, key_of, unique_names
-from .values import is_missing, is_no_number, looks_like_a_number
+from .table import Table, unique_names
+from .values import is_missing, is_no_number, key_of, looks_like_a_number
 
 #: The cells of each line, by its number.
 Lines = dict[int, list[str]]

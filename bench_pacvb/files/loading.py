@@ -1,36 +1,54 @@
 """A file as a data set."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from pydantic import ValidationError
 
 from .. import checks
 from ..data.dataset import Dataset
 from .columns import Columns
+from .dependence import group_codes, repeat_beyond_chance, row_keys, time_order
 from .inference import infer_schema
 from .reading import Reading
 from .schema import Schema, Task
 
 
-class Loaded(NamedTuple):
+@dataclass(frozen=True)
+class Loaded:
+    """Each array has an element for each row of the data set."""
+
     dataset: Dataset
     schema: Schema
+    #: What was assumed, in words. It says why there are groups, if there are.
     notes: list[str]
+    #: `Schema.identifying_cells`. Its index is each row's line.
+    identifiers: pd.DataFrame
+    #: Codes from 0, which mean nothing in another file. None if each row stands alone.
+    groups: np.ndarray | None
+    #: Text that is the same for one group in any file, and empty where a row's group is missing.
+    group_keys: np.ndarray | None
+    #: A date column in whose order the rows stand, rising or falling.
+    ordered_by: str | None
+    #: That column as numbers that grow with time, and NaN where it is missing.
+    times: np.ndarray | None
 
 
 def load_file(path: Path, reading: Reading, task: Task | None) -> Loaded:
     columns = reading.columns(path)
-    return _labelled(columns, infer_schema(columns, reading, task), reading)
+    return _labelled(columns, infer_schema(columns, reading, task), reading, is_first=True)
 
 
 def load_alike(path: Path, reading: Reading, schema: Schema) -> Loaded:
-    return _labelled(reading.columns(path, schema), schema, reading)
+    """It has groups if the first file has, unless it lacks their column."""
+    return _labelled(reading.columns(path, schema), schema, reading, is_first=False)
 
 
-def _labelled(columns: Columns, schema: Schema, reading: Reading) -> Loaded:
+def _labelled(columns: Columns, schema: Schema, reading: Reading, *, is_first: bool) -> Loaded:
     table, labels, inputs = columns.table, schema.labels(columns), schema.inputs(columns)
     name = schema.own_names(table)[schema.label]
     if (missing := np.isnan(labels)).any():
@@ -49,9 +67,41 @@ def _labelled(columns: Columns, schema: Schema, reading: Reading) -> Loaded:
         ends = None
     is_matrix = isinstance(inputs, tuple)
     inputs = tuple(part[~missing] for part in inputs) if is_matrix else inputs[~missing]
+    labels = labels[~missing]
+    if is_first and not is_matrix and schema.group is None:
+        schema.groups_equal_rows = repeat_beyond_chance(inputs, labels)
+    keys = _group_keys(columns, schema, inputs, ~missing)
+    groups = None if keys is None else group_codes(keys)
+    if groups is not None:
+        table.notes.append(_about_groups(schema, groups))
+    ordered_by, times = time_order(columns)
     credit = " ".join(["Your own file.", *table.notes])
-    dataset = schema.dataset(inputs, labels[~missing], credit=credit, label_range=ends)
-    return Loaded(dataset, schema, table.notes)
+    return Loaded(
+        schema.dataset(inputs, labels, credit=credit, label_range=ends),
+        schema,
+        table.notes,
+        schema.identifying_cells(columns)[~missing],
+        groups,
+        keys,
+        ordered_by,
+        None if times is None else times[~missing],
+    )
+
+
+def _group_keys(
+    columns: Columns, schema: Schema, inputs: Any, kept: np.ndarray
+) -> np.ndarray | None:
+    if schema.groups_equal_rows:
+        return row_keys(inputs)
+    name = schema.own_names(columns.table).get(schema.group or "")
+    return None if name is None else columns.keys(name, exact=True)[kept]
+
+
+def _about_groups(schema: Schema, groups: np.ndarray) -> str:
+    found = f"The {len(groups)} rows are in {len(np.unique(groups))} groups"
+    if schema.groups_equal_rows:
+        return f"{found} of equal rows, since rows repeat far more than by chance."
+    return f"{found}, by {schema.group!r} (--group for another column)."
 
 
 def file_dataset(path: Path, options: Mapping[str, Any], task: Task | None) -> Dataset:

@@ -28,6 +28,8 @@ class Reading(BaseModel):
     drop: Texts = []
     keep: Texts = []
     text: Texts = []
+    group: str | int | None = None
+    missing: Texts = []
     header: bool | None = None
     skip: NonNegativeInt = 0
     separator: str | None = None
@@ -39,4 +41,6 @@ class Reading(BaseModel):
     def columns(self, path: Path, like: Schema | None = None) -> Columns:
         hints = Hints(self.header, self.skip, tuple(like.columns) if like else ())
         table = read_table(path, hints, self.separator, self.sheet)
-        return Columns(table, self.decimal, like.decimal if like else None)
+        if like is None:
+            return Columns(table, self.decimal, missing=self.missing)
+        return Columns(table, self.decimal, like.decimal, [*like.missing, *self.missing])

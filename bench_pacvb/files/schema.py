@@ -9,16 +9,13 @@ from pydantic import BaseModel
 
 from ..data.dataset import Dataset
 from .columns import Columns
-from .table import Table, key_of
+from .features import Feature
+from .frames import categorical_positions
+from .table import Table
+from .values import each, key_of
 
 #: Two classes, real numbers, or the values of a matrix's entries.
 Task = Literal["classes", "numbers", "entries"]
-
-
-class Feature(BaseModel):
-    name: str
-    #: The keys of a text column. In a matrix, the identifiers of the rows or of the columns.
-    categories: list[str] | None = None
 
 
 class Schema(BaseModel):
@@ -33,13 +30,23 @@ class Schema(BaseModel):
     classes: tuple[str, str] | None = None
     #: Whether each label that was seen is positive, by its key.
     is_positive: dict[str, bool] = {}
+    #: As `Feature.exact`.
+    exact_labels: bool = False
+    #: Further codes for a missing cell.
+    missing: list[str] = []
+    #: Columns that name the rows or date them, and are no features.
+    identifiers: list[str] = []
+    #: The column whose equal cells make a group of rows.
+    group: str | None = None
+    #: Whether equal rows make a group instead.
+    groups_equal_rows: bool = False
 
     def own_names(self, table: Table) -> dict[str, str]:
         """The table's name for each column that it has, by name if it can be, or by position."""
         if self.has_header and table.has_header:
             by_key = {key_of(name): name for name in reversed(table.names)}
             found = {name: by_key.get(key_of(name)) for name in self.columns}
-            found |= {name: name for name in self.columns if name in table.names}
+            found |= {name: name for name in self.columns if name in table.cells}
             return {name: own for name, own in found.items() if own is not None}
         unlabelled = [name for name in self.columns if name != self.label]
         for names in (self.columns, unlabelled):
@@ -59,16 +66,29 @@ class Schema(BaseModel):
                 if not (table.omits_zeros and re.fullmatch(r"feature \d+", feature.name)):
                     raise ValueError(f"{table.source} lacks the column {feature.name!r}.")
                 parts.append(np.zeros(len(table.cells)))
-            elif feature.categories is None:
-                parts.append(columns.numbers(names[feature.name]))
-            else:
-                keys = columns.keys(names[feature.name], exact=self.task == "entries")
-                codes = pd.Index(feature.categories, dtype=object).get_indexer(keys)
-                codes = np.where(codes < 0, len(feature.categories), codes)
-                if self.task == "entries" and (keys == "").any():
-                    raise table.fault(names[feature.name], keys == "", "an entry needs both ids.")
-                parts.append(np.where(keys == "", np.nan, codes))
+                continue
+            is_id = self.task == "entries"
+            parts.append(feature.values(columns, names[feature.name], exact=is_id))
+            if is_id and (missing := np.isnan(parts[-1])).any():
+                raise table.fault(names[feature.name], missing, "an entry needs both ids.")
         return tuple(parts) if self.task == "entries" else np.column_stack(parts)
+
+    def unknown(self, inputs: Any) -> dict[str, np.ndarray]:
+        """For each feature with categories or ids, the rows of `inputs` that have a new one."""
+        parts = inputs if self.task == "entries" else inputs.T
+        return {
+            feature.name: part == len(feature.categories)
+            for feature, part in zip(self.features, parts, strict=True)
+            if feature.categories is not None
+        }
+
+    def identifying_cells(self, columns: Columns) -> pd.DataFrame:
+        """The identifiers, the group and a matrix's ids that a file has, as written, by line."""
+        table, names = columns.table, self.own_names(columns.table)
+        ids = [feature.name for feature in self.features if self.task == "entries"]
+        wanted = {*self.identifiers, self.group, *ids}.intersection(names)
+        cells = {name: table.written(names[name]) for name in self.columns if name in wanted}
+        return pd.DataFrame(cells, index=table.cells.index, dtype=object)
 
     def labels(self, columns: Columns) -> np.ndarray:
         """±1 for classes, and NaN where a label is missing."""
@@ -76,14 +96,13 @@ class Schema(BaseModel):
             raise ValueError(f"{columns.table.source} lacks the label column {self.label!r}.")
         if self.classes is None:
             return columns.numbers(name, "Mend it, or choose another --label or --problem.")
-        keys = columns.keys(name)
-        if (new := ~np.isin(keys, ["", *self.is_positive])).any():
-            raise columns.table.fault(name, new, f"the classes are {list(self.is_positive)}.")
+        keys = columns.keys(name, exact=self.exact_labels)
         signs = {key: 1.0 if positive else -1.0 for key, positive in self.is_positive.items()}
-        return np.array([signs.get(key, np.nan) for key in keys])
+        labels = each(keys, lambda key: signs.get(key, np.nan), float)
+        if (new := np.isnan(labels) & (keys != "")).any():
+            raise columns.table.fault(name, new, f"the classes are {list(self.is_positive)}.")
+        return labels
 
     def dataset(self, inputs: Any, labels: np.ndarray, **more: Any) -> Dataset:
-        texts = [index for index, each in enumerate(self.features) if each.categories is not None]
-        return Dataset(
-            inputs, labels, categorical=() if self.task == "entries" else tuple(texts), **more
-        )
+        texts = () if self.task == "entries" else categorical_positions(self.features)
+        return Dataset(inputs, labels, categorical=texts, **more)

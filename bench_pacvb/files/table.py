@@ -1,12 +1,13 @@
 """A file's cells, before any column has a meaning."""
 
-import unicodedata
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from .. import checks
+from .values import each, key_of, spelling
 
 
 @dataclass
@@ -18,17 +19,29 @@ class Table:
     has_header: bool = True
     #: What was assumed, in words.
     notes: list[str] = field(default_factory=list)
-    #: Columns that the file itself declares to be categories.
-    nominal: frozenset[str] = frozenset()
+    #: Whether the format declares a type for every column.
+    is_typed: bool = False
+    #: Columns that the file itself says are no numbers.
+    text: set[str] = field(default_factory=set)
+    #: Those of them whose cells mean just what they say: NA is no gap, and A is not a.
+    declared: set[str] = field(default_factory=set)
+    #: Those of them for which the file lists the categories.
+    nominal: set[str] = field(default_factory=set)
     #: True for a format that leaves out zeros, and so whole columns.
     omits_zeros: bool = False
     separator: str | None = None
     #: How cells that a workbook holds as numbers were spelled, always with a decimal point.
     typed_numbers: frozenset[str] = frozenset()
+    row_word: str = "line"
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return list(self.cells.columns)
+
+    def written(self, name: str) -> np.ndarray:
+        """A column's cells as text."""
+        cells = self.cells[name].to_numpy(copy=True)
+        return each(cells, spelling, object) if cells.dtype.kind == "f" else cells
 
     def column_named(self, wanted: str | int) -> str:
         """By its name in any case, or else by its position from 1."""
@@ -45,13 +58,8 @@ class Table:
         first = self.cells[name][np.asarray(bad)]
         others = f", and {len(first) - 1} more" * (len(first) > 1)
         value = first.iloc[0] if isinstance(first.iloc[0], str) else float(first.iloc[0])
-        place = f"line {first.index[0]} has {value!r} in the column {name!r}{others}"
+        place = f"{self.row_word} {first.index[0]} has {value!r} in the column {name!r}{others}"
         return ValueError(f"In {self.source}, {place}: {complaint}")
-
-
-def key_of(text: str) -> str:
-    """What is left of a name or a label when case and spacing are set aside."""
-    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
 
 
 def unique_names(names: list[str]) -> list[str]:

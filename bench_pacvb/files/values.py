@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .table import key_of
-
 _MISSING = frozenset({"", "?", "na", "n/a", "n.a.", "nan", "null", "#n/a", "<na>"})
 # These can be categories, so they are missing only among numbers.
 _MISSING_AMONG_NUMBERS = _MISSING | {"none", "-", "--", "–", "—", ".", "missing", "unknown"}
@@ -26,6 +24,17 @@ def _grammar(point: str, group: str) -> re.Pattern[str]:
 
 _GROUP = {".": ",", ",": "."}
 _NUMBER = {point: _grammar(point, group) for point, group in _GROUP.items()}
+_PLAIN = {".": re.compile(r"-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?"), ",": re.compile(r"-?\d+")}
+
+
+def key_of(text: str) -> str:
+    """What is left of a name when case and spacing are set aside."""
+    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
+
+
+def folded(text: str) -> str:
+    """The same for a category or a label. Some test files end each label in a full stop."""
+    return key_of(text).rstrip(".") or "."
 
 
 def is_missing(text: str) -> bool:
@@ -50,10 +59,21 @@ def looks_like_a_number(text: str) -> bool:
     return any(not np.isnan(number_in(text, decimal)) for decimal in _NUMBER)
 
 
-def each(column: pd.Series, function: Callable[[str], object]) -> np.ndarray:
+def each(cells: np.ndarray, function: Callable[[Any], object], dtype: Any = bool) -> np.ndarray:
     """Called once for each distinct cell."""
-    codes, distinct = pd.factorize(column.to_numpy(dtype=object))
-    return np.array([function(text) for text in distinct])[codes]
+    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+    return np.array([function(cell) for cell in distinct], dtype=dtype)[codes]
+
+
+def numbers_in(cells: np.ndarray, decimal: str, number: Callable[[str], float]) -> np.ndarray:
+    """`number` of each cell. Plain numbers, as programs write them, take a far quicker way."""
+    if cells.dtype.kind == "f":
+        return cells
+    values = np.full(len(cells), np.nan)
+    plain = np.fromiter(map(bool, map(_PLAIN[decimal].fullmatch, cells)), bool, len(cells))
+    values[plain] = cells[plain].astype(float)
+    values[~plain] = each(cells[~plain], number, float)
+    return values
 
 
 def decimal_mark(texts: Iterable[str], separator: str | None, usual: str | None) -> str:
