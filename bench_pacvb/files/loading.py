@@ -77,7 +77,7 @@ def _labelled(columns: Columns, schema: Schema, reading: Reading, *, is_first: b
     ordered_by, times = time_order(columns)
     credit = " ".join(["Your own file.", *table.notes])
     return Loaded(
-        schema.dataset(inputs, labels, credit=credit, label_range=ends),
+        schema.dataset(inputs, labels, credit=credit, label_range=ends, groups=groups),
         schema,
         table.notes,
         schema.identifying_cells(columns)[~missing],
