@@ -12,6 +12,7 @@ from .memory import GB, memory_limit, shortage
 from .numerics import full_precision
 from .posteriors.base import Posterior
 from .problems.base import Problem
+from .problems.plug_ins import refuse_nan_under_prior
 from .progress import progress_display
 from .registry import BACKENDS
 
@@ -51,6 +52,7 @@ def fit(
     if (called := _called.get()) is not None:
         called.add(backend)
     with full_precision(), progress_display() if progress else nullcontext():
+        refuse_nan_under_prior(problem)
         posterior = method.fit(problem, **arguments)
     if not isinstance(posterior, Posterior):
         raise TypeError(

@@ -12,7 +12,7 @@ from bench_pacvb import checks
 from bench_pacvb.backend import scaled
 from bench_pacvb.numerics import Array, random_stream, serial_blas
 from bench_pacvb.posteriors.base import Posterior
-from bench_pacvb.problems.plug_ins import refuse_nan, refuse_nan_under_prior
+from bench_pacvb.problems.plug_ins import refuse_nan
 from bench_pacvb.progress import tracked
 
 from .walkers import Walkers
@@ -58,7 +58,6 @@ class Emcee(bp.Backend):
     def fit(
         self, problem: Any, *, seed: int, effort: float, init: Posterior | None = None
     ) -> bp.Chains:
-        refuse_nan_under_prior(problem)
         rng = random_stream(seed, "emcee")
         walkers = self.walkers or max(64, 2 * problem.dimension + 2)
         on_device, beta = jax.device_put(problem), 1.0

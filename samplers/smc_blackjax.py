@@ -21,7 +21,7 @@ from bench_pacvb.numerics import Array, jax_key, random_stream
 from bench_pacvb.posteriors.alarms import ancestor_ess
 from bench_pacvb.problems.capabilities import GaussianClosedForm
 from bench_pacvb.problems.normal import Normal
-from bench_pacvb.problems.plug_ins import refuse_nan, refuse_nan_under_prior
+from bench_pacvb.problems.plug_ins import refuse_nan
 from bench_pacvb.progress import tracked
 
 from .vb_start import starting_fit, widened
@@ -71,7 +71,6 @@ class BlackjaxSMC(bp.Backend):
         )
 
     def fit(self, problem: Any, *, seed: int, effort: float) -> bp.Particles:
-        refuse_nan_under_prior(problem)
         rng = random_stream(seed, "smc-blackjax")
         moves = scaled(self.moves or min(max(problem.dimension, 10), 30), effort)
         frame = widened(starting_fit(problem, seed)) if self.start == "vb" else None

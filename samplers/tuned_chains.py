@@ -145,7 +145,8 @@ class TunedChains(bp.Backend):
     def fit(
         self, problem: Any, *, seed: int, effort: float, init: Posterior | None = None
     ) -> bp.Chains:
-        refuse_nan_under_prior(problem, in_gradient=Differentiable in self.requires)
+        if Differentiable in self.requires:
+            refuse_nan_under_prior(problem, in_gradient=True)
         with serial_blas():
             run = _Run(self, problem, init, random_stream(seed, type(self).__name__))
             run.warm_up(warm_up_temperatures(problem, scaled(self.warm_up, effort), init))

@@ -30,7 +30,7 @@ def _log_z_cost(design: str, backend: str, **settings: Any) -> float:
 class Speed:
     @with_unit("share")
     def track_smc_cost_over_blackjax_on_breast(self) -> float:
-        peer = _log_z_cost("breast", "smc-blackjax", precision="float32")
+        peer = _log_z_cost("breast", "smc-blackjax", precision="float32", start="vb")
         return _log_z_cost("breast", "smc") / peer
 
     @with_unit("nats² × seconds")

@@ -7,6 +7,7 @@ from typing import Any
 
 from .. import checks
 from ..posteriors.base import Posterior
+from ..posteriors.draw import Draw
 from ..problems.base import Problem
 from ..problems.linear import LinearProblem
 from . import formulas
@@ -19,7 +20,6 @@ from .one_class import certified_part, worded_for
 # The share of ε that pays for a Monte Carlo mean of the empirical risk.
 _MONTE_CARLO_SHARE = 0.02
 
-_ABOUT = {"hinge": "the mean true hinge risk of a draw", "vote": "the true error of the vote"}
 _PRIOR_FIXED = (
     "The prior was fixed without looking at these examples. That covers its mean and variance, "
     "and any scaling, encoding, imputation, centring or choice of features."
@@ -27,6 +27,11 @@ _PRIOR_FIXED = (
 _ABOUT_DRAWS = (
     "The bound is on the mean true risk of a predictor drawn from the posterior, "
     "not on that of the posterior mean or of the vote."
+)
+_ABOUT_ONE = (
+    "The bound is on this very predictor, which is draw {number} of its posterior. That posterior "
+    "was not picked among others for the luck of its draws. The probability is over the data and "
+    "the draw together."
 )
 _ABOUT_VOTE = (
     "The bound is on the majority vote of the posterior, which errs at most twice as often as a "
@@ -81,14 +86,17 @@ def certify(
         raise NoBound(problem.certificate_refusal)
     if bound == "vote" and problem.classes is None:
         raise NoBound("a majority vote needs a problem that predicts one of two classes")
+    if bound == "vote" and isinstance(posterior, Draw):
+        raise NoBound("one predictor has no vote: certify it with the kl bound")
 
     draft = _Draft(posterior, problem, _usable_kl(posterior, allow_estimate), Budget(eps))
+    about = draft.subject(bound)
     risk, value = draft.on_hinge(t) if bound == "hinge" else draft.on_certified_loss(bound, t)
     certificate = Certificate(
         value=value,
         status="estimated" if posterior.kl_status == "estimated" else "certified",
-        about=_ABOUT.get(bound, "the mean true risk of a draw"),
-        assumptions=(_ABOUT_VOTE if bound == "vote" else _ABOUT_DRAWS, *draft.assumptions),
+        about=about,
+        assumptions=tuple(draft.assumptions),
         bound=bound,
         eps=eps,
         spent=draft.budget.account(),
@@ -110,6 +118,18 @@ class _Draft:
     kl: float
     budget: Budget
     assumptions: list[str] = field(default_factory=list)
+
+    def subject(self, bound: str) -> str:
+        """What the bound is about."""
+        risk = "hinge risk" if bound == "hinge" else "risk"
+        if isinstance(self.posterior, Draw):
+            self.budget.leave_for_other_draws(self.posterior.number)
+            self.assumptions.append(_ABOUT_ONE.format(number=self.posterior.number))
+            return f"the true {risk} of this predictor"
+        self.assumptions.append(_ABOUT_VOTE if bound == "vote" else _ABOUT_DRAWS)
+        return (
+            "the true error of the vote" if bound == "vote" else f"the mean true {risk} of a draw"
+        )
 
     def on_certified_loss(self, bound: str, t: float | None) -> tuple[float, float]:
         problem = self.problem

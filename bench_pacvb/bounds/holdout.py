@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..posteriors.base import Posterior
+from ..posteriors.draw import Draw
 from ..problems.base import Problem
 from .budget import Budget
 from .certificate import Certificate, NoBound
@@ -33,10 +34,11 @@ def holdout_certificate(
     fitted.refuse_as_other_rows("test", test)
     test = certified_part(test, on_class)
     error = test.metrics_of_mean(posterior)["test_error_mean"]
+    subject = "this predictor" if isinstance(posterior, Draw) else "the posterior mean"
     certificate = Certificate(
         value=holdout_limit(test, error, eps),
         status="certified",
-        about="the true risk of the posterior mean",
+        about=f"the true risk of {subject}",
         assumptions=(
             *test.assumptions,
             "These test examples had no part in fitting, scaling or choosing the predictor.",

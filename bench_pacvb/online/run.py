@@ -81,11 +81,11 @@ class OnlineRun(Posterior):
         return self._last._draw(count, rng)
 
     def decision_function(self, X: Any) -> np.ndarray:
-        return self._last.decision_function(X)
+        return self._last.decision_function(self.problem.labelling.arranged(X))
 
     def predict(self, X: Any) -> np.ndarray:
         """The forecast for each row, if it were the next."""
-        rows = checks.with_columns("X", X, self.problem.dimension)
+        rows = checks.with_columns("X", self.problem.labelling.arranged(X), self.problem.dimension)
         forecasts = [self._forecaster(self._state, row.copy()) for row in rows]
         return np.clip(forecasts, *self.problem.game().label_range)
 

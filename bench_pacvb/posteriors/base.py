@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from .. import checks
 from ..backend import Diverged
@@ -14,9 +15,11 @@ from ..problems.base import Assessment, Average, Problem
 from ..problems.normal import Normal, moment_matched
 from ..problems.plug_ins import Witness, checked_scores, refuse_nan
 from .alarms import from_diagnostics
+from .coefficients import Coefficients
 
 if TYPE_CHECKING:
     from ..tuning.search import Trial
+    from .draw import Draw
 
 KLStatus = Literal["exact", "certified", "estimated", "unknown"]
 
@@ -40,6 +43,8 @@ class Posterior(ABC):
     path: tuple["Posterior", ...] = ()
     #: The values of λ and of the prior variance that `tune` tried, with their scores.
     trials: tuple["Trial", ...] = ()
+    #: From θ to the user's own coefficients, if the features were prepared.
+    units: Coefficients | None = None
 
     def __init__(
         self, problem: Problem, alarms: Iterable[str], diagnostics: Mapping[str, float] | None
@@ -49,6 +54,7 @@ class Posterior(ABC):
         self.problem = problem
         self._witness = Witness(problem) if problem.has_users_code else None
         self._alarms = (alarms,) if isinstance(alarms, str) else tuple(alarms)
+        self._draw_numbers: dict[int, int] = {}
         self._diagnostics = {name: float(value) for name, value in (diagnostics or {}).items()}
 
     def __repr__(self) -> str:
@@ -121,9 +127,102 @@ class Posterior(ABC):
         rng = random_stream(checks.whole_number("seed", seed, least=0), "posterior")
         return self._draw(checks.whole_number("count", count), rng)
 
+    def draw(self, seed: int = 0) -> "Draw":
+        """One ordinary predictor, which `bp.certify` can certify by itself.
+
+        Parameters
+        ----------
+        seed
+            The same seed gives the same predictor. The certificate of the k-th distinct seed
+            spends ε/k(k+1), so that all of them hold at once.
+
+        Returns
+        -------
+        Draw
+            With `theta`, `predict` and `decision_function`. `bp.save` takes it.
+
+        Examples
+        --------
+        >>> one = posterior.draw(seed=0)
+        >>> one.predict(X), bp.certify(one).value
+        """
+        from .draw import Draw  # which is itself a posterior
+
+        seed = checks.whole_number("seed", seed, least=0)
+        number = self._draw_numbers.setdefault(seed, len(self._draw_numbers) + 1)
+        return Draw(self, self._draw(1, random_stream(seed, "deployed draw"))[0], number)
+
+    def divergence_at(self, theta: np.ndarray) -> Divergence:
+        """What stands for the KL in the certificate of one draw: log ρ(θ)/π(θ)."""
+        from .rounding import divergence_from_log_z
+
+        whole = self.divergence
+        if whole.log_z is None:
+            reason = whole.why_unknown or "this kind of posterior has no density"
+            return Divergence(None, "unknown", why_unknown=reason)
+        risk = float(risks_of(self.problem, theta[None])[0])
+        own = divergence_from_log_z(self.problem, whole.log_z, risk, whole.status, theta[None])
+        return own._replace(log_z=None)
+
+    def summary(self, level: float = 0.95) -> pd.DataFrame:
+        """A table of the coefficients, by name and in the user's units.
+
+        Parameters
+        ----------
+        level
+            The posterior probability of each central interval.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row a coefficient, with the columns `mean`, `sd`, `low` and `high`.
+
+        Examples
+        --------
+        >>> bp.fit(bp.problem("regression", frame, y), "exact").summary(level=0.9)
+        """
+        if self.problem.has_symmetries:
+            raise ValueError(
+                "The coordinates of this problem's θ can be swapped or flipped with no change to a "
+                "prediction, so they have no intervals. Summarise predictions instead."
+            )
+        return self._summary(checks.fraction("level", level))
+
+    def _summary(self, level: float) -> pd.DataFrame:
+        return self._coefficients.of_points(*self._support(), level)
+
+    def to_arviz(self, draws: int = 4000, seed: int = 0) -> Any:
+        """Draws of the coefficients of `summary`, for ArviZ.
+
+        Parameters
+        ----------
+        draws, seed
+            For `sample`. Markov chains are given as they ran instead.
+
+        Returns
+        -------
+        xarray.DataTree
+            Its `posterior` has `theta`, along `chain`, `draw` and `coefficient`.
+
+        Examples
+        --------
+        >>> arviz.plot_forest(posterior.to_arviz())
+        """
+        return self._coefficients.for_arviz(self._as_chains(draws, seed))
+
+    def _as_chains(self, draws: int, seed: int) -> np.ndarray:
+        return self.sample(draws, seed)[None]
+
+    @property
+    def _coefficients(self) -> Coefficients:
+        return self.units or Coefficients.plain(self.problem.coefficient_names)
+
+    def _inputs(self, X: Any) -> np.ndarray:
+        return self.problem.checked_inputs(self.problem.labelling.arranged(X))
+
     def decision_function(self, X: Any) -> np.ndarray:
         """The posterior mean of the score."""
-        inputs = self.problem.checked_inputs(X)
+        inputs = self._inputs(X)
         if self._scores_at_mean:
             return checked_scores(self.problem, self.mean[None], inputs)[0]
         return self._averaged(inputs, lambda scores: scores)
@@ -146,7 +245,7 @@ class Posterior(ABC):
 
     def positive_share(self, X: Any) -> np.ndarray:
         """The posterior probability of a score that is not negative."""
-        inputs = self.problem.checked_inputs(X)
+        inputs = self._inputs(X)
         return self._averaged(inputs, lambda scores: scores >= 0).clip(0, 1)
 
     def mean_of(self, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:

@@ -45,6 +45,9 @@ class Chains(Points):
         theta = self._chains.reshape(-1, draws.shape[-1])
         super().__init__(problem, theta, np.full(len(theta), 1 / len(theta)), alarms, diagnostics)
 
+    def _as_chains(self, draws: int, seed: int) -> np.ndarray:
+        return self._chains
+
     def traces(self, function: Callable[[np.ndarray], Any]) -> np.ndarray:
         """A batched function of θ along the chains, of shape (chains, draws, values)."""
         return np.asarray(function(self._theta)).reshape(*self._chains.shape[:2], -1)

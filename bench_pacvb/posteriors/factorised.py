@@ -10,6 +10,7 @@ from ..problems.base import Average, Problem
 from ..problems.capabilities import ConjugateBlocks
 from ..problems.triangles import diagonal_places, packed
 from .base import Divergence, Posterior, fitted_array
+from .rounding import divergence_from_density
 
 
 def expected_squares(means: Sequence[Array], covariances: Sequence[Array]) -> Array:
@@ -76,6 +77,14 @@ class Factorised(Posterior):
         squares = expected_squares(self.means, self.triangles)
         kl = float(mean_field_kl(self.problem.prior, squares, log_det))
         return Divergence(max(0.0, kl), "exact")
+
+    def divergence_at(self, theta: np.ndarray) -> Divergence:
+        log_density = -len(theta) * np.log(2 * np.pi) / 2
+        blocks = zip(self.problem.prior.blocks(theta), self.means, self._roots, strict=True)
+        for vectors, mean, roots in blocks:
+            white = np.linalg.solve(roots, (vectors - mean).T[..., None])
+            log_density -= (white**2).sum() / 2 + np.log(roots.diagonal(axis1=1, axis2=2)).sum()
+        return divergence_from_density(self.problem, theta, log_density)
 
     def mean_risk(self, problem: Any, *, certified: bool) -> Average:
         if not certified and problem.offers(ConjugateBlocks):

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtr
 
 from ..numerics import blocks, full_precision, random_stream
@@ -12,7 +13,7 @@ from ..problems.capabilities import Continuous, GaussianClosedForm
 from ..problems.magnitudes import near_unit_size
 from ..problems.normal import KnowsKL, Normal
 from .base import Divergence, Posterior, fitted_array, risks_of
-from .rounding import why_unresolved, withheld
+from .rounding import divergence_from_density, why_unresolved, withheld
 
 _FRESH_DRAWS = 10_000
 
@@ -73,6 +74,14 @@ class Gaussian(Posterior):
             return Divergence(None, "unknown", why_unknown="it has mass where the prior has none")
         return Divergence(max(0.0, float(log_ratio.mean())), "estimated")
 
+    def divergence_at(self, theta: np.ndarray) -> Divergence:
+        if self.kl is None:
+            return self.divergence
+        return divergence_from_density(self.problem, theta, self._normal.log_density(theta))
+
+    def _summary(self, level: float) -> pd.DataFrame:
+        return self._coefficients.of_normal(self._normal, level)
+
     def mean_risk(self, problem: Problem, *, certified: bool) -> Average:
         if isinstance(problem, GaussianClosedForm):
             return problem.gaussian_risk(self._normal, certified=certified)
@@ -82,7 +91,7 @@ class Gaussian(Posterior):
     def positive_share(self, X: Any) -> np.ndarray:
         if not self.problem.has_linear_scores:
             return super().positive_share(X)
-        inputs = near_unit_size(self.problem.checked_inputs(X))
+        inputs = near_unit_size(self._inputs(X))
         scores = inputs @ self.mean
         deviation = np.empty(len(inputs))
         for block in blocks(*inputs.shape):

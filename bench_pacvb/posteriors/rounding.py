@@ -1,5 +1,7 @@
 """What float64 can vouch for in a KL. A certificate pays for rounding, or is withheld."""
 
+from typing import Any
+
 import numpy as np
 from scipy.linalg import solve_triangular
 
@@ -43,6 +45,16 @@ def divergence_from_log_z(
         reason = f"its log Z implies a KL of {kl:.1f}, which a correct run does not give"
         return withheld(reason, "broken run")
     return Divergence(max(0.0, kl), status, log_z)
+
+
+def divergence_from_density(problem: Any, theta: np.ndarray, log_density: float) -> Divergence:
+    """log q(θ)/π(θ) at one draw from q, plus an allowance for rounding."""
+    with full_precision():
+        log_prior = float(problem.log_prior(theta[None])[0])
+    allowance = _ACCUMULATED * (abs(log_density) + abs(log_prior))
+    if not allowance <= _MOST_ALLOWANCE:
+        return withheld(f"the prior has next to no mass at this draw ({_ADVICE})", "no KL")
+    return Divergence(max(0.0, float(log_density) - log_prior + allowance), "exact")
 
 
 def _sensitivity(problem: Problem, theta: np.ndarray) -> float:

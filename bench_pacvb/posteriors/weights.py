@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import log_softmax
 
 from ..numerics import blocks
@@ -30,6 +31,16 @@ class Weights(Posterior):
     def _divergence(self) -> Divergence:
         kl = self.mean @ (self.log_weights - self.problem.prior.log_weights)
         return Divergence(max(0.0, float(kl)), "exact")
+
+    def divergence_at(self, theta: np.ndarray) -> Divergence:
+        log_ratios = self.log_weights - self.problem.prior.log_weights
+        return Divergence(max(0.0, float(log_ratios[theta.argmax()])), "exact")
+
+    def _summary(self, level: float) -> pd.DataFrame:
+        """Each coordinate is 1 with the chance of its weight, and otherwise 0."""
+        weights, tail = self.mean, (1 - level) / 2
+        ends = (weights > 1 - tail).astype(float), (weights > tail).astype(float)
+        return self._coefficients.table(weights, np.sqrt(weights * (1 - weights)), *ends)
 
     def mean_risk(self, problem: Problem, *, certified: bool) -> Average:
         """A risk is linear in θ."""

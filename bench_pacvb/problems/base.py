@@ -18,6 +18,7 @@ from ..data.splits import Rows
 from ..numerics import Array, Seed
 from ..registry import PROBLEMS
 from .grouping import group_option, independence
+from .labelling import Labelling, Positions, labelling_of
 from .normal import GaussianPrior
 from .overlap import overlap, refuse_shared_groups, row_hashes
 from .plug_ins import is_bundled, keeping_copies
@@ -89,6 +90,7 @@ class Problem(Traceable, ABC):
     row_shares: np.ndarray | None = None
 
     _choices = Choices()
+    _labelling: Labelling = Positions()
     _grouping: Groups | None = None
     _only_class: str | None = None
 
@@ -171,6 +173,22 @@ class Problem(Traceable, ABC):
         )
         return changed
 
+    @property
+    def labelling(self) -> Labelling:
+        """How the user named the inputs, so that later ones are read alike."""
+        return self._labelling
+
+    def labelled(self, labelling: Labelling) -> Self:
+        changed = copy.copy(self)
+        changed._labelling = labelling
+        return changed
+
+    @property
+    def coefficient_names(self) -> list[str]:
+        names = self._labelling.columns
+        is_named = self.has_linear_scores and len(names) == self.dimension
+        return list(names) if is_named else [f"theta[{j}]" for j in range(self.dimension)]
+
     def examples(self) -> tuple[Any, np.ndarray]:
         """The inputs, and the labels as numbers: ±1 for two classes."""
         raise ValueError(f"{type(self).__name__} does not give out its examples.")
@@ -180,6 +198,7 @@ class Problem(Traceable, ABC):
         if self._grouping is not None:
             keys = self._grouping.keys, *self.choices.informing_groups
             refuse_shared_groups(name, other.grouping, np.concatenate(keys))
+        self._labelling.refuse_other(name, other.labelling)
         theirs = row_hashes(*other.examples())
         used = row_hashes(*self.examples()), *self.choices.informants
         if any(overlap(ours, theirs) for ours in used):
@@ -400,4 +419,7 @@ def problem(name: str, inputs: Any, labels: Any, **options: Any) -> Problem:
     """Build the problem of that name. Arrays are used as given: no scaling and no intercept."""
     kind: Any = PROBLEMS.get(name)
     checks.known_keywords(f"{name} option", options, kind, skip=2)
-    return kind(inputs, labels, **options)
+    built = kind(inputs, labels, **options)
+    if isinstance(built.labelling, Positions):
+        built._labelling = labelling_of(inputs)
+    return built

@@ -16,6 +16,7 @@ from .bilinear import SquaredErrors, bilinear_scores, entry_scores, score_moment
 from .capabilities import ConjugateBlocks, Continuous, Differentiable, Quadratic, Solution, Solvable
 from .entries import Entries, checked_indices, checked_shape, smallest_shape
 from .factor_prior import FactorPrior
+from .labelling import Ids, MatrixPositions, has_ids
 from .labels import two_classes
 from .normal import Normal
 from .outcomes import Numbers, Signs
@@ -61,7 +62,13 @@ class Factorization(Problem, Continuous, Differentiable):
         label_range: tuple[float, float] | None = None,
         classes: Any = None,
         groups: Any = None,
+        ids: Ids | None = None,
     ) -> None:
+        if ids is not None or has_ids(positions):
+            if shape is not None:
+                raise ValueError("shape goes with positions. A matrix of ids has a line for each.")
+            self._labelling = ids = ids or Ids.found_in(positions)
+            positions, shape = ids.arranged(positions), ids.shape
         _refuse_groups(groups)
         self.loss = checks.known_name("loss", loss, ["squared", "hinge"])
         if (classes if loss == "squared" else label_range) is not None:
@@ -85,6 +92,11 @@ class Factorization(Problem, Continuous, Differentiable):
         )
         super().__init__(prior=prior, size=len(targets), lam=lam)
 
+    @property
+    def ids(self) -> Ids | None:
+        """For a problem on other entries of the same matrix."""
+        return self._labelling if isinstance(self._labelling, Ids) else None
+
     def with_prior(self, variance: float, mean: Any = None) -> Self:
         if mean is not None:
             raise ValueError("The factors' prior is centred.")
@@ -93,7 +105,7 @@ class Factorization(Problem, Continuous, Differentiable):
         return changed
 
     def examples(self) -> tuple[Any, np.ndarray]:
-        return tuple(self.entries.indices.T), self.outcome.labels(self.entries.values)
+        return MatrixPositions(self.entries.indices.T), self.outcome.labels(self.entries.values)
 
     def _keep(self, whole: Self, indices: np.ndarray) -> None:
         entries = whole.entries
@@ -203,7 +215,7 @@ class Factorization(Problem, Continuous, Differentiable):
         return of_two_columns(self)
 
     def probe_inputs(self, count: int) -> tuple[np.ndarray, ...]:
-        return tuple(self.entries.indices[self._evenly_spread(count)].T)
+        return MatrixPositions(self.entries.indices[self._evenly_spread(count)].T)
 
     def steering(self, frame: Normal) -> TrueGradient:
         return TrueGradient(self, frame)
