@@ -147,7 +147,6 @@ def test_what_was_assumed_is_said_and_can_be_overruled(read):
         (b"PK\x03\x04broken", "not an xlsx"),
         (b"PAR1broken", "not valid Parquet"),
         ("@relation r\n@attribute a real\n@data\n1,2\n", "not valid ARFF"),
-        ("1 1:1 900000000:1\n" * 100, "GB of memory"),
     ],
 )
 def test_doubt_stops_with_the_cause_and_the_fix(content, message, read):

@@ -80,7 +80,8 @@ def fit(
     keep: Annotated[list[str] | None, _reading(help="Use it as it is.", **_COLUMNS)] = None,
     text: Annotated[list[str] | None, _reading(help="Read it as categories.", **_COLUMNS)] = None,
     group: Annotated[
-        str | None, _reading(help="The patient, user or query that rows share.", **_COLUMNS)
+        str | None,
+        _reading(help="The patient, user or query that rows share, or none.", **_COLUMNS),
     ] = None,
     missing: Annotated[
         list[str] | None, _reading(metavar="CODE", help="It marks a missing cell, as -999 may.")

@@ -15,7 +15,7 @@ _STRAY_SHARE = 0.3
 # Several such as KX 41101 or V45 make the numbers around them codes too.
 _CODE = re.compile(r"[A-Z].*\d")
 _FEWEST_CODES, _CODE_SHARE = 3, 0.03
-_WHOLE_WITH_DECIMALS = re.compile(r"(-?\d+)[.,]0{1,2}")
+_WITH_DECIMALS = re.compile(r"-?\d+[.,]\d+(e[+-]\d+)?")
 # Cells that vote on the decimal mark, over all columns.
 _WITNESSES = 100_000
 _FIX = "Mend it, or give the column to --text, --missing or --drop."
@@ -101,9 +101,11 @@ class Columns:
 
     def key(self, text: str, *, exact: bool = False) -> str:
         """Equal for texts that mean the same. If `exact`, case and leading zeros count."""
-        if exact:  # a program that meets a gap in a column of ids writes 4 as 4.0
-            return whole[1] if (whole := _WHOLE_WITH_DECIMALS.fullmatch(text)) else text
+        if exact and not _WITH_DECIMALS.fullmatch(text):
+            return text
         number = self._number(text)
+        if exact:  # a program that meets a gap in a column of ids writes 4 as 4.0
+            return f"{number:.0f}" if number.is_integer() else text
         return folded(text) if np.isnan(number) else repr(number + 0.0).removesuffix(".0")
 
     def keys(self, name: str, *, exact: bool = False) -> np.ndarray:
@@ -113,9 +115,18 @@ class Columns:
         def key(text: str) -> str:
             if self._is_coded_missing(text) or (is_missing(text) and not is_declared):
                 return ""
-            return self.key(text, exact=exact)
+            return text if is_declared else self.key(text, exact=exact)
 
-        return each(self.table.written(name), key, dtype=object)
+        return each(self.table.written(name), key, object)
+
+    def ids(self, name: str) -> np.ndarray:
+        """Exact keys. The user 99 is not missing where 99 is the code for a missing value."""
+        is_declared = name in self.table.declared
+
+        def key(text: str) -> str:
+            return "" if is_missing(text) and not is_declared else self.key(text, exact=True)
+
+        return each(self.table.written(name), key, object)
 
     def spellings(self, name: str, *, exact: bool) -> dict[str, str]:
         """How each key is most often written."""

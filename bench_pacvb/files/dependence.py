@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from pandas.util import hash_array
 
 from .columns import Columns
 from .dates import are_in_order, readings_as_days
@@ -13,6 +14,7 @@ _NUMERIC_DATE = re.compile(r"(.*[ _.-])?(date|datetime|timestamp)([ _.-].*)?|yea
 _FEWEST_REPEATED = 5
 _TIMES_CHANCE = 20
 _FEWEST_MULTIPLES = 12
+_DIFFERING_LABELS = 0.1
 # So many columns of so many values do not all follow from one another.
 _FINE_COLUMNS, _FINE_VALUES = 4, 20
 
@@ -26,47 +28,47 @@ def group_codes(keys: np.ndarray) -> np.ndarray:
 
 def row_keys(inputs: np.ndarray) -> np.ndarray:
     """Text that is equal for equal rows, in any file."""
-    return _hashes(inputs).astype(str).astype(object)
+    return _cell_hashes(inputs).sum(axis=1).astype(str).astype(object)
 
 
-def _hashes(inputs: np.ndarray) -> np.ndarray:
-    plain = np.where(np.isnan(inputs), np.nan, inputs + 0.0)  # one NaN and one zero
-    return pd.util.hash_pandas_object(pd.DataFrame(plain), index=False).to_numpy()
+def _cell_hashes(inputs: np.ndarray) -> np.ndarray:
+    """Their sum over any of the columns is a hash of those columns."""
+    hashes = np.empty(inputs.shape, np.uint64, order="F")
+    for index, column in enumerate(inputs.T):
+        plain = np.where(np.isnan(column), np.nan, column + 0.0)  # one NaN and one zero
+        hashes[:, index] = hash_array(hash_array(plain) + np.uint64(index))
+    return hashes
 
 
-def _equal_pairs(values: np.ndarray) -> float:
+def _equal_share(values: np.ndarray) -> float:
+    """Of all pairs of rows."""
     counts = np.unique(values, return_counts=True)[1].astype(float)
-    return float(counts @ (counts - 1)) / 2
+    return float(counts @ (counts - 1)) / (len(values) * (len(values) - 1))
 
 
 def repeat_beyond_chance(inputs: np.ndarray, labels: np.ndarray) -> bool:
-    """Whether rows are copies of one another, and not merely equal as coarse rows often are.
-
-    Chance is how often two rows would agree if one half of the columns were shuffled against the
-    other. That keeps the dependence within each half. Columns that follow from others also beat
-    it, so unless many columns are fine, equal rows must agree on their labels too.
-    """
-    rows = _hashes(inputs)
+    """Whether rows are copies of one another, and not merely equal as coarse rows often are."""
+    cells = _cell_hashes(inputs)
+    rows = cells.sum(axis=1)
     counts = np.unique(rows, return_counts=True)[1]
-    if (counts > 1).sum() < _FEWEST_REPEATED:
+    if (counts > 1).sum() < _FEWEST_REPEATED or inputs.shape[1] < 2:
         return False
-    if len(counts) >= _FEWEST_MULTIPLES and np.gcd.reduce(counts) > 1 and inputs.shape[1] > 1:
-        return _labels_agree(inputs, labels, rows)
-    fineness = pd.DataFrame(inputs).nunique().to_numpy()
-    order = np.argsort(fineness, kind="stable")
-    if len(order) < 2:
+    equal = _equal_share(rows)
+    differing = 1 - _equal_share(rows + hash_array(hash_array(labels))) / equal
+    labels_agree = differing <= _DIFFERING_LABELS * (1 - _equal_share(labels))
+    if len(counts) >= _FEWEST_MULTIPLES and np.gcd.reduce(counts) > 1:
+        return labels_agree  # the whole file was repeated
+    # Chance is how often rows would agree if half of the columns were shuffled against the rest.
+    fineness = np.array([len(pd.unique(column)) for column in cells.T])
+    half = cells[:, np.argsort(fineness, kind="stable")[::2]].sum(axis=1)
+    if equal <= _TIMES_CHANCE * _equal_share(half) * _equal_share(rows - half):
         return False
-    first, second = (_equal_pairs(_hashes(inputs[:, order[start::2]])) for start in (0, 1))
-    by_chance = first * second / (len(rows) * (len(rows) - 1) / 2)
-    return _equal_pairs(rows) > _TIMES_CHANCE * by_chance and (
-        (fineness >= _FINE_VALUES).sum() >= _FINE_COLUMNS or _labels_agree(inputs, labels, rows)
-    )
-
-
-def _labels_agree(inputs: np.ndarray, labels: np.ndarray, rows: np.ndarray) -> bool:
-    """Equal rows differ in their labels a tenth as often as any two rows do, or less."""
-    differing = 1 - _equal_pairs(_hashes(np.column_stack([inputs, labels]))) / _equal_pairs(rows)
-    return differing <= 0.1 * (1 - _equal_pairs(labels) / (len(rows) * (len(rows) - 1) / 2))
+    if (fineness >= _FINE_VALUES).sum() >= _FINE_COLUMNS:
+        return True
+    # Coarse columns that depend on one another beat that too. But then rows that differ in one
+    # column are common, or equal rows differ in their labels.
+    nearly_equal = sum(len(counts) - len(pd.unique(rows - column)) for column in cells.T)
+    return labels_agree and nearly_equal < len(rows) - len(counts)
 
 
 def dates_in(columns: Columns, name: str) -> list[np.ndarray]:

@@ -22,11 +22,11 @@ class Feature(BaseModel):
     #: Its values are days since 1970.
     is_date: bool = False
 
-    def values(self, columns: Columns, name: str, *, exact: bool = False) -> np.ndarray:
+    def values(self, columns: Columns, name: str, *, is_id: bool = False) -> np.ndarray:
         """Categories become their numbers. One that is new gets the number after the last."""
         if self.categories is None:
             return columns.days(name) if self.is_date else columns.numbers(name)
-        exact = exact or self.exact
+        exact = is_id or self.exact
         known = {category: number for number, category in enumerate(self.categories)}
         by_key = {
             columns.key(category, exact=True) if exact else folded(category): number
@@ -34,7 +34,8 @@ class Feature(BaseModel):
         }
         by_key |= known | {"": np.nan}
         new = len(self.categories)
-        codes = each(columns.keys(name, exact=exact), lambda key: by_key.get(key, new), float)
+        keys = columns.ids(name) if is_id else columns.keys(name, exact=exact)
+        codes = each(keys, lambda key: by_key.get(key, new), float)
         if not exact:
             return codes
         as_written = each(columns.table.written(name), lambda text: known.get(text, -1), float)

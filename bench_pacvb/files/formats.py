@@ -3,114 +3,145 @@
 import gzip
 import io
 import re
-import zipfile
-import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-import arff
+import numpy as np
 import pandas as pd
+import pyarrow.parquet
 from bs4.dammit import UnicodeDammit
 from sklearn.datasets import load_svmlight_file
 
 from .. import checks
+from . import limits
+from .arff_files import arff_table
 from .frames import typed_table
-from .layout import Hints, delimited_table, table_of
+from .layout import Hints, delimited_table
 from .table import Table, unique_names
-from .values import spelling
+from .workbooks import sheets_of, workbook_table
 
-_ARFF = re.compile(r"(?:\s*%.*\n)*\s*@relation\b", re.IGNORECASE)
-_ARFF_DATE = re.compile(r"""^(\s*@attribute\s+(?:'.*?'|".*?"|\S+)\s+)date\b.*$""", re.I | re.M)
-_LIBSVM = re.compile(r"^[+-]?[\d.]+(?:[ \t]+(?:qid|\d+):[-+.\deE]+)+[ \t]*(?:#.*)?$", re.M)
+_STATA = re.compile(rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01\x00")
+_ARFF = re.compile(r"(?:\s|%.*)*+@relation\b", re.IGNORECASE)
+_LIBSVM = re.compile(r"^[ \t]*[-+.\deE]+(?:[ \t]+(?:qid|\d+):[-+.\deE]+)+[ \t]*(?:#.*)?$", re.M)
+_SNIFFED_CHARACTERS = 100_000
 
 
 def read_table(path: Path, hints: Hints, separator: str | None, sheet: str | None) -> Table:
     source = path.name
-    try:
-        content = path.read_bytes()
-        if content.startswith(b"\x1f\x8b"):
-            content = gzip.decompress(content)
-    except (OSError, EOFError, zlib.error) as error:
-        raise ValueError(
-            f"Cannot read {path}: {getattr(error, 'strerror', None) or error}."
-        ) from None
+    with _damage_in_one_line(f"Cannot read {path}"):
+        content = _expanded(path)
     if not content:
         raise ValueError(f"{source} is empty.")
     if content.startswith(b"PK\x03\x04"):
-        return _workbook(source, content, hints, sheet)
+        with _damage_in_one_line(f"{source} is not an xlsx workbook, or it is damaged"):
+            sheets = sheets_of(source, content, sheet)
+        return workbook_table(source, sheets, sheet, hints)
     if content.startswith(b"PAR1"):
-        return _parquet(source, content)
+        with _damage_in_one_line(f"{source} is not valid Parquet"):
+            return _parquet(source, content)
+    if _STATA.match(content):
+        with _damage_in_one_line(f"{source} is not a valid Stata file"):
+            return typed_table(source, pd.read_stata(io.BytesIO(content)))
     text = (
         UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
     )
     if "\0" in text:
         raise ValueError(
-            f"{source} is not text in a known encoding, xlsx or Parquet. Save it as UTF-8 CSV."
+            f"{source} is not text in a known encoding, xlsx, Parquet or Stata. "
+            "Save it as UTF-8 CSV."
         )
-    text = io.StringIO(text.rstrip("\x1a"), newline=None).read()
+    text = text.rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+    limits.check_lines(source, text.count("\n"))
     if _ARFF.match(text):
-        return _arff(source, text)
-    if separator is None and _LIBSVM.search(text[:100_000]):
-        return _libsvm(source, text)
+        with _damage_in_one_line(f"{source} is not valid ARFF"):
+            return arff_table(source, text)
+    # A long line is cut, so its last pair may be half a pair.
+    start = text[:_SNIFFED_CHARACTERS]
+    if separator is None and _LIBSVM.search(start if start == text else start.rsplit(" ", 1)[0]):
+        with _damage_in_one_line(f"{source} is not valid LIBSVM"):
+            return _libsvm(source, text)
     return delimited_table(source, text, separator, hints)
 
 
-def _workbook(source: str, content: bytes, hints: Hints, sheet: str | None) -> Table:
+@contextmanager
+def _damage_in_one_line(complaint: str) -> Iterator[None]:
+    """A library's reader may meet damaged bytes with any kind of error."""
     try:
-        sheets = pd.read_excel(
-            io.BytesIO(content), None, header=None, dtype=object, na_filter=False, engine="openpyxl"
-        )
-    except (zipfile.BadZipFile, KeyError, OSError, ValueError) as error:
-        raise ValueError(f"{source} is an archive, but not an xlsx workbook: {error}") from None
-    tables = [name for name, cells in sheets.items() if min(cells.shape) > 1]
-    if sheet is None and len(tables) > 1:
-        raise ValueError(f"{source} has tables on the sheets {tables}. Choose one with --sheet.")
-    chosen = checks.known_name("sheet", sheet or next(iter(tables or sheets)), sheets)
-    rows = sheets[chosen].map(spelling).to_numpy().tolist()
-    table = table_of(source, dict(enumerate(rows, start=1)), hints)
-    table.typed_numbers = frozenset(
-        spelling(cell) for cell in sheets[chosen].to_numpy().ravel() if isinstance(cell, float)
-    )
-    return table
+        yield
+    except limits.TooLarge:
+        raise
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        raise ValueError(f"{complaint}: {' '.join(cause.split())[:200].rstrip('.')}.") from None
 
 
-def _typed(source: str, frame: pd.DataFrame, nominal: set[str]) -> Table:
-    return typed_table(source, frame.set_axis(unique_names(list(map(str, frame))), axis=1), nominal)
+def _expanded(path: Path) -> bytes:
+    limits.check_bytes(path.name, path.stat().st_size)
+    with path.open("rb") as stream:  # a pipe has no size
+        content = b"".join(_chunks(path.name, stream))
+    if not content.startswith(b"\x1f\x8b"):
+        return content
+    with gzip.open(io.BytesIO(content)) as expanding:  # seeking keeps none of the bytes
+        limits.check_bytes(path.name, expanding.seek(limits.MOST_BYTES + 1))
+    return gzip.decompress(content)
+
+
+def _chunks(source: str, stream: io.BufferedReader) -> Iterator[bytes]:
+    count = 0
+    while chunk := stream.read(2**24):
+        limits.check_bytes(source, count := count + len(chunk))
+        yield chunk
 
 
 def _parquet(source: str, content: bytes) -> Table:
-    try:
-        frame = pd.read_parquet(io.BytesIO(content))
-    except (OSError, ValueError) as error:
-        raise ValueError(f"{source} is not valid Parquet: {error}") from None
-    frame = frame.reset_index(drop=not any(frame.index.names))
-    return _typed(source, frame, set(frame.select_dtypes("category")))
-
-
-def _arff(source: str, text: str) -> Table:
-    """SciPy's reader has no string attributes, no sparse rows and no letters beyond ASCII."""
-    try:
-        read = arff.loads(_ARFF_DATE.sub(r"\1string", text))
-    except (arff.ArffException, ValueError) as error:
-        raise ValueError(f"{source} is not valid ARFF: {error}") from None
-    frame = pd.DataFrame(read["data"], columns=[name for name, _ in read["attributes"]])
-    return _typed(
-        source, frame, {name for name, kind in read["attributes"] if isinstance(kind, list)}
-    )
+    file = pyarrow.parquet.ParquetFile(io.BytesIO(content))
+    schema, groups = file.schema_arrow, map(file.metadata.row_group, range(file.num_row_groups))
+    parts = [group.column(index) for group in groups for index in range(group.num_columns)]
+    limits.check_shape(source, file.metadata.num_rows, len(schema))
+    limits.check_bytes(source, sum(part.total_uncompressed_size for part in parts))
+    # Lists hold more values than there are cells.
+    limits.check_bytes(source, 8 * sum(part.num_values for part in parts))
+    # As a dictionary, a text is kept once however many rows have it.
+    file = pyarrow.parquet.ParquetFile(io.BytesIO(content), read_dictionary=schema.names)
+    frame = file.read().to_pandas(ignore_metadata=True, integer_object_nulls=True)
+    saved = schema.pandas_metadata or {"columns": [], "index_columns": []}
+    nominal = {field.name for field in schema if pyarrow.types.is_dictionary(field.type)} | {
+        each["field_name"] for each in saved["columns"] if each["pandas_type"] == "categorical"
+    }
+    # pandas writes its index last, where the label is expected.
+    names = sorted(frame, key=lambda name: name not in saved["index_columns"])
+    names = [name for name in names if not name.startswith("__index_level_")]
+    own = dict(zip(names, unique_names(names), strict=True))
+    listed = [own[name] for name in names if name in nominal]
+    return typed_table(source, frame[names].rename(columns=own), listed)
 
 
 def _libsvm(source: str, text: str) -> Table:
-    try:
-        inputs, labels, queries = load_svmlight_file(
-            io.BytesIO(text.encode()), zero_based=True, query_id=True
-        )
-    except ValueError as error:
-        raise ValueError(f"{source} is not valid LIBSVM: {error}") from None
+    ordered = "\n".join(map(_with_rising_indices, text.split("\n")))
+    inputs, labels, queries = load_svmlight_file(
+        io.BytesIO(ordered.encode()), zero_based=True, query_id=True
+    )
+    if len(queries) not in (0, len(labels)):
+        raise ValueError(f"only {len(queries)} of its {len(labels)} rows have a qid")
     first = int(0 not in inputs.indices)
+    limits.check_shape(f"With its zeros, {source}", len(labels), inputs.shape[1] - first)
     cells = pd.DataFrame(
         checks.dense(source, inputs[:, first:]),
         index=range(1, len(labels) + 1),
         columns=[f"feature {index}" for index in range(first, inputs.shape[1])],
+        copy=False,
     )
     if len(queries):
-        cells["qid"] = queries.astype(str).astype(object)
-    return Table(source, cells.assign(label=labels), omits_zeros=True)
+        cells["qid"] = pd.Series(np.char.mod("%d", queries), cells.index, dtype=object)
+    return Table(source, cells.assign(label=labels), is_typed=True, omits_zeros=True)
+
+
+def _with_rising_indices(line: str) -> str:
+    """scikit-learn's reader takes no other order. The label and the qid stay first."""
+
+    def index(pair: str) -> int:
+        key, colon, _ = pair.partition(":")
+        return int(key) if colon and key != "qid" else -1
+
+    return " ".join(sorted(line.partition("#")[0].split(), key=index))

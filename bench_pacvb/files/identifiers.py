@@ -24,11 +24,15 @@ _FEWEST_SERIALS = 20
 _FEWEST_GROUPS = 10
 
 
+def is_named_as_identifier(name: str) -> bool:
+    return any(pattern.fullmatch(name) for pattern in (_COUNTER, _ID, _SUBJECT_ID))
+
+
 def is_identifier(columns: Columns, name: str) -> bool:
     table = columns.table
     if table.omits_zeros:
         return name == "qid"
-    if any(pattern.fullmatch(name) for pattern in (_COUNTER, _ID, _SUBJECT_ID)):
+    if is_named_as_identifier(name):
         values = columns.parsed(name)[0]
         is_measured = columns.is_numeric(name) and np.nansum(values[np.isfinite(values)] % 1) > 0
         return not is_measured and 2 * table.cells[name].nunique() > len(table.cells)
@@ -66,7 +70,7 @@ def repeated_identifier(columns: Columns, names: list[str]) -> str | None:
         if not _COUNTER.fullmatch(name) and (
             is_subject or _ID.fullmatch(name) or _is_serial(columns, name)
         ):
-            keys = [key for key in columns.keys(name, exact=True) if key]
+            keys = [key for key in columns.ids(name) if key]
             count = len(set(keys))
             is_measured = columns.is_numeric(name) and any("." in key for key in keys)
             if (1 if is_subject_id else _FEWEST_GROUPS) <= count < len(keys) and not is_measured:

@@ -9,7 +9,7 @@ import pandas as pd
 from .columns import Columns
 from .dependence import dates_in
 from .features import Feature, case_counts, categorical, check_encoded_size
-from .identifiers import is_identifier, repeated_identifier
+from .identifiers import is_identifier, is_named_as_identifier, repeated_identifier
 from .layout import ROW_NAMES
 from .reading import Reading
 from .schema import Schema, Task
@@ -21,7 +21,7 @@ _RATER = re.compile("(user|customer|row)[ _.-]?(id)?", re.IGNORECASE)
 _ITEM = re.compile("(item|movie|film|product|book|song|col|column)[ _.-]?(id)?", re.IGNORECASE)
 _MOST_RATINGS_COLUMNS = 5
 _MISSING_CODE = re.compile(r"-9+|99+|-?9{2,}[78]|-(7{3,}|8{3,})")
-_FEWEST_OTHER_VALUES = 3
+_FEWEST_OTHER_VALUES = 2
 _MOST_CLASSES = 20
 _SHOWN_CLASSES, _SHOWN_NAMES = 6, 30
 
@@ -32,7 +32,9 @@ def infer_schema(columns: Columns, reading: Reading, task: Task | None) -> Schem
     if len(table.names) < 2:
         raise ValueError(f"{table.source} has one column only. Name its --separator.")
     dropped = {table.column_named(name) for name in reading.drop}
-    group = None if reading.group is None else table.column_named(reading.group)
+    group = None
+    if reading.group is not None and (reading.group != "none" or "none" in table.names):
+        group = table.column_named(reading.group)
     names = [name for name in table.names if name not in dropped]
     if len(names) < 2:
         raise ValueError(f"{table.source} has no column left to learn from. See --drop.")
@@ -43,8 +45,9 @@ def infer_schema(columns: Columns, reading: Reading, task: Task | None) -> Schem
         meaning = _of_entries(columns, reading, [name for name in names if name != ROW_NAMES])
     else:
         meaning = _of_table(columns, reading, [name for name in names if name != group], task)
-    if group == meaning["label"]:
-        raise ValueError(f"{group!r} cannot be both the label and the group.")
+    if group in [meaning["label"], *(feature.name for feature in meaning["features"])]:
+        raise ValueError(f"{group!r} cannot be the group: it is the label, or a matrix's ids.")
+    meaning["identifiers"] += sorted(filter(is_named_as_identifier, dropped))
     return Schema(
         columns=table.names,
         has_header=table.has_header,
@@ -67,7 +70,9 @@ def _of_table(
     kept = texts | {table.column_named(name) for name in reading.keep}
     open_names = [name for name in names if name != label and name not in kept]
     if reading.group is None:
-        meaning["group"] = repeated_identifier(columns, open_names)
+        # To drop the patient's id does not make the patient's rows independent.
+        candidates = [name for name in table.names if name != label and name not in kept]
+        meaning["group"] = repeated_identifier(columns, candidates)
     left_out = _left_out(columns, [name for name in open_names if name != meaning.get("group")])
     unused = {label, meaning.get("group"), *left_out}
     features = [_feature(columns, name, name in texts) for name in names if name not in unused]
@@ -232,7 +237,7 @@ def _of_entries(columns: Columns, reading: Reading, names: list[str]) -> dict[st
     unused = list(unnamed)
     table.notes.append(f"{note} Not used: {_listed(unused, _SHOWN_NAMES)}." if unused else note)
     # In order of appearance, so that renaming the ids changes nothing.
-    ids = {name: pd.unique(columns.keys(name, exact=True)) for name in (row, col)}
+    ids = {name: pd.unique(columns.ids(name)) for name in (row, col)}
     features = [Feature(name=name, categories=list(filter(None, ids[name]))) for name in ids]
     meaning = {"task": "entries", "label": label, "features": features, "identifiers": identifiers}
     if reading.positive or len(set(columns.keys(label)) - {""}) == 2:

@@ -7,8 +7,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from . import limits
 from .table import Table, unique_names
 from .values import is_missing, is_no_number, key_of, looks_like_a_number
 
@@ -17,7 +19,7 @@ Lines = dict[int, list[str]]
 
 # Of two that fit equally the first wins, since a comma may also mark decimals.
 _SEPARATORS = ("\t", ";", "::", "|", ",", " ")
-_SNIFFED_LINES = 200
+_SNIFFED_LINES, _SNIFFED_COLUMNS, _SNIFFED_CHARACTERS = 200, 200, 1_000_000
 _UNIT_SEPARATOR = "\x1f"
 ROW_NAMES = "row names"
 _MOST_TITLE_LINES = 30
@@ -31,39 +33,46 @@ class Hints(NamedTuple):
     columns: tuple[str, ...] = ()
 
 
-def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+def _records(text: str, separator: str, hints: Hints) -> Iterator[tuple[int, list[str]]]:
     if len(separator) > 1:
         text, separator = text.replace(separator, _UNIT_SEPARATOR), _UNIT_SEPARATOR
     lines = (line.strip(" ") for line in io.StringIO(text, newline=None))
     if separator == " ":
         lines = (line.replace("\t", " ").rstrip() + "\n" for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    # A spreadsheet that opened a file with the wrong separator saves each row as one quoted cell.
+    may_be_wrapped = separator != " " and len(hints.columns) not in (1, 2)
     start = 1
     for cells in reader:
+        if may_be_wrapped and len(cells) == 1 and separator in cells[0] and "\n" not in cells[0]:
+            cells = next(csv.reader(cells, delimiter=separator, skipinitialspace=True))
         yield start, [cell.strip() for cell in cells]
         start = reader.line_num + 1
 
 
-def _regularity(text: str, separator: str) -> int:
-    """How many of the first lines have the most usual number of cells, if that is several."""
+def _usual_width(start: str, separator: str, hints: Hints) -> tuple[int, int]:
+    """The most usual number of cells in the first lines, if it is several, and how many have it."""
     try:
-        rows = [cells for _, cells in itertools.islice(_records(text, separator), _SNIFFED_LINES)]
+        records = list(itertools.islice(_records(start, separator, hints), _SNIFFED_LINES))
     except csv.Error:
-        return 0
-    widths = Counter(len(cells) for cells in rows if any(cells)).most_common(1)
-    return widths[0][1] if widths and widths[0][0] > 1 else 0
+        return 1, 0
+    widths = Counter(len(cells) for _, cells in records if any(cells)).most_common(1)
+    return widths[0] if widths and widths[0][0] > 1 else (1, 0)
 
 
 def delimited_table(source: str, text: str, separator: str | None, hints: Hints) -> Table:
+    start = "".join(text[:_SNIFFED_CHARACTERS].splitlines(keepends=True)[hints.skip :])
     if separator is None:
-        start = "".join(text[:1_000_000].splitlines(keepends=True)[hints.skip :])
-        fits = {each: _regularity(start, each) for each in _SEPARATORS}
+        fits = {each: _usual_width(start, each, hints)[1] for each in _SEPARATORS}
         # Spaces inside cells are common, so they separate only where nothing else can.
         fits[" "] *= fits[" "] > 2 * max(fits[each] for each in _SEPARATORS[:-1])
         separator = max(fits, key=fits.__getitem__)
     separator = separator.replace("\\t", "\t")
+    limits.check_shape(source, text.count("\n"), _usual_width(start, separator, hints)[0])
+    if separator != " ":  # later lines may be far wider than the first
+        limits.check_cells(source, text.count(separator))
     try:
-        lines = dict(_records(text, separator))
+        lines = dict(_records(text, separator, hints))
     except csv.Error as error:
         raise ValueError(f"{source} is not a delimited table: {error}. Is a quote open?") from None
     for number, cells in lines.items() if '"' in text else ():
@@ -81,6 +90,7 @@ def table_of(source: str, lines: Lines, hints: Hints) -> Table:
     if not lines:
         raise ValueError(f"{source} is empty.")
     width = max(Counter(map(len, lines.values())).items(), key=lambda item: item[::-1])[0]
+    limits.check_shape(source, len(lines), width)
     titles, header = _start(list(itertools.islice(lines.values(), _SNIFFED_LINES)), width, hints)
     notes = [f"Lines before {list(lines)[titles]} are a title."] * bool(titles)
     lines = dict(itertools.islice(lines.items(), titles, None))
@@ -100,15 +110,16 @@ def table_of(source: str, lines: Lines, hints: Hints) -> Table:
     if not lines:
         raise ValueError(f"{source} has a header but no rows. If that is a row, pass --no-header.")
     rows = [_fitted(source, f"line {number}", cells, width) for number, cells in lines.items()]
-    cells = pd.DataFrame(rows, index=list(lines), dtype=object)
-    kept = [column for column in cells if names[column] or cells[column].any()]
+    cells = np.array(rows, dtype=object)
+    kept = [column for column in range(width) if names[column] or any(cells[:, column])]
     if not header:  # only its position names a column, so only padding may go
         is_expected = len(hints.columns) - width in (0, 1)
         kept = list(range(width) if is_expected else range(kept[0], kept[-1] + 1))
     names = [names[column] for column in kept]
     if header and not names[0]:
         names[0] = ROW_NAMES
-    return Table(source, cells[kept].set_axis(unique_names(names), axis=1), header, notes)
+    frame = pd.DataFrame(cells[:, kept], list(lines), unique_names(names), dtype=object, copy=False)
+    return Table(source, frame, header, notes, positions=kept)
 
 
 def _fitted(source: str, place: str, cells: list[str], width: int) -> list[str]:
@@ -151,8 +162,12 @@ def _is_header(first: list[str], rows: list[list[str]], needs_numbers: bool) -> 
     """With `needs_numbers`, only words above numbers count: few rows repeat no category."""
     if not rows:
         return not (needs_numbers or any(map(looks_like_a_number, first)))
-    if _counts_up(first) and not any(map(_counts_up, rows)):  # years, or a bare array's columns
+    if _numbers_the_columns(first, rows):
         return True
+    # Both ends, since names and labels stand there.
+    if len(first) > _SNIFFED_COLUMNS:
+        half = _SNIFFED_COLUMNS // 2
+        first, *rows = (row[:half] + row[len(first) - half :] for row in [first, *rows])
     above_numbers, above_categories = [], []
     for name, column in zip(first, itertools.zip_longest(*rows, fillvalue=""), strict=False):
         cells = [cell for cell in column if not is_missing(cell)]
@@ -171,9 +186,23 @@ def _is_header(first: list[str], rows: list[list[str]], needs_numbers: bool) -> 
     return is_plausible and not needs_numbers and 2 * sum(above_categories) >= len(above_categories)
 
 
+def _numbers_the_columns(first: list[str], rows: list[list[str]]) -> bool:
+    """Years, or a bare array's columns. A short 1, 2, 3 must be unlike the rows beneath it."""
+    if not _counts_up(first) or any(map(_counts_up, rows if len(first) > 2 else [])):
+        return False
+    cells = [cell for cell in first if cell]
+    start = int(cells[0])
+    if len(cells) > 2 and (start == 0 or start > 1000 or (start == 1 and len(cells) > 5)):
+        return True
+    columns = [column for name, *column in zip(first, *rows, strict=False) if name]
+    columns = [column for column in columns if not all(map(is_no_number, column))]
+    words = sum(not any(map(looks_like_a_number, column)) for column in columns)
+    fractions = sum(not any(cell.lstrip("-").isdecimal() for cell in column) for column in columns)
+    return start <= 1 and len(rows) > 2 and (words > 0 or fractions > 1)
+
+
 def _counts_up(row: list[str]) -> bool:
     cells = [cell for cell in row if cell]
-    if len(cells) < 3 or not all(cell.isdecimal() for cell in cells):
+    if len(cells) < 2 or not all(cell.isdecimal() for cell in cells):
         return False
-    start = int(cells[0])
-    return (start == 0 or start > 1000) and cells == [str(start + n) for n in range(len(cells))]
+    return cells == [str(int(cells[0]) + n) for n in range(len(cells))]

@@ -21,17 +21,26 @@ def check_bytes(source: str, count: int) -> None:
         )
 
 
+def check_lines(source: str, count: int) -> None:
+    _check(source, count, MOST_ROWS, "lines")
+
+
+def check_cells(source: str, count: int) -> None:
+    _check(source, count, MOST_CELLS, "cells")
+
+
 def check_shape(source: str, rows: int, columns: int) -> None:
-    for count, most, unit in [
-        (rows, MOST_ROWS, "rows"),
-        (columns, MOST_COLUMNS, "columns"),
-        (rows * columns, MOST_CELLS, "cells"),
-    ]:
-        if count > most:
-            raise TooLarge(
-                f"{source} reaches {rows:,} rows and {columns:,} columns, past the limit of "
-                f"{most:,} {unit}. Keep fewer rows or columns."
-            )
+    _check(source, rows, MOST_ROWS, "rows")
+    _check(source, columns, MOST_COLUMNS, "columns")
+    check_cells(source, rows * columns)
+
+
+def _check(source: str, count: int, most: int, unit: str) -> None:
+    if count > most:
+        raise TooLarge(
+            f"{source} reaches {count:,} {unit}, past the limit of {most:,}. "
+            "Keep fewer rows or columns."
+        )
 
 
 def check_categories(source: str, name: str, count: int) -> None:

@@ -68,7 +68,7 @@ def _labelled(columns: Columns, schema: Schema, reading: Reading, *, is_first: b
     is_matrix = isinstance(inputs, tuple)
     inputs = tuple(part[~missing] for part in inputs) if is_matrix else inputs[~missing]
     labels = labels[~missing]
-    if is_first and not is_matrix and schema.group is None:
+    if is_first and not is_matrix and schema.group is None and reading.group is None:
         schema.groups_equal_rows = repeat_beyond_chance(inputs, labels)
     keys = _group_keys(columns, schema, inputs, ~missing)
     groups = None if keys is None else group_codes(keys)
@@ -94,14 +94,14 @@ def _group_keys(
     if schema.groups_equal_rows:
         return row_keys(inputs)
     name = schema.own_names(columns.table).get(schema.group or "")
-    return None if name is None else columns.keys(name, exact=True)[kept]
+    return None if name is None else columns.ids(name)[kept]
 
 
 def _about_groups(schema: Schema, groups: np.ndarray) -> str:
     found = f"The {len(groups)} rows are in {len(np.unique(groups))} groups"
     if schema.groups_equal_rows:
-        return f"{found} of equal rows, since rows repeat far more than by chance."
-    return f"{found}, by {schema.group!r} (--group for another column)."
+        return f"{found} of equal rows, which repeat beyond chance (--group none to overrule)."
+    return f"{found}, by {schema.group!r} (--group for another column, or none)."
 
 
 def file_dataset(path: Path, options: Mapping[str, Any], task: Task | None) -> Dataset:

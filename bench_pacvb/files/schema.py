@@ -68,7 +68,7 @@ class Schema(BaseModel):
                 parts.append(np.zeros(len(table.cells)))
                 continue
             is_id = self.task == "entries"
-            parts.append(feature.values(columns, names[feature.name], exact=is_id))
+            parts.append(feature.values(columns, names[feature.name], is_id=is_id))
             if is_id and (missing := np.isnan(parts[-1])).any():
                 raise table.fault(names[feature.name], missing, "an entry needs both ids.")
         return tuple(parts) if self.task == "entries" else np.column_stack(parts)

@@ -32,6 +32,8 @@ class Table:
     separator: str | None = None
     #: How cells that a workbook holds as numbers were spelled, always with a decimal point.
     typed_numbers: frozenset[str] = frozenset()
+    #: Where each column stood among the cells of a line, from 0.
+    positions: list[int] = field(default_factory=list)
     row_word: str = "line"
 
     @cached_property

@@ -1,0 +1,53 @@
+"""ARFF, by liac-arff. SciPy's reader has no strings, no sparse rows and no letters beyond ASCII.
+
+Weka takes tabs, comments and spare commas anywhere. liac-arff does not, so each line is tidied.
+"""
+
+import re
+
+import arff
+import pandas as pd
+
+from . import limits
+from .frames import typed_table
+from .table import Table, unique_names
+
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+# A quoted or a bare word, a brace, a comment, or the nothing between two commas.
+_TOKEN = re.compile(rf"{_QUOTED}|[^\s,{{}}%]+|[{{}}]|%.*|(?<=,)(?=\s*,)")
+# ARFF's integer is any number, which liac-arff would round. It has no dates.
+_TYPES = {"integer": "numeric", "date": "string"}
+
+
+def arff_table(source: str, text: str) -> Table:
+    names: list[str] = []
+    lines, rows = [], 0
+    for number, line in enumerate(text.split("\n"), start=1):
+        tokens = [token for token in _TOKEN.findall(line) if not token.startswith("%")]
+        keyword = tokens[0].lower() if tokens else ""
+        if keyword == "@relation":
+            line = "@relation r"
+        elif keyword == "@attribute":
+            line = f"@attribute a{len(names)} {_type(tokens[2:], number)}"
+            names.append(tokens[1].strip("'\"").replace("\\'", "'"))
+        elif keyword == "{" and tokens[-1] == "}":
+            pairs = zip(tokens[1:-1:2], tokens[2::2], strict=True)
+            line = "{" + ",".join(map(" ".join, pairs)) + "}"
+        else:
+            line = ",".join(tokens)
+        rows += bool(tokens) and not keyword.startswith("@")
+        limits.check_shape(source, rows, len(names))
+        lines.append(line)
+    read = arff.load(lines)
+    own = unique_names(names)
+    kinds = dict(zip(own, (kind for _, kind in read["attributes"]), strict=True))
+    nominal = [name for name, kind in kinds.items() if isinstance(kind, list)]
+    return typed_table(source, pd.DataFrame(read["data"], columns=own), nominal)
+
+
+def _type(tokens: list[str], line: int) -> str:
+    if not tokens or (tokens[0] == "{") != (tokens[-1] == "}"):
+        raise ValueError(f"the attribute on line {line} has no type, or an unclosed list")
+    if tokens[0] == "{":
+        return "{" + ",".join(tokens[1:-1]) + "}"
+    return _TYPES.get(tokens[0].lower(), tokens[0])

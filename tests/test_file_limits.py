@@ -1,0 +1,128 @@
+"""Past a limit a file is refused before it is expanded. Below, memory grows with its size."""
+
+import gzip
+import io
+import tracemalloc
+import zipfile
+from contextlib import contextmanager
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+
+from bench_pacvb.files import limits
+from bench_pacvb.files.frames import frame_features
+from bench_pacvb.files.loading import load_file
+from bench_pacvb.files.reading import Reading
+
+MB = 10**6
+
+
+@contextmanager
+def memory_under(cap):
+    """Python's and NumPy's allocations are traced. Arrow counts its own."""
+    usual = pa.default_memory_pool()
+    pa.set_memory_pool(pool := pa.proxy_memory_pool(usual))
+    POOLS.append(pool)
+    tracemalloc.start()
+    try:
+        yield
+        assert tracemalloc.get_traced_memory()[1] + pool.max_memory() < cap
+    finally:
+        tracemalloc.stop()
+        pa.set_memory_pool(usual)
+
+
+# A pool must outlive every buffer that it gave.
+POOLS = []
+
+
+def parquet(**columns):
+    stream = io.BytesIO()
+    pyarrow.parquet.write_table(pa.table(columns), stream, store_schema=False)
+    return stream.getvalue()
+
+
+def workbook(far_cell=None, rows=2):
+    book, stream = openpyxl.Workbook(), io.BytesIO()
+    for row in range(rows):
+        book.active.append([row, row % 2])
+    if far_cell:
+        book.active[far_cell] = 1
+    book.save(stream)
+    return stream.getvalue()
+
+
+def expanding_workbook():
+    stream = io.BytesIO(workbook())
+    with zipfile.ZipFile(stream, "a") as archive:
+        archive.writestr("xl/worksheets/sheet2.xml", b" ")
+        archive.getinfo("xl/worksheets/sheet2.xml").file_size = 2 * 10**9
+    return stream.getvalue()
+
+
+def categories(count, rows, columns=1):
+    lines = (f"c{n % count}," * columns + str(n % 2) for n in range(rows))
+    return "\n".join(["a," * columns + "label", *lines]).encode()
+
+
+TOO_LARGE = {
+    "gzip": (lambda: gzip.compress(b"1,0\n" * (MB // 4)) * 2000, "limit of 1 GB"),
+    "xlsx": (expanding_workbook, "limit of 1 GB"),
+    "far cell": (lambda: workbook("XFD1", rows=6200), "cells, past the limit of 100,000,000"),
+    "Parquet": (lambda: parquet(a=pa.nulls(11 * MB, pa.bool_())), "11,000,000 rows"),
+    "lines": (lambda: b"1\n" * (11 * MB), "11,000,000 lines"),
+    "columns": (lambda: b"1," * 200_000 + b"1\n", "200,001 columns"),
+    "categories": (lambda: categories(5000, 10_001), "'a' of data has 5,000 categories"),
+    "indicators": (lambda: categories(2000, 11_000, 5), "each category, data reaches 110,000,000"),
+    "square": (lambda: b"1 1:1 20000:1\n" * 20_000, "400,000,000 cells"),
+    "index": (lambda: b"1 1:1\n0 1000000:1\n", "1,000,000 columns"),
+    "sparse ARFF": (
+        lambda: b"@relation r\n" + b"@attribute a real\n" * 10_001 + b"@data\n" + b"{}\n" * 10_001,
+        "cells, past the limit",
+    ),
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def load(content):
+        (tmp_path / "data").write_bytes(content)
+        return load_file(tmp_path / "data", Reading(), None)
+
+    return load
+
+
+@pytest.mark.parametrize("case", TOO_LARGE)
+def test_a_file_past_a_limit_is_refused_in_little_memory(case, read):
+    make, message = TOO_LARGE[case]
+    content = make()
+    with memory_under(80 * MB), pytest.raises(limits.TooLarge, match=message):
+        read(content)
+
+
+def test_a_dataframe_has_the_same_limit_on_categories():
+    with pytest.raises(limits.TooLarge, match="2,001 categories"):
+        frame_features(pd.DataFrame({"a": pd.Categorical(range(2001))}))
+
+
+def test_a_long_text_that_parquet_stores_once_is_held_once(read):
+    rows = np.arange(2000) % 2
+    content = parquet(note=pa.DictionaryArray.from_arrays(rows, ["a" * 10**5, "b"]), label=rows)
+    with memory_under(30 * MB):
+        assert read(content).dataset.inputs[:, 0].tolist() == rows.tolist()
+
+
+def test_a_wide_table_is_read(read, rng):
+    frame = pd.DataFrame(rng.normal(size=(6, 1000)).round(3)).add_prefix("gene")
+    loaded = read(frame.assign(label=[0, 1] * 3).to_csv(index=False).encode())
+    np.testing.assert_array_equal(loaded.dataset.inputs, frame)
+
+
+@pytest.mark.parametrize("cut_after", [" ", " 2", " 2:", " 2:1."])
+def test_libsvm_lines_of_any_length(cut_after, read):
+    start = "1 1:".ljust(100_000 - len(cut_after), "0")
+    assert read(f"{start} 2:1.5\n0 1:2\n".encode()).dataset.inputs.tolist() == [[0, 1.5], [2, 0]]
