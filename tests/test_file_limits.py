@@ -70,14 +70,18 @@ def categories(count, rows, columns=1):
 
 
 TOO_LARGE = {
-    "gzip": (lambda: gzip.compress(b"1,0\n" * (MB // 4)) * 2000, "limit of 1 GB"),
+    "gzip": (lambda: gzip.compress(b"1,0\n" * (MB // 4)) * 2000, "lines, past the limit"),
+    "gzip of one line": (lambda: gzip.compress(b"1" * MB) * 2000, "limit of 1 GB"),
+    "Parquet text": (
+        lambda: parquet(a=pa.DictionaryArray.from_arrays([0] * 20_000, ["a" * 10**5])),
+        "limit of 1 GB",
+    ),
     "xlsx": (expanding_workbook, "limit of 1 GB"),
     "far cell": (lambda: workbook("XFD1", rows=6200), "cells, past the limit of 100,000,000"),
     "Parquet": (lambda: parquet(a=pa.nulls(11 * MB, pa.bool_())), "11,000,000 rows"),
     "lines": (lambda: b"1\n" * (11 * MB), "11,000,000 lines"),
     "columns": (lambda: b"1," * 200_000 + b"1\n", "200,001 columns"),
     "categories": (lambda: categories(5000, 10_001), "'a' of data has 5,000 categories"),
-    "indicators": (lambda: categories(2000, 11_000, 5), "each category, data reaches 110,000,000"),
     "square": (lambda: b"1 1:1 20000:1\n" * 20_000, "400,000,000 cells"),
     "index": (lambda: b"1 1:1\n0 1000000:1\n", "1,000,000 columns"),
     "sparse ARFF": (
@@ -104,16 +108,16 @@ def test_a_file_past_a_limit_is_refused_in_little_memory(case, read):
         read(content)
 
 
+def test_each_category_counts_as_a_column(read, monkeypatch):
+    monkeypatch.setattr(limits, "MOST_CELLS", 2000)
+    assert read(categories(10, 100, columns=2)).dataset.inputs.shape == (100, 2)
+    with pytest.raises(limits.TooLarge, match="each category, data reaches 2,200 cells"):
+        read(categories(11, 100, columns=2))
+
+
 def test_a_dataframe_has_the_same_limit_on_categories():
     with pytest.raises(limits.TooLarge, match="2,001 categories"):
         frame_features(pd.DataFrame({"a": pd.Categorical(range(2001))}))
-
-
-def test_a_long_text_that_parquet_stores_once_is_held_once(read):
-    rows = np.arange(2000) % 2
-    content = parquet(note=pa.DictionaryArray.from_arrays(rows, ["a" * 10**5, "b"]), label=rows)
-    with memory_under(30 * MB):
-        assert read(content).dataset.inputs[:, 0].tolist() == rows.tolist()
 
 
 def test_a_wide_table_is_read(read, rng):

@@ -17,7 +17,7 @@ _CODE = re.compile(r"[A-Z].*\d")
 _FEWEST_CODES, _CODE_SHARE = 3, 0.03
 _WITH_DECIMALS = re.compile(r"-?\d+[.,]\d+(e[+-]\d+)?")
 # Cells that vote on the decimal mark, over all columns.
-_WITNESSES = 100_000
+_WITNESSES = 50_000
 _FIX = "Mend it, or give the column to --text, --missing or --drop."
 
 
@@ -43,6 +43,7 @@ class Columns:
         self._missing_words = set(map(folded, missing))
         self._missing_numbers = [number_in(code, self.decimal) for code in missing]
         self._parsed: dict[str, tuple[np.ndarray, np.ndarray]] = {}
+        self._keys: dict[tuple[str, bool], np.ndarray] = {}
 
     def _number(self, text: str) -> float:
         return number_in(text, "." if text in self.table.typed_numbers else self.decimal)
@@ -117,7 +118,9 @@ class Columns:
                 return ""
             return text if is_declared else self.key(text, exact=exact)
 
-        return each(self.table.written(name), key, object)
+        if (name, exact) not in self._keys:
+            self._keys[name, exact] = each(self.table.written(name), key, object)
+        return self._keys[name, exact]
 
     def ids(self, name: str) -> np.ndarray:
         """Exact keys. The user 99 is not missing where 99 is the code for a missing value."""
@@ -131,6 +134,8 @@ class Columns:
     def spellings(self, name: str, *, exact: bool) -> dict[str, str]:
         """How each key is most often written."""
         keys, written = self.keys(name, exact=exact), self.table.written(name)
-        counts = pd.Series(written).value_counts().sort_index().sort_values(kind="stable")
+        counts = (
+            pd.Series(written, dtype=object).value_counts().sort_index().sort_values(kind="stable")
+        )
         key_of_text = dict(zip(written, keys, strict=True))
         return {key_of_text[text]: text for text in counts.index if key_of_text[text]}

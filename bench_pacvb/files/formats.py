@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -82,12 +83,13 @@ def _expanded(path: Path) -> bytes:
         content = b"".join(_chunks(path.name, stream))
     if not content.startswith(b"\x1f\x8b"):
         return content
-    with gzip.open(io.BytesIO(content)) as expanding:  # seeking keeps none of the bytes
-        limits.check_bytes(path.name, expanding.seek(limits.MOST_BYTES + 1))
+    with gzip.open(io.BytesIO(content)) as expanding:  # a first pass, which keeps nothing
+        for lines in accumulate(chunk.count(b"\n") for chunk in _chunks(path.name, expanding)):
+            limits.check_lines(path.name, lines)
     return gzip.decompress(content)
 
 
-def _chunks(source: str, stream: io.BufferedReader) -> Iterator[bytes]:
+def _chunks(source: str, stream: io.BufferedIOBase) -> Iterator[bytes]:
     count = 0
     while chunk := stream.read(2**24):
         limits.check_bytes(source, count := count + len(chunk))

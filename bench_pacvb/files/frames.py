@@ -119,6 +119,7 @@ def typed_table(source: str, frame: pd.DataFrame, nominal: Collection[str] | Non
     cells = pd.DataFrame(
         {name: _cells(column, name in text, kinds[name]) for name, column in frame.items()}
     )
+    limits.check_bytes(source, sum(sum(map(len, cells[name].to_numpy())) for name in text))
     cells.index = pd.RangeIndex(1, len(frame) + 1)
     # A later file may spell True as TRUE.
     declared = {name for name in text if kinds[name] != "boolean"}
