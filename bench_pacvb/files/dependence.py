@@ -21,7 +21,7 @@ _FINE_COLUMNS, _FINE_VALUES = 4, 20
 
 def group_codes(keys: np.ndarray) -> np.ndarray:
     """From 0. A row with an empty key is a group of its own."""
-    codes, distinct = pd.factorize(np.where(keys == "", None, keys))
+    codes, distinct = pd.factorize(pd.Series(keys, dtype=object).mask(keys == ""))
     codes[codes < 0] = len(distinct) + np.arange((codes < 0).sum())
     return codes
 

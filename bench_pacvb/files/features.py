@@ -28,7 +28,7 @@ class Feature(BaseModel):
             return columns.days(name) if self.is_date else columns.numbers(name)
         exact = is_id or self.exact
         known = {category: number for number, category in enumerate(self.categories)}
-        by_key = {
+        by_key: dict[str, float] = {
             columns.key(category, exact=True) if exact else folded(category): number
             for category, number in known.items()
         }

@@ -47,13 +47,14 @@ def infer_schema(columns: Columns, reading: Reading, task: Task | None) -> Schem
         meaning = _of_table(columns, reading, [name for name in names if name != group], task)
     if group in [meaning["label"], *(feature.name for feature in meaning["features"])]:
         raise ValueError(f"{group!r} cannot be the group: it is the label, or a matrix's ids.")
+    meaning.setdefault("group", group)
     meaning["identifiers"] += sorted(filter(is_named_as_identifier, dropped))
     return Schema(
         columns=table.names,
         has_header=table.has_header,
         decimal=columns.decimal,
         missing=reading.missing,
-        **{"group": group} | meaning,
+        **meaning,
     )
 
 

@@ -69,7 +69,7 @@ def _labelled(columns: Columns, schema: Schema, reading: Reading, *, is_first: b
     inputs = tuple(part[~missing] for part in inputs) if is_matrix else inputs[~missing]
     labels = labels[~missing]
     if is_first and not is_matrix and schema.group is None and reading.group is None:
-        schema.groups_equal_rows = repeat_beyond_chance(inputs, labels)
+        schema.groups_equal_rows = repeat_beyond_chance(np.asarray(inputs), labels)
     keys = _group_keys(columns, schema, inputs, ~missing)
     groups = None if keys is None else group_codes(keys)
     if groups is not None:
