@@ -1,5 +1,7 @@
 """The scikit-learn estimators, and the functions of the R package PACVB."""
 
+import pickle
+
 import numpy as np
 import pytest
 from sklearn.model_selection import GridSearchCV
@@ -39,17 +41,18 @@ def test_they_work_in_a_pipeline_under_a_grid_search(kind, rng):
     assert certificate.n <= 270
 
 
-def test_an_estimator_gives_the_certificate_of_its_backend(rng):
+def test_an_estimator_with_no_prior_rows_fits_what_its_backend_does():
     X, y = design("plane")
     with_ones = np.column_stack([np.ones(len(X)), X])
     direct = bp.certify(bp.fit(bp.problem("classification", with_ones, y), "vb-full")).value
-    assert bp.GibbsClassifier().fit(X, y).certificate_.value == pytest.approx(direct)
-    sampled = bp.GibbsClassifier("smc", settings={"particles": 256}).fit(X, y)
+    plain = bp.GibbsClassifier(prior_fraction=0, lam=len(y))
+    assert bp.certify(plain.fit(X, y).posterior_).value == pytest.approx(direct)
+    sampled = plain.set_params(backend="smc", settings={"particles": 256}).fit(X, y)
     assert sampled.posterior_.diagnostics["particles"] == 256
-    assert sampled.certificate_.value == pytest.approx(direct, abs=0.01)
-    unbounded = bp.GibbsRegressor("exact").fit(X, y)
-    assert unbounded.certificate_ is None
-    assert "label_range" in unbounded.why_no_certificate_
+    assert bp.certify(sampled.posterior_).value == pytest.approx(direct, abs=0.01)
+    assert sampled.certificate_.about == "the true risk of this predictor"
+    loaded = pickle.loads(pickle.dumps(sampled)).posterior_
+    np.testing.assert_allclose(loaded.predict_proba(X), sampled.posterior_.predict_proba(X))
 
 
 BREAST = [-0.4597, 2.0637, 2.2609, 2.0651, 1.2023, 0.5371, 2.7489, 0.8304, 0.7989, 0.8667]

@@ -1,0 +1,73 @@
+"""Signs in an estimator's X that its rows are not independent, as `bench-pacvb fit` reads them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ..files.columns import Columns
+from ..files.dependence import group_codes, repeat_beyond_chance, row_keys, time_order
+from ..files.features import is_mostly_distinct
+from ..files.frames import typed_table
+from ..files.identifiers import is_identifier, repeated_identifier
+from ..numerics import random_stream
+
+_FOLDED_COLUMNS = 256
+
+
+class Dependence(NamedTuple):
+    #: A code for each row, or None if each stands alone.
+    groups: np.ndarray | None = None
+    #: Where those came from.
+    notes: tuple[str, ...] = ()
+    #: The DataFrame's column that names the groups, which is no feature.
+    identifiers: tuple[Any, ...] = ()
+    #: Why no bound holds. It completes "there is no certificate, as ...".
+    refusal: str | None = None
+
+
+def dependence_in(X: Any, labels: np.ndarray) -> Dependence:
+    if not isinstance(X, pd.DataFrame):
+        return _copies(_folded(X) if sparse.issparse(X) else X, labels)
+    names = [str(name) for name in X.columns]
+    columns = Columns(typed_table("X", X.set_axis(names, axis=1).reset_index(drop=True)), ".")
+    if (name := repeated_identifier(columns, names)) is not None:
+        note = f"Rows with the same {name!r} are one group."
+        groups = group_codes(columns.keys(name, exact=True))
+        found = Dependence(groups, (note,), (X.columns[names.index(name)],))
+    else:
+        found = _copies(_comparable(columns), labels)
+    if (dates := time_order(columns)[0]) is None:
+        return found
+    return found._replace(
+        refusal=f"the rows are in the order of {dates!r}, so later ones may differ from them. If "
+        "they are independent all the same, pass groups=range(len(X))"
+    )
+
+
+def _copies(table: np.ndarray, labels: np.ndarray) -> Dependence:
+    if not repeat_beyond_chance(table, labels):
+        return Dependence()
+    note = "Equal rows are one group, since rows repeat far more than by chance."
+    return Dependence(group_codes(row_keys(table)), (note,))
+
+
+def _comparable(columns: Columns) -> np.ndarray:
+    """Numbers that are equal where the cells are. A copy may have an identifier of its own."""
+    cells = columns.table.cells
+    codes = [pd.factorize(cells[name])[0] for name in cells if not _names_rows(columns, name)]
+    return np.column_stack(codes or [np.arange(len(cells))]).astype(float)
+
+
+def _names_rows(columns: Columns, name: str) -> bool:
+    if name in columns.table.text:
+        return is_mostly_distinct(columns, name)
+    return is_identifier(columns, name)
+
+
+def _folded(X: Any) -> np.ndarray:
+    """A narrow dense table whose rows are equal where those of a sparse one are."""
+    columns = np.arange(X.shape[1])
+    weights = random_stream(0, "folded columns").uniform(1, 2, len(columns))
+    return (X @ sparse.csr_array((weights, (columns, columns % _FOLDED_COLUMNS)))).toarray()

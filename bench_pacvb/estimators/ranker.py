@@ -1,0 +1,103 @@
+"""The ranker."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import roc_auc_score, roc_curve
+
+from ..data.splits import Rows
+from ..numerics import random_stream
+from ..problems.base import Problem, problem
+from ..tuning.usual import PRIOR_FRACTION
+from .base import Bound
+from .dependence import Dependence
+from .two_classes import TwoClasses
+
+
+class GibbsRanker(TwoClasses):
+    """A linear score that is fitted for the AUC, with a bound on its true 1 − AUC.
+
+    Its parameters and attributes are those of `GibbsClassifier`, without the ones about classes
+    and probabilities. With `groups`, only the pairs within a group count.
+
+    `predict` cuts the score at `threshold_`, where it best parts the rows of the fit. The
+    certificate is not about that cut.
+
+    Examples
+    --------
+    >>> model = bp.GibbsRanker().fit(X, y)
+    >>> 1 - model.certificate_.value, model.decision_function(X_new)
+    """
+
+    _has_intercept = False
+
+    def __init__(
+        self,
+        backend: str = "vb-full",
+        *,
+        deploy: str = "draw",
+        transformer: Any = None,
+        loss: str = "zero-one",
+        lam: float | str | None = None,
+        prior_variance: float = 1.0,
+        prior_fraction: float = PRIOR_FRACTION,
+        holdout_fraction: float = 0.3,
+        eps: float = 0.05,
+        effort: float = 1.0,
+        settings: Mapping[str, Any] | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.backend = backend
+        self.deploy = deploy
+        self.transformer = transformer
+        self.loss = loss
+        self.lam = lam
+        self.prior_variance = prior_variance
+        self.prior_fraction = prior_fraction
+        self.holdout_fraction = holdout_fraction
+        self.eps = eps
+        self.effort = effort
+        self.settings = settings
+        self.random_state = random_state
+
+    def _problem(
+        self, inputs: np.ndarray, y: np.ndarray, groups: Any, prior_labels: np.ndarray
+    ) -> Problem:
+        return problem("ranking", inputs, y, **self._options(groups))
+
+    def _split(self, targets: np.ndarray, seed: int, found: Dependence) -> tuple[Rows, Dependence]:
+        kept = np.arange(len(targets))
+        if found.groups is not None and found.notes:
+            # Nobody asked to rank within these groups, and copies of a row make no pair.
+            shuffled = random_stream(seed, "one row a group").permutation(kept)
+            kept = np.sort(shuffled[np.unique(found.groups[shuffled], return_index=True)[1]])
+            note = "One row of each group is used, chosen at random."
+            found = found._replace(groups=None, notes=(*found.notes, note))
+        among_kept, _ = super()._split(targets[kept], seed, found)
+        rows = Rows(*(kept[part] for part in among_kept))
+        if all(self._can_learn(targets, part, found.groups) for part in rows[1:] if len(part)):
+            return rows, found
+        refusal = "a class has so few rows that the split leaves no pair to fit or to certify"
+        return self._prepared_on(kept), found._replace(refusal=refusal)
+
+    def _can_learn(self, targets: np.ndarray, part: np.ndarray, groups: np.ndarray | None) -> bool:
+        """Whether these rows hold a pair."""
+        codes = np.zeros(len(part)) if groups is None else groups[part]
+        return bool(np.isin(codes[targets[part] > 0], codes[targets[part] < 0]).any())
+
+    def _finish(self, inputs: np.ndarray, targets: np.ndarray, bound: Bound | None) -> None:
+        false, true, cuts = roc_curve(targets, self._scores(inputs), drop_intermediate=False)
+        best = 1 + int(np.argmax((true - false)[1:]))
+        self.threshold_ = float(cuts[best : best + 2].mean())
+        self.coef_ = self._coefficients()[None]
+        centres = self.posterior_.preparation.design.scaling.mean
+        self.intercept_ = -self.coef_ @ centres - self.threshold_
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The deployed predictor's score, less `threshold_`."""
+        return super().decision_function(X) - self.threshold_
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The AUC."""
+        return float(roc_auc_score(y, self.decision_function(X), sample_weight=sample_weight))

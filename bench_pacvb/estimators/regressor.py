@@ -1,0 +1,99 @@
+"""The regressor."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from .. import checks
+from ..data.splits import Rows
+from ..problems.base import Problem, problem
+from ..problems.outcomes import usable_variance
+from ..tuning.usual import PRIOR_FRACTION
+from .base import Bound, GibbsEstimator
+from .dependence import Dependence
+from .preparation import checked_labels
+
+
+class GibbsRegressor(RegressorMixin, GibbsEstimator):
+    """A linear predictor, with a bound on its true squared error if the labels' range is known.
+
+    Its other parameters and its attributes are those of `GibbsClassifier`, without the ones about
+    classes and probabilities.
+
+    Parameters
+    ----------
+    label_range
+        (low, high), known in advance. Predictions are clipped to it. Without it nothing can be
+        certified, so no row is set aside and the posterior mean is deployed.
+    prior
+        "gaussian" or "sparse", with `prior_variance` times the labels' variance.
+    lam
+        For the mean, None is n over the labels' variance.
+
+    Examples
+    --------
+    >>> model = bp.GibbsRegressor(label_range=(0, 100)).fit(X, y)
+    >>> model.certificate_.value, model.coef_
+    """
+
+    def __init__(
+        self,
+        backend: str = "vb-full",
+        *,
+        deploy: str = "draw",
+        transformer: Any = None,
+        label_range: tuple[float, float] | None = None,
+        prior: str = "gaussian",
+        lam: float | str | None = None,
+        prior_variance: float = 1.0,
+        prior_fraction: float = PRIOR_FRACTION,
+        holdout_fraction: float = 0.3,
+        eps: float = 0.05,
+        effort: float = 1.0,
+        settings: Mapping[str, Any] | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.backend = backend
+        self.deploy = deploy
+        self.transformer = transformer
+        self.label_range = label_range
+        self.prior = prior
+        self.lam = lam
+        self.prior_variance = prior_variance
+        self.prior_fraction = prior_fraction
+        self.holdout_fraction = holdout_fraction
+        self.eps = eps
+        self.effort = effort
+        self.settings = settings
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """As `GibbsClassifier.fit`, for labels that are numbers."""
+        self._fit(X, checked_labels(self, y, are_numbers=True).astype(np.float64), groups)
+        return self
+
+    def _split(self, targets: np.ndarray, seed: int, found: Dependence) -> tuple[Rows, Dependence]:
+        if self.label_range is None:
+            return self._prepared_on(np.arange(len(targets))), found
+        return super()._split(targets, seed, found)
+
+    def _problem(
+        self, inputs: np.ndarray, y: np.ndarray, groups: Any, prior_labels: np.ndarray
+    ) -> Problem:
+        # The training labels may set the scale only where there is no certificate to void.
+        known = prior_labels if len(prior_labels) > 1 else self.label_range
+        known = checks.finite_array("label_range", y if known is None else known, ndim=1)
+        options = {"prior": self.prior, "centre": known.mean(), "label_range": self.label_range}
+        variance = checks.positive_number("prior_variance", self.prior_variance)
+        variance *= usable_variance(known)
+        return problem("regression", inputs, y, groups=groups, **options).with_prior(variance)
+
+    def _finish(self, inputs: np.ndarray, targets: np.ndarray, bound: Bound | None) -> None:
+        coefficients = self._coefficients()
+        self.intercept_, self.coef_ = float(coefficients[0]), coefficients[1:]
+
+    def predict(self, X: Any) -> np.ndarray:
+        scores = self._scores(self._inputs(X))
+        return self.predictor_.problem.predictions(scores)

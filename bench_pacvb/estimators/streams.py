@@ -1,0 +1,28 @@
+"""The seeds of an estimator's fit and of its draw."""
+
+import hashlib
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data.splits import Rows
+from ..numerics import random_stream
+
+
+class Seeds(NamedTuple):
+    fit: int
+    draw: int
+
+
+def seeds_from(seed: int, inputs: np.ndarray, labels: np.ndarray, rows: Rows) -> Seeds:
+    """From the data too, so that the folds of an outside search share no noise with its last fit.
+
+    Only the prior rows count, where there are some, since the fit that informs the prior may not
+    depend on the others. Only their ups and downs count, which no change of units alters.
+    """
+    own = rows.prior if len(rows.prior) else rows.train
+    digest = hashlib.sha256(f"{seed} {len(own)}".encode())
+    for values in (inputs[own], labels[own]):
+        digest.update(np.packbits(values[1:] > values[:-1]).tobytes())
+    entropy = int.from_bytes(digest.digest())
+    return Seeds(*(int(random_stream(entropy, use).integers(2**31)) for use in Seeds._fields))
