@@ -24,7 +24,8 @@ class Dataset:
 
     A set that `is_prepared` is used as it is, with no scaling, intercept or prior rows.
     `true_risks` maps a problem's name to the true certified risk of each θ, on such a set, and
-    `true_theta` is the best θ. `noise_variance` is that of Gaussian noise on real labels.
+    `true_class_risks` to its true error on the positive class. `true_theta` is the best θ.
+    `noise_variance` is that of Gaussian noise on real labels.
     """
 
     inputs: Any
@@ -36,13 +37,15 @@ class Dataset:
     groups: Any = None
     is_prepared: bool = False
     true_risks: Mapping[str, Callable[[np.ndarray], np.ndarray]] = field(default_factory=dict)
+    true_class_risks: Mapping[str, Callable[[np.ndarray], np.ndarray]] = field(default_factory=dict)
     true_theta: Any = None
     noise_variance: float | None = None
 
     def __post_init__(self) -> None:
         if self.groups is not None:
             Groups.of(self.groups, len(self.labels))
-        if (self.true_risks or self.true_theta is not None) and not self.is_prepared:
+        knows_truth = self.true_risks or self.true_class_risks or self.true_theta is not None
+        if knows_truth and not self.is_prepared:
             raise ValueError(
                 "Scaling changes what θ means, so true_theta or true_risks needs is_prepared=True."
             )

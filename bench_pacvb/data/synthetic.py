@@ -6,14 +6,26 @@ from .. import checks
 from ..numerics import random_stream
 from .dataset import Dataset
 
+# Of the features of two rows in one group.
+_CORRELATION = 0.95
+
 
 def linear(
-    rows: int = 1000, features: int = 10, flip: float = 0.1, blur: float = 0.0, seed: int = 0
+    rows: int = 1000,
+    features: int = 10,
+    flip: float = 0.1,
+    blur: float = 0.0,
+    seed: int = 0,
+    groups: int | None = None,
+    positive_share: float | None = None,
 ) -> Dataset:
     """Normal features, labelled by a random hyperplane; each label flips with chance `flip`.
 
     `blur` is the deviation of noise added to the distance from the hyperplane. Without it the
     labels have a margin: the chance of a positive one keeps away from ½.
+
+    `groups` deals the rows at random into so many groups, whose rows are near copies that flip
+    together. `positive_share` is the chance of a positive label, and leaves each class's law alone.
     """
     shape = checks.whole_number("rows", rows), checks.whole_number("features", features)
     flip, blur = _checked_rate("flip", flip), checks.not_negative("blur", blur)
@@ -22,7 +34,18 @@ def linear(
     inputs = rng.standard_normal(shape)
     flipped = rng.random(rows) < flip
     noise = blur * np.linalg.norm(direction) * rng.standard_normal(rows)
+    ids = None
+    if groups is not None:
+        ids = rng.integers(checks.whole_number("groups", groups), size=rows)
+        _, first, group = np.unique(ids, return_index=True, return_inverse=True)
+        centres = rng.standard_normal((len(first), features))[group]
+        inputs = _CORRELATION**0.5 * centres + (1 - _CORRELATION) ** 0.5 * inputs
+        flipped = flipped[first][group]
     labels = (inputs @ direction + noise >= 0) != flipped
+    if positive_share is not None:
+        # Each class is the mirror image of the other.
+        wanted = rng.random(rows) < checks.fraction("positive_share", positive_share)
+        inputs, labels = np.where(labels == wanted, 1, -1)[:, None] * inputs, wanted
 
     def cosines(theta: np.ndarray) -> np.ndarray:
         lengths = np.linalg.norm(theta, axis=-1) * np.linalg.norm(direction) * np.hypot(1, blur)
@@ -34,8 +57,19 @@ def linear(
         "classification": lambda theta: 0.5 - signal * np.arcsin(cosines(theta)),
         "ranking": lambda theta: 0.5 - 2 * signal * np.arcsin(cosines(theta) / np.sqrt(2)),
     }
+    if groups is not None:
+        del true_risks["ranking"]  # that of pairs within a group has no closed form
     return Dataset(
-        inputs, labels.astype(int), is_prepared=True, true_risks=true_risks, true_theta=direction
+        inputs,
+        labels.astype(int),
+        groups=ids,
+        is_prepared=True,
+        true_risks=true_risks,
+        # Whether a group has the class depends on its features, unless the labels were dealt anew.
+        true_class_risks={"classification": true_risks["classification"]}
+        if groups is None or positive_share is not None
+        else {},
+        true_theta=direction,
     )
 
 

@@ -8,9 +8,14 @@ import pandas as pd
 from ..bounds.formulas import BOUNDS
 from ..posteriors.alarms import TOO_LOW, apart_from, below_variational_bound
 
-#: For each column of bounds, the column that says whether it fell below the true risk.
-COVERAGE = {f"bound_{bound}": f"false_{bound}" for bound in BOUNDS} | {
-    "control_without_kl": "false_without_kl"
+#: Each of these columns says whether a bound, or a control, fell below a true risk.
+COVERAGE = {f"false_{bound}": (f"bound_{bound}", "true_risk") for bound in BOUNDS} | {
+    "false_without_kl": ("control_without_kl", "true_risk"),
+    "false_counting_rows": ("control_counting_rows", "true_risk"),
+    "false_class": ("bound_class", "true_class_risk"),
+    "false_counting_both_classes": ("control_counting_both_classes", "true_class_risk"),
+    "false_draw": ("bound_draw", "true_draw_risk"),
+    "false_kl_for_draw": ("bound_kl", "true_draw_risk"),
 }
 
 
@@ -36,9 +41,9 @@ def with_comparisons(table: pd.DataFrame) -> pd.DataFrame:
         "ess_rank": speeds.rank(ascending=False, method="max"),
         "alarms": _alarms(table, on_instance(exact_energy, "min"), sound.where(truth.isna())),
     }
-    for bound, name in COVERAGE.items():
-        known = table[bound].notna() & table["true_risk"].notna()
-        added[name] = (table[bound] < table["true_risk"]).astype(float).where(known)
+    for name, (bound, risk) in COVERAGE.items():
+        known = table[bound].notna() & table[risk].notna()
+        added[name] = (table[bound] < table[risk]).astype(float).where(known)
     return table.assign(**added)
 
 

@@ -15,6 +15,11 @@ from ..runner.suite import Published
 from .comparisons import with_comparisons
 from .machines import described, machine_names
 
+# Only the tables of coverage read these.
+_OF_COVERAGE = (
+    *("control_counting_rows", "true_class_risk", "bound_class", "control_counting_both_classes"),
+    *("true_draw_risk", "bound_draw"),
+)
 #: These columns are always there, in this order. Any other metric follows them.
 SCORES = (
     "examples",
@@ -64,12 +69,14 @@ SCORES = (
     "excess_risk",
     "oracle_excess_risk",
     "control_without_kl",
+    *_OF_COVERAGE,
 )
 #: What the figures need of a table that a user hands back.
 COLUMNS = (
     *("case", "problem", "data", "details", "backend", "method", "variant", "aim", "is_tuned"),
     *("family", "seed", "effort", "status", "reason", "alarms", "bound_status", "machine", "cell"),
-    *("instance", "series", "charts", "vb_gap_source", "kl_status", "is_budget_seed", *SCORES),
+    *("instance", "series", "charts", "vb_gap_source", "kl_status", "is_budget_seed"),
+    *(score for score in SCORES if score not in _OF_COVERAGE),
 )
 _BOUND_STATUS = {"exact": "certified", "certified": "certified", "estimated": "estimated"}
 # Cases of the bundled suites whose records, if older than `prior_saw_data`, hold bounds.

@@ -72,6 +72,13 @@ _COVERAGE = (
     Column("true risk", "true_risk", ".3f"),
     *(Column(bound, f"false_{bound}", ".1%") for bound in BOUNDS),
     Column("control, no KL", "false_without_kl", ".1%"),
+    Column("control, N rows", "false_counting_rows", ".1%"),
+)
+_FURTHER_COVERAGE = (
+    Column("positive class", "false_class", ".1%"),
+    Column("control, N of both classes", "false_counting_both_classes", ".1%"),
+    Column("one draw", "false_draw", ".1%"),
+    Column("control, posterior's bound", "false_kl_for_draw", ".1%"),
 )
 
 
@@ -100,6 +107,11 @@ def summaries(table: pd.DataFrame, *, brief: bool) -> Iterator[CaseSummary]:
                 by_speed,
             ),
             ("How often each bound was false", _COVERAGE, methods),
+            (
+                "How often the kl bound on one class, or on one draw, was false",
+                _FURTHER_COVERAGE,
+                methods,
+            ),
         ]
         grids = [
             _grid(caption, _shown(columns, methods, brief), cells, seeds, table)

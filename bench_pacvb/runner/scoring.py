@@ -16,6 +16,7 @@ from ..posteriors.chains import Chains
 from ..problems.base import Predictor, Problem
 from ..problems.normal import GaussianPrior
 from ..references.truth import predictive_of, truth_of
+from .coverage import coverage_scores
 from .plane import plane_series
 from .record import Outcome
 from .splitting import Split
@@ -36,7 +37,7 @@ def scored(posterior: Posterior, timing: Timing, split: Split, eps: float) -> Ou
         why_no_bound = f"the KL is unknown as {posterior.divergence.why_unknown}"
     if not why_no_bound:
         bounds, notes = _bounds(posterior, eps)
-        metrics |= bounds
+        metrics |= bounds | coverage_scores(posterior, split, eps)
         if "test_risk" in metrics:
             metrics["bound_minus_test_risk"] = bounds["bound_kl"] - metrics["test_risk"]
     alarms = list(posterior.alarms)

@@ -23,6 +23,7 @@ class Split(NamedTuple):
     #: Why these rows give no certificate, whatever is fitted on them.
     why_no_bound: str
     true_risk: Callable[[np.ndarray], np.ndarray] | None
+    true_class_risk: Callable[[np.ndarray], np.ndarray] | None
     dataset: Dataset
 
 
@@ -41,6 +42,7 @@ def split_cell(cell: Cell, dataset: Dataset) -> Split:
         prior,
         why_no_bound(case) or _why_groups_are_lost(train, dataset),
         dataset.true_risks.get(case.problem),
+        dataset.true_class_risks.get(case.problem),
         dataset,
     )
 

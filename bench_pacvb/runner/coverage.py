@@ -1,0 +1,45 @@
+"""On synthetic data: the true risks that further bounds are checked against, and their controls.
+
+A control is no bound, but a tempting mistake. An experiment that cannot catch it shows nothing.
+"""
+
+from contextlib import suppress
+
+from ..bounds.certificate import Certificate, NoBound
+from ..bounds.certify import certify
+from ..bounds.formulas import seeger
+from ..posteriors.base import Posterior
+from .splitting import Split
+
+
+def coverage_scores(posterior: Posterior, split: Split, eps: float) -> dict[str, float]:
+    """For a posterior that has a `kl` bound. The report sets each value against its true risk."""
+    scores: dict[str, float] = {}
+    for part in (_of_groups, _of_positive_class):
+        with suppress(NoBound):
+            scores |= part(posterior, split, eps)
+    return scores
+
+
+def _of_groups(posterior: Posterior, split: Split, eps: float) -> dict[str, float]:
+    if split.true_risk is None or posterior.problem.grouping is None:
+        return {}
+    certificate = certify(posterior, eps=eps, allow_estimate=True)
+    return {"control_counting_rows": _with_n(certificate, posterior.problem.size)}
+
+
+def _of_positive_class(posterior: Posterior, split: Split, eps: float) -> dict[str, float]:
+    problem = posterior.problem
+    if split.true_class_risk is None or problem.classes is None:
+        return {}
+    certificate = certify(posterior, eps=eps, allow_estimate=True, on_class=problem.classes[1])
+    return {
+        "true_class_risk": float(posterior.mean_of(split.true_class_risk)),
+        "bound_class": certificate.value,
+        "control_counting_both_classes": _with_n(certificate, problem.example_count),
+    }
+
+
+def _with_n(certificate: Certificate, n: int) -> float:
+    assert certificate.kl is not None
+    return seeger(certificate.risk, certificate.kl, n, certificate.spent["the bound itself"])
