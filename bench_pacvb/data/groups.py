@@ -1,6 +1,5 @@
 """Which rows belong together, as those of one patient, user or query do."""
 
-import numbers
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -94,6 +93,6 @@ def _as_text(value: Any) -> str:
     """The same for 7, 7.0 and "7", since two files may be read with different types."""
     if isinstance(value, tuple):
         return repr([_as_text(part) for part in value])
-    if isinstance(value, numbers.Real) and abs(value) < np.inf and value == int(value):
+    if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)

@@ -13,7 +13,7 @@ from ..data.splits import Rows
 
 def group_option(
     kind: type, dataset: Dataset, rows: Rows, options: Mapping[str, Any]
-) -> Callable[[np.ndarray], dict[str, Groups]]:
+) -> Callable[[np.ndarray], dict[str, Any]]:
     """From some of the data set's rows to the option that groups them, if it has groups."""
     if "groups" in options:
         raise ValueError("groups belongs to the data set, so that the split can follow it.")

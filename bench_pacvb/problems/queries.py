@@ -43,7 +43,7 @@ class Queries(Traceable):
 
         is_listed = self._sizes <= _LISTED_PAIRS_PER_ROW * sizes
         self._listed = self._every_pair(np.flatnonzero(is_listed))
-        self._large = np.flatnonzero(~is_listed)
+        self._large = np.flatnonzero(~is_listed).tolist()
 
     @property
     def count(self) -> int:
