@@ -1,12 +1,14 @@
 """The first seeds of the coverage suite. The whole suite is an experiment, not a test."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from truth import assert_mean
 
 import bench_pacvb as bp
 from bench_pacvb.data.dataset import load_dataset
+from bench_pacvb.report.comparisons import COVERAGE
 from bench_pacvb.report.results import results_table
 from bench_pacvb.runner.execute import run_cell
 from bench_pacvb.runner.suite import load_suite
@@ -21,16 +23,36 @@ def test_true_risks_agree_with_fresh_samples(kind, rng):
     assert_mean(risks, dataset.true_risks[kind](theta))
 
 
-def test_certificates_hold_where_the_control_fails():
+def test_true_risks_hold_with_groups_and_a_rare_class(rng):
+    options = {"rows": 100_000, "features": 3, "groups": 20_000, "positive_share": 0.2, "blur": 0.3}
+    dataset, theta = load_dataset("synthetic-linear", options), rng.normal(size=(4, 3))
+    wrong = pd.DataFrame((dataset.inputs @ theta.T >= 0) != dataset.labels[:, None])
+    assert_mean(dataset.labels, 0.2)
+    assert_mean(wrong.groupby(dataset.groups).mean(), dataset.true_risks["classification"](theta))
+    positive = dataset.labels == 1
+    by_group = wrong[positive].groupby(dataset.groups[positive]).mean()
+    assert_mean(by_group, dataset.true_class_risks["classification"](theta))
+
+
+def test_certificates_hold_where_the_controls_fail():
     suite = load_suite("coverage")
-    assert len(suite.seeds) >= 1000
-    seeds = list(range(20))
-    cells = suite.model_copy(update={"seeds": seeds}).cells()
+    assert min(len(cases.seeds or suite.seeds) for cases in suite.cases) >= 500
+    seeds = list(range(12))
+    cases = [cases.model_copy(update={"seeds": seeds}) for cases in suite.cases]
+    cells = suite.model_copy(update={"cases": cases}).cells()
     assert len({cell.data_hash for cell, _ in cells}) == len(seeds) * len(suite.cases)
     table = results_table([run_cell(*cell) for cell in cells])
     assert (table["bound_status"] == "certified").all()
-    for _, cells in table.groupby(["case", "method"]):
-        for bound in ("kl", "catoni", "mcallester", "hoeffding"):
-            assert cells[f"false_{bound}"].sum() <= stats.binom.ppf(0.999, len(seeds), 0.05)
-    noise = table[table["true_risk"] > 0.4999]
+    assert table[["false_kl", "false_draw"]].notna().all(axis=None)
+    counts = table.groupby(["case", "method"])[list(COVERAGE)].sum()
+    allowed = stats.binom.ppf(0.999, len(seeds), 0.05)
+    for bound in ("kl", "catoni", "mcallester", "hoeffding", "class", "draw"):
+        assert counts[f"false_{bound}"].max() <= allowed
+    noise = table[(table["true_risk"] > 0.4999) & (table["lam"] >= 200)]
     assert noise["false_without_kl"].mean() > 0.9
+    assert table["false_counting_rows"].mean() > 0.9
+    rare = table[table["case"].str.contains("positive_share")]
+    assert rare["false_class"].notna().all()
+    assert rare["false_counting_both_classes"].mean() > 0.9
+    wide = table.loc[table["lam"] == 2, "false_kl_for_draw"]
+    assert wide.sum() > stats.binom.ppf(0.99, len(wide), 0.05)

@@ -42,6 +42,16 @@ def test_each_bound_takes_the_error_and_the_count_of_the_class_and_the_whole_kl(
     assert bp.certify(posterior).risk == pytest.approx(errors(posterior, X, y).mean())
 
 
+def test_one_draw_is_certified_on_its_own_errors(rng):
+    X, y = patients(rng)
+    problem = bp.problem("classification", X, y, class_weight="balanced")
+    one, ill = bp.fit(problem, "vb-full").draw(0), X[y == "malignant"]
+    missed = np.mean(one.predict(ill) == "benign")
+    certificate = bp.certify(one, on_class="malignant")
+    assert certificate.value == pytest.approx(formulas.seeger(missed, one.kl, len(ill), 0.025))
+    assert certificate.about == "the true risk of this predictor on the class 'malignant'"
+
+
 def test_with_groups_n_counts_those_that_have_the_class(rng):
     (X, y), ids = patients(rng), rng.integers(60, size=200)
     posterior = bp.fit(bp.problem("classification", X, y, groups=ids), "vb-full")

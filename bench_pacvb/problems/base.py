@@ -195,8 +195,8 @@ class Problem(Traceable, ABC):
 
     def refuse_as_other_rows(self, name: str, other: Self) -> None:
         """Catches an overlap of some thirty rows or more, if they were prepared alike."""
-        if self._grouping is not None:
-            keys = self._grouping.keys, *self.choices.informing_groups
+        own = () if self._grouping is None else (self._grouping.keys,)
+        if keys := own + self.choices.informing_groups:
             refuse_shared_groups(name, other.grouping, np.concatenate(keys))
         self._labelling.refuse_other(name, other.labelling)
         theirs = row_hashes(*other.examples())

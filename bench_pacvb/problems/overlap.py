@@ -22,7 +22,7 @@ def row_hashes(inputs: Any, labels: np.ndarray) -> np.ndarray:
 
 def refuse_shared_groups(name: str, theirs: Groups | None, used_keys: np.ndarray) -> None:
     if theirs is None:
-        raise ValueError(f"The fitted problem has groups, so {name} needs groups= too.")
+        raise ValueError(f"The fit or its prior has groups, so {name} needs groups= too.")
     if shared := np.isin(theirs.keys, used_keys).sum():
         raise ValueError(
             f"{name} shares {shared} of its {theirs.count} groups with the fit or its prior. Keep "

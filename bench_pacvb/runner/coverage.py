@@ -15,7 +15,7 @@ from .splitting import Split
 def coverage_scores(posterior: Posterior, split: Split, eps: float) -> dict[str, float]:
     """For a posterior that has a `kl` bound. The report sets each value against its true risk."""
     scores: dict[str, float] = {}
-    for part in (_of_groups, _of_positive_class):
+    for part in (_of_groups, _of_positive_class, _of_one_draw):
         with suppress(NoBound):
             scores |= part(posterior, split, eps)
     return scores
@@ -37,6 +37,17 @@ def _of_positive_class(posterior: Posterior, split: Split, eps: float) -> dict[s
         "true_class_risk": float(posterior.mean_of(split.true_class_risk)),
         "bound_class": certificate.value,
         "control_counting_both_classes": _with_n(certificate, problem.example_count),
+    }
+
+
+def _of_one_draw(posterior: Posterior, split: Split, eps: float) -> dict[str, float]:
+    """Its control is the posterior's own bound, which is about the mean over draws."""
+    if split.true_risk is None:
+        return {}
+    one = posterior.draw(split.seed)
+    return {
+        "true_draw_risk": float(one.mean_of(split.true_risk)),
+        "bound_draw": certify(one, eps=eps, allow_estimate=True).value,
     }
 
 

@@ -25,6 +25,7 @@ class Split(NamedTuple):
     true_risk: Callable[[np.ndarray], np.ndarray] | None
     true_class_risk: Callable[[np.ndarray], np.ndarray] | None
     dataset: Dataset
+    seed: int
 
 
 def split_cell(cell: Cell, dataset: Dataset) -> Split:
@@ -44,6 +45,7 @@ def split_cell(cell: Cell, dataset: Dataset) -> Split:
         dataset.true_risks.get(case.problem),
         dataset.true_class_risks.get(case.problem),
         dataset,
+        cell.seed,
     )
 
 
