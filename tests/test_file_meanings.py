@@ -135,6 +135,11 @@ def test_declared_labels_and_categories_hold_in_a_later_file(write):
     assert loaded.schema.unknown(inputs)["c"].tolist() == [False, True, False, False]
 
 
+def test_a_percent_sign_that_ends_an_arff_value_is_no_comment(write):
+    text = "@relation r\n@attribute a real\n@attribute y {5%,9%}\n@data\n1,5%\n2,9% % so\n"
+    assert load(write(text)).schema.classes == ("5%", "9%")
+
+
 def test_a_first_release_schema_keeps_its_folded_categories(write):
     features = [{"name": "g", "categories": ["7", "aa", "köln"]}]
     schema = Schema(

@@ -40,6 +40,14 @@ def test_each_dtype_is_followed_and_columns_go_by_name():
     np.testing.assert_array_equal(frame_inputs(later[1:2], features), expected[1:2])
 
 
+def test_a_later_column_may_have_another_dtype():
+    frame = pd.DataFrame({"a": pd.Categorical([True, False]), "b": [0.5, 2], "c": ["x", "y"]})
+    later = frame.astype({"a": bool}).convert_dtypes(dtype_backend="pyarrow")
+    for each in (later, later.astype(object), later.astype("category")):
+        assert frame_inputs(each, frame_features(frame)).tolist() == [[1, 0.5, 0], [0, 2, 1]]
+    assert frame_features(later)[1:] == frame_features(frame)[1:]
+
+
 def test_names_are_left_out_and_a_new_category_comes_after_the_last():
     frame = pd.DataFrame(
         {"name": [f"n{n}" for n in range(30)], "ward": pd.Categorical([1, 2] * 15)}

@@ -13,8 +13,8 @@ from .frames import typed_table
 from .table import Table, unique_names
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-# A quoted or a bare word, a brace, a comment, or the nothing between two commas.
-_TOKEN = re.compile(rf"{_QUOTED}|[^\s,{{}}%]+|[{{}}]|%.*|(?<=,)(?=\s*,)")
+# A quoted word, a bare one such as 5%, a brace, a comment, or the nothing between two commas.
+_TOKEN = re.compile(rf"{_QUOTED}|[^\s,{{}}%]+(?:%(?=[,}}]|\s*(?:%|$)))?|[{{}}]|%.*|(?<=,)(?=\s*,)")
 # ARFF's integer is any number, which liac-arff would round. It has no dates.
 _TYPES = {"integer": "numeric", "date": "string"}
 

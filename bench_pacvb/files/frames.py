@@ -69,7 +69,8 @@ def frame_inputs(frame: pd.DataFrame, features: Sequence[Feature]) -> np.ndarray
     names, wanted = frame.columns.map(str), [feature.name for feature in features]
     if absent := set(wanted).difference(names):
         raise ValueError(f"The DataFrame lacks the column {min(absent)!r}.")
-    columns = _columns(frame.loc[:, names.isin(wanted)])
+    texts = {feature.name for feature in features if feature.categories is not None}
+    columns = _columns(frame.loc[:, names.isin(wanted)], texts)
     return np.column_stack(
         [
             columns.numbers(feature.name, "The column held numbers in the fit.")
@@ -84,12 +85,13 @@ def categorical_positions(features: Sequence[Feature]) -> tuple[int, ...]:
     return tuple(index for index, each in enumerate(features) if each.categories is not None)
 
 
-def _columns(frame: pd.DataFrame) -> Columns:
+def _columns(frame: pd.DataFrame, texts: Collection[str] = ()) -> Columns:
     names = frame.columns.map(str)
     if names.has_duplicates:
         raise ValueError(f"The DataFrame has two columns named {names[names.duplicated()][0]!r}.")
+    numbered = frame.set_axis(names, axis=1).reset_index(drop=True)
     plain = {
-        str(name): _as_quantity(column.reset_index(drop=True)) for name, column in frame.items()
+        name: cells if name in texts else _as_quantity(cells) for name, cells in numbered.items()
     }
     table = typed_table(_SOURCE, pd.DataFrame(plain))
     table.cells.index, table.row_word = frame.index, "row"
@@ -132,5 +134,5 @@ def _cells(column: pd.Series, is_text: bool, kind: str) -> pd.Series:
         if kind != "integer" or not (abs(values) >= _LARGEST_EXACT_FLOAT).any():  # or long ids
             return pd.Series(values)
     # Lists and records have no hash.
-    codes, distinct = pd.factorize(column.map(spelling) if kind == "mixed" else column)
+    codes, distinct = pd.factorize(column.map(spelling) if "mixed" in kind else column)
     return pd.Series(np.array([*map(spelling, distinct), ""], dtype=object)[codes], dtype=object)

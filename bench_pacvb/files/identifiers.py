@@ -15,9 +15,11 @@ _COUNTER = re.compile(rf"(?i:index|idx|row ?(?:names?|number)?|unnamed: 0|#|{ROW
 _ID = re.compile(
     rf"(?i:(?:.*[ _.-])?(?:id|uuid|identifier)(?:[ _.-]?{_NUMBER})?|id[ _.-].*)|.*[a-z]I[Dd]"
 )
-_WHO = "patient|subject|participant|person|respondent|user|customer|client|speaker|household|query"
+_WHO = "patient|subject|participant|respondent|user|customer|client|speaker|query"
 _SUBJECT = re.compile(_WHO, re.IGNORECASE)
-_SUBJECT_ID = re.compile(rf"(?:{_WHO})[ _.-]?(?:id|name|{_NUMBER})|qid|mrn", re.IGNORECASE)
+_SUBJECT_ID = re.compile(
+    rf"(?:{_WHO}|person|household)[ _.-]?(?:id|name|{_NUMBER})|qid|mrn", re.IGNORECASE
+)
 _MEASURE = re.compile(r"[+-]?\d[\d.,]* ?[^\W\d]{1,8}")
 _FEWEST_SERIALS = 20
 # With fewer values, a column such as type_id or patient is a list of categories.
