@@ -4,76 +4,36 @@ import dataclasses
 import io
 import json
 import os
+import tokenize
 import zipfile
 import zlib
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from pydantic import BaseModel
 
 from .atomic import write_atomically
 from .bounds.certificate import Certificate
-from .data.scaling import Scaling, with_ones
 from .destinations import check_destination
-from .files.reading import Reading
-from .files.schema import Schema
+from .files.preparation import Preparation
+from .memory import memory_limit
 from .posteriors.base import Posterior
 from .posteriors.factorised import Factorised
 from .posteriors.gaussian import Gaussian
 from .posteriors.particles import Particles
 from .posteriors.weights import Weights
 from .problems.base import Problem, problem
+from .problems.labelling import ColumnNames, Ids, Labelling, Positions
 from .problems.normal import Normal
 from .registry import PROBLEMS
+from .saved_posterior import SavedPosterior
 
-FORMAT_VERSION = 1
-_UNREADABLE = (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
-
-
-class Preparation(BaseModel):
-    """How the rows of a file became the problem's inputs."""
-
-    layout: Schema
-    scaling: Scaling | None
-    has_intercept: bool
-
-
-class SavedPosterior:
-    """What `load` returns. It predicts and draws. With no examples, it cannot be certified anew."""
-
-    def __init__(
-        self, posterior: Posterior, certificate: Certificate | None, preparation: Preparation | None
-    ) -> None:
-        self._posterior, self._preparation = posterior, preparation
-        #: The certificate that it was saved with, if any.
-        self.certificate = certificate
-        self.mean, self.sample = posterior.mean, posterior.sample
-        self.decision_function = posterior.decision_function
-        self.predict, self.predict_proba = posterior.predict, posterior.predict_proba
-
-    def predict_file(self, path: str | os.PathLike[str], **reading: Any) -> pd.DataFrame:
-        """A row for each of the file's, indexed by its line. Any label column is ignored."""
-        if (preparation := self._preparation) is None:
-            raise ValueError("This posterior was fitted on arrays, not by `bench-pacvb fit`.")
-        schema = preparation.layout
-        columns = Reading(**reading).columns(Path(path), schema)
-        inputs = schema.inputs(columns)
-        if preparation.scaling is not None:
-            inputs = preparation.scaling(inputs)
-            inputs = with_ones(inputs) if preparation.has_intercept else inputs
-        if self._posterior.problem.classes is None:
-            results = {"score" if schema.classes else "prediction": self.predict(inputs)}
-        else:
-            results = {
-                "prediction": np.array(schema.classes)[(self.predict(inputs) > 0).astype(int)],
-                "score": self.decision_function(inputs),
-                "positive_share": self.predict_proba(inputs)[:, 1],
-            }
-        table = pd.DataFrame(results, index=columns.table.cells.index.rename("line"))
-        table.attrs["assumed"] = columns.table.notes
-        return table
+FORMAT_VERSION = 2
+# A changed byte in an archive can also ask for a password, another compression or a wild offset.
+_UNREADABLE = (
+    *(ValueError, LookupError, TypeError, AttributeError, EOFError, RuntimeError, OSError),
+    *(zipfile.BadZipFile, zlib.error, tokenize.TokenError, SyntaxError),
+)
 
 
 def save(
@@ -118,6 +78,7 @@ def save_prepared(
         "format_version": FORMAT_VERSION,
         "problem": PROBLEMS.name_of(type(posterior.problem)),
         "blank": {"inputs": inputs, "labels": labels, "options": options},
+        "labelling": dataclasses.asdict(posterior.problem.labelling),
         "certificate": certificate and dataclasses.asdict(certificate),
         "preparation": preparation and preparation.model_dump(mode="json"),
     }
@@ -168,22 +129,56 @@ def is_saved_posterior(path: Path) -> bool:
 
 
 def load(path: str | os.PathLike[str]) -> SavedPosterior:
-    """Open a file from `save` or from `bench-pacvb fit --save`. It runs no code from the file."""
+    """Open a file from `save` or from `bench-pacvb fit --save`. It runs no code from the file.
+
+    Parameters
+    ----------
+    path
+        A saved posterior of any release.
+
+    Returns
+    -------
+    SavedPosterior
+        With `predict`, `decision_function`, `summary`, `sample` and the saved `certificate`.
+
+    Examples
+    --------
+    >>> bp.load("model.npz").predict(X)
+    """
+    damaged = ValueError(f"{path} is not a saved posterior, or it is damaged.")
+    content = Path(path).read_bytes()
     try:
-        with Path(path).open("rb") as stream:
-            seekable = stream if stream.seekable() else io.BytesIO(stream.read())
-            arrays = dict(np.load(seekable, allow_pickle=False))
+        with np.load(io.BytesIO(content), allow_pickle=False) as archive:
+            if sum(member.file_size for member in archive.zip.infolist()) > memory_limit():
+                raise damaged
+            arrays = dict(archive)
         description = json.loads(arrays["description"].item())
-        version = description["format_version"]
+        version = int(description["format_version"])
+        opened = None if version > FORMAT_VERSION else _opened(description, arrays)
     except _UNREADABLE:
-        raise ValueError(f"{path} is not a saved posterior, or it is damaged.") from None
-    if version > FORMAT_VERSION:
+        raise damaged from None
+    if opened is None:
         raise ValueError(f"{path} has format version {version}. Upgrade bench-pacvb to open it.")
-    blank, certificate, preparation = map(description.get, ("blank", "certificate", "preparation"))
+    return opened
+
+
+def _opened(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> SavedPosterior:
+    blank, certificate = description["blank"], description["certificate"]
     built = problem(description["problem"], blank["inputs"], blank["labels"], **blank["options"])
-    return SavedPosterior(
-        _restored(built, arrays),
-        certificate
-        and Certificate(**certificate | {"assumptions": tuple(certificate["assumptions"])}),
-        preparation and Preparation.model_validate(preparation),
-    )
+    posterior = _restored(built.labelled(_labelling(description.get("labelling"))), arrays)
+    if certificate is not None:
+        certificate = Certificate(
+            **certificate | {"assumptions": tuple(certificate["assumptions"])}
+        )
+    if (preparation := description["preparation"]) is not None:
+        preparation = Preparation.model_validate(preparation)
+        posterior.units = preparation.units(blank["options"].get("centre", 0.0))
+    return SavedPosterior(posterior, certificate, preparation)
+
+
+def _labelling(fields: dict[str, list[str]] | None) -> Labelling:
+    """Format 1 has none."""
+    names = {key: tuple(values) for key, values in (fields or {}).items()}
+    if "rows" in names:
+        return Ids(**names)
+    return ColumnNames(**names) if names.get("columns") else Positions()

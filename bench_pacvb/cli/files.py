@@ -1,8 +1,9 @@
 """The commands for users' own files: fit and predict."""
 
 import json
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -49,18 +50,38 @@ def fit(
     loss: Annotated[str | None, typer.Option(help="The loss to fit, such as hinge.")] = None,
     rank: Annotated[int | None, typer.Option(help="For a matrix; 10 by default.")] = None,
     lam: Annotated[float | None, typer.Option(help="λ; by default it is tuned.")] = None,
+    class_weight: Annotated[
+        str | None, typer.Option(metavar="balanced", help="Give a rare class equal weight.")
+    ] = None,
     informed: Annotated[
-        bool, typer.Option("--informed", help="Centre the prior on a fit to the prior rows.")
+        bool | None,
+        typer.Option(
+            "--informed/--no-informed",
+            help="Centre the prior on a fit to the prior rows. On, if there can be a bound.",
+        ),
+    ] = None,
+    deploy: Annotated[
+        Literal["mean", "draw"],
+        typer.Option(help="The model: the posterior mean, or one certified draw."),
+    ] = "mean",
+    on_class: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="Also bound the error on this class.")
+    ] = None,
+    independent: Annotated[
+        bool, typer.Option("--independent", help="The rows are, though in the order of a date.")
     ] = False,
     test: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Your own test rows, in place of a split.")
     ] = None,
     test_fraction: Annotated[float, typer.Option(help="Of all rows.")] = 0.2,
-    prior_fraction: Annotated[float, typer.Option(help="Of the rows that do not test.")] = 0.1,
+    prior_fraction: Annotated[
+        float | None,
+        typer.Option(help="Of the rows that do not test: 0.5 for an informed prior, else 0.1."),
+    ] = None,
     eps: Annotated[float, typer.Option(help="The chance that the certificate is false.")] = 0.05,
     seed: Annotated[int, typer.Option(help="For the split and the fit.")] = 0,
     save: Annotated[
-        Path | None, typer.Option(metavar="FILE.npz", help="Keep the posterior, for predict.")
+        Path | None, typer.Option(metavar="FILE.npz", help="Keep the model, for predict.")
     ] = None,
     force: Force = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the answer as JSON.")] = False,
@@ -120,17 +141,21 @@ def fit(
             **_layout(header, skip, separator, decimal, sheet),
         )
         plan = Plan(
-            problem,
-            backend,
-            loss,
-            rank,
-            lam,
-            informed,
-            test,
-            test_fraction,
-            prior_fraction,
-            eps,
-            seed,
+            problem=problem,
+            backend=backend,
+            loss=loss,
+            rank=rank,
+            lam=lam,
+            class_weight=class_weight,
+            informed=informed,
+            deploy=deploy,
+            on_class=on_class,
+            independent=independent,
+            test=test,
+            test_fraction=test_fraction,
+            prior_fraction=prior_fraction,
+            eps=eps,
+            seed=seed,
         )
         fitted = fit_file(file, reading, plan)
         console_beside(save).print(
@@ -138,7 +163,11 @@ def fit(
         )
         if save is not None:
             check_destination(save, is_saved_posterior, force=force)
-            save_prepared(fitted.posterior, save, fitted.certificate, fitted.preparation)
+            save_prepared(fitted.model, save, fitted.certificate, fitted.preparation)
+            if fitted.preparation.layout.task == "entries":
+                console(stderr=True).print(
+                    f"{save} lists the training entries' ids, which a matrix needs to predict."
+                )
 
 
 def predict(
@@ -162,16 +191,16 @@ def predict(
         from ..files.predictions import is_predictions
         from ..saving import load
 
+        model = load(posterior)
+        is_ours = partial(is_predictions, model.schema)
         if out is not None:
-            check_destination(out, is_predictions, force=force, inputs=[posterior, file])
-        table = load(posterior).predict_file(
-            file, **_layout(header, skip, separator, decimal, sheet)
-        )
+            check_destination(out, is_ours, force=force, inputs=[posterior, file])
+        table = model.predict_file(file, **_layout(header, skip, separator, decimal, sheet))
         for note in table.attrs["assumed"]:
             console(stderr=True).print(note)
         content = inert_csv(table.reset_index())
         if out is None:
             typer.echo(content, nl=False)
         else:
-            check_destination(out, is_predictions, force=force)
+            check_destination(out, is_ours, force=force)
             write_atomically(out, content.encode())

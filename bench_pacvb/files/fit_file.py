@@ -1,6 +1,7 @@
 """Split a user's file, fit, certify and score: what `bench-pacvb fit` does."""
 
 import dataclasses
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,27 +9,31 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import checks
-from ..bounds.certificate import Certificate, NoBound
-from ..bounds.certify import certify
+from ..bounds.certificate import Certificate
 from ..data.dataset import Dataset
-from ..data.scaling import Scaling
-from ..data.splits import Rows, split_rows
-from ..fitting import fit
+from ..data.splits import Rows
 from ..posteriors.base import Posterior
-from ..problems.base import Problem
-from ..problems.capabilities import GaussianClosedForm
+from ..problems.base import Choices, Problem
 from ..problems.outcomes import usable_variance
-from ..registry import BACKENDS, PROBLEMS
-from ..saving import Preparation
-from ..tuning.tune import tune
+from ..registry import PROBLEMS
+from ..tuning.usual import PRIOR_FRACTION, usual_backend, usual_fit
+from .design import assumptions_on_categories
+from .held_out import random_split, split_in_time, with_test_file
 from .loading import Loaded, load_alike, load_file
+from .overlaps import refuse_overlap
+from .predictions import unknown_values
+from .preparation import Preparation
 from .reading import Reading
+from .schema import Schema
+from .statements import Claims, Deploy
+from .values import key_of
 
 _PROBLEM_FOR = {"classes": "classification", "numbers": "regression", "entries": "factorization"}
-_LARGEST_DEFAULT_FULL = 300
+# Where the prior rows only set the scale, the fit learns nothing else from them.
+_SCALING_FRACTION = 0.1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Plan:
     """None leaves a choice to the defaults."""
 
@@ -37,16 +42,21 @@ class Plan:
     loss: str | None = None
     rank: int | None = None
     lam: float | None = None
-    informed: bool = False
+    class_weight: str | None = None
+    informed: bool | None = None
+    deploy: Deploy = "mean"
+    on_class: str | None = None
+    independent: bool = False
     test: Path | None = None
     test_fraction: float = 0.2
-    prior_fraction: float = 0.1
+    prior_fraction: float | None = None
     eps: float = 0.05
     seed: int = 0
 
 
 class Fitted(NamedTuple):
-    posterior: Posterior
+    #: The posterior, whose mean predicts, or one draw.
+    model: Posterior
     certificate: Certificate | None
     preparation: Preparation
     #: What --json prints.
@@ -54,118 +64,165 @@ class Fitted(NamedTuple):
 
 
 def fit_file(path: Path, reading: Reading, plan: Plan) -> Fitted:
-    for name in ("test_fraction", "prior_fraction", "eps"):
-        checks.fraction(name, getattr(plan, name))
-    checks.whole_number("seed", plan.seed, least=0)
-    if plan.problem and plan.problem not in (*_PROBLEM_FOR.values(), "ranking"):
-        PROBLEMS.get(plan.problem)
-        raise ValueError(
-            f"fit does not take the problem {plan.problem!r}. Name the file in a suite."
-        )
-    loaded = load_file(
-        path, reading, PROBLEMS.get(plan.problem).file_task if plan.problem else None
-    )
+    _check(plan)
+    task = PROBLEMS.get(plan.problem).file_task if plan.problem else None
+    loaded = load_file(path, reading, task)
     name = plan.problem or _PROBLEM_FOR[loaded.schema.task]
-    dataset, rows = _with_test_rows(loaded, reading, plan)
-    kind, options = PROBLEMS.get(name), _options(loaded, rows, plan)
-    checks.known_keywords(f"{name} option", options, kind, skip=2)
-    train, test = kind.split(dataset, rows, **options)
-    assert test is not None
-    teacher = None
-    if plan.informed:
-        teacher, _ = kind.split(dataset, rows.training_on_prior(), **options)
-    backend = plan.backend or _default_backend(train)
-    posterior = _fitted(train, teacher, backend, plan)
-    certificate, verdict = _certified(posterior, plan.eps)
+    on_class = _sign_of(plan.on_class, loaded.schema, name)
+    is_informed = _is_informed(loaded, plan)
+    prior_fraction = plan.prior_fraction or (PRIOR_FRACTION if is_informed else _SCALING_FRACTION)
+    dataset, rows = _split(loaded, reading, plan, prior_fraction)
+    preparation, dataset = Preparation.fitted(
+        loaded.schema, dataset, rows, has_intercept=name != "ranking"
+    )
+    train, test, teacher = _problems(name, preparation, dataset, rows, plan, is_informed)
+
+    backend = plan.backend or usual_backend(train)
+    posterior = usual_fit(
+        train, backend, teacher=teacher, lam=plan.lam, eps=plan.eps, seed=plan.seed, progress=True
+    )
+    model = posterior.draw(plan.seed) if plan.deploy == "draw" else posterior
+    claims = Claims(model, plan.deploy, test, plan.eps, _objection_to_order(loaded, plan))
+    claims = dataclasses.replace(claims, objection=claims.objection or claims.contradiction())
     is_certified = train.certificate_refusal is None
     answer = _contents(loaded) | {
         "problem": name,
         "backend": backend,
         "lam": posterior.problem.lam,
+        "deploy": plan.deploy,
+        "informed": bool(posterior.problem.choices.informants),
         **{f"{part}_rows": len(indices) for part, indices in rows._asdict().items()},
         "test_risk": posterior.mean_risk(test, certified=is_certified).value,
         **test.test_metrics(posterior),
+        "deployed": test.metrics_of_mean(model),
         "constant_risk": train.constant_risk,
-        **verdict,
-        "alarms": list(posterior.alarms),
+        **_verdict(claims, plan.on_class, on_class),
+        "alarms": list(model.alarms),
     }
-    is_matrix = loaded.schema.task == "entries"
-    scaling = None if is_matrix else Scaling.of(dataset, rows.prior)
-    has_ones = not is_matrix and train.dimension > len(scaling.mean if scaling else ())
-    preparation = Preparation(layout=loaded.schema, scaling=scaling, has_intercept=has_ones)
-    return Fitted(posterior, certificate, preparation, answer)
+    return Fitted(model, claims.about_the_model().certificate, preparation, answer)
 
 
-def _with_test_rows(loaded: Loaded, reading: Reading, plan: Plan) -> tuple[Dataset, Rows]:
-    own, count = loaded.dataset, len(loaded.dataset.labels)
-    if plan.test is None:
-        return own, split_rows(count, plan.seed, plan.test_fraction, plan.prior_fraction)
-    later = load_alike(plan.test, reading, loaded.schema)
-    test, notes = later.dataset, later.notes
-    loaded.notes.extend(f"In the test file: {note}" for note in notes)
-    inputs = np.concatenate([own.inputs, test.inputs], axis=int(isinstance(own.inputs, tuple)))
-    both = dataclasses.replace(
-        own,
-        inputs=tuple(inputs) if isinstance(own.inputs, tuple) else inputs,
-        labels=np.concatenate([own.labels, test.labels]),
+def _check(plan: Plan) -> None:
+    for name in ("test_fraction", "prior_fraction", "eps"):
+        if (value := getattr(plan, name)) is not None:
+            checks.fraction(name, value)
+    checks.whole_number("seed", plan.seed, least=0)
+    checks.known_name("--deploy", plan.deploy, ["mean", "draw"])
+    if plan.problem and plan.problem not in (*_PROBLEM_FOR.values(), "ranking"):
+        PROBLEMS.get(plan.problem)
+        raise ValueError(
+            f"fit does not take the problem {plan.problem!r}. Name the file in a suite."
+        )
+
+
+def _sign_of(label: str | None, schema: Schema, problem: str) -> float | None:
+    if label is None:
+        return None
+    if schema.classes is None or problem == "ranking":
+        raise ValueError("--on-class needs a model that predicts one of two classes.")
+    alike = [each for each in schema.classes if key_of(each) == key_of(label)]
+    label = checks.known_name("class", alike[0] if len(alike) == 1 else label, schema.classes)
+    return 1.0 if label == schema.classes[1] else -1.0
+
+
+def _is_informed(loaded: Loaded, plan: Plan) -> bool:
+    """An informed prior serves the certificate, so it needs one to be possible."""
+    if loaded.schema.task == "entries":
+        if plan.informed:
+            raise ValueError("A matrix's prior is centred, so it cannot be --informed.")
+        return False
+    has_bound = loaded.schema.classes is not None or loaded.dataset.label_range is not None
+    return has_bound if plan.informed is None else plan.informed
+
+
+def _split(
+    loaded: Loaded, reading: Reading, plan: Plan, prior_fraction: float
+) -> tuple[Dataset, Rows]:
+    if plan.test is not None:
+        test = load_alike(plan.test, reading, loaded.schema)
+        refuse_overlap(loaded, test)
+        _, unknown = unknown_values(loaded.schema, test.dataset.inputs, str(plan.test))
+        loaded.notes.extend(f"In the test file: {note}" for note in [*test.notes, *unknown])
+        return with_test_file(loaded, test, plan.seed, prior_fraction)
+    split = random_split
+    if loaded.ordered_by is not None and not plan.independent:
+        loaded.notes.append(f"The latest rows by {loaded.ordered_by!r} are the test rows.")
+        split = split_in_time
+    return loaded.dataset, split(loaded, plan.seed, plan.test_fraction, prior_fraction)
+
+
+def _objection_to_order(loaded: Loaded, plan: Plan) -> str | None:
+    if loaded.ordered_by is None or plan.independent:
+        return None
+    return (
+        f"the rows are in the order of {loaded.ordered_by!r}, and rows in time are seldom "
+        "independent or drawn alike (if these are, pass --independent)"
     )
-    rows = split_rows(count, plan.seed, 0.0, plan.prior_fraction)
-    return both, rows._replace(test=np.arange(count, len(both.labels)))
 
 
-def _options(loaded: Loaded, rows: Rows, plan: Plan) -> dict[str, Any]:
-    schema, options = loaded.schema, dict[str, Any]()
+def _problems(
+    name: str, preparation: Preparation, dataset: Dataset, rows: Rows, plan: Plan, is_informed: bool
+) -> tuple[Problem, Problem, Problem | None]:
+    """On the training rows, on the test rows, and on the prior rows if they inform the prior."""
+    kind, schema = PROBLEMS.get(name), preparation.layout
+    options = _options(schema, dataset.labels[rows.prior], plan)
+    checks.known_keywords(f"{name} option", options, kind, skip=2)
+    notes: tuple[str, ...] = ()
+    if schema.task != "entries":
+        notes = assumptions_on_categories(
+            schema.features, dataset.inputs, rows.prior, dataset.groups
+        )
+        inputs = preparation(dataset.inputs)
+        dataset = dataclasses.replace(dataset, inputs=inputs, categorical=(), is_prepared=True)
+    train, test = kind.split(dataset, rows, **options)
+    teacher = None
+    if is_informed:
+        with suppress(ValueError):  # a few prior rows may lack a class, which ranking needs
+            only_prior = Rows(rows.prior, rows.prior, rows.test[:0])
+            teacher, _ = kind.split(dataset, only_prior, **options)
+    return train.after(Choices(notes=notes)), test, teacher
+
+
+def _options(schema: Schema, prior_labels: np.ndarray, plan: Plan) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    variance = usable_variance(prior_labels)
     if schema.task == "entries":
         # The last row and column stand for any id that is new.
         shape = tuple(len(feature.categories or ()) + 1 for feature in schema.features)
-        options = {
-            "shape": shape,
-            "offsets": True,
-            "loss": "hinge" if schema.classes else "squared",
-        }
+        loss = "hinge" if schema.classes else "squared"
+        options = {"shape": shape, "offsets": True, "loss": loss}
         if not schema.classes:
-            variance = usable_variance(loaded.dataset.labels[rows.prior])
             options |= {"offset_variance": variance, "variance_scale": 0.1 * variance**0.5}
-    given = {"loss": plan.loss, "rank": plan.rank}
+    elif schema.task == "numbers":
+        options = {"centre": prior_labels.mean(), "prior_variance": variance}
+    given = {"loss": plan.loss, "rank": plan.rank, "class_weight": plan.class_weight}
     return options | {name: value for name, value in given.items() if value is not None}
 
 
-def _default_backend(problem: Problem) -> str:
-    if not problem.offers(GaussianClosedForm):
-        return "vb-cavi"
-    return "vb-full" if problem.dimension <= _LARGEST_DEFAULT_FULL else "vb-diagonal"
-
-
-def _fitted(train: Problem, teacher: Problem | None, backend: str, plan: Plan) -> Posterior:
-    """On a matrix, the λ with the best bound is too low to learn the factors."""
-    if teacher is None and (plan.lam is not None or not train.offers(GaussianClosedForm)):
-        lam = train.usual_lam if plan.lam is None else plan.lam
-        return fit(train.with_lam(lam), backend, seed=plan.seed, progress=True)
-    is_quick = BACKENDS.get(backend).family == "VB" and backend != "advi"
-    return tune(
-        train,
-        backend,
-        by="bound" if train.certificate_refusal is None else "cv",
-        lams=None if plan.lam is None else [plan.lam],
-        informed=teacher,
-        guide=backend if is_quick else _default_backend(train),
-        eps=plan.eps,
-        seed=plan.seed,
-        progress=True,
-    )
-
-
-def _certified(posterior: Posterior, eps: float) -> tuple[Certificate | None, dict[str, Any]]:
-    try:
-        bound = certify(posterior, eps=eps, allow_estimate=True)
-    except NoBound as error:
-        reason = error.reason.replace("label_range=(low, high)", "--label-range LOW HIGH")
-        return None, {"certificate": None, "why_no_certificate": reason}
-    if bound.status == "estimated":
-        reason = "this backend only estimates the KL"
-        return None, {"certificate": None, "why_no_certificate": reason, "estimate": bound.value}
-    details = {"eps": eps, "kl": bound.kl, "assumptions": bound.assumptions, "spent": bound.spent}
-    return bound, {"certificate": bound.value, **details}
+def _verdict(claims: Claims, label: str | None, sign: float | None) -> dict[str, Any]:
+    main, pac_bayes = claims.about_the_model(), claims.pac_bayes()
+    verdict: dict[str, Any] = {"certificate": main.value, "eps": claims.eps}
+    if (certificate := main.certificate) is None:
+        verdict["why_no_certificate"] = main.why_none
+    else:
+        shown = ("about", "bound", "n", "assumptions", "spent")
+        verdict |= {name: getattr(certificate, name) for name in shown}
+    verdict["pac_bayes"] = pac_bayes.value
+    if pac_bayes.certificate is None:
+        verdict["why_no_pac_bayes"] = pac_bayes.why_none
+    else:
+        verdict["kl"] = pac_bayes.certificate.kl
+        verdict["pac_bayes_assumptions"] = pac_bayes.certificate.assumptions
+    if pac_bayes.estimate is not None:
+        verdict["estimate"] = pac_bayes.estimate
+    if sign is not None:
+        on_class = claims.about_the_model(sign)
+        verdict["on_class"] = {
+            "class": label,
+            "certificate": on_class.value,
+            "why_no_certificate": on_class.why_none,
+        }
+    return verdict
 
 
 def _contents(loaded: Loaded) -> dict[str, Any]:
@@ -173,6 +230,7 @@ def _contents(loaded: Loaded) -> dict[str, Any]:
     counts = [int((dataset.labels == sign).sum()) for sign in (-1, 1)]
     return {
         "rows": len(dataset.labels),
+        "groups": None if loaded.groups is None else len(np.unique(loaded.groups)),
         "features": len(schema.features),
         "missing_cells": int(np.isnan(dataset.inputs).sum()),
         "label": schema.label,
