@@ -52,8 +52,8 @@ def test_a_draw_of_the_gibbs_posterior_has_its_density_ratio(table, backend, err
 
 
 def test_the_density_ratios_of_draws_average_to_the_kl(rng):
-    losses = rng.random((300, 40)) < np.linspace(0.1, 0.5, 40)
-    weights = bp.fit(bp.problem("aggregation", losses, None, lam=1e3), "exact")
+    losses = rng.random((300, 40)) < np.repeat([0.1, 0.9], [3, 37])
+    weights = bp.fit(bp.problem("aggregation", losses, None, lam=30), "exact")
     entries = rng.integers(5, size=60), rng.integers(4, size=60)
     matrix = bp.problem(
         "factorization", entries, rng.normal(size=60), rank=2, prior_variance=9, lam=600

@@ -12,14 +12,13 @@ from test_report import Page, report
 from typer.testing import CliRunner
 
 import bench_pacvb as bp
-from bench_pacvb.bounds import formulas
 from bench_pacvb.cli import app
 
 
-def call(*arguments, status=0):
+def call(*arguments, status=0, whole=False):
     result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
     assert result.exit_code == status, result.output
-    return result.stdout if status == 0 else result.output
+    return result.stdout if status == 0 and not whole else result.output
 
 
 @pytest.fixture
@@ -43,13 +42,11 @@ def test_fit_certifies_and_its_saved_posterior_repeats_the_test_score(problem, p
     answer = json.loads(call("fit", *files, "--drop", "level", "--problem", problem, "--json"))
     assert (answer["rows"], answer["features"], answer["missing_cells"]) == (300, 2, 5)
     assert answer["class_counts"] == patients["state"][:300].value_counts().to_dict()
-    assert (answer["prior_rows"], answer["train_rows"], answer["test_rows"]) == (30, 270, 100)
+    assert (answer["prior_rows"], answer["train_rows"], answer["test_rows"]) == (150, 150, 100)
     assert answer["test_risk"] < answer["certificate"] < 0.3
 
     saved = bp.load(tmp_path / "m.npz").certificate
-    assert (
-        answer["certificate"] == saved.value == formulas.seeger(saved.risk, saved.kl, saved.n, 0.05)
-    )
+    assert (answer["certificate"], answer["test_error_mean"]) == (saved.value, saved.risk)
     patients[300:].drop(columns="state").to_csv(tmp_path / "new.csv", index=False, header=False)
     predicted = pd.read_csv(io.StringIO(call("predict", tmp_path / "m.npz", tmp_path / "new.csv")))
     is_well = patients["state"][300:].to_numpy() == "well"
@@ -87,10 +84,10 @@ def test_the_unit_of_real_labels_changes_nothing(patients, tmp_path):
     assert scores[0] == pytest.approx(scores[1], rel=1e-3)
 
 
-def test_a_chain_gives_an_estimate_and_no_certificate(patients, tmp_path):
-    arguments = tmp_path / "train.csv", "--drop", "level", "--backend", "emcee", "--json"
+def test_a_chain_gives_an_estimate_and_no_pac_bayes_certificate(patients, tmp_path):
+    arguments = tmp_path / "train.csv", "--drop", "level", "--backend", "coordinate", "--json"
     answer = json.loads(call("fit", *arguments))
-    assert answer["certificate"] is None
+    assert (answer["bound"], answer["pac_bayes"]) == ("holdout", None)
     assert answer["estimate"] > answer["test_risk"]
 
 
@@ -164,7 +161,9 @@ def test_every_kind_of_posterior_predicts_alike_after_loading(tmp_path, rng):
 def test_posteriors_saved_in_every_format_still_predict(folder):
     predicted = bp.load(folder / "posterior.npz").predict_file(folder / "rows.csv")
     expected = pd.read_csv(folder / "predictions.csv", index_col="line")
-    pd.testing.assert_frame_equal(predicted, expected, check_dtype=False, check_index_type=False)
+    pd.testing.assert_frame_equal(
+        predicted[list(expected)], expected, check_dtype=False, check_index_type=False
+    )
 
 
 def test_a_suite_takes_the_same_file_and_its_names_stay_text(patients, tmp_path):
@@ -180,8 +179,8 @@ def test_a_suite_takes_the_same_file_and_its_names_stay_text(patients, tmp_path)
     """
     output, table = report(tmp_path, suite)
     assert "The label is the last column" in output
-    answer = json.loads(call("fit", tmp_path / name, "--drop", "level", "--json"))
-    assert table["bound_kl"].tolist() == pytest.approx([answer["certificate"]])
+    answer = json.loads(call("fit", tmp_path / name, "--drop", "level", "--no-informed", "--json"))
+    assert table["bound_kl"].tolist() == pytest.approx([answer["pac_bayes"]])
     page = Page(tmp_path / "index.html")
     assert name in page.text
     assert "The positive class is 'well'" in page.text

@@ -101,7 +101,10 @@ def test_a_model_fitted_to_a_file_reads_new_text_and_ids_as_it_did(path, tmp_pat
     expected, out = path.with_name(f"{name}.csv"), tmp_path / "predictions.csv"
     shutil.copyfile(expected, out)
     call("predict", path, path.with_name(f"new.{suffix}"), "--out", out)
-    pd.testing.assert_frame_equal(pd.read_csv(out), pd.read_csv(expected), rtol=1e-9)
+    expected = pd.read_csv(expected)
+    pd.testing.assert_frame_equal(
+        pd.read_csv(out).iloc[:, : expected.shape[1]], expected, rtol=1e-9
+    )
     assert 0 < bp.load(path).certificate.value <= 1
 
 

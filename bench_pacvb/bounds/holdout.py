@@ -25,6 +25,7 @@ def holdout_certificate(
     fitted = posterior.problem
     if not isinstance(test, Problem):
         raise NoBound("the holdout bound needs test=, a problem built on unseen examples")
+    fitted.labelling.refuse_other("test", test.labelling)
     if type(test) is not type(fitted) or test.dimension != fitted.dimension:
         raise ValueError(f"test is {test!r}, which does not match the fitted {fitted!r}.")
     if test.certificate_refusal is not None:
