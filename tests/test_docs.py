@@ -17,7 +17,11 @@ from bench_pacvb.runner.suite import load_suite
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # What the first release's manual showed must run too, whatever becomes of today's.
-MANUALS = [*PAGES, ROOT / "tests/release/manual.md"]
+# The tutorial's steps depend on each other, so test_tutorial.py runs them.
+MANUALS = [
+    *(page for page in PAGES if page.name != "tutorial.md"),
+    ROOT / "tests/release/manual.md",
+]
 
 
 def blocks(page, language):
@@ -48,7 +52,7 @@ def test_suite_examples_run(text, tmp_path):
 
 
 def test_links_lead_somewhere_and_every_public_name_is_documented():
-    texts = {page: page.read_text(encoding="utf-8") for page in PAGES}
+    texts = {page: page.read_text(encoding="utf-8") for page in [*PAGES, ROOT / "CHANGELOG.md"]}
     for page, text in texts.items():
         for target in re.findall(r"\]\((?!http)([^)#]+)", text):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"

@@ -116,7 +116,7 @@ def test_our_own_outputs_are_replaced_and_any_other_by_force():
 )
 def test_a_table_that_only_resembles_predictions_is_the_users(text):
     Path("table.csv").write_bytes(text.encode())
-    assert not is_predictions(Path("table.csv"))
+    assert not is_predictions(None, Path("table.csv"))
 
 
 def test_save_replaces_only_a_posterior_or_an_empty_file(posterior):

@@ -65,6 +65,9 @@ def is_predictions(schema: Schema | None, path: Path) -> bool:
     """
     try:
         with path.open(encoding="utf-8", newline="") as stream:
+            if stream.readline().endswith("\r\n"):  # a spreadsheet has saved it since
+                return False
+            stream.seek(0)
             rows = csv.reader(stream)
             first, *header = next(rows)
             results = next(each for each in _RESULTS if header[: len(each)] == each)

@@ -8,7 +8,7 @@ import pandas as pd
 from ..report.grid import Grid, Row
 from .probes import COVARIANCES, FINISH
 from .ratios import cost, mean_square_error, plain
-from .targets import log_z_contests, races, targets
+from .targets import UNMEASURED, log_z_contests, races, targets
 
 _VERDICTS = {True: "met", False: "missed", None: "not measured"}
 _ALARM = "! marks an alarm on some seed."
@@ -20,6 +20,7 @@ def speed_grids(table: pd.DataFrame, machine: str = "") -> Iterator[Grid]:
     rows = [
         Row(each.what, "", each.has_alarm, [each.goal, each.measured, _VERDICTS[each.is_met]])
         for each in targets(table)
+        if not (machine and each.measured == UNMEASURED)  # another machine's table may have it
     ]
     caption = f"Speed targets{machine}. In brackets: 95% intervals over seeds. {_ALARM}"
     yield _grid(caption, ["target", "measured", "verdict"], rows, "what", f"targets{machine}")

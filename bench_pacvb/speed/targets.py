@@ -21,6 +21,7 @@ _SIZE_TARGETS: tuple[tuple[str, str, dict[str, str], str], ...] = (
     ("factorization", "vb-cavi", {}, "sweeps"),
     ("factorization", "gibbs", {}, "sweeps"),
 )
+UNMEASURED = "–"
 
 
 class Target(NamedTuple):
@@ -37,13 +38,13 @@ class Target(NamedTuple):
 
 def _at_least(what: str, ratio: Ratio | None, goal: float, also: bool = True) -> Target:
     if ratio is None:
-        return Target(what, f"≥ {goal:g}", "–", None)
+        return Target(what, f"≥ {goal:g}", UNMEASURED, None)
     return Target(what, f"≥ {goal:g}", str(ratio), also and ratio.value >= goal)
 
 
 def _at_most(what: str, value: Ratio | float | None, goal: float) -> Target:
     if value is None:
-        return Target(what, f"≤ {goal:g}", "–", None)
+        return Target(what, f"≤ {goal:g}", UNMEASURED, None)
     ratio = value if isinstance(value, Ratio) else Ratio(value)
     return Target(what, f"≤ {goal:g}", str(ratio), ratio.value <= goal)
 
