@@ -40,7 +40,8 @@ def desk(tmp_path, monkeypatch):
 
 @pytest.fixture
 def no_work(monkeypatch):
-    for name in ("files.fit_file.fit_file", "saving.load", "references.rebuild.bundled_problems"):
+    predicting = "saved_posterior.SavedPosterior.predict_file"
+    for name in ("files.fit_file.fit_file", predicting, "references.rebuild.bundled_problems"):
         monkeypatch.setattr(f"bench_pacvb.{name}", lambda *_: pytest.fail("the work began"))
 
 

@@ -175,6 +175,7 @@ def _problems(
         inputs = preparation(dataset.inputs)
         dataset = dataclasses.replace(dataset, inputs=inputs, categorical=(), is_prepared=True)
     train, test = kind.split(dataset, rows, **options)
+    assert test is not None
     teacher = None
     if is_informed:
         with suppress(ValueError):  # a few prior rows may lack a class, which ranking needs

@@ -31,6 +31,7 @@ class Preparation(BaseModel):
         cls, schema: Schema, dataset: Dataset, rows: Rows, *, has_intercept: bool
     ) -> tuple[Self, Dataset]:
         """Also gives the data set, renumbered for the categories or ids that are kept."""
+        inputs: Any
         if schema.task == "entries":
             features, inputs = _with_trained_ids(schema.features, dataset.inputs, rows.train)
             scaling, has_intercept = None, False

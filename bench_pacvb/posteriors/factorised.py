@@ -26,7 +26,7 @@ def mean_field_kl(prior: Any, squares: Array, log_det: Array) -> Array:
 
     `log_det` is the sum over all vectors of the log determinant of the covariance.
     """
-    entropy = (prior.dimension * np.log(2 * np.pi * np.e) + log_det) / 2
+    entropy = (prior.dimension * (1 + np.log(2 * np.pi)) + log_det) / 2
     return -entropy - prior.log_density_of_squares(squares)
 
 
