@@ -140,6 +140,11 @@ def test_a_percent_sign_that_ends_an_arff_value_is_no_comment(write):
     assert load(write(text)).schema.classes == ("5%", "9%")
 
 
+def test_a_column_may_be_named_as_one_of_its_categories(write):
+    loaded = load(write(table(smoker=["smoker", "never"] * 6, age=[30, 41, 52] * 4)))
+    assert counts(loaded, "smoker") == {"smoker": 6, "never": 6}
+
+
 def test_a_first_release_schema_keeps_its_folded_categories(write):
     features = [{"name": "g", "categories": ["7", "aa", "köln"]}]
     schema = Schema(

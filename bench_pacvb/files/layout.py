@@ -177,6 +177,8 @@ def _is_header(first: list[str], rows: list[list[str]], needs_numbers: bool) -> 
             above_numbers.append(not looks_like_a_number(name))
         elif len(keys := set(map(key_of, cells))) <= max(2, len(cells) // 2):
             above_categories.append(key_of(name) not in keys)
+    if len(above_numbers) > 2 and all(above_numbers):  # a name may also be one of its categories
+        return True
     if above_categories and not any(above_categories):
         return False
     # One word among numbers is a mistake in a row, and one new category is only a rare one.
