@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import sklearn
 from scipy import sparse
-from scipy.stats import beta, norm
+from scipy.stats import beta, multivariate_normal, norm
 from sklearn import preprocessing as steps
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import make_column_transformer
@@ -40,9 +40,13 @@ def test_the_certificate_counts_the_errors_of_predict(rows):
     model = bp.GibbsClassifier().fit(X, y)
     certified = split_rows(200, SEED, 0, 0.5).train
     wrong = (model.predict(X) != y)[certified]
-    assert model.certificate_ == bp.certify(model.predictor_)
+    bound, theta, prior = model.certificate_, model.predictor_.theta, model.posterior_.problem.prior
+    fitted = multivariate_normal(model.posterior_.mean, model.posterior_.covariance)
+    log_ratio = fitted.logpdf(theta) - norm(prior.mean, prior.variance**0.5).logpdf(theta).sum()
+    # Two bounds, the first draw and four priors share ε. N = t = 100.
+    exponent = wrong.mean() + (max(log_ratio, 0) + np.log(2 * 2 * 4 / 0.05)) / 100
+    assert bound.value == pytest.approx(np.expm1(-exponent) / np.expm1(-1))
     assert (model.certificate_.n, model.certificate_.risk) == (100, pytest.approx(wrong.mean()))
-    assert model.certificate_.spent["the bound itself"] == pytest.approx(0.05 / 2 / 4)
     for label, bound in model.class_certificates_.items():
         assert bound.risk == pytest.approx(wrong[y[certified] == label].mean())
     assert list(model.class_certificates_) == ["ill", "well"]
@@ -153,8 +157,8 @@ def test_a_step_is_seen_through_a_search_and_so_is_a_wrapper_that_selects(rows):
 @pytest.mark.parametrize(
     ("deploy", "grid", "shares"),
     [
-        ("draw", {"m__lam": [20, 50, 90]}, 8),
-        ("draw", {"m__lam": [20, 50], "m__loss": ["hinge", "zero-one"]}, 16),
+        ("draw", {"m__lam": [20, 50, 90]}, 16),
+        ("draw", {"m__lam": [20, 50], "m__loss": ["hinge", "zero-one"]}, 32),
         ("mean", {"m__lam": [20, 50, 90]}, 3),
     ],
 )
@@ -168,7 +172,7 @@ def test_an_outside_search_is_paid_for(deploy, grid, shares, rows):
 def test_a_random_search_is_paid_for(rows):
     search = RandomizedSearchCV(quick(), {"prior_variance": beta(2, 2)}, n_iter=3, cv=2)
     spent = search.fit(*rows).best_estimator_.certificate_.spent
-    assert spent["the bound itself"] == pytest.approx(0.05 / 8 / 3)
+    assert spent["the bound itself"] == pytest.approx(0.05 / 16 / 3)
 
 
 def test_folds_and_the_last_fit_share_no_noise(rows):
@@ -218,6 +222,14 @@ def test_rows_of_one_patient_count_once(told_by, patients, rng):
 def test_a_ranker_ranks_within_given_groups_and_counts_copies_once(patients, rows):
     assert bp.GibbsRanker(lam=9).fit(*patients[:2]).certificate_.n <= 7
     assert bp.GibbsRanker(lam=9).fit(*rows, groups=np.arange(200) // 20).certificate_.n == 5
+
+
+def test_a_holdout_bound_refuses_the_patients_of_the_fit(patients):
+    X, y, ids = patients
+    model = quick().fit(X[200:], y[200:], groups=ids[200:])
+    assert model.holdout_certificate(X[:200], y[:200], ids[:200]).n == 10
+    with pytest.raises(ValueError, match="shares 1 of its 11 groups"):
+        model.holdout_certificate(X[:220], y[:220], ids[:220])
 
 
 def test_groups_are_routed(patients):

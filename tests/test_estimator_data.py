@@ -141,6 +141,13 @@ def test_a_pickle_holds_no_row_and_still_predicts_and_samples(model, clinic):
             bp.certify(posterior)
 
 
+def test_a_posterior_is_not_saved_without_its_preparation(clinic, tmp_path):
+    model = bp.GibbsClassifier(lam=50).fit(*clinic)
+    for posterior in (model.posterior_, model.predictor_):
+        with pytest.raises(ValueError, match="joblib"):
+            bp.save(posterior, tmp_path / "model.npz")
+
+
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 def test_estimators_that_the_first_release_pickled_predict_as_they_did():
     expected = json.loads((RELEASED / "expected.json").read_text())

@@ -1,7 +1,6 @@
 """What the three estimators share: split the rows, prepare them, fit, deploy and certify."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, ClassVar
 
@@ -15,21 +14,18 @@ from ..bounds.certificate import Certificate, NoBound
 from ..bounds.certify import certify
 from ..data.groups import Groups
 from ..data.splits import Rows, split_rows
-from ..posteriors.base import Posterior
 from ..problems.base import Choices, Problem
 from ..tuning.usual import usual_fit
+from .certificates import Bound, of_draw, of_mean
 from .dependence import Dependence, dependence_in
 from .migration import migrated
 from .posterior import EstimatorPosterior
 from .preparation import Preparation, checked_table
 from .streams import seeds_from
-from .surroundings import Surroundings, surroundings_of
+from .surroundings import surroundings_of
 
 _NO_ROWS = np.arange(0)
-_SCALED_ON_ITS_ROWS = "the features were prepared on the rows of the fit"
-
-#: `certify` with all but `on_class` given.
-Bound = Callable[..., Certificate]
+_PREPARED_ON_ITS_ROWS = "the features were prepared on the rows of the fit"
 
 
 class GibbsEstimator(BaseEstimator):
@@ -46,6 +42,8 @@ class GibbsEstimator(BaseEstimator):
     effort: float
     settings: Mapping[str, Any] | None
     random_state: Any
+    certificate_: Certificate | None
+    why_no_certificate_: str | None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -69,7 +67,7 @@ class GibbsEstimator(BaseEstimator):
         Parameters
         ----------
         X, y, groups
-            As for `fit`.
+            As for `fit`. If that had groups, or found some, these rows need them too.
         on_class
             A label, to bound the error on that class alone.
 
@@ -82,7 +80,7 @@ class GibbsEstimator(BaseEstimator):
         >>> model.fit(X, y).holdout_certificate(X_test, y_test).value
         """
         inputs = self._inputs(X)
-        test = self._problem(inputs, np.asarray(y), groups, _NO_ROWS)
+        test = self._problem(inputs, y, groups, _NO_ROWS)
         return certify(self.predictor_.fitted, "holdout", self.eps, test=test, on_class=on_class)
 
     def _problem(
@@ -107,62 +105,63 @@ class GibbsEstimator(BaseEstimator):
         self._check_arguments()
         X, targets = self._checked_table(X, y), self._targets(y)
         seed = int(check_random_state(self.random_state).randint(2**31))
-        found = dependence_in(X, targets) if groups is None else _declared(groups, len(y))
+        found = dependence_in(X, targets, groups)
         rows, found = self._split(targets, seed, found)
         preparation, inputs, assumptions = Preparation.fitted(
             X,
             y,
             rows,
-            found.groups,
+            None if found.groups is None else found.groups.codes,
             transformer=self.transformer,
             has_intercept=self._has_intercept,
             left_out=found.identifiers,
         )
 
         def problem_on(part: np.ndarray) -> Problem:
-            own_groups = None if found.groups is None else found.groups[part]
+            own_groups = None if found.groups is None else found.groups.at(part)
             return self._problem(inputs[part], y[part], own_groups, y[rows.prior])
 
-        seeds, has_own_prior_rows = (
-            seeds_from(seed, inputs, targets, rows),
-            np.array_equal(rows.prior, rows.train),
-        )
-        can_teach = not has_own_prior_rows and self._can_learn(targets, rows.prior, found.groups)
-        train = problem_on(rows.train)
-        draws = self.deploy == "draw" and train.certificate_refusal is None
-        fitted = usual_fit(
-            train,
-            self.backend,
-            teacher=problem_on(rows.prior) if can_teach else None,
-            lam=train.usual_lam if self.lam is None and not draws else self.lam,
-            eps=self.eps,
-            seed=seeds.fit,
-            effort=self.effort,
-            **self.settings or {},
-        )
+        shares_rows = np.array_equal(rows.prior, rows.train)
+        can_teach = not shares_rows and self._can_learn(targets, rows.prior, found.groups)
+        train, teacher = problem_on(rows.train), problem_on(rows.prior) if can_teach else None
+        deploys_draw = self.deploy == "draw" and train.certificate_refusal is None
+        lam = train.usual_lam if self.lam is None and not deploys_draw else self.lam
+        seeds = seeds_from(seed, inputs, targets, rows)
+        options = {
+            "eps": self.eps,
+            "seed": seeds.fit,
+            "effort": self.effort,
+            **(self.settings or {}),
+        }
+        fitted = usual_fit(train, self.backend, teacher=teacher, lam=lam, **options)
 
         cancels_scalers = len(rows.prior) > 0 and self.transformer is None
         around = surroundings_of(self, cancels_scalers=cancels_scalers)
         refusal = train.certificate_refusal or found.refusal or around.refusal
-        notes = (*found.notes, *assumptions)
-        seen = preparation.hashes_as_given(X, targets, rows)
+        notes, seen = (*found.notes, *assumptions), preparation.hashes_as_given(X, targets, rows)
         fitted.problem = fitted.problem.after(Choices(around.priors, notes=notes, informants=seen))
-        self.posterior_ = EstimatorPosterior(
-            fitted, preparation, refusal or (_SCALED_ON_ITS_ROWS if has_own_prior_rows else None)
-        )
-        self.predictor_ = self.posterior_.draw(seeds.draw) if draws else self.posterior_
+        why_no_draw = refusal or (_PREPARED_ON_ITS_ROWS if shares_rows else None)
+        self.posterior_ = EstimatorPosterior(fitted, preparation, why_no_draw)
+        self.predictor_ = self.posterior_.draw(seeds.draw) if deploys_draw else self.posterior_
 
-        bound: Bound | None = None
-        if refusal is None and draws:
-            bound = partial(_of_draw, self.predictor_, self.eps)
+        self.certificate_, self.why_no_certificate_, bound = None, refusal, None
+        if refusal is None and deploys_draw:
+            bound = self._certified(partial(of_draw, self.predictor_, self.eps))
         elif refusal is None:
-            bound = partial(_held_out, fitted, problem_on(rows.test), self.eps, around, notes)
-        self.certificate_, self.why_no_certificate_ = None, refusal
-        try:
-            self.certificate_ = bound() if bound else None
-        except NoBound as error:
-            self.why_no_certificate_, bound = error.reason, None
+            test = problem_on(rows.test)
+            bound = self._certified(
+                partial(of_mean, fitted, test, self.eps, around.candidates, notes)
+            )
         self._finish(inputs, targets, bound)
+
+    def _certified(self, bound: Bound) -> Bound | None:
+        """Set the certificate, and return the bound if it applies."""
+        try:
+            self.certificate_ = bound()
+        except NoBound as error:
+            self.why_no_certificate_ = error.reason
+            return None
+        return bound
 
     def _check_arguments(self) -> None:
         checks.known_name("value of deploy", self.deploy, ["draw", "mean"])
@@ -186,7 +185,7 @@ class GibbsEstimator(BaseEstimator):
         """No rows need be set aside for the prior where no bound depends on it."""
         return Rows(_NO_ROWS if self.prior_fraction == 0 else train, train, _NO_ROWS)
 
-    def _can_learn(self, targets: np.ndarray, part: np.ndarray, groups: np.ndarray | None) -> bool:
+    def _can_learn(self, targets: np.ndarray, part: np.ndarray, groups: Groups | None) -> bool:
         return len(part) > 0
 
     def _inputs(self, X: Any) -> np.ndarray:
@@ -204,32 +203,3 @@ class GibbsEstimator(BaseEstimator):
         units = self.predictor_.units
         self.coef_names_ = np.array(units.names[self._has_intercept :], dtype=object)
         return units.at(self.predictor_.mean)
-
-
-def _declared(groups: Any, rows: int) -> Dependence:
-    grouping = Groups.of(groups, rows)
-    return Dependence(None if grouping.count == rows else grouping.codes)
-
-
-def _of_draw(draw: Posterior, eps: float, on_class: Any = None) -> Certificate:
-    if draw.kl_status == "estimated":
-        raise NoBound("this backend only estimates the KL. Use 'smc', VB or deploy='mean'")
-    return certify(draw, eps=eps, on_class=on_class)
-
-
-def _held_out(
-    fitted: Posterior,
-    test: Problem,
-    eps: float,
-    around: Surroundings,
-    notes: tuple[str, ...],
-    on_class: Any = None,
-) -> Certificate:
-    """An outside search has seen the rows that are held out, so its candidates share ε."""
-    count = around.candidates
-    bound = certify(fitted, "holdout", eps / count, test=test, on_class=on_class)
-    if count > 1:
-        note = f"An outside search chose among {count} settings on these rows, which share ε."
-        spent = {f"the choice among {count} settings": eps - bound.eps, **bound.spent}
-        bound, notes = replace(bound, eps=eps, spent=spent), (*notes, note)
-    return replace(bound, assumptions=(*bound.assumptions, *notes))

@@ -11,8 +11,8 @@ from ..bounds.certificate import NoBound
 from ..problems.base import Problem, problem
 from ..problems.shares import checked_class_weight, with_class_weight
 from ..tuning.usual import PRIOR_FRACTION
-from .base import Bound
 from .calibration import fitted_temperature
+from .certificates import Bound
 from .two_classes import TwoClasses
 
 

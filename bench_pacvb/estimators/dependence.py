@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ..data.groups import Groups
 from ..files.columns import Columns
-from ..files.dependence import group_codes, repeat_beyond_chance, row_keys, time_order
+from ..files.dependence import repeat_beyond_chance, row_keys, time_order
 from ..files.features import is_mostly_distinct
 from ..files.frames import typed_table
 from ..files.identifiers import is_identifier, repeated_identifier
@@ -17,9 +18,9 @@ _FOLDED_COLUMNS = 256
 
 
 class Dependence(NamedTuple):
-    #: A code for each row, or None if each stands alone.
-    groups: np.ndarray | None = None
-    #: Where those came from.
+    #: None if each row stands alone.
+    groups: Groups | None = None
+    #: Where those came from, unless the user gave them.
     notes: tuple[str, ...] = ()
     #: The DataFrame's column that names the groups, which is no feature.
     identifiers: tuple[Any, ...] = ()
@@ -27,15 +28,20 @@ class Dependence(NamedTuple):
     refusal: str | None = None
 
 
-def dependence_in(X: Any, labels: np.ndarray) -> Dependence:
+def dependence_in(X: Any, labels: np.ndarray, groups: Any = None) -> Dependence:
+    """A user who gives `groups` has said what is independent."""
+    if groups is not None:
+        given = Groups.of(groups, len(labels))
+        return Dependence(None if given.count == len(labels) else given)
     if not isinstance(X, pd.DataFrame):
         return _copies(_folded(X) if sparse.issparse(X) else X, labels)
     names = [str(name) for name in X.columns]
     columns = Columns(typed_table("X", X.set_axis(names, axis=1).reset_index(drop=True)), ".")
     if (name := repeated_identifier(columns, names)) is not None:
         note = f"Rows with the same {name!r} are one group."
-        groups = group_codes(columns.keys(name, exact=True))
-        found = Dependence(groups, (note,), (X.columns[names.index(name)],))
+        keys = columns.keys(name, exact=True)
+        ids = [key or f"unnamed row {row}" for row, key in enumerate(keys)]
+        found = Dependence(Groups.of(ids, len(X)), (note,), (X.columns[names.index(name)],))
     else:
         found = _copies(_comparable(columns), labels)
     if (dates := time_order(columns)[0]) is None:
@@ -50,7 +56,7 @@ def _copies(table: np.ndarray, labels: np.ndarray) -> Dependence:
     if not repeat_beyond_chance(table, labels):
         return Dependence()
     note = "Equal rows are one group, since rows repeat far more than by chance."
-    return Dependence(group_codes(row_keys(table)), (note,))
+    return Dependence(Groups.of(row_keys(table), len(table)), (note,))
 
 
 def _comparable(columns: Columns) -> np.ndarray:

@@ -17,6 +17,7 @@ from ..problems.regression import Regression
 from .preparation import Preparation
 
 _PICKLED = "a pickled estimator keeps no rows. It keeps its certificate_"
+_NOT_SAVED = "bp.save would lose how the features were prepared. Keep the estimator with joblib."
 
 
 class EstimatorPosterior(Posterior):
@@ -99,7 +100,7 @@ class EstimatorPosterior(Posterior):
         return self.fitted.mean_risk(problem, certified=certified)
 
     def weighted_points(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.fitted.weighted_points()
+        raise ValueError(_NOT_SAVED)
 
     def mean_of(self, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         return self.fitted.mean_of(function)
@@ -127,6 +128,12 @@ class EstimatorDraw(Draw):
 
     def _inputs(self, X: Any) -> np.ndarray:
         return self._source._inputs(X)
+
+    def positive_share(self, X: Any) -> np.ndarray:
+        return self.fitted.positive_share(self._inputs(X))
+
+    def weighted_points(self) -> tuple[np.ndarray, np.ndarray]:
+        raise ValueError(_NOT_SAVED)
 
 
 def _units(fitted: Problem, preparation: Preparation) -> Coefficients:

@@ -117,6 +117,7 @@ class Preparation:
 
     def without_ones(self, X: Any) -> Any:
         """A problem on the user's rows needs the intercept's column, which this adds by itself."""
+        X = np.asarray(X) if isinstance(X, list) and self.columns is None else X
         has_ones = (
             self.design.has_intercept
             and isinstance(X, np.ndarray)

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import roc_auc_score, roc_curve
 
+from ..data.groups import Groups
 from ..data.splits import Rows
 from ..numerics import random_stream
 from ..problems.base import Problem, problem
 from ..tuning.usual import PRIOR_FRACTION
-from .base import Bound
+from .certificates import Bound
 from .dependence import Dependence
 from .two_classes import TwoClasses
 
@@ -71,7 +72,7 @@ class GibbsRanker(TwoClasses):
         if found.groups is not None and found.notes:
             # Nobody asked to rank within these groups, and copies of a row make no pair.
             shuffled = random_stream(seed, "one row a group").permutation(kept)
-            kept = np.sort(shuffled[np.unique(found.groups[shuffled], return_index=True)[1]])
+            kept = np.sort(shuffled[np.unique(found.groups.codes[shuffled], return_index=True)[1]])
             note = "One row of each group is used, chosen at random."
             found = found._replace(groups=None, notes=(*found.notes, note))
         among_kept, _ = super()._split(targets[kept], seed, found)
@@ -81,9 +82,9 @@ class GibbsRanker(TwoClasses):
         refusal = "a class has so few rows that the split leaves no pair to fit or to certify"
         return self._prepared_on(kept), found._replace(refusal=refusal)
 
-    def _can_learn(self, targets: np.ndarray, part: np.ndarray, groups: np.ndarray | None) -> bool:
+    def _can_learn(self, targets: np.ndarray, part: np.ndarray, groups: Groups | None) -> bool:
         """Whether these rows hold a pair."""
-        codes = np.zeros(len(part)) if groups is None else groups[part]
+        codes = np.zeros(len(part)) if groups is None else groups.codes[part]
         return bool(np.isin(codes[targets[part] > 0], codes[targets[part] < 0]).any())
 
     def _finish(self, inputs: np.ndarray, targets: np.ndarray, bound: Bound | None) -> None:

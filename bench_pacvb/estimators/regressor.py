@@ -11,7 +11,8 @@ from ..data.splits import Rows
 from ..problems.base import Problem, problem
 from ..problems.outcomes import usable_variance
 from ..tuning.usual import PRIOR_FRACTION
-from .base import Bound, GibbsEstimator
+from .base import GibbsEstimator
+from .certificates import Bound
 from .dependence import Dependence
 from .preparation import checked_labels
 
