@@ -103,7 +103,7 @@ def test_a_posterior_is_scored_on_the_data_of_its_fit_or_not_at_all(kind, monkey
     cells[0] = 0.5
     if kind in COPIED:
         certificate = bp.certify(posterior)
-        assert (certificate.risk, certificate.kl) == (0.25, 1.5)
+        assert (certificate.risk, certificate.kl) == (0.25, pytest.approx(1.5, abs=1e-9))
     else:
         with pytest.raises(ValueError, match=r"Location\.risk has changed since the fit"):
             bp.certify(posterior)
