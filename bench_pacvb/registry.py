@@ -42,7 +42,7 @@ class Registry(Generic[T]):
         return name in self._installed
 
     def name_of(self, item: T) -> str:
-        for name, loaded in self._loaded.items():
+        for name, loaded in self.working().items():
             if loaded is item:
                 return name
         raise ValueError(f"{item!r} is not a registered {self.kind}.")

@@ -54,7 +54,9 @@ class SavedPosterior:
         unknown, notes = unknown_values(schema, inputs, columns.table.source)
         inputs = preparation(inputs)
         if posterior.problem.classes is None:
-            results = {"score" if schema.classes else "prediction": posterior.predict(inputs)}
+            results = {
+                "score" if schema.task == "classes" else "prediction": posterior.predict(inputs)
+            }
         else:
             results = {
                 "prediction": self._predictions(inputs),
@@ -70,6 +72,10 @@ class SavedPosterior:
 
     def _predictions(self, inputs: Any) -> np.ndarray:
         predictions = self._posterior.predict(inputs)
-        if self.schema is None or self._posterior.problem.classes is None:
+        if (
+            self.schema is None
+            or self.schema.classes is None
+            or self._posterior.problem.classes is None
+        ):
             return predictions
         return np.array(self.schema.classes)[(predictions > 0).astype(int)]

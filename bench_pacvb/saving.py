@@ -61,8 +61,11 @@ def save(
     --------
     >>> bp.save(posterior, "model.npz", bp.certify(posterior))
     """
+    if not isinstance(posterior, Posterior):
+        raise TypeError(f"save needs the result of bp.fit(...), not {type(posterior).__name__}.")
     check_destination(Path(path), is_saved_posterior, force=force, switch="force=True")
-    save_prepared(posterior, Path(path), certificate, None)
+    fitted, preparation = posterior.for_saving()
+    save_prepared(fitted, Path(path), certificate, preparation)
 
 
 def save_prepared(
@@ -71,8 +74,6 @@ def save_prepared(
     certificate: Certificate | None,
     preparation: Preparation | None,
 ) -> None:
-    if not isinstance(posterior, Posterior):
-        raise TypeError(f"save needs the result of bp.fit(...), not {type(posterior).__name__}.")
     inputs, labels, options = posterior.problem.blank()
     description = {
         "format_version": FORMAT_VERSION,

@@ -13,6 +13,7 @@ from scipy.special import expit
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import SelectKBest
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import log_loss
 
@@ -141,11 +142,19 @@ def test_a_pickle_holds_no_row_and_still_predicts_and_samples(model, clinic):
             bp.certify(posterior)
 
 
-def test_a_posterior_is_not_saved_without_its_preparation(clinic, tmp_path):
-    model = bp.GibbsClassifier(lam=50).fit(*clinic)
-    for posterior in (model.posterior_, model.predictor_):
-        with pytest.raises(ValueError, match="joblib"):
+def test_a_posterior_is_saved_with_its_preparation(clinic, tmp_path):
+    frame, y = clinic
+    numbers = frame.select_dtypes("number").to_numpy(dtype=float)
+    for X in (frame, numbers):
+        model = bp.GibbsClassifier(lam=50).fit(X, y)
+        for posterior in (model.posterior_, model.predictor_):
             bp.save(posterior, tmp_path / "model.npz")
+            loaded = bp.load(tmp_path / "model.npz")
+            np.testing.assert_allclose(loaded.decision_function(X), posterior.decision_function(X))
+        np.testing.assert_array_equal(loaded.predict(X), model.predict(X))
+    model = bp.GibbsClassifier(lam=50, transformer=SimpleImputer()).fit(numbers, y)
+    with pytest.raises(ValueError, match="joblib"):
+        bp.save(model.posterior_, tmp_path / "model.npz")
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")

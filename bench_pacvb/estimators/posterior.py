@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ..bounds.certificate import NoBound
+from ..files.preparation import Preparation as SavedPreparation
+from ..files.schema import Task
 from ..posteriors.base import Divergence, Posterior
 from ..posteriors.coefficients import Coefficients
 from ..posteriors.draw import Draw
@@ -17,7 +19,6 @@ from ..problems.regression import Regression
 from .preparation import Preparation
 
 _PICKLED = "a pickled estimator keeps no rows. It keeps its certificate_"
-_NOT_SAVED = "bp.save would lose how the features were prepared. Keep the estimator with joblib."
 
 
 class EstimatorPosterior(Posterior):
@@ -99,8 +100,9 @@ class EstimatorPosterior(Posterior):
             raise NoBound(self.refusal)
         return self.fitted.mean_risk(problem, certified=certified)
 
-    def weighted_points(self) -> tuple[np.ndarray, np.ndarray]:
-        raise ValueError(_NOT_SAVED)
+    def for_saving(self) -> tuple[Posterior, SavedPreparation]:
+        task: Task = "numbers" if isinstance(self.problem, Regression) else "classes"
+        return self.fitted, self.preparation.for_saving(task)
 
     def mean_of(self, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         return self.fitted.mean_of(function)
@@ -132,8 +134,8 @@ class EstimatorDraw(Draw):
     def positive_share(self, X: Any) -> np.ndarray:
         return self.fitted.positive_share(self._inputs(X))
 
-    def weighted_points(self) -> tuple[np.ndarray, np.ndarray]:
-        raise ValueError(_NOT_SAVED)
+    def for_saving(self) -> tuple[Posterior, SavedPreparation]:
+        return self.fitted, self._source.for_saving()[1]
 
 
 def _units(fitted: Problem, preparation: Preparation) -> Coefficients:

@@ -15,7 +15,9 @@ from ..data.scaling import with_ones
 from ..data.splits import Rows
 from ..files.design import Design, assumptions_on_categories, with_shared_categories
 from ..files.frames import frame_features, frame_inputs
-from ..files.schema import Feature
+from ..files.preparation import Preparation as SavedPreparation
+from ..files.schema import Feature, Schema, Task
+from ..files.table import unique_names
 from ..problems.overlap import row_hashes
 
 
@@ -114,6 +116,24 @@ class Preparation:
             complaint = "With prior_fraction=0 nothing is imputed, and X has NaN (missing) cells"
             checks.refuse_where(np.isnan(table), complaint)
         return self.design(table)
+
+    def for_saving(self, task: Task) -> SavedPreparation:
+        """As that of a file with these columns, and then the label."""
+        if self.transformer is not None:
+            raise ValueError("bp.save cannot hold a transformer. Keep the estimator with joblib.")
+        design = self.design
+        given = self.columns or [feature.name for feature in design.features]
+        columns = unique_names([*map(str, given), "label"])
+        layout = Schema(
+            task=task,
+            columns=columns,
+            has_header=self.columns is not None,
+            features=design.features,
+            label=columns[-1],
+        )
+        return SavedPreparation(
+            layout=layout, scaling=design.scaling, has_intercept=design.has_intercept
+        )
 
     def without_ones(self, X: Any) -> Any:
         """A problem on the user's rows needs the intercept's column, which this adds by itself."""

@@ -253,6 +253,10 @@ class Posterior(ABC):
         theta, weights = self._support()
         return _weighted_mean(weights, function(theta))
 
+    def for_saving(self) -> tuple["Posterior", Any]:
+        """What `save` writes, and how the user's inputs become its problem's, if they differ."""
+        return self, None
+
     def as_normal(self) -> Normal:
         """A normal with this posterior's moments, for another fit to start from."""
         return moment_matched(*self._support())
