@@ -64,7 +64,7 @@ class Backend(ABC):
     def refusal(self, problem: Any) -> str | None:
         """Why the backend cannot work on `problem`, or None if it can."""
         for capability in self.requires:
-            if not isinstance(problem, capability):
+            if not problem.declares(capability):
                 choices = typing.get_args(capability) or (capability,)
                 wanted = " or ".join(_described(choice) for choice in choices)
                 return f"needs {wanted}, which this problem lacks"

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
@@ -18,6 +18,15 @@ Seed = int | np.random.Generator
 
 _BLOCK_CELLS = 2**19
 _LARGE_SIZE = 2**16
+_JAX_SETTINGS = {
+    "enable_x64": True,
+    "default_matmul_precision": "highest",
+    "default_prng_impl": "threefry2x32",
+    "threefry_partitionable": True,
+    "legacy_prng_key": "allow",
+    "numpy_rank_promotion": "allow",
+    "numpy_dtype_promotion": "standard",
+}
 
 
 @contextmanager
@@ -28,17 +37,12 @@ def full_precision() -> Iterator[None]:
     """
     import jax
 
-    with (
-        jax.enable_x64(True),
-        jax.default_matmul_precision("highest"),
-        jax.default_prng_impl("threefry2x32"),
-        jax.threefry_partitionable(True),
-        jax.legacy_prng_key("allow"),
-        jax.numpy_rank_promotion("allow"),
-        jax.numpy_dtype_promotion("standard"),
-        jax.transfer_guard("allow"),
-        persistent_compilation(),
-    ):
+    with ExitStack() as settings, persistent_compilation():
+        for name, value in _JAX_SETTINGS.items():
+            # Most are JAX's defaults, and to set them all would slow a small fit.
+            if getattr(jax.config, f"jax_{name}") != value:
+                settings.enter_context(getattr(jax, name)(value))
+        settings.enter_context(jax.transfer_guard("allow"))
         yield
 
 

@@ -27,6 +27,8 @@ from .tracing import Traceable
 if TYPE_CHECKING:
     from ..posteriors.base import Posterior
 
+_DECLARED: dict[tuple[type, Any], bool] = {}
+
 
 class Average(NamedTuple):
     """A mean risk. `draws` counts the fresh independent draws behind it; None if it is exact."""
@@ -265,7 +267,14 @@ class Problem(Traceable, ABC):
         return None
 
     def offers(self, capability: Any) -> bool:
-        return isinstance(self, capability) and self.withholds(capability) is None
+        return self.declares(capability) and self.withholds(capability) is None
+
+    def declares(self, capability: Any) -> bool:
+        """Remembered for our own classes, as checking a protocol takes long beside a small fit."""
+        key = type(self), capability
+        if key not in _DECLARED or not is_bundled(type(self)):
+            _DECLARED[key] = isinstance(self, capability)
+        return _DECLARED[key]
 
     @property
     def is_scale_free(self) -> bool:
