@@ -18,6 +18,7 @@ from .destinations import check_destination
 from .files.preparation import Preparation
 from .memory import memory_limit
 from .posteriors.base import Posterior
+from .posteriors.draw import Draw
 from .posteriors.factorised import Factorised
 from .posteriors.gaussian import Gaussian
 from .posteriors.particles import Particles
@@ -48,7 +49,7 @@ def save(
     Parameters
     ----------
     posterior
-        The result of `fit` or `tune`.
+        The result of `fit` or `tune`, whose mean then predicts, or one draw from it.
     path
         A new file, or an earlier saved posterior. Any other file raises FileExistsError, and a
         read-only one PermissionError.
@@ -59,10 +60,16 @@ def save(
 
     Examples
     --------
-    >>> bp.save(posterior, "model.npz", bp.certify(posterior))
+    >>> one = posterior.draw(seed=0)
+    >>> bp.save(one, "model.npz", bp.certify(one))
     """
     if not isinstance(posterior, Posterior):
         raise TypeError(f"save needs the result of bp.fit(...), not {type(posterior).__name__}.")
+    if certificate and "this predictor" in certificate.about and not isinstance(posterior, Draw):
+        raise ValueError(
+            "This certificate is about one draw, but the posterior would predict by its mean. Save "
+            "that draw, which for an estimator is its predictor_."
+        )
     check_destination(Path(path), is_saved_posterior, force=force, switch="force=True")
     fitted, preparation = posterior.for_saving()
     save_prepared(fitted, Path(path), certificate, preparation)

@@ -90,3 +90,5 @@ def test_a_saved_draw_is_that_predictor(table, tmp_path):
     np.testing.assert_array_equal(loaded.decision_function(X), one.decision_function(X))
     np.testing.assert_array_equal(loaded.sample(2), [one.theta] * 2)
     assert loaded.certificate == bp.certify(one)
+    with pytest.raises(ValueError, match="about one draw"):
+        bp.save(bp.fit(one.problem, "vb-full"), tmp_path / "one.npz", loaded.certificate)

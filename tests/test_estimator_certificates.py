@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
+from joblib import parallel_config
 from scipy import sparse
 from scipy.stats import beta, multivariate_normal, norm
 from sklearn import preprocessing as steps
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
+from sklearn.ensemble import VotingClassifier
 from sklearn.feature_selection import RFE, SelectKBest
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
@@ -269,3 +271,32 @@ def test_holdout_bounds_see_rows_as_the_fit_did(rng):
         bp.certify(model.posterior_, "holdout", test=bp.problem("classification", inputs, y))
     with pytest.raises(ValueError, match="other examples"):
         model.holdout_certificate(X, y)
+
+
+def test_a_scaler_does_not_hide_the_patients(rng):
+    patient = np.repeat(np.arange(40), 10)
+    X = pd.DataFrame(rng.normal(size=(40, 30))[patient] + rng.normal(0, 0.1, (400, 30)))
+    X = X.add_prefix("test ").assign(patient_id=patient)
+    model = make_pipeline(steps.StandardScaler(), bp.GibbsClassifier(lam=20))
+    certificate = model.fit(X, (rng.random(40) < 0.5)[patient])[-1].certificate_
+    assert certificate.n == 20
+    assert certificate.value > 0.5
+
+
+def test_a_wrappers_parallel_worker_cannot_see_the_pipeline_and_certifies_nothing(rng):
+    X, y = rng.normal(size=(60, 200)), np.arange(60) % 2
+    voting = VotingClassifier([("gibbs", bp.GibbsClassifier(lam=30))], n_jobs=2)
+    with parallel_config("threading"):
+        make_pipeline(SelectKBest(k=5), voting).fit(X, y)
+        folds = cross_validate(
+            bp.GibbsClassifier(lam=30), X[:, :3], y, cv=2, n_jobs=2, return_estimator=True
+        )
+    assert "parallel worker" in voting.estimators_[0].why_no_certificate_
+    assert all(each.certificate_ is not None for each in folds["estimator"])
+
+
+def test_date_order_counts_in_an_index_and_beside_groups(rng):
+    days, X = pd.date_range("2024-01-01", periods=100), pd.DataFrame({"x": rng.normal(size=100)})
+    for frame, groups in [(X.set_axis(days), None), (X.assign(day=days), np.arange(100) % 40)]:
+        model = bp.GibbsClassifier(lam=20).fit(frame, X["x"] > 0, groups=groups)
+        assert "in the order of" in model.why_no_certificate_

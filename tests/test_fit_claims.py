@@ -100,8 +100,8 @@ def test_a_test_file_that_overlaps_the_training_file_is_refused(visits):
     assert "1 of its rows have all the values" in call(
         "fit", "train.csv", "--test", "one.csv", status=2
     )
-    visits[280:].assign(dose=lambda table: table["dose"] + 1).to_csv("again.csv", index=False)
-    assert "20 of its rows have the 'record_id'" in call(
+    visits[299:].assign(dose=lambda table: table["dose"] + 1).to_csv("again.csv", index=False)
+    assert "1 of its rows have the 'record_id'" in call(
         "fit", "train.csv", "--test", "again.csv", status=2
     )
     patients = pd.read_csv(FILES / "repeated-patients.csv")
@@ -191,3 +191,48 @@ def test_a_damaged_model_gives_one_line_or_its_old_predictions(visits, rng):
             assert str(error) == "bad.npz is not a saved posterior, or it is damaged."  # noqa: PT017
         else:
             np.testing.assert_array_equal(model.predict(visits), expected)
+
+
+@pytest.mark.parametrize("column", ["email", "contact"])
+def test_an_address_that_repeats_is_a_group_and_is_not_saved(tmp_path, rng, column):
+    person = np.repeat(np.arange(40), 6)
+    table = pd.DataFrame({column: [f"p{each}@example.org" for each in person]})
+    table.assign(x=rng.normal(size=240), y=(rng.random(40) < 0.5)[person]).to_csv(
+        tmp_path / "people.csv", index=False
+    )
+    answer = fit(tmp_path / "people.csv", "--save", tmp_path / "m.npz")
+    assert (answer["groups"], answer["certificate"] > 0.5) == (40, True)
+    assert "example.org" not in np.load(tmp_path / "m.npz")["description"].item().decode()
+
+
+def test_patients_are_ranked_against_each_other_on_one_row_each(tmp_path, rng):
+    patient, level = np.repeat(np.arange(100), 3), rng.normal(size=100)
+    table = pd.DataFrame({"patient_id": patient, "x": level[patient] + rng.normal(0, 0.1, 300)})
+    table.assign(y=level[patient] > 0).to_csv(tmp_path / "visits.csv", index=False)
+    answer = fit(tmp_path / "visits.csv", "--problem", "ranking")
+    assert (answer["prior_rows"], answer["train_rows"], answer["test_rows"]) == (40, 40, 20)
+    assert answer["test_auc"] > 0.9
+
+
+def test_a_frame_is_predicted_as_its_file_is_or_refused(visits, rng):
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(300, size=500), "D")
+    visits.assign(weight=np.where(rng.random(500) < 0.1, -999, visits["weight"]), seen=days).to_csv(
+        "coded.csv", index=False
+    )
+    fit("coded.csv", "--label", "state", "--missing", -999, "--keep", "seen", "--save", "m.npz")
+    model, frame = bp.load("m.npz"), pd.read_csv("coded.csv")
+    for each in (frame, frame.assign(seen=days)):
+        np.testing.assert_allclose(
+            model.decision_function(each), model.predict_file("coded.csv")["score"]
+        )
+    with pytest.raises(ValueError, match="no value of the column 'ward'"):
+        model.predict(frame.assign(ward=frame["ward"].str[0]))
+
+    Path("padded.csv").write_text(
+        pd.read_csv(FILES / "ratings.csv")
+        .assign(user=lambda table: table["user"].map("{:04}".format))
+        .to_csv(index=False)
+    )
+    fit("padded.csv", "--save", "m.npz")
+    with pytest.raises(ValueError, match="no id in 'user'"):
+        bp.load("m.npz").predict(pd.read_csv("padded.csv"))

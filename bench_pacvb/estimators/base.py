@@ -22,7 +22,7 @@ from .migration import migrated
 from .posterior import EstimatorPosterior
 from .preparation import Preparation, checked_table
 from .streams import seeds_from
-from .surroundings import surroundings_of
+from .surroundings import frame_before_the_pipeline, surroundings_of
 
 _NO_ROWS = np.arange(0)
 _PREPARED_ON_ITS_ROWS = "the features were prepared on the rows of the fit"
@@ -106,6 +106,8 @@ class GibbsEstimator(BaseEstimator):
         X, targets = self._checked_table(X, y), self._targets(y)
         seed = int(check_random_state(self.random_state).randint(2**31))
         found = dependence_in(X, targets, groups)
+        if (original := frame_before_the_pipeline(len(y))) is not None and original is not X:
+            found = found.with_hidden(dependence_in(original, targets, groups))
         rows, found = self._split(targets, seed, found)
         preparation, inputs, assumptions = Preparation.fitted(
             X,

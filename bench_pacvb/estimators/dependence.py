@@ -8,6 +8,7 @@ from scipy import sparse
 
 from ..data.groups import Groups
 from ..files.columns import Columns
+from ..files.dates import are_in_order
 from ..files.dependence import repeat_beyond_chance, row_keys, time_order
 from ..files.features import is_mostly_distinct
 from ..files.frames import typed_table
@@ -27,29 +28,47 @@ class Dependence(NamedTuple):
     #: Why no bound holds. It completes "there is no certificate, as ...".
     refusal: str | None = None
 
+    def with_hidden(self, earlier: "Dependence") -> "Dependence":
+        """With the signs in an earlier form of the same rows."""
+        found = self._replace(refusal=earlier.refusal or self.refusal)
+        if earlier.groups is None:
+            return found
+        return found._replace(groups=earlier.groups, notes=earlier.notes)
+
 
 def dependence_in(X: Any, labels: np.ndarray, groups: Any = None) -> Dependence:
-    """A user who gives `groups` has said what is independent."""
-    if groups is not None:
-        given = Groups.of(groups, len(labels))
-        return Dependence(None if given.count == len(labels) else given)
+    """A user who gives each row a group of its own has said that they are independent."""
+    given = None if groups is None else Groups.of(groups, len(labels))
+    if given is not None and given.count == len(labels):
+        return Dependence()
     if not isinstance(X, pd.DataFrame):
+        if given is not None:
+            return Dependence(given)
         return _copies(_folded(X) if sparse.issparse(X) else X, labels)
     names = [str(name) for name in X.columns]
     columns = Columns(typed_table("X", X.set_axis(names, axis=1).reset_index(drop=True)), ".")
-    if (name := repeated_identifier(columns, names)) is not None:
+    if given is not None:
+        found = Dependence(given)
+    elif (name := repeated_identifier(columns, names)) is not None:
         note = f"Rows with the same {name!r} are one group."
         keys = columns.keys(name, exact=True)
         ids = [key or f"unnamed row {row}" for row, key in enumerate(keys)]
         found = Dependence(Groups.of(ids, len(X)), (note,), (X.columns[names.index(name)],))
     else:
         found = _copies(_comparable(columns), labels)
-    if (dates := time_order(columns)[0]) is None:
+    if (dates := time_order(columns)[0] or _ordering_index(X.index)) is None:
         return found
     return found._replace(
         refusal=f"the rows are in the order of {dates!r}, so later ones may differ from them. If "
-        "they are independent all the same, pass groups=range(len(X))"
+        "they are independent all the same, shuffle them or pass groups=range(len(X))"
     )
+
+
+def _ordering_index(index: pd.Index) -> str | None:
+    if not isinstance(index, pd.DatetimeIndex | pd.PeriodIndex):
+        return None
+    is_ordered = are_in_order(pd.Series(index).rank().to_numpy())
+    return str(index.name or "the index") if is_ordered else None
 
 
 def _copies(table: np.ndarray, labels: np.ndarray) -> Dependence:

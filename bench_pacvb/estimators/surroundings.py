@@ -9,6 +9,7 @@ import traceback
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
@@ -40,9 +41,14 @@ class Surroundings(NamedTuple):
 
 def surroundings_of(estimator: BaseEstimator, *, cancels_scalers: bool) -> Surroundings:
     """Call it from within the estimator's `fit`."""
+    if _is_in_a_wrappers_worker():
+        return Surroundings(
+            "a wrapper fits it in a parallel worker, which cannot see what was done to these rows. "
+            "Give that wrapper n_jobs=None"
+        )
     steps: list[tuple[str, Any]] = []
     candidates = priors = 1
-    for outer in _being_fitted():
+    for outer, _ in _being_fitted():
         name = type(outer).__name__
         if isinstance(outer, Pipeline):
             steps = [*outer.steps[:-1], *steps]
@@ -60,15 +66,33 @@ def surroundings_of(estimator: BaseEstimator, *, cancels_scalers: bool) -> Surro
     return Surroundings(None, candidates, priors)
 
 
-def _being_fitted() -> Iterator[BaseEstimator]:
-    """The estimators whose fit is under way, innermost first."""
+def frame_before_the_pipeline(rows: int) -> pd.DataFrame | None:
+    """The outermost Pipeline's own DataFrame, whose identifiers and dates its steps may hide."""
+    given = [X for outer, X in _being_fitted() if isinstance(outer, Pipeline)]
+    return next(
+        (X for X in reversed(given) if isinstance(X, pd.DataFrame) and len(X) == rows), None
+    )
+
+
+def _is_in_a_wrappers_worker() -> bool:
+    """The stack then begins with the task. A fold of a search or a score has nothing around it."""
+    modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None)]
+    outermost_first = [name for name in reversed(modules) if name.startswith("sklearn.")]
+    if outermost_first[:1] != ["sklearn.utils.parallel"]:
+        return False
+    task = next((name for name in outermost_first if not name.startswith("sklearn.utils.")), "")
+    return bool(task) and not task.startswith("sklearn.model_selection.")
+
+
+def _being_fitted() -> Iterator[tuple[BaseEstimator, Any]]:
+    """The estimators whose fit is under way, innermost first, each with its X."""
     seen = set()
     for frame, _ in traceback.walk_stack(None):
         if "fit" in frame.f_code.co_name and frame.f_code.co_varnames[:1] == ("self",):
             owner = frame.f_locals.get("self")
             if isinstance(owner, BaseEstimator) and id(owner) not in seen:
                 seen.add(id(owner))
-                yield owner
+                yield owner, frame.f_locals.get("X")
 
 
 def _shapes_rows(outer: BaseEstimator) -> bool:

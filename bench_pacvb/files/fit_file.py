@@ -18,7 +18,7 @@ from ..problems.outcomes import usable_variance
 from ..registry import PROBLEMS
 from ..tuning.usual import PRIOR_FRACTION, usual_backend, usual_fit
 from .design import assumptions_on_categories
-from .held_out import random_split, split_in_time, with_test_file
+from .held_out import one_row_a_group, random_split, split_in_time, with_test_file
 from .loading import Loaded, load_alike, load_file
 from .overlaps import refuse_overlap
 from .predictions import unknown_values
@@ -72,6 +72,10 @@ def fit_file(path: Path, reading: Reading, plan: Plan) -> Fitted:
     is_informed = _is_informed(loaded, plan)
     prior_fraction = plan.prior_fraction or (PRIOR_FRACTION if is_informed else _SCALING_FRACTION)
     dataset, rows = _split(loaded, reading, plan, prior_fraction)
+    if name == "ranking" and loaded.groups is not None and not _has_queries(loaded, reading):
+        dataset, rows = one_row_a_group(dataset, rows, plan.seed)
+        loaded = dataclasses.replace(loaded, groups=None)
+        loaded.notes.append("One random row of each group is ranked (--group to rank within them).")
     preparation, dataset = Preparation.fitted(
         loaded.schema, dataset, rows, has_intercept=name != "ranking"
     )
@@ -149,6 +153,13 @@ def _split(
         loaded.notes.append(f"The latest rows by {loaded.ordered_by!r} are the test rows.")
         split = split_in_time
     return loaded.dataset, split(loaded, plan.seed, plan.test_fraction, prior_fraction)
+
+
+def _has_queries(loaded: Loaded, reading: Reading) -> bool:
+    """Whether the groups are meant to be ranked within."""
+    return reading.group is not None or key_of(loaded.schema.group or "").startswith(
+        ("qid", "query")
+    )
 
 
 def _objection_to_order(loaded: Loaded, plan: Plan) -> str | None:

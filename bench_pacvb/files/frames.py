@@ -51,7 +51,9 @@ def frame_features(frame: pd.DataFrame) -> list[Feature]:
     return features
 
 
-def frame_inputs(frame: pd.DataFrame, features: Sequence[Feature]) -> np.ndarray:
+def frame_inputs(
+    frame: pd.DataFrame, features: Sequence[Feature], missing: Sequence[str] = ()
+) -> np.ndarray:
     """Turn a DataFrame into a table of floats, finding each feature's column by its name.
 
     Parameters
@@ -59,7 +61,9 @@ def frame_inputs(frame: pd.DataFrame, features: Sequence[Feature]) -> np.ndarray
     frame
         Its columns may be in any order, and those that are no feature are ignored.
     features
-        From `frame_features`.
+        From `frame_features`, or from a file's schema.
+    missing
+        Further codes for a missing cell.
 
     Returns
     -------
@@ -70,11 +74,12 @@ def frame_inputs(frame: pd.DataFrame, features: Sequence[Feature]) -> np.ndarray
     if absent := set(wanted).difference(names):
         raise ValueError(f"The DataFrame lacks the column {min(absent)!r}.")
     texts = {feature.name for feature in features if feature.categories is not None}
-    columns = _columns(frame.loc[:, names.isin(wanted)], texts)
+    columns = _columns(frame.loc[:, names.isin(wanted)], texts, missing)
+    dates = {feature.name for feature in features if feature.is_date} & set(columns.table.text)
     return np.column_stack(
         [
             columns.numbers(feature.name, "The column held numbers in the fit.")
-            if feature.categories is None
+            if feature.categories is None and feature.name not in dates
             else feature.values(columns, feature.name)
             for feature in features
         ]
@@ -85,7 +90,9 @@ def categorical_positions(features: Sequence[Feature]) -> tuple[int, ...]:
     return tuple(index for index, each in enumerate(features) if each.categories is not None)
 
 
-def _columns(frame: pd.DataFrame, texts: Collection[str] = ()) -> Columns:
+def _columns(
+    frame: pd.DataFrame, texts: Collection[str] = (), missing: Sequence[str] = ()
+) -> Columns:
     names = frame.columns.map(str)
     if names.has_duplicates:
         raise ValueError(f"The DataFrame has two columns named {names[names.duplicated()][0]!r}.")
@@ -95,7 +102,7 @@ def _columns(frame: pd.DataFrame, texts: Collection[str] = ()) -> Columns:
     }
     table = typed_table(_SOURCE, pd.DataFrame(plain))
     table.cells.index, table.row_word = frame.index, "row"
-    return Columns(table, ".")
+    return Columns(table, ".", missing=missing)
 
 
 def _as_quantity(column: pd.Series) -> pd.Series:

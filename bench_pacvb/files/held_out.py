@@ -8,6 +8,7 @@ import pandas as pd
 from ..data.dataset import Dataset
 from ..data.groups import Groups
 from ..data.splits import Rows, split_rows
+from ..numerics import random_stream
 from .dependence import group_codes
 from .loading import Loaded
 
@@ -30,6 +31,14 @@ def split_in_time(loaded: Loaded, seed: int, test_fraction: float, prior_fractio
     earlier = grouping.rows_of(by_start[:-tests])
     rows = split_rows(len(earlier), seed, 0.0, prior_fraction, grouping.codes[earlier])
     return Rows(earlier[rows.prior], earlier[rows.train], grouping.rows_of(by_start[-tests:]))
+
+
+def one_row_a_group(dataset: Dataset, rows: Rows, seed: int) -> tuple[Dataset, Rows]:
+    """Chosen at random, so that the rows which are left are independent."""
+    shuffled = random_stream(seed, "one row a group").permutation(len(dataset.labels))
+    kept = shuffled[np.unique(np.asarray(dataset.groups)[shuffled], return_index=True)[1]]
+    parts = (part[np.isin(part, kept)] for part in rows)
+    return dataclasses.replace(dataset, groups=None), Rows(*parts)
 
 
 def with_test_file(

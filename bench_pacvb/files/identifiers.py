@@ -16,7 +16,11 @@ _ID = re.compile(
     rf"(?i:(?:.*[ _.-])?(?:id|uuid|identifier)(?:[ _.-]?{_NUMBER})?|id[ _.-].*)|.*[a-z]I[Dd]"
 )
 _WHO = "patient|subject|participant|respondent|user|customer|client|speaker|query"
-_SUBJECT = re.compile(_WHO, re.IGNORECASE)
+_CONTACT = rf"e-?mail(?:[ _.-]?address)?|(?:tele)?phone(?:[ _.-]?{_NUMBER})?|(?:full[ _.-]?)?name"
+_SUBJECT = re.compile(
+    rf"{_WHO}|{_CONTACT}|person|employee|student|author|account|ssn|[psu]id", re.I
+)
+_ADDRESS = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
 _SUBJECT_ID = re.compile(
     rf"(?:{_WHO}|person|household)[ _.-]?(?:id|name|{_NUMBER})|qid|mrn", re.IGNORECASE
 )
@@ -63,12 +67,25 @@ def _is_serial(columns: Columns, name: str) -> bool:
     )
 
 
+def _has_addresses(columns: Columns, name: str) -> bool:
+    first = columns.table.cells[name].to_numpy()[:_FEWEST_SERIALS]
+    found = sum(isinstance(cell, str) and bool(_ADDRESS.fullmatch(cell)) for cell in first)
+    return 2 * found > len(first)
+
+
+def names_an_example(name: str) -> bool:
+    """An id that means the same in every file, as a row counter does not."""
+    return is_named_as_identifier(name) and not _COUNTER.fullmatch(name)
+
+
 def repeated_identifier(columns: Columns, names: list[str]) -> str | None:
     """Of several, the one that names a subject, and then the one with the most values."""
     found = []
     for name in names:
         is_subject_id = bool(_SUBJECT_ID.fullmatch(name))
-        is_subject = is_subject_id or bool(_SUBJECT.fullmatch(name))
+        is_subject = (
+            is_subject_id or bool(_SUBJECT.fullmatch(name)) or _has_addresses(columns, name)
+        )
         if not _COUNTER.fullmatch(name) and (
             is_subject or _ID.fullmatch(name) or _is_serial(columns, name)
         ):

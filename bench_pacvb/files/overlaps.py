@@ -5,6 +5,7 @@ import pandas as pd
 from scipy.special import bdtrc
 
 from .dependence import row_keys
+from .identifiers import names_an_example
 from .loading import Loaded
 
 _IMPLAUSIBLE = 1e-4
@@ -28,7 +29,8 @@ def refuse_overlap(train: Loaded, test: Loaded) -> None:
         cells = [each.identifiers[name] for each in (train, test)]
         is_named = train.schema.task != "entries" and name != train.ordered_by
         given = [each[each != ""] for each in cells]
-        if is_named and not _is_counter(given[1]) and given[0].is_unique and _beyond_chance(*given):
+        is_telling = is_named and not _is_counter(given[1]) and given[0].is_unique
+        if is_telling and (names_an_example(name) or _beyond_chance(*given)):
             _refuse(test, cells[1].isin(given[0]).to_numpy(), f"the {name!r} of a row")
 
 

@@ -15,6 +15,7 @@ from ..posteriors.coefficients import Coefficients
 from ..problems.labelling import Ids, MatrixPositions
 from .design import Design, with_shared_categories
 from .frames import frame_inputs
+from .predictions import unknown_values
 from .schema import Feature, Schema
 
 
@@ -62,7 +63,9 @@ class Preparation(BaseModel):
                 names = [feature.name for feature in features]
                 raise ValueError(f"X has {inputs.shape[1]} columns, but the model reads {names}.")
             inputs = inputs.set_axis([feature.name for feature in features], axis="columns")
-        return self(frame_inputs(inputs, features))
+        table = frame_inputs(inputs, features, self.layout.missing)
+        unknown_values(self.layout, table, "X")  # stops where it knows no value of a column
+        return self(table)
 
     def units(self, centre: float) -> Coefficients | None:
         """`centre` is what the problem adds to each score."""

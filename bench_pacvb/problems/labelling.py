@@ -69,11 +69,9 @@ class Ids:
             return inputs
         if self.columns:
             inputs = ColumnNames(self.columns).arranged(inputs)
-        sides = zip((self.rows, self.cols), _id_texts(inputs), strict=True)
-        return MatrixPositions(
-            pd.Index(known, dtype=object).get_indexer(given) % (len(known) + 1)
-            for known, given in sides
-        )
+        names = self.columns or ("rows", "cols")
+        sides = zip(names, (self.rows, self.cols), _id_texts(inputs), strict=True)
+        return MatrixPositions(_positions(*side) for side in sides)
 
     def refuse_other(self, name: str, other: "Labelling") -> None:
         if not isinstance(other, Ids) or (other.rows, other.cols) != (self.rows, self.cols):
@@ -96,6 +94,16 @@ def has_ids(entries: Any) -> bool:
     if isinstance(entries, tuple | list):
         return any(pd.api.types.infer_dtype(np.ravel(side)) == "string" for side in entries)
     return isinstance(entries, pd.DataFrame)
+
+
+def _positions(name: str, known: tuple[str, ...], given: np.ndarray) -> np.ndarray:
+    found = pd.Index(known, dtype=object).get_indexer(given)
+    if len(found) and (found < 0).all():
+        raise ValueError(
+            f"The model knows no id in {name!r}, such as {given[0]!r}, so its predictions would "
+            f"ignore them. It knows ids such as {list(known[:5])}."
+        )
+    return found % (len(known) + 1)
 
 
 def _has_names(inputs: Any) -> bool:
