@@ -18,6 +18,7 @@ Seed = int | np.random.Generator
 
 _BLOCK_CELLS = 2**19
 _LARGE_SIZE = 2**16
+_TRANSFERS = ("host_to_device", "device_to_device", "device_to_host")
 _JAX_SETTINGS = {
     "enable_x64": True,
     "default_matmul_precision": "highest",
@@ -42,7 +43,8 @@ def full_precision() -> Iterator[None]:
             # Most are JAX's defaults, and to set them all would slow a small fit.
             if getattr(jax.config, f"jax_{name}") != value:
                 settings.enter_context(getattr(jax, name)(value))
-        settings.enter_context(jax.transfer_guard("allow"))
+        if any(getattr(jax.config, f"jax_transfer_guard_{way}") for way in _TRANSFERS):
+            settings.enter_context(jax.transfer_guard("allow"))
         yield
 
 

@@ -63,6 +63,11 @@ class LinearProblem(Problem, Continuous, Differentiable):
         super().__init__(prior=prior, size=len(inputs), lam=lam, groups=groups)
         self._class_weight = checked_class_weight(class_weight, self._classes)
         self._input_norm = None if input_norm is None else _checked_norm(input_norm, inputs)
+        self._hold(inputs)
+
+    def _hold(self, inputs: np.ndarray) -> None:
+        # Copies at another λ or prior share this, so that a search sizes the columns once.
+        self._sizes_by_rows: dict[int, list[tuple[float, float]]] = {}
         self._store(inputs)
 
     def with_loss(self, loss: str) -> Self:
@@ -75,7 +80,7 @@ class LinearProblem(Problem, Continuous, Differentiable):
 
     def _keep(self, whole: Self, indices: np.ndarray) -> None:
         self.positive = whole.positive[indices]
-        self._store(whole.examples()[0][indices])
+        self._hold(whole.examples()[0][indices])
 
     @property
     def strata(self) -> np.ndarray:
@@ -143,10 +148,10 @@ class LinearProblem(Problem, Continuous, Differentiable):
             return
         # A glance at a few rows clears most tables. Rare features can mislead it the other way.
         glance = min(4 * self.dimension + _FEWEST_GLANCED_ROWS, _MOST_GLANCED_ROWS)
-        if not any(worth(nats) for _, nats in swamped_sizes(self.probe_inputs(glance))):
+        if not any(worth(nats) for _, nats in self._swamped_sizes(glance)):
             return
         count = max(glance, _SIZING_WORK // self.dimension**2)
-        for size, nats in swamped_sizes(self.probe_inputs(min(count, _MOST_SIZED_ROWS))):
+        for size, nats in self._swamped_sizes(min(count, _MOST_SIZED_ROWS)):
             if not worth(nats):
                 return
             inputs = self.examples()[0]
@@ -156,8 +161,13 @@ class LinearProblem(Problem, Continuous, Differentiable):
                     "which is too wide a range to fit. Rescale them."
                 )
             twin = self.with_loss("hinge").with_lam(min(self.lam, self.usual_lam))
-            twin._store(inputs / size / self.prior.variance**0.5)
+            twin._hold(inputs / size / self.prior.variance**0.5)
             yield twin
+
+    def _swamped_sizes(self, rows: int) -> list[tuple[float, float]]:
+        if rows not in self._sizes_by_rows:
+            self._sizes_by_rows[rows] = list(swamped_sizes(self.probe_inputs(rows)))
+        return self._sizes_by_rows[rows]
 
     def _why_unsolvable(self) -> str | None:
         if self.loss == "zero-one" and not (self.dimension == 2 and self.is_scale_free):

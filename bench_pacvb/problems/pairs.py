@@ -73,8 +73,7 @@ class Pairs:
         scores, slopes = np.empty((2, len(rows))), np.zeros((2, len(rows)))
         rows.dot(normal.mean, out=scores[0])
         np.vecdot(white, white, out=scores[1])
-        rounding = _score_rounding(normal)
-        least = float(self._column_sizes @ rounding) ** 2 + _LEAST_VARIANCE
+        least = float(self._column_sizes.dot(_score_rounding(normal))) ** 2 + _LEAST_VARIANCE
         partners, value = np.empty((count, normal.dimension)), 0.0
         length = max(_LEAST_BLOCK_ROWS, _BLOCK_PAIRS // len(self.negatives))
         for start in range(0, count, length):
@@ -100,7 +99,8 @@ class Pairs:
 
 def _score_rounding(normal: Normal) -> np.ndarray:
     """How much a unit of each column may add to the rounding of a draw's score."""
-    return _ROUNDING * (np.abs(normal.mean) + np.sqrt(normal.variances))
+    deviations = normal.root if normal.is_diagonal else np.sqrt(normal.variances)
+    return _ROUNDING * (np.abs(normal.mean) + deviations)
 
 
 def summed_over_pairs(
