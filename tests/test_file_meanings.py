@@ -8,7 +8,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from bench_pacvb.files.dependence import repeat_beyond_chance
@@ -259,6 +259,7 @@ def test_equal_rows_are_groups_with_the_same_keys_in_a_later_file(write, rng):
     levels=st.sampled_from([2, 3, 10, 60]),
     form=st.sampled_from(["plain", "correlated", "one-hot", "derived", "mostly zero"]),
 )
+@example(seed=0, rows=300, columns=4, levels=60, form="correlated")
 def test_independent_discrete_rows_are_not_grouped(seed, rows, columns, levels, form):
     rng = np.random.default_rng(seed)
     inputs = rng.integers(levels, size=(rows, columns))

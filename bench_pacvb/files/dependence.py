@@ -63,12 +63,13 @@ def repeat_beyond_chance(inputs: np.ndarray, labels: np.ndarray) -> bool:
     half = cells[:, np.argsort(fineness, kind="stable")[::2]].sum(axis=1)
     if equal <= _TIMES_CHANCE * _equal_share(half) * _equal_share(rows - half):
         return False
-    if (fineness >= _FINE_VALUES).sum() >= _FINE_COLUMNS:
+    is_fine = (fineness >= _FINE_VALUES).sum() >= _FINE_COLUMNS
+    if is_fine and labels_agree:
         return True
-    # Coarse columns that depend on one another beat that too. But then rows that differ in one
-    # column are common, or equal rows differ in their labels.
+    # Columns that depend on one another beat that too. But then rows that differ in one column
+    # are common or, if the columns are coarse, equal rows differ in their labels.
     nearly_equal = sum(len(counts) - len(pd.unique(rows - column)) for column in cells.T)
-    return labels_agree and nearly_equal < len(rows) - len(counts)
+    return (is_fine or labels_agree) and nearly_equal < len(rows) - len(counts)
 
 
 def dates_in(columns: Columns, name: str) -> list[np.ndarray]:
