@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .. import checks
+from ..numerics import random_stream
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +43,11 @@ class Groups:
     def rows_of(self, chosen: np.ndarray) -> np.ndarray:
         """The rows of the groups with these numbers, in order."""
         return np.flatnonzero(np.isin(self.codes, chosen))
+
+    def one_row_of_each(self, seed: int) -> np.ndarray:
+        """Chosen at random, so that the rows which are left are independent. In order."""
+        shuffled = random_stream(seed, "one row a group").permutation(len(self.codes))
+        return np.sort(shuffled[np.unique(self.codes[shuffled], return_index=True)[1]])
 
     def having(self, marked: np.ndarray) -> np.ndarray:
         """Whether each group has one of the marked rows."""

@@ -32,7 +32,8 @@ class EstimatorPosterior(Posterior):
         super().__init__(fitted.problem, (), None)
         self.fitted, self.preparation, self.refusal = fitted, preparation, refusal
         self.trials, self._mean = fitted.trials, fitted.mean
-        self.units = fitted.units = _units(fitted.problem, preparation)
+        centre = fitted.problem.outcome.centre if isinstance(fitted.problem, Regression) else 0.0
+        self.units = fitted.units = preparation.design.units(centre)
         self._has_rows = True
 
     def __repr__(self) -> str:
@@ -136,15 +137,6 @@ class EstimatorDraw(Draw):
 
     def for_saving(self) -> tuple[Posterior, SavedPreparation]:
         return self.fitted, self._source.for_saving()[1]
-
-
-def _units(fitted: Problem, preparation: Preparation) -> Coefficients:
-    design, offset = preparation.design, np.zeros(fitted.dimension)
-    if isinstance(fitted, Regression):
-        offset[0] = fitted.outcome.centre
-    return Coefficients(
-        design.names, design.scaling.to_original_units(design.has_intercept), offset
-    )
 
 
 def _without_rows(fitted: Posterior) -> Posterior:

@@ -8,7 +8,6 @@ from sklearn.metrics import roc_auc_score, roc_curve
 
 from ..data.groups import Groups
 from ..data.splits import Rows
-from ..numerics import random_stream
 from ..problems.base import Problem, problem
 from ..tuning.usual import PRIOR_FRACTION
 from .certificates import Bound
@@ -71,8 +70,7 @@ class GibbsRanker(TwoClasses):
         kept = np.arange(len(targets))
         if found.groups is not None and found.notes:
             # Nobody asked to rank within these groups, and copies of a row make no pair.
-            shuffled = random_stream(seed, "one row a group").permutation(kept)
-            kept = np.sort(shuffled[np.unique(found.groups.codes[shuffled], return_index=True)[1]])
+            kept = found.groups.one_row_of_each(seed)
             note = "One row of each group is used, chosen at random."
             found = found._replace(groups=None, notes=(*found.notes, note))
         among_kept, _ = super()._split(targets[kept], seed, found)

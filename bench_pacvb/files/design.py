@@ -8,6 +8,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from ..data.scaling import Scaling, with_ones
+from ..posteriors.coefficients import Coefficients
 from .schema import Feature
 
 # Fewer examples teach nothing about a category, and its name may identify them.
@@ -52,6 +53,11 @@ class Design(BaseModel):
         columns = [feature.name for feature in self.features]
         names = self.scaling.names(columns, [feature.categories for feature in self.features])
         return ["intercept", *names] if self.has_intercept else names
+
+    def units(self, centre: float) -> Coefficients:
+        """`centre` is what the problem adds to each score."""
+        matrix = self.scaling.to_original_units(self.has_intercept)
+        return Coefficients(self.names, matrix, centre * (np.arange(matrix.shape[0]) == 0))
 
 
 def with_shared_categories(

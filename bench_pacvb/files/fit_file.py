@@ -25,7 +25,7 @@ from .predictions import unknown_values
 from .preparation import Preparation
 from .reading import Reading
 from .schema import Schema
-from .statements import Claims, Deploy
+from .statements import Claims, Deploy, Statement
 from .values import key_of
 
 _PROBLEM_FOR = {"classes": "classification", "numbers": "regression", "entries": "factorization"}
@@ -88,6 +88,7 @@ def fit_file(path: Path, reading: Reading, plan: Plan) -> Fitted:
     model = posterior.draw(plan.seed) if plan.deploy == "draw" else posterior
     claims = Claims(model, plan.deploy, test, plan.eps, _objection_to_order(loaded, plan))
     claims = dataclasses.replace(claims, objection=claims.objection or claims.contradiction())
+    main = claims.about_the_model()
     is_certified = train.certificate_refusal is None
     answer = _contents(loaded) | {
         "problem": name,
@@ -100,10 +101,10 @@ def fit_file(path: Path, reading: Reading, plan: Plan) -> Fitted:
         **test.test_metrics(posterior),
         "deployed": test.metrics_of_mean(model),
         "constant_risk": train.constant_risk,
-        **_verdict(claims, plan.on_class, on_class),
+        **_verdict(claims, main, plan.on_class, on_class),
         "alarms": list(model.alarms),
     }
-    return Fitted(model, claims.about_the_model().certificate, preparation, answer)
+    return Fitted(model, main.certificate, preparation, answer)
 
 
 def _check(plan: Plan) -> None:
@@ -211,8 +212,10 @@ def _options(schema: Schema, prior_labels: np.ndarray, plan: Plan) -> dict[str, 
     return options | {name: value for name, value in given.items() if value is not None}
 
 
-def _verdict(claims: Claims, label: str | None, sign: float | None) -> dict[str, Any]:
-    main, pac_bayes = claims.about_the_model(), claims.pac_bayes()
+def _verdict(
+    claims: Claims, main: Statement, label: str | None, sign: float | None
+) -> dict[str, Any]:
+    pac_bayes = claims.pac_bayes()
     verdict: dict[str, Any] = {"certificate": main.value, "eps": claims.eps}
     if (certificate := main.certificate) is None:
         verdict["why_no_certificate"] = main.why_none

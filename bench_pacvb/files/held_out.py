@@ -8,7 +8,6 @@ import pandas as pd
 from ..data.dataset import Dataset
 from ..data.groups import Groups
 from ..data.splits import Rows, split_rows
-from ..numerics import random_stream
 from .dependence import group_codes
 from .loading import Loaded
 
@@ -34,9 +33,7 @@ def split_in_time(loaded: Loaded, seed: int, test_fraction: float, prior_fractio
 
 
 def one_row_a_group(dataset: Dataset, rows: Rows, seed: int) -> tuple[Dataset, Rows]:
-    """Chosen at random, so that the rows which are left are independent."""
-    shuffled = random_stream(seed, "one row a group").permutation(len(dataset.labels))
-    kept = shuffled[np.unique(np.asarray(dataset.groups)[shuffled], return_index=True)[1]]
+    kept = Groups.of(dataset.groups, len(dataset.labels)).one_row_of_each(seed)
     parts = (part[np.isin(part, kept)] for part in rows)
     return dataclasses.replace(dataset, groups=None), Rows(*parts)
 

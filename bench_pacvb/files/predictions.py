@@ -63,6 +63,7 @@ def is_predictions(schema: Schema | None, path: Path) -> bool:
 
     The file holds no mark of its own, which would trip its readers.
     """
+    identifiers = [] if schema is None else schema.identifying_names
     try:
         with path.open(encoding="utf-8", newline="") as stream:
             if stream.readline().endswith("\r\n"):  # a spreadsheet has saved it since
@@ -72,7 +73,7 @@ def is_predictions(schema: Schema | None, path: Path) -> bool:
             first, *header = next(rows)
             results = next(each for each in _RESULTS if header[: len(each)] == each)
             further = {name.removeprefix("'") for name in header[len(results) :]}
-            if first != "line" or not further <= {UNKNOWN, *_apart(_identifiers(schema))}:
+            if first != "line" or not further <= {UNKNOWN, *_apart(identifiers)}:
                 return False
             # Of three results, the first is a class.
             numbers, last = slice(1 + (len(results) > 1), 1 + len(results)), -1
@@ -85,10 +86,3 @@ def is_predictions(schema: Schema | None, path: Path) -> bool:
     except (ValueError, StopIteration, csv.Error):
         return False
     return True
-
-
-def _identifiers(schema: Schema | None) -> list[str]:
-    if schema is None:
-        return []
-    ids = [feature.name for feature in schema.features if schema.task == "entries"]
-    return [name for name in schema.columns if name in {*schema.identifiers, schema.group, *ids}]

@@ -68,12 +68,7 @@ class Preparation(BaseModel):
         return self(table)
 
     def units(self, centre: float) -> Coefficients | None:
-        """`centre` is what the problem adds to each score."""
-        if self.scaling is None:
-            return None
-        matrix = self.scaling.to_original_units(self.has_intercept)
-        offset = centre * (np.arange(matrix.shape[0]) == 0)
-        return Coefficients(self._design.names, matrix, offset)
+        return None if self.scaling is None else self._design.units(centre)
 
     @property
     def _design(self) -> Design:

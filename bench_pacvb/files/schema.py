@@ -82,12 +82,18 @@ class Schema(BaseModel):
             if feature.categories is not None
         }
 
-    def identifying_cells(self, columns: Columns) -> pd.DataFrame:
-        """The identifiers, the group and a matrix's ids that a file has, as written, by line."""
-        table, names = columns.table, self.own_names(columns.table)
+    @property
+    def identifying_names(self) -> list[str]:
+        """The identifiers, the group and a matrix's ids."""
         ids = [feature.name for feature in self.features if self.task == "entries"]
-        wanted = {*self.identifiers, self.group, *ids}.intersection(names)
-        cells = {name: table.written(names[name]) for name in self.columns if name in wanted}
+        wanted = {*self.identifiers, self.group, *ids}
+        return [name for name in self.columns if name in wanted]
+
+    def identifying_cells(self, columns: Columns) -> pd.DataFrame:
+        """Those of these columns that a file has, as written, by line."""
+        table, names = columns.table, self.own_names(columns.table)
+        present = [name for name in self.identifying_names if name in names]
+        cells = {name: table.written(names[name]) for name in present}
         return pd.DataFrame(cells, index=table.cells.index, dtype=object)
 
     def labels(self, columns: Columns) -> np.ndarray:
