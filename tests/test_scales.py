@@ -12,7 +12,7 @@ from bench_pacvb.data.scaling import Scaling
 GAUSSIAN = ["vb-fixed", "vb-isotropic", "vb-diagonal", "vb-full"]
 CERTIFYING = {
     ("classification", "zero-one"): [*GAUSSIAN, "smc", "exact"],
-    ("classification", "hinge"): [*GAUSSIAN, "vb-sgd", "smc", "exact"],
+    ("classification", "hinge"): [*GAUSSIAN, "vb-sgd", "advi", "smc", "exact"],
     ("ranking", "zero-one"): [*GAUSSIAN, "smc", "exact"],
     ("ranking", "hinge"): [*GAUSSIAN, "vb-sgd", "smc"],
     ("regression", "squared"): [*GAUSSIAN, "smc", "exact"],
@@ -22,7 +22,7 @@ CERTIFYING = {
     ("aggregation", "numbers"): ["exact"],
 }
 CAUSES = "beyond ±1e|must lie between 1e|[Rr]escale|nearly parallel|rounding"
-EFFORT = {"smc": 0.002, "vb-sgd": 0.01}
+EFFORT = {"smc": 0.002, "vb-sgd": 0.01, "advi": 0.05}
 CASES = 8
 DRAWS = 1000
 
