@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 
 import bench_pacvb as bp
 from bench_pacvb.cli import app
+from bench_pacvb.saving import FORMAT_VERSION
 
 
 def call(*arguments, status=0, whole=False):
@@ -160,10 +161,15 @@ def test_every_kind_of_posterior_predicts_alike_after_loading(tmp_path, rng):
 @pytest.mark.parametrize("folder", sorted((Path(__file__).parent / "formats").iterdir()))
 def test_posteriors_saved_in_every_format_still_predict(folder):
     predicted = bp.load(folder / "posterior.npz").predict_file(folder / "rows.csv")
-    expected = pd.read_csv(folder / "predictions.csv", index_col="line")
+    expected = pd.read_csv(folder / "predictions.csv", index_col="line", keep_default_na=False)
     pd.testing.assert_frame_equal(
         predicted[list(expected)], expected, check_dtype=False, check_index_type=False
     )
+
+
+def test_todays_format_is_kept_for_later_releases_to_open():
+    with np.load(Path(__file__).parent / f"formats/{FORMAT_VERSION}/posterior.npz") as kept:
+        assert json.loads(kept["description"].item())["format_version"] == FORMAT_VERSION
 
 
 def test_a_suite_takes_the_same_file_and_its_names_stay_text(patients, tmp_path):

@@ -25,8 +25,9 @@ WRITTEN = Path(__file__).parent / "formats/1"
 PROMISED = json.loads((Path(__file__).parent / "release/interface.json").read_text("utf-8"))
 
 
-def by_name(paths):
-    return [pytest.param(path, id=path.name) for path in sorted(paths)]
+def in_every_format(pattern):
+    paths = sorted(WRITTEN.parent.glob(f"*/{pattern}"))
+    return [pytest.param(path, id=f"{path.parts[-3]}-{path.name}") for path in paths]
 
 
 def test_public_functions_keep_their_arguments_and_defaults():
@@ -78,11 +79,14 @@ def test_results_keep_their_attributes(rng):
         assert [name for name in names.split() if not hasattr(result, name)] == []
 
 
-@pytest.mark.parametrize("path", by_name(WRITTEN.glob("posteriors/*.npz")))
+@pytest.mark.parametrize("path", in_every_format("posteriors/*.npz"))
 def test_each_kind_of_saved_posterior_predicts_and_draws_as_it_did(path):
     loaded, expected = bp.load(path), json.loads(path.with_suffix(".json").read_text())
-    inputs = np.array(expected.pop("inputs"))
-    inputs = tuple(inputs) if path.name.startswith("factorization") else inputs
+    if isinstance(inputs := expected.pop("inputs"), dict):
+        inputs = pd.DataFrame(inputs)
+    else:
+        inputs = np.array(inputs)
+        inputs = tuple(inputs) if path.name.startswith("factorization") else inputs
     certificate = loaded.certificate and dataclasses.asdict(loaded.certificate)
     assert holds_all_of(json.loads(json.dumps(certificate)), expected.pop("certificate"))
     values = {"mean": loaded.mean, "sample": loaded.sample(3, seed=1)}
@@ -95,7 +99,7 @@ def test_each_kind_of_saved_posterior_predicts_and_draws_as_it_did(path):
             assert value.tolist() == stored, name
 
 
-@pytest.mark.parametrize("path", by_name(WRITTEN.glob("files/*.npz")))
+@pytest.mark.parametrize("path", in_every_format("files/*.npz"))
 def test_a_model_fitted_to_a_file_reads_new_text_and_ids_as_it_did(path, tmp_path):
     name, suffix, _ = path.name.split(".")
     expected, out = path.with_name(f"{name}.csv"), tmp_path / "predictions.csv"

@@ -111,9 +111,9 @@ def holds_all_of(opened, stored):
     return all(key in opened and holds_all_of(opened[key], stored[key]) for key in stored)
 
 
-@pytest.mark.parametrize("fixture", sorted((Path(__file__).parent / "formats").iterdir()))
-def test_records_of_every_format_open_whole_and_keep_their_identity(fixture):
-    store = Store(fixture)
+@pytest.mark.parametrize("folder", sorted(Path(__file__).parent.glob("formats/*/records")))
+def test_records_of_every_format_open_whole_and_keep_their_identity(folder):
+    store = Store(fixture := folder.parent)
     records = store.latest()
     assert records
     assert not store.damaged
