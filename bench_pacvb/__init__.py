@@ -9,23 +9,22 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from . import figures
-    from .backend import Backend
     from .bounds.certify import certify
     from .conformance.check import check
-    from .data.dataset import Dataset
+    from .core.backend import Backend, backends, register_backend
+    from .core.capabilities import Continuous
+    from .core.problem import Problem, problem, register_problem
+    from .data.dataset import Dataset, register_dataset
     from .estimators import GibbsClassifier, GibbsRanker, GibbsRegressor
     from .fitting import fit
+    from .interfaces.pacvb import gd_hinge, gd_hinge_auc
     from .online.backend import OnlineBackend
-    from .pacvb import gd_hinge, gd_hinge_auc
     from .posteriors.chains import Chains
     from .posteriors.gaussian import Gaussian
     from .posteriors.particles import Particles
-    from .problems.base import Problem, problem
-    from .problems.capabilities import Continuous
-    from .problems.normal import GaussianPrior
-    from .registry import backends, register_backend, register_dataset, register_problem
+    from .priors.gaussian import GaussianPrior
     from .report.sections import load_results
-    from .saving import load, save
+    from .saving.archive import load, save
     from .tuning.tune import tune
 
 __all__ = [
@@ -59,31 +58,31 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Backend": "backend",
+    "Backend": "core.backend",
     "Chains": "posteriors.chains",
-    "Continuous": "problems.capabilities",
+    "Continuous": "core.capabilities",
     "Dataset": "data.dataset",
     "Gaussian": "posteriors.gaussian",
-    "GaussianPrior": "problems.normal",
+    "GaussianPrior": "priors.gaussian",
     "GibbsClassifier": "estimators",
     "GibbsRanker": "estimators",
     "GibbsRegressor": "estimators",
     "OnlineBackend": "online.backend",
     "Particles": "posteriors.particles",
-    "Problem": "problems.base",
-    "backends": "registry",
+    "Problem": "core.problem",
+    "backends": "core.backend",
     "certify": "bounds.certify",
     "check": "conformance.check",
     "fit": "fitting",
-    "gd_hinge": "pacvb",
-    "gd_hinge_auc": "pacvb",
-    "load": "saving",
+    "gd_hinge": "interfaces.pacvb",
+    "gd_hinge_auc": "interfaces.pacvb",
+    "load": "saving.archive",
     "load_results": "report.sections",
-    "problem": "problems.base",
-    "register_backend": "registry",
-    "register_dataset": "registry",
-    "register_problem": "registry",
-    "save": "saving",
+    "problem": "core.problem",
+    "register_backend": "core.backend",
+    "register_dataset": "data.dataset",
+    "register_problem": "core.problem",
+    "save": "saving.archive",
     "tune": "tuning.tune",
 }
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import pandas as pd
 from matplotlib.figure import Figure
 
-from . import checks
+from ._support import checks
 from .report.plots import bounds, curves, frontier, gap, plane, scores, status
 from .report.plots import scaling as _scaling
 from .report.plots.canvas import Panel, house_style

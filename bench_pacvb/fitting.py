@@ -6,15 +6,15 @@ from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from typing import Any
 
-from . import checks
-from .backend import TooLarge, Unsupported, configure
-from .memory import GB, memory_limit, shortage
-from .numerics import full_precision
+from ._support import checks
+from ._support.memory import GB, memory_limit, shortage
+from ._support.numerics import full_precision
+from ._support.progress import progress_display
+from .core.backend import BACKENDS, configure
+from .core.errors import TooLarge, Unsupported
+from .core.problem import Problem
 from .posteriors.base import Posterior
-from .problems.base import Problem
-from .problems.plug_ins import refuse_nan_under_prior
-from .progress import progress_display
-from .registry import BACKENDS
+from .posteriors.guards import refuse_nan_under_prior
 
 _called: ContextVar[set[str] | None] = ContextVar("called", default=None)
 

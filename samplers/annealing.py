@@ -12,8 +12,8 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 import numpy as np
 from scipy.optimize import brentq
 
-from bench_pacvb.backend import Diverged
-from bench_pacvb.progress import tracked
+from bench_pacvb._support.progress import tracked
+from bench_pacvb.core.errors import Diverged
 
 # Between the pilot's knots, log weights have about this standard deviation.
 KNOT_SPACING = 0.5

@@ -4,10 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bench_pacvb.numerics import blocks
+from bench_pacvb._support.numerics import blocks
+from bench_pacvb.distributions.triangles import Quadratic, draws_of, packed
 from bench_pacvb.posteriors.factorised import Factorised
-from bench_pacvb.problems.capabilities import Quadratic
-from bench_pacvb.problems.triangles import draws_of, packed
 
 from .annealing import Moved, Population
 

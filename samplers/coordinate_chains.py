@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 import bench_pacvb as bp
-from bench_pacvb import checks
-from bench_pacvb.backend import scaled
-from bench_pacvb.numerics import random_stream, serial_blas
+from bench_pacvb._support import checks
+from bench_pacvb._support.numerics import random_stream, serial_blas
+from bench_pacvb._support.progress import tracked
+from bench_pacvb.core.backend import scaled
+from bench_pacvb.core.capabilities import GaussianClosedForm, StoredMargins
 from bench_pacvb.posteriors.base import Posterior
-from bench_pacvb.problems.capabilities import GaussianClosedForm, StoredMargins
-from bench_pacvb.progress import tracked
 
 from .annealing import Population
 from .coordinates import CoordinatePath

@@ -11,9 +11,9 @@ import numpy as np
 from scipy.linalg.lapack import dgejsv
 from scipy.special import gammaln
 
-from bench_pacvb.numerics import blocks
-from bench_pacvb.problems.capabilities import MarginTable
-from bench_pacvb.problems.normal import Normal
+from bench_pacvb._support.numerics import blocks
+from bench_pacvb.core.capabilities import MarginTable, StoredMargins
+from bench_pacvb.distributions.normal import Normal
 
 from .annealing import Moved, Population
 from .margin_sweeps import FRESH_STEP, ROW_GROUP, Margins, Smooth, sweep
@@ -30,10 +30,12 @@ _FARTHEST = 1e18
 class CoordinatePath:
     def __init__(self, problem: Any, fit: Normal) -> None:
         self._problem, self._mean = problem, fit.mean
-        root = np.diag(fit.root) if fit.is_diagonal else fit.root
+        root = np.diag(fit.covariance_factor) if fit.is_diagonal else fit.covariance_factor
         axes, deviations = _principal_axes(root)
         self._root = axes * deviations
-        margins = _margins(problem.margin_table(), problem.lam, fit.mean, self._root)
+        margins = _margins(
+            problem.capability(StoredMargins).margin_table(), problem.lam, fit.mean, self._root
+        )
         centre = (fit.mean - problem.prior.mean) @ axes / deviations
         relative = deviations**2 / problem.prior.variance
         smooth = (_on_directions if problem.is_scale_free else _on_points)(centre, relative)

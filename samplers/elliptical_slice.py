@@ -18,7 +18,7 @@ import jax.numpy as jnp
 import numpy as np
 
 import bench_pacvb as bp
-from bench_pacvb.numerics import Array
+from bench_pacvb._support.numerics import Array
 
 from .tuned_chains import Kernel, Target, TunedChains
 

@@ -5,8 +5,7 @@ from typing import Any
 
 import bench_pacvb as bp
 from bench_pacvb.posteriors.base import Posterior
-from bench_pacvb.posteriors.exact import exact_posterior
-from bench_pacvb.problems.capabilities import Solvable
+from bench_pacvb.posteriors.exact import Solvable, exact_posterior
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,13 @@ from functools import partial
 import numpy as np
 
 import bench_pacvb as bp
-from bench_pacvb import checks
-from bench_pacvb.backend import scaled
-from bench_pacvb.numerics import blocks, random_stream
+from bench_pacvb._support import checks
+from bench_pacvb._support.numerics import blocks, random_stream
+from bench_pacvb.core.backend import scaled
+from bench_pacvb.distributions.normal import moment_matched
 from bench_pacvb.online.game import Game, History
 from bench_pacvb.online.regret import Snapshot
 from bench_pacvb.posteriors.weights import Weights
-from bench_pacvb.problems.normal import moment_matched
 
 from .annealing import Population
 

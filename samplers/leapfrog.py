@@ -16,10 +16,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from bench_pacvb.numerics import Array, block_length
-from bench_pacvb.problems.capabilities import FastOnHost, Steerable, Steering
-from bench_pacvb.problems.normal import Normal
-from bench_pacvb.problems.tracing import host_is_the_device
+from bench_pacvb._support.numerics import Array, block_length
+from bench_pacvb._support.tracing import host_is_the_device
+from bench_pacvb.core.capabilities import FastOnHost, Steerable, Steering
+from bench_pacvb.distributions.normal import Normal
 
 from .annealing import Moved, Population, slowness
 from .particle_blocks import in_blocks
@@ -60,7 +60,7 @@ class LeapfrogPath:
         self._steps = {
             kind: _LARGEST_STEP[kind] / 2
             for kind in kernels
-            if kind == "pcn" or isinstance(problem, Steerable)
+            if kind == "pcn" or problem.offers(Steerable)
         }
         self._block = min(particles, _LARGEST_BLOCK, max(16, 4 * block_length(problem.size)))
         self._prepared: tuple[Normal, Any] | None = None
@@ -84,8 +84,10 @@ class LeapfrogPath:
     def _placed_frame(self, frame: Normal) -> tuple[Normal, Steering | None]:
         if self._prepared is None or self._prepared[0] is not frame:
             problem, steering = self._problem, None
-            if "steered" in self._steps:
-                steering = (problem.host_steering if self._on_host else problem.steering)(frame)
+            if "steered" in self._steps and self._on_host:
+                steering = problem.capability(FastOnHost).host_steering(frame)
+            elif "steered" in self._steps:
+                steering = problem.capability(Steerable).steering(frame)
             placed = (frame, steering) if self._on_host else jax.device_put((frame, steering))
             self._prepared = frame, placed
         return self._prepared[1]

@@ -13,9 +13,9 @@ import jax.numpy as jnp
 import numpy as np
 
 import bench_pacvb as bp
-from bench_pacvb.numerics import Array
-from bench_pacvb.problems.capabilities import Steerable, Steering
-from bench_pacvb.problems.normal import Normal
+from bench_pacvb._support.numerics import Array
+from bench_pacvb.core.capabilities import Steerable, Steering
+from bench_pacvb.distributions.normal import Normal
 
 from .tuned_chains import AcceptanceRule, Kernel, Target, TunedChains, metropolis_kernel
 
@@ -35,7 +35,7 @@ class MALA(TunedChains):
         return AcceptanceRule(0.5 / dimension ** (1 / 6), _TARGET_ACCEPTANCE)
 
     def aid(self, problem: Any, frame: Normal) -> Steering:
-        return problem.steering(frame)
+        return problem.capability(Steerable).steering(frame)
 
     @staticmethod
     def kernel(target: Target, step: Array) -> Kernel:

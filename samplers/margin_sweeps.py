@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bench_pacvb.native import native
+from bench_pacvb._support.native import native
 
 #: Rows come in whole groups of this many, which leaves the vector loops no remainder.
 ROW_GROUP = 64

@@ -9,13 +9,13 @@ import jax
 import numpy as np
 
 import bench_pacvb as bp
-from bench_pacvb import checks
-from bench_pacvb.backend import scaled
-from bench_pacvb.numerics import Array, jax_key, random_stream
+from bench_pacvb._support import checks
+from bench_pacvb._support.numerics import Array, jax_key, random_stream
+from bench_pacvb._support.progress import tracked
+from bench_pacvb.core.backend import scaled
+from bench_pacvb.core.capabilities import Differentiable
 from bench_pacvb.posteriors.base import Posterior
-from bench_pacvb.problems.capabilities import Differentiable
-from bench_pacvb.problems.plug_ins import refuse_nan_under_prior
-from bench_pacvb.progress import tracked
+from bench_pacvb.posteriors.guards import refuse_nan_under_prior
 
 from .warm_up import starting_points
 

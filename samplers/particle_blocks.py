@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from bench_pacvb.numerics import Array, padded
+from bench_pacvb._support.numerics import Array, padded
 
 
 def in_blocks(

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bench_pacvb.core.capabilities import ConjugateBlocks
 from bench_pacvb.posteriors.base import Posterior
-from bench_pacvb.problems.capabilities import ConjugateBlocks
 
 from .annealing import Knot, Path, difficulty, pilot_run
 from .coordinates import CoordinatePath

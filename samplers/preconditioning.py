@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bench_pacvb.problems.normal import Normal, moment_matched
+from bench_pacvb.distributions.normal import Normal, moment_matched
 
 LARGEST_FULL_FRAME = 256
 
@@ -12,7 +12,7 @@ def first_frame(draws: np.ndarray) -> Normal:
     frame = moment_matched(draws, diagonal=True)
     if frame.dimension > LARGEST_FULL_FRAME:
         return frame
-    return Normal(frame.mean, np.diag(frame.root))
+    return Normal(frame.mean, np.diag(frame.covariance_factor))
 
 
 def corrected_frame(frame: Normal, mean: np.ndarray, white: np.ndarray, count: float) -> Normal:
@@ -25,8 +25,8 @@ def corrected_frame(frame: Normal, mean: np.ndarray, white: np.ndarray, count: f
     if not variances.all():
         return frame
     if frame.is_diagonal:
-        return Normal(mean, frame.root * np.sqrt(variances))
+        return Normal(mean, frame.covariance_factor * np.sqrt(variances))
     trust = count / (count + frame.dimension)
     covariance = trust * white.T @ white / len(white)
     covariance += (1 - trust) * np.median(variances) * np.eye(frame.dimension)
-    return Normal(mean, frame.root @ np.linalg.cholesky(covariance))
+    return Normal(mean, frame.covariance_factor @ np.linalg.cholesky(covariance))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import blackjax
 
 import bench_pacvb as bp
-from bench_pacvb.numerics import Array
+from bench_pacvb._support.numerics import Array
 
 from .tuned_chains import AcceptanceRule, Kernel, Target, TunedChains, metropolis_kernel
 

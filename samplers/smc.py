@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 
 import bench_pacvb as bp
-from bench_pacvb import checks
-from bench_pacvb.backend import scaled
-from bench_pacvb.numerics import random_stream, serial_blas
-from bench_pacvb.posteriors.alarms import ancestor_ess, below_variational_bound
-from bench_pacvb.posteriors.base import Posterior
-from bench_pacvb.posteriors.factorised import Factorised
-from bench_pacvb.problems.capabilities import (
+from bench_pacvb._support import checks
+from bench_pacvb._support.numerics import random_stream, serial_blas
+from bench_pacvb.core.backend import scaled
+from bench_pacvb.core.capabilities import (
     ConjugateBlocks,
     GaussianClosedForm,
     Steerable,
     StoredMargins,
 )
+from bench_pacvb.posteriors.alarms import ancestor_ess, below_variational_bound
+from bench_pacvb.posteriors.base import Posterior
+from bench_pacvb.posteriors.factorised import Factorised
 
 from .annealing import Knot, Path, Population, frozen_run, ladder
 from .conjugate import ConjugatePath
@@ -73,7 +73,7 @@ class SMC(bp.Backend):
             return "has no VB fit of this problem to start from"
         if self.kernel != "auto" and is_conjugate:
             return "moves by Gibbs sweeps on this problem, so takes no kernel setting"
-        if self.kernel == "steered" and not isinstance(problem, Steerable):
+        if self.kernel == "steered" and not problem.offers(Steerable):
             return "has no gradient to steer by on this problem"
         if self.kernel == "coordinate" and not problem.offers(StoredMargins):
             return "has no stored margins to move coordinates on in this problem"

@@ -15,14 +15,15 @@ import jax.numpy as jnp
 import numpy as np
 
 import bench_pacvb as bp
-from bench_pacvb import checks
-from bench_pacvb.backend import Diverged, scaled
-from bench_pacvb.numerics import Array, jax_key, random_stream
+from bench_pacvb._support import checks
+from bench_pacvb._support.numerics import Array, jax_key, random_stream
+from bench_pacvb._support.progress import tracked
+from bench_pacvb.core.backend import scaled
+from bench_pacvb.core.capabilities import GaussianClosedForm
+from bench_pacvb.core.errors import Diverged
+from bench_pacvb.distributions.normal import Normal
 from bench_pacvb.posteriors.alarms import ancestor_ess
-from bench_pacvb.problems.capabilities import GaussianClosedForm
-from bench_pacvb.problems.normal import Normal
-from bench_pacvb.problems.plug_ins import refuse_nan
-from bench_pacvb.progress import tracked
+from bench_pacvb.posteriors.guards import refuse_nan
 
 from .vb_start import starting_fit, widened
 

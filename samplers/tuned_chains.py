@@ -14,14 +14,15 @@ import numpy as np
 from blackjax.adaptation.step_size import dual_averaging_adaptation
 
 import bench_pacvb as bp
-from bench_pacvb import checks
-from bench_pacvb.backend import Diverged, scaled
-from bench_pacvb.numerics import Array, jax_key, random_stream, serial_blas
+from bench_pacvb._support import checks
+from bench_pacvb._support.numerics import Array, jax_key, random_stream, serial_blas
+from bench_pacvb._support.progress import tracked
+from bench_pacvb.core.backend import scaled
+from bench_pacvb.core.capabilities import Differentiable
+from bench_pacvb.core.errors import Diverged
+from bench_pacvb.distributions.normal import Normal
 from bench_pacvb.posteriors.base import Posterior
-from bench_pacvb.problems.capabilities import Differentiable
-from bench_pacvb.problems.normal import Normal
-from bench_pacvb.problems.plug_ins import refuse_nan_under_prior
-from bench_pacvb.progress import tracked
+from bench_pacvb.posteriors.guards import refuse_nan_under_prior
 
 from .preconditioning import LARGEST_FULL_FRAME, corrected_frame, first_frame
 from .warm_up import starting_points, warm_up_temperatures

@@ -12,12 +12,12 @@ import jax
 import numpy as np
 
 import bench_pacvb as bp
-from bench_pacvb import checks
-from bench_pacvb.backend import Diverged
-from bench_pacvb.numerics import Array
+from bench_pacvb._support import checks
+from bench_pacvb._support.numerics import Array
+from bench_pacvb.core.capabilities import Differentiable, Minibatched
+from bench_pacvb.core.errors import Diverged
+from bench_pacvb.distributions.normal import Normal
 from bench_pacvb.posteriors.alarms import has_blown_up
-from bench_pacvb.problems.capabilities import Differentiable, Minibatched
-from bench_pacvb.problems.normal import Normal
 
 from .tuned_chains import Kernel, Target, TunedChains
 
@@ -129,7 +129,9 @@ class SGLD(ULA):
     @staticmethod
     def kernel(target: Target, step: Array) -> Kernel:
         def log_density(z: Array, key: Array) -> Array:
-            risk = target.problem.minibatch_risk(target.frame.from_white(z), key, len(target.aid))
+            risk = target.problem.capability(Minibatched).minibatch_risk(
+                target.frame.from_white(z), key, len(target.aid)
+            )
             return target.log_prior(z) - target.beta * target.problem.lam * risk
 
         return _langevin(jax.grad(log_density), step)

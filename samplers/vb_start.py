@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 import bench_pacvb as bp
+from bench_pacvb.distributions.normal import Normal
 from bench_pacvb.posteriors.base import Posterior
-from bench_pacvb.problems.normal import Normal
 
 USUAL_WIDENING = 0.5
 
@@ -17,4 +17,4 @@ def starting_fit(problem: Any, seed: int, init: Posterior | None = None) -> Post
 def widened(fit: Posterior, nats: float = USUAL_WIDENING) -> Normal:
     """VB's tails are too light, which gives Ẑ a heavy one. This costs about `nats` in any d."""
     normal = fit.as_normal()
-    return Normal(normal.mean, normal.root * (1 + math.sqrt(nats / normal.dimension)))
+    return Normal(normal.mean, normal.covariance_factor * (1 + math.sqrt(nats / normal.dimension)))

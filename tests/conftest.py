@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
-from bench_pacvb.compilation_cache import FOLDER_VARIABLE
+from bench_pacvb._support.compilation_cache import FOLDER_VARIABLE
+from bench_pacvb.core.backend import BACKENDS
+from bench_pacvb.core.problem import PROBLEMS
+from bench_pacvb.data.dataset import DATASETS
 from bench_pacvb.references import references
-from bench_pacvb.registry import BACKENDS, DATASETS, PROBLEMS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

@@ -12,9 +12,9 @@ import pytest
 from scipy.special import logsumexp
 
 import bench_pacvb as bp
-from bench_pacvb.backend import configure
+from bench_pacvb.core.backend import BACKENDS, configure
+from bench_pacvb.core.problem import PROBLEMS
 from bench_pacvb.references import references
-from bench_pacvb.registry import BACKENDS, PROBLEMS
 from bench_pacvb.runner.timing import timed
 
 

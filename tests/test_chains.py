@@ -10,8 +10,8 @@ from scipy.special import softmax
 from truth import arcs
 
 import bench_pacvb as bp
-from bench_pacvb.backend import Diverged
-from bench_pacvb.numerics import full_precision
+from bench_pacvb._support.numerics import full_precision
+from bench_pacvb.core.errors import Diverged
 from bench_pacvb.posteriors.mixing import effective_size, rank_rhat
 from bench_pacvb.references import design, references
 

@@ -8,9 +8,9 @@ import numba
 import numpy as np
 import pytest
 
-from bench_pacvb.compilation_cache import FOLDER_VARIABLE, ProgramStore
-from bench_pacvb.native import native
-from bench_pacvb.numerics import full_precision
+from bench_pacvb._support.compilation_cache import FOLDER_VARIABLE, ProgramStore
+from bench_pacvb._support.native import native
+from bench_pacvb._support.numerics import full_precision
 from bench_pacvb.runner.timing import timed
 
 FIT_AND_SCORE = """

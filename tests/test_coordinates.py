@@ -11,7 +11,7 @@ from scipy import stats
 from truth import assert_mean, looped_risk
 
 import bench_pacvb as bp
-from bench_pacvb.problems.normal import Normal
+from bench_pacvb.distributions.normal import Normal
 from bench_pacvb.references import references
 
 

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bench_pacvb as bp
+from bench_pacvb.core.problem import PROBLEMS
 from bench_pacvb.data.dataset import content_hash, load_dataset
 from bench_pacvb.data.scaling import Scaling
 from bench_pacvb.data.splits import split_rows
-from bench_pacvb.registry import PROBLEMS
 
 
 @pytest.mark.parametrize(

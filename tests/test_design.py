@@ -8,11 +8,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bench_pacvb as bp
+from bench_pacvb._support.memory import limited_to
+from bench_pacvb.data.reading.design import (
+    Design,
+    assumptions_on_categories,
+    with_shared_categories,
+)
+from bench_pacvb.data.reading.schema import Feature
 from bench_pacvb.data.scaling import Scaling
 from bench_pacvb.data.splits import split_rows
-from bench_pacvb.files.design import Design, assumptions_on_categories, with_shared_categories
-from bench_pacvb.files.schema import Feature
-from bench_pacvb.memory import limited_to
 from bench_pacvb.tuning.usual import usual_fit
 
 GRADE = Feature(name="grade", categories=["A", "B", "C"])

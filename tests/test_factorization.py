@@ -6,7 +6,7 @@ from scipy import integrate, stats
 from truth import assert_mean, matrix_scores, traced, two_column_log_z
 
 import bench_pacvb as bp
-from bench_pacvb.problems import entries
+from bench_pacvb.problems.factorization import entries
 from bench_pacvb.references import design, references
 
 SHAPE, RANK, CENTRE = (5, 4), 2, 0.3

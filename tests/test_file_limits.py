@@ -13,10 +13,10 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
-from bench_pacvb.files import limits
-from bench_pacvb.files.frames import frame_features
-from bench_pacvb.files.loading import load_file
-from bench_pacvb.files.reading import Reading
+from bench_pacvb.data.reading import limits
+from bench_pacvb.data.reading.frames import frame_features
+from bench_pacvb.data.reading.loading import load_file
+from bench_pacvb.data.reading.reading import Reading
 
 MB = 10**6
 

@@ -11,10 +11,10 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from bench_pacvb.files.dependence import repeat_beyond_chance
-from bench_pacvb.files.loading import load_alike, load_file
-from bench_pacvb.files.reading import Reading
-from bench_pacvb.files.schema import Schema
+from bench_pacvb.data.reading.dependence import repeat_beyond_chance
+from bench_pacvb.data.reading.loading import load_alike, load_file
+from bench_pacvb.data.reading.reading import Reading
+from bench_pacvb.data.reading.schema import Schema
 
 FILES = Path(__file__).parent / "awkward_files"
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bench_pacvb.files.frames import categorical_positions, frame_features, frame_inputs
+from bench_pacvb.data.reading.frames import categorical_positions, frame_features, frame_inputs
 
 NAN = np.nan
 COLUMNS = {

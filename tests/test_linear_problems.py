@@ -9,10 +9,10 @@ from sklearn.metrics import roc_auc_score
 from truth import assert_mean, looped_risk, traced
 
 import bench_pacvb as bp
-from bench_pacvb.numerics import full_precision
-from bench_pacvb.problems import ranking
-from bench_pacvb.problems.normal import Normal
-from bench_pacvb.problems.pairs import Pairs
+from bench_pacvb._support.numerics import full_precision
+from bench_pacvb.distributions.normal import Normal
+from bench_pacvb.problems.ranking import problem as ranking
+from bench_pacvb.problems.ranking.pairs import Pairs
 
 every_risk = pytest.mark.parametrize(
     ("kind", "loss"),
@@ -138,7 +138,7 @@ def test_steering_follows_the_gradient_of_the_mean_risk(loss, rng):
     with full_precision():
         steering = problem.steering(frame)
         gradients = np.asarray(steering.gradient(rng.normal(size=(50_000, 3)), np.array(0.05)))
-    assert_mean(gradients, problem.gaussian_objective(0)(frame).by_mean @ frame.root)
+    assert_mean(gradients, problem.gaussian_objective(0)(frame).by_mean @ frame.covariance_factor)
 
 
 @pytest.mark.parametrize("kind", ["classification", "ranking"])

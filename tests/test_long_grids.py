@@ -16,7 +16,7 @@ from rich.console import Console
 from scipy import sparse
 
 import bench_pacvb as bp
-from bench_pacvb.memory import limited_to
+from bench_pacvb._support.memory import limited_to
 from bench_pacvb.report.machines import is_timing
 from bench_pacvb.runner.cores import usable_cores
 from bench_pacvb.runner.resources import Resources

@@ -8,8 +8,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from bench_pacvb import control_groups
-from bench_pacvb.memory import machine_memory
+from bench_pacvb._support import control_groups
+from bench_pacvb._support.memory import machine_memory
 from bench_pacvb.runner import cores
 from bench_pacvb.runner.resources import Resources
 

@@ -8,8 +8,8 @@ from truth import assert_mean, matrix_scores, traced
 
 import bench_pacvb as bp
 from bench_pacvb.data.dataset import load_dataset
-from bench_pacvb.problems import entries
-from bench_pacvb.problems.bilinear import score_moments
+from bench_pacvb.problems.factorization import entries
+from bench_pacvb.problems.factorization.bilinear import score_moments
 
 SHAPE, CENTRE = (5, 4), 0.2
 

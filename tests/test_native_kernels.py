@@ -11,11 +11,11 @@ from truth import matrix_scores
 
 import bench_pacvb as bp
 from bench_pacvb.data.dataset import load_dataset
-from bench_pacvb.problems.bilinear import entry_scores
-from bench_pacvb.problems.bucketed_risks import summed_pair_losses
-from bench_pacvb.problems.entries import Entries
-from bench_pacvb.problems.normal import Normal
-from bench_pacvb.problems.triangles import draws_of, normals_of, packed, unpacked
+from bench_pacvb.distributions.normal import Normal
+from bench_pacvb.distributions.triangles import draws_of, normals_of, packed, unpacked
+from bench_pacvb.problems.factorization.bilinear import entry_scores
+from bench_pacvb.problems.factorization.entries import Entries
+from bench_pacvb.problems.ranking.bucketed_risks import summed_pair_losses
 
 seeds = st.integers(0, 2**32)
 
@@ -54,10 +54,10 @@ def test_pair_steering_is_the_slope_of_the_ramps_in_any_units(loss, power, seed)
     frame, width = Normal(rng.normal(size=3), rng.uniform(0.3, 1, 3)), rng.uniform(0.3, 1, (5, 1))
     gaps = (X[:4, None] - X[4:]).reshape(-1, 3)
     gaps = gaps[gaps.any(axis=1)]
-    ramp = width * np.linalg.norm(gaps * frame.root, axis=1)
+    ramp = width * np.linalg.norm(gaps * frame.covariance_factor, axis=1)
     excess = (frame.from_white(z) @ gaps.T - (loss == "hinge")) / ramp
     slopes = ((1 - excess) / 2).clip(0, 1) if loss == "hinge" else (1 - abs(excess)).clip(0) / ramp
-    expected = -slopes @ (gaps * frame.root) / 40
+    expected = -slopes @ (gaps * frame.covariance_factor) / 40
     steering = bp.problem("ranking", X, np.arange(14) < 4, loss=loss).host_steering(frame)
     error = steering.gradient(z, width) - expected
     assert np.abs(error).max() < 1e-4 * (10.0**power if loss == "hinge" else 1)

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from scipy.stats import norm
 
 import bench_pacvb as bp
-from bench_pacvb.problems import pairs
-from bench_pacvb.problems.margins import LOSSES, expected_loss
-from bench_pacvb.problems.normal import LEAST_TRIANGLE, Normal
+from bench_pacvb.distributions.normal import LEAST_TRIANGLE, Normal
+from bench_pacvb.losses.margins import LOSSES, expected_loss
+from bench_pacvb.problems.ranking import pairs
 
 
 def by_scipy(loss, mean, deviation):

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 import bench_pacvb as bp
 from bench_pacvb.cli import app
-from bench_pacvb.saving import FORMAT_VERSION
+from bench_pacvb.saving.archive import FORMAT_VERSION
 
 
 def call(*arguments, status=0, whole=False):

@@ -11,9 +11,10 @@ import pandas as pd
 import pytest
 
 import bench_pacvb as bp
-from bench_pacvb.backend import Diverged, configure
-from bench_pacvb.numerics import full_precision
-from bench_pacvb.problems.capabilities import Differentiable
+from bench_pacvb._support.numerics import full_precision
+from bench_pacvb.core.backend import configure
+from bench_pacvb.core.capabilities import Differentiable
+from bench_pacvb.core.errors import Diverged
 from bench_pacvb.runner.timing import timed
 
 GLOBAL = np.zeros(4)

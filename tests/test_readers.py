@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bench_pacvb.data.reading.loading import load_alike, load_file
+from bench_pacvb.data.reading.reading import Reading
+from bench_pacvb.data.reading.values import number_in
 from bench_pacvb.data.scaling import Scaling
-from bench_pacvb.files.loading import load_alike, load_file
-from bench_pacvb.files.reading import Reading
-from bench_pacvb.files.values import number_in
 
 CLEAN = "größe,dose,town,sick\n1.5,1200,Köln,yes\n-0.25,,Bonn,no\n3,7.125,,no\n2,40,Köln,yes\n"
 INPUTS = [[1.5, 1200, 1], [-0.25, np.nan, 0], [3, 7.125, np.nan], [2, 40, 1]]

@@ -9,11 +9,11 @@ from sklearn.linear_model import Ridge, RidgeCV
 from truth import assert_mean
 
 import bench_pacvb as bp
-from bench_pacvb.bounds.sparsity import in_sample_limit
 from bench_pacvb.data.dataset import load_dataset
-from bench_pacvb.problems.clipped import clipped_mean, expected_clipped_loss
-from bench_pacvb.problems.normal import Normal
-from bench_pacvb.problems.sparse_prior import SparsePrior
+from bench_pacvb.distributions.normal import Normal
+from bench_pacvb.losses.clipped import clipped_mean, expected_clipped_loss
+from bench_pacvb.priors.sparse import SparsePrior
+from bench_pacvb.problems.regression.sparsity import in_sample_limit
 
 
 def marginal_log_z(X, y, lam, variance=1.0):

@@ -16,7 +16,9 @@ from test_runner import holds_all_of
 
 import bench_pacvb as bp
 from bench_pacvb.cli import app
-from bench_pacvb.registry import BACKENDS, DATASETS, PROBLEMS
+from bench_pacvb.core.backend import BACKENDS
+from bench_pacvb.core.problem import PROBLEMS
+from bench_pacvb.data.dataset import DATASETS
 from bench_pacvb.runner.contents import remembered_runs
 from bench_pacvb.runner.store import Store
 from bench_pacvb.runner.suite import suite_names

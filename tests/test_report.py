@@ -11,7 +11,8 @@ from typer.testing import CliRunner
 
 import bench_pacvb as bp
 from bench_pacvb.cli import app
-from bench_pacvb.registry import BACKENDS, PROBLEMS
+from bench_pacvb.core.backend import BACKENDS
+from bench_pacvb.core.problem import PROBLEMS
 from bench_pacvb.runner.store import Store
 from bench_pacvb.runner.suite import load_suite, suite_names
 

@@ -17,7 +17,7 @@ from sklearn.metrics import roc_auc_score
 from truth import assert_mean
 
 import bench_pacvb as bp
-from bench_pacvb.backend import Diverged
+from bench_pacvb.core.errors import Diverged
 from bench_pacvb.data.scaling import prepared
 from bench_pacvb.data.splits import split_rows
 from bench_pacvb.runner.environment import processor_in

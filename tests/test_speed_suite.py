@@ -13,12 +13,12 @@ from bench_pacvb.references import references
 from bench_pacvb.references.truth import problem_hash
 from bench_pacvb.report.exports import exported
 from bench_pacvb.report.results import results_table
+from bench_pacvb.report.speed.ratios import cost_ratio, paired_ratio, ratio_of
+from bench_pacvb.report.speed.tables import speed_grids
+from bench_pacvb.report.speed.targets import targets
 from bench_pacvb.runner.execute import run_cell
 from bench_pacvb.runner.splitting import split_cell
 from bench_pacvb.runner.suite import Suite, load_suite
-from bench_pacvb.speed.ratios import cost_ratio, paired_ratio, ratio_of
-from bench_pacvb.speed.tables import speed_grids
-from bench_pacvb.speed.targets import targets
 
 BREAST = {"problem": "classification", "data": "reference", "first_rows": 342, "lam": 300}
 

@@ -10,8 +10,9 @@ from typer.testing import CliRunner
 
 import bench_pacvb as bp
 from bench_pacvb.cli import app
-from bench_pacvb.references import design, rebuild, references
+from bench_pacvb.references import design, references
 from bench_pacvb.references.truth import is_solvable, problem_hash, truth_of
+from bench_pacvb.runner import references as rebuild
 from bench_pacvb.runner.execute import run_cell
 from bench_pacvb.runner.splitting import split_cell
 from bench_pacvb.runner.suite import Suite

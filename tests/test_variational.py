@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 import bench_pacvb as bp
 from bench_pacvb.data.dataset import load_dataset
-from bench_pacvb.problems.normal import Normal
+from bench_pacvb.distributions.normal import Normal
 from bench_pacvb.references import design, references
-from bench_pacvb.speed.lbfgs import lbfgs_to_within
+from bench_pacvb.runner.lbfgs import lbfgs_to_within
 
 GAUSSIAN_CASES = [name for name, case in references().items() if case.vb_free_energy]
 
@@ -65,7 +65,7 @@ def test_gradients_are_the_slopes_along_the_steps(family, dimension):
     mean = rng.normal(size=dimension)
     normal = Normal(mean, gaussians.root_near(Normal(mean, root)))
     risk, kl = problem.gaussian_objective(0)(normal), problem.prior.kl_gradient(normal)
-    gradient = gaussians.gradient(normal.root, problem.lam, risk, kl)
+    gradient = gaussians.gradient(normal.covariance_factor, problem.lam, risk, kl)
     step = 1e-7 * rng.normal(size=len(gradient))
 
     def free_energy(step):
@@ -86,7 +86,9 @@ def test_a_full_step_adds_to_the_whitened_precision(dimension):
     start = Normal(rng.normal(size=dimension), root)
     moved = Normal(*Full(dimension).moved(start, np.concatenate([shift, cells]), 1e9, 0.0)[:2])
     white = np.linalg.inv(np.eye(dimension) + change)
-    np.testing.assert_allclose(moved.root, np.linalg.cholesky(root @ white @ root.T), atol=1e-10)
+    np.testing.assert_allclose(
+        moved.covariance_factor, np.linalg.cholesky(root @ white @ root.T), atol=1e-10
+    )
     np.testing.assert_allclose(moved.mean, start.mean + root @ white @ shift, atol=1e-10)
 
 

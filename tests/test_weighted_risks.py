@@ -11,8 +11,8 @@ from scipy.special import logsumexp
 from truth import assert_mean, looped_risk, traced
 
 import bench_pacvb as bp
-from bench_pacvb.problems import ranking
-from bench_pacvb.problems.normal import Normal
+from bench_pacvb.distributions.normal import Normal
+from bench_pacvb.problems.ranking import problem as ranking
 
 LOSSES = ["zero-one", "hinge"]
 
@@ -56,14 +56,19 @@ def some_normal(rng, dimension, is_diagonal=False):
 def assert_gradients(objective, normal, rng):
     found, step = objective(normal), 1e-6
     shift = rng.normal(size=normal.dimension)
-    up, down = (objective(Normal(normal.mean + s * shift, normal.root)) for s in (step, -step))
+    up, down = (
+        objective(Normal(normal.mean + s * shift, normal.covariance_factor)) for s in (step, -step)
+    )
     assert found.by_mean @ shift == pytest.approx((up.value - down.value) / 2 / step, abs=1e-6)
     if normal.is_diagonal:
-        change, roots = shift, [normal.root * np.sqrt(1 + s * shift) for s in (step, -step)]
+        change, roots = (
+            shift,
+            [normal.covariance_factor * np.sqrt(1 + s * shift) for s in (step, -step)],
+        )
     else:
         change = np.outer(shift, shift)
         white = (np.eye(len(shift)) + s * change for s in (step, -step))
-        roots = [normal.root @ np.linalg.cholesky(each) for each in white]
+        roots = [normal.covariance_factor @ np.linalg.cholesky(each) for each in white]
     up, down = (objective(Normal(normal.mean, root)) for root in roots)
     slope = np.sum(found.by_white_covariance * change)
     assert slope == pytest.approx((up.value - down.value) / 2 / step, abs=1e-6)

@@ -14,12 +14,12 @@ from made_up import record, store
 from test_own_data import call
 
 import bench_pacvb as bp
-from bench_pacvb.atomic import write_atomically
-from bench_pacvb.compilation_cache import ProgramStore
-from bench_pacvb.files.predictions import is_predictions
-from bench_pacvb.references import rebuild
+from bench_pacvb._support.atomic import write_atomically
+from bench_pacvb._support.compilation_cache import ProgramStore
+from bench_pacvb.data.reading.predictions import is_predictions
 from bench_pacvb.report import folder as report_folder
 from bench_pacvb.report.folder import ReportFolder
+from bench_pacvb.runner import references as rebuild
 from bench_pacvb.runner.store import Store
 
 RELEASED = Path(__file__).parent / "formats/1"
@@ -40,8 +40,12 @@ def desk(tmp_path, monkeypatch):
 
 @pytest.fixture
 def no_work(monkeypatch):
-    predicting = "saved_posterior.SavedPosterior.predict_file"
-    for name in ("files.fit_file.fit_file", predicting, "references.rebuild.bundled_problems"):
+    predicting = "saving.saved_posterior.SavedPosterior.predict_file"
+    for name in (
+        "interfaces.files.fit_file.fit_file",
+        predicting,
+        "runner.references.bundled_problems",
+    ):
         monkeypatch.setattr(f"bench_pacvb.{name}", lambda *_: pytest.fail("the work began"))
 
 

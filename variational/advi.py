@@ -14,15 +14,16 @@ import optax
 from blackjax.vi import fullrank_vi, meanfield_vi
 
 import bench_pacvb as bp
-from bench_pacvb import checks
-from bench_pacvb.backend import Diverged, scaled
-from bench_pacvb.numerics import Array, jax_key, random_stream
+from bench_pacvb._support import checks
+from bench_pacvb._support.numerics import Array, jax_key, random_stream
+from bench_pacvb._support.progress import tracked
+from bench_pacvb.core.backend import scaled
+from bench_pacvb.core.capabilities import Differentiable
+from bench_pacvb.core.errors import Diverged
+from bench_pacvb.distributions.normal import Normal, moment_matched
 from bench_pacvb.posteriors.alarms import has_blown_up
 from bench_pacvb.posteriors.base import Posterior
-from bench_pacvb.problems.capabilities import Differentiable
-from bench_pacvb.problems.normal import Normal, moment_matched
-from bench_pacvb.problems.plug_ins import refuse_nan_under_prior
-from bench_pacvb.progress import tracked
+from bench_pacvb.posteriors.guards import refuse_nan_under_prior
 
 _LARGEST_DEFAULT_FULL = 256
 # Each is one compiled call, and the last one is watched for drift.
@@ -88,11 +89,11 @@ class ADVI(bp.Backend):
         mean, spread = np.asarray(state[0]), np.asarray(state[1])
         if abs(spread[:dimension]).max() > _LARGEST_LOG_DEVIATION:
             raise self._divergence()
-        root = frame.root * np.exp(spread[:dimension])
+        root = frame.covariance_factor * np.exp(spread[:dimension])
         if is_full:
             root = np.diag(root)
             rows, cols = np.tril_indices(dimension, -1)
-            root[rows, cols] = frame.root[rows] * spread[dimension:]
+            root[rows, cols] = frame.covariance_factor[rows] * spread[dimension:]
         fitted = Normal(frame.from_white(mean), root)
         if has_blown_up(problem, start[:_PROBES], fitted.sample(_PROBES, rng)).mean() > 0.5:
             raise self._divergence()
@@ -114,7 +115,7 @@ def _frame(problem: Any, draws: np.ndarray) -> Normal:
     """The start and a unit for each coordinate, so that one learning rate suits any prior."""
     frame = moment_matched(draws, diagonal=True)
     # Between symmetric modes lies a saddle.
-    return Normal(draws[0], frame.root) if problem.has_symmetries else frame
+    return Normal(draws[0], frame.covariance_factor) if problem.has_symmetries else frame
 
 
 def _optimiser(rate: Array, dimension: int) -> Any:

@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 
 import bench_pacvb as bp
-from bench_pacvb import checks
-from bench_pacvb.backend import Diverged, scaled
-from bench_pacvb.numerics import Array, random_stream, serial_blas
+from bench_pacvb._support import checks
+from bench_pacvb._support.numerics import Array, random_stream, serial_blas
+from bench_pacvb._support.progress import tracked
+from bench_pacvb.core.backend import scaled
+from bench_pacvb.core.capabilities import BoundedByBlocks
+from bench_pacvb.core.errors import Diverged
+from bench_pacvb.distributions.triangles import diagonal_places, normals_of, triangle_size, unpacked
 from bench_pacvb.posteriors.base import Posterior
 from bench_pacvb.posteriors.factorised import Factorised, expected_squares, mean_field_kl
-from bench_pacvb.problems.capabilities import BoundedByBlocks
-from bench_pacvb.problems.triangles import diagonal_places, normals_of, triangle_size, unpacked
-from bench_pacvb.progress import tracked
 
 # Twenty sweeps up the ladder, and twenty at its top.
 _SHARES_OF_LAM = (*np.geomspace(0.05, 1, 20), *[1.0] * 20)

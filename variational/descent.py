@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bench_pacvb.problems.capabilities import ExpectedRisk
-from bench_pacvb.problems.normal import KLGradient, KnowsKL, Normal
-from bench_pacvb.progress import tracked
+from bench_pacvb._support.progress import tracked
+from bench_pacvb.core.capabilities import ExpectedRisk, GaussianClosedForm
+from bench_pacvb.distributions.normal import KLGradient, KnowsKL, Normal
 
 from .families import Family
 from .quasi_newton import Secants
@@ -48,7 +48,7 @@ class Descent:
 
     def __init__(self, gaussians: type[Family], problem: Any, start: Normal, seed: int) -> None:
         self._family = family = gaussians(start.dimension)
-        self._expected_risk = problem.gaussian_objective(seed)
+        self._expected_risk = problem.capability(GaussianClosedForm).gaussian_objective(seed)
         self._prior: KnowsKL = problem.prior
         # Where the risk ignores the length of θ, the best E‖θ‖² is the prior's.
         is_scale_free = problem.is_scale_free and family.can_rescale
@@ -110,7 +110,7 @@ class Descent:
 
     def _gradient(self, lam: float) -> np.ndarray:
         normal, risk, kl = self._point
-        return self._family.gradient(normal.root, lam, risk, kl)
+        return self._family.gradient(normal.covariance_factor, lam, risk, kl)
 
     def _advance(
         self, lam: float, step: np.ndarray, slope: float, *, is_last_resort: bool

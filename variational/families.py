@@ -11,9 +11,9 @@ from abc import ABC, abstractmethod
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from bench_pacvb.native import native
-from bench_pacvb.problems.capabilities import ExpectedRisk
-from bench_pacvb.problems.normal import KLGradient, Normal, times_root
+from bench_pacvb._support.native import native
+from bench_pacvb.core.capabilities import ExpectedRisk
+from bench_pacvb.distributions.normal import KLGradient, Normal, times_factor
 
 _ROOT_TWO = math.sqrt(2)
 # Below this share of the old precision, a step that is linear in it widens the fit too fast.
@@ -64,7 +64,7 @@ class _Independent(Family):
         """Each coordinate gets its deviation given the others."""
         if normal.is_diagonal:
             return normal
-        inverse = solve_triangular(normal.root, np.eye(normal.dimension), lower=True)
+        inverse = solve_triangular(normal.covariance_factor, np.eye(normal.dimension), lower=True)
         return Normal(normal.mean, 1 / np.linalg.norm(inverse, axis=0))
 
     def root_near(self, normal: Normal) -> np.ndarray:
@@ -79,7 +79,7 @@ class _Independent(Family):
         return gradient
 
     def moved(self, normal: Normal, step: np.ndarray, radius: float, square: float) -> Move:
-        return _diagonal_move(normal.mean, normal.root, step, radius, square)
+        return _diagonal_move(normal.mean, normal.covariance_factor, step, radius, square)
 
 
 class Diagonal(_Independent):
@@ -96,7 +96,7 @@ class Isotropic(_Independent):
     _precisions = 1
 
     def root_near(self, normal: Normal) -> np.ndarray:
-        return np.full(self.dimension, math.exp(normal.log_det_root / self.dimension))
+        return np.full(self.dimension, math.exp(normal.log_det_factor / self.dimension))
 
 
 class Fixed(_Independent):
@@ -110,17 +110,21 @@ class Full(Family):
     """The precision's coordinates are its lower triangle, row by row."""
 
     def root_near(self, normal: Normal) -> np.ndarray:
-        return np.diag(normal.root) if normal.is_diagonal else normal.root.copy()
+        return (
+            np.diag(normal.covariance_factor)
+            if normal.is_diagonal
+            else normal.covariance_factor.copy()
+        )
 
     def gradient(
         self, root: np.ndarray, lam: float, risk: ExpectedRisk, kl: KLGradient
     ) -> np.ndarray:
-        by_covariance = times_root(root.T * kl.by_variances, root)
+        by_covariance = times_factor(root.T * kl.by_variances, root)
         by_covariance += lam * risk.by_white_covariance
         return _full_gradient((lam * risk.by_mean + kl.by_mean).dot(root), by_covariance)
 
     def moved(self, normal: Normal, step: np.ndarray, radius: float, square: float) -> Move:
-        return _full_move(normal.mean, normal.root, step, radius, square)
+        return _full_move(normal.mean, normal.covariance_factor, step, radius, square)
 
 
 FAMILIES: dict[str, type[Family]] = {"isotropic": Isotropic, "diagonal": Diagonal, "full": Full}

@@ -13,13 +13,14 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 import bench_pacvb as bp
-from bench_pacvb import checks
-from bench_pacvb.backend import scaled
-from bench_pacvb.numerics import serial_blas
+from bench_pacvb._support import checks
+from bench_pacvb._support.numerics import serial_blas
+from bench_pacvb._support.progress import tracked
+from bench_pacvb.core.backend import scaled
+from bench_pacvb.core.capabilities import Differentiable, GaussianClosedForm, Plateaued
+from bench_pacvb.distributions.normal import Normal
 from bench_pacvb.posteriors.base import Posterior
-from bench_pacvb.problems.capabilities import Differentiable, GaussianClosedForm, Plateaued
-from bench_pacvb.problems.normal import GaussianPrior, Normal
-from bench_pacvb.progress import tracked
+from bench_pacvb.priors.gaussian import GaussianPrior
 
 from .descent import Descent
 from .families import Diagonal, Family, Fixed, Full, Isotropic

@@ -12,11 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 import bench_pacvb as bp
-from bench_pacvb import checks
-from bench_pacvb.backend import Diverged
+from bench_pacvb._support import checks
+from bench_pacvb.core.errors import Diverged
+from bench_pacvb.distributions.normal import Normal
 from bench_pacvb.online.game import Game
 from bench_pacvb.online.regret import Snapshot
-from bench_pacvb.problems.normal import Normal
 
 # In widths of the label range.
 _FARTHEST_SCORE = 1e12
@@ -57,7 +57,7 @@ class OnePass(bp.OnlineBackend):
         error, row = (game.centre + normal.mean @ x - y) / game.width, x / game.width
         if not abs(error) < _FARTHEST_SCORE:
             raise Diverged(f"The mean has diverged with a step of {state.step:g}. Lower the step.")
-        by_deviation = 2 * normal.root * row**2
+        by_deviation = 2 * normal.covariance_factor * row**2
         state = state._replace(by_deviations=state.by_deviations + by_deviation)
         return state._replace(normal=self._moved(state, 2 * error * row, by_deviation))
 
@@ -73,7 +73,7 @@ class SVA(OnePass):
     """Sequential variational approximation: the best fit to all past losses, each linearised."""
 
     def _moved(self, state: _State, by_mean: np.ndarray, by_deviation: np.ndarray) -> Normal:
-        step, unit = state.step, state.game.prior.root
+        step, unit = state.step, state.game.prior.covariance_factor
         mean = state.normal.mean - step * unit**2 * by_mean
         return Normal(mean, unit * _shrinkage(step * unit * state.by_deviations / 2))
 
@@ -83,6 +83,6 @@ class SVB(OnePass):
     """Streaming VB: the last fit is the prior for the newest loss, linearised."""
 
     def _moved(self, state: _State, by_mean: np.ndarray, by_deviation: np.ndarray) -> Normal:
-        step, deviation = state.step, state.normal.root
+        step, deviation = state.step, state.normal.covariance_factor
         mean = state.normal.mean - step * deviation**2 * by_mean
         return Normal(mean, deviation * _shrinkage(step * deviation * by_deviation / 2))

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 import bench_pacvb as bp
-from bench_pacvb import checks
-from bench_pacvb.backend import scaled
+from bench_pacvb._support import checks
+from bench_pacvb.core.backend import scaled
+from bench_pacvb.distributions.normal import Normal
 from bench_pacvb.online.game import Game, History
 from bench_pacvb.online.regret import Snapshot
-from bench_pacvb.problems.normal import Normal
 
 from .descent import Descent
 from .families import FAMILIES

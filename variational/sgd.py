@@ -12,15 +12,15 @@ from typing import Any
 import numpy as np
 
 import bench_pacvb as bp
-from bench_pacvb import checks
-from bench_pacvb.backend import scaled
-from bench_pacvb.numerics import blocks, random_stream, serial_blas
+from bench_pacvb._support import checks
+from bench_pacvb._support.numerics import blocks, random_stream, serial_blas
+from bench_pacvb._support.progress import tracked
+from bench_pacvb.core.assessment import Assessment
+from bench_pacvb.core.backend import scaled
+from bench_pacvb.core.capabilities import HingeMargins
+from bench_pacvb.distributions.normal import Normal
+from bench_pacvb.losses.margins import expected_loss
 from bench_pacvb.posteriors.base import Posterior
-from bench_pacvb.problems.base import Assessment
-from bench_pacvb.problems.capabilities import HingeMargins
-from bench_pacvb.problems.margins import expected_loss
-from bench_pacvb.problems.normal import Normal
-from bench_pacvb.progress import tracked
 
 from .families import FAMILIES
 
@@ -116,7 +116,7 @@ class _Descent:
     ) -> None:
         self._problem, self._covariance = problem, covariance
         lam, prior, dimension = problem.lam, problem.prior, problem.dimension
-        moments = problem.margin_moments()
+        moments = problem.capability(HingeMargins).margin_moments()
         row_length, ceiling = np.sqrt(moments.sum()), np.sqrt(prior.variance)
 
         # At the optimum, 1/v ≤ 1/σ_j² ≤ 1/v + pull_j/σ_j.
@@ -152,7 +152,11 @@ class _Descent:
 
     def _root_of(self, normal: Normal) -> np.ndarray:
         if self._covariance == "full":
-            return np.diag(normal.root) if normal.is_diagonal else normal.root
+            return (
+                np.diag(normal.covariance_factor)
+                if normal.is_diagonal
+                else normal.covariance_factor
+            )
         deviations = np.sqrt(normal.variances)
         return np.full_like(deviations, deviations.mean()) if self._is_isotropic else deviations
 
@@ -187,14 +191,14 @@ class _Descent:
         mean_sum, root_sum = mean.copy(), root.copy()
         for block in tracked(blocks(steps, batch * len(mean)), "steps"):
             count = block.stop - block.start
-            drawn = self._problem.random_margin_rows(count * batch, rng)
+            drawn = self._problem.capability(HingeMargins).random_margin_rows(count * batch, rng)
             for rows in drawn.reshape(count, batch, -1):
                 by_mean, by_root = self._gradient(rows, mean, root)
                 mean, root = self._projected(mean - rate * by_mean, root - rate * by_root)
                 mean_sum += mean
                 root_sum += root
         average = Normal(mean_sum / (1 + steps), root_sum / (1 + steps))
-        rows = self._problem.random_margin_rows(_COMPARED_ROWS, rng)
+        rows = self._problem.capability(HingeMargins).random_margin_rows(_COMPARED_ROWS, rng)
         gains = self._terms(rows, average) - self._terms(rows, Normal(mean, root))
         return average, bool(gains.mean() - 3 * gains.std() / len(gains) ** 0.5 > _SETTLED_NATS)
 

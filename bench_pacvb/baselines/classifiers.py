@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC, LinearSVC
 
-from ..backend import Unsupported
-from ..problems.base import Baseline, Predictor
+from ..core.assessment import Baseline, Predictor
+from ..core.errors import Unsupported
 from .constant import constant
 from .selection import cross_validated
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..problems.base import Baseline, Predictor
+from ..core.assessment import Baseline, Predictor
 from .constant import constant
 
 

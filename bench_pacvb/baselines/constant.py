@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..problems.base import Predictor
+from ..core.assessment import Predictor
 
 
 def constant(inputs: np.ndarray, labels: np.ndarray, seed: int) -> Predictor:

@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import OneHotEncoder
 
-from ..problems.base import Baseline, Predictor
+from ..core.assessment import Baseline, Predictor
 from .constant import constant
 from .selection import cross_validated
 

@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LassoCV, RidgeCV
 from sklearn.model_selection import KFold
 
-from ..problems.base import Baseline, Predictor
+from ..core.assessment import Baseline, Predictor
 from .constant import constant
 
 

@@ -4,7 +4,7 @@ import itertools
 from typing import Any
 
 import bench_pacvb as bp
-from bench_pacvb.backend import Unsupported
+from bench_pacvb.core.errors import Unsupported
 
 from .common import tracked_value, with_unit
 

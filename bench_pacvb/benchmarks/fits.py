@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import bench_pacvb as bp
-from bench_pacvb.backend import configure
-from bench_pacvb.registry import BACKENDS, PROBLEMS
+from bench_pacvb.core.backend import BACKENDS, configure
+from bench_pacvb.core.problem import PROBLEMS
 
 from .common import ignore_compiled_code_on_disk, tracked_value, with_unit
 

@@ -48,21 +48,21 @@ class Speed:
 
     @with_unit("ratio")
     def track_product_rate_over_risk_rate_on_dna(self) -> float:
-        from bench_pacvb.speed.probes import risk_rate
+        from bench_pacvb.runner.probes import risk_rate
 
         rates = risk_rate(_reference("dna").build(), 0)
         return rates["product_gflops"] / rates["risk_gflops"]
 
     @with_unit("share")
     def track_vb_full_time_over_lbfgs_on_dna(self) -> float:
-        from bench_pacvb.speed.probes import lbfgs_race
+        from bench_pacvb.runner.probes import lbfgs_race
 
         race = lbfgs_race(_reference("dna").build(), 0)
         return race["full_seconds"] / race["full_peer_seconds"]
 
     @with_unit("modules")
     def track_jax_modules_at_start_up(self) -> float:
-        from bench_pacvb.speed.probes import start_up
+        from bench_pacvb.runner.probes import start_up
 
         counts = start_up(None, 0)
         return counts["import_jax_modules"] + counts["help_jax_modules"]

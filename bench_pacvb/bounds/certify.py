@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from .. import checks
+from .._support import checks
+from ..core.problem import Problem
 from ..posteriors.base import Posterior
 from ..posteriors.draw import Draw
-from ..problems.base import Problem
 from ..problems.linear import LinearProblem
 from . import formulas
 from .budget import Budget
@@ -177,10 +177,12 @@ class _Draft:
             f"{spent:g} of ε."
         )
         # Tuning may have preferred this candidate for the luck of these very draws.
-        return formulas.chernoff(risk, draws, spent / self.posterior.problem.choices.candidates)
+        return formulas.chernoff(
+            risk, draws, spent / self.posterior.problem.tuning_history.candidates
+        )
 
     def _pay_for_the_prior(self) -> None:
-        choices = self.posterior.problem.choices
+        choices = self.posterior.problem.tuning_history
         self.budget.split_among(choices.priors, "priors")
         tried = (
             "This is the only prior that was tried on these examples."

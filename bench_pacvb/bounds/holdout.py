@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from ..core.problem import Problem
 from ..posteriors.base import Posterior
 from ..posteriors.draw import Draw
-from ..problems.base import Problem
 from .budget import Budget
 from .certificate import Certificate, NoBound
 from .formulas import binomial_tail, chernoff

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from ..problems.base import Problem
-from ..problems.labels import is_positive_class
-from ..problems.plug_ins import is_bundled
+from .._support.constants import is_bundled
+from ..core.problem import Problem
+from ..outputs.labels import is_positive_class
 from .certificate import Certificate, NoBound
 
 

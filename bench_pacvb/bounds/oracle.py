@@ -6,9 +6,10 @@ from collections.abc import Callable
 import numpy as np
 from scipy.optimize import minimize
 
-from ..numerics import random_stream
-from ..problems.base import Problem
-from ..problems.normal import GaussianPrior, Normal
+from .._support.numerics import random_stream
+from ..core.problem import Problem
+from ..distributions.normal import Normal
+from ..priors.gaussian import GaussianPrior
 
 _DRAWS = 2000
 
@@ -23,7 +24,7 @@ def oracle_risk(
     in [0, 1], if the data chose λ or the prior, or if λ/N alone makes it vacuous.
     """
     lam, n, prior = problem.lam, problem.independent_examples, problem.prior
-    if lam >= n or problem.choices.notes or not isinstance(prior, GaussianPrior):
+    if lam >= n or problem.tuning_history.notes or not isinstance(prior, GaussianPrior):
         return None
     probes = prior.sample(8)
     if not np.array_equal(problem.risk(probes), problem.certified_risk(probes)):
@@ -33,7 +34,7 @@ def oracle_risk(
 
     def right_side(logs: np.ndarray) -> float:
         length, deviation = np.exp(logs)
-        normal = Normal(length * reach, deviation * prior.root)
+        normal = Normal(length * reach, deviation * prior.covariance_factor)
         complexity = 2 * (prior.kl_of(normal) + math.log(2 / eps)) / lam
         return float(true_risk(normal.from_white(noise)).mean()) + lam / n + complexity
 

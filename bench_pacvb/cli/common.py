@@ -9,9 +9,9 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
-from ..atomic import descriptor
-from ..plugins import import_plugin
-from ..registry import BrokenPlugin
+from .._support.atomic import descriptor
+from ..core.plugins import import_plugin
+from ..core.registry import BrokenPlugin
 
 _PIPED_WIDTH = 100
 

@@ -119,11 +119,11 @@ def fit(
 ) -> None:
     """Fit a posterior to your file, and certify it."""
     with command(plugins):
-        from ..destinations import check_destination
-        from ..files.answer import plain_answer
-        from ..files.fit_file import Plan, fit_file
-        from ..files.reading import Reading
-        from ..saving import is_saved_posterior, save_prepared
+        from .._support.destinations import check_destination
+        from ..data.reading.reading import Reading
+        from ..interfaces.files.answer import plain_answer
+        from ..interfaces.files.fit_file import Plan, fit_file
+        from ..saving.archive import is_saved_posterior, save_prepared
 
         if save is not None:
             inputs = [file, test, *(plugins or [])]
@@ -185,11 +185,11 @@ def predict(
 ) -> None:
     """Predict each row of a new file, as CSV."""
     with command(None):
-        from ..atomic import write_atomically
-        from ..destinations import check_destination
-        from ..escaping import inert_csv
-        from ..files.predictions import is_predictions
-        from ..saving import load
+        from .._support.atomic import write_atomically
+        from .._support.destinations import check_destination
+        from .._support.escaping import inert_csv
+        from ..data.reading.predictions import is_predictions
+        from ..saving.archive import load
 
         model = load(posterior)
         is_ours = partial(is_predictions, model.schema)

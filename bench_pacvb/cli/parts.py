@@ -5,7 +5,10 @@ from typing import Annotated
 
 import typer
 
-from ..registry import BACKENDS, DATASETS, PROBLEMS, BrokenPlugin
+from ..core.backend import BACKENDS
+from ..core.problem import PROBLEMS
+from ..core.registry import BrokenPlugin
+from ..data.dataset import DATASETS
 from .common import Force, Plugins, command, console, console_beside
 
 
@@ -15,8 +18,8 @@ def check(
 ) -> None:
     """Test what a backend claims, on problems with exact answers. Exits with 1 if it fails."""
     with command(plugins):
+        from .._support.progress import progress_display
         from ..conformance.check import findings
-        from ..progress import progress_display
 
         with progress_display():
             found = list(findings(backend, {}))
@@ -40,8 +43,8 @@ def references(
 ) -> None:
     """Rebuild the stored references that cells are scored against."""
     with command(None):
-        from ..references.rebuild import rebuild
         from ..references.truth import STORED
+        from ..runner.references import rebuild
 
         file = out or Path(str(STORED))
         for line in rebuild(file, runs, effort, only_missing=missing, force=force):

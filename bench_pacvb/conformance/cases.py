@@ -6,15 +6,14 @@ from functools import cache
 import numpy as np
 from scipy.linalg import block_diag
 
-from ..numerics import full_precision, random_stream
+from .._support.numerics import full_precision, random_stream
+from ..core.problem import PROBLEMS, Problem, problem
 from ..posteriors.base import risks_of
-from ..problems.base import Problem, problem
-from ..problems.normal import GaussianPrior
-from ..problems.plug_ins import checked_scores
+from ..posteriors.guards import checked_scores
+from ..priors.gaussian import GaussianPrior
 from ..problems.solutions import by_quadrature
 from ..references import design, references
 from ..references.truth import is_solvable
-from ..registry import PROBLEMS
 
 _TRUE_DRAWS = 100_000
 _PLANES = 5

@@ -5,12 +5,12 @@ from contextlib import nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
-from ..backend import configure
+from .._support.progress import progress_display, tracked
+from ..core.backend import configure
 from ..fitting import fit
 from ..online.backend import OnlineBackend
 from ..posteriors.base import Posterior
 from ..posteriors.points import Points
-from ..progress import progress_display, tracked
 from .cases import ExactCase, exact_cases
 from .claims import Verdict, verdicts
 from .second_process import signature, signature_elsewhere

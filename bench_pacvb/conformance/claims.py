@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
+from .._support.progress import tracked
+from ..core.capabilities import GaussianClosedForm
+from ..distributions.normal import Normal
 from ..posteriors.base import Posterior
 from ..posteriors.chains import Chains
 from ..posteriors.gaussian import Gaussian
 from ..posteriors.points import Points
-from ..problems.capabilities import GaussianClosedForm
-from ..problems.normal import Normal
-from ..progress import tracked
 from .cases import STATISTICS, ExactCase
 
 #: Fit the case with a seed and an effort.
@@ -111,7 +111,7 @@ def _gain_from_shifting(posterior: Posterior) -> float:
     assert isinstance(problem, GaussianClosedForm)
 
     def free_energy(shift: np.ndarray) -> float:
-        moved = Normal(fitted.from_white(shift), fitted.root)
+        moved = Normal(fitted.from_white(shift), fitted.covariance_factor)
         risk = problem.gaussian_risk(moved, certified=False).value
         return problem.lam * risk + problem.prior.kl_of(moved)
 

@@ -10,11 +10,11 @@ from typing import Any
 
 import cloudpickle
 
+from ..core.backend import BACKENDS
+from ..core.problem import Problem
 from ..fitting import fit
 from ..online.run import OnlineRun
 from ..posteriors.base import Posterior
-from ..problems.base import Problem
-from ..registry import BACKENDS
 
 
 def signature(posterior: Posterior) -> str:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..numerics import random_stream
-from ..problems.base import Problem, problem
+from .._support.numerics import random_stream
+from ..core.problem import Problem, problem
 from .claims import Verdict
 
 _STEPS = 200

@@ -6,7 +6,7 @@ from importlib.resources import files
 import numpy as np
 import pandas as pd
 
-from .. import checks
+from .._support import checks
 from .dataset import Dataset
 
 

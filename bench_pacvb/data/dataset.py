@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import checks
-from ..registry import DATASETS
+from .._support import checks
+from ..core.registry import Registry, T
 from .groups import Groups
 
 
@@ -87,3 +87,18 @@ def content_hash(dataset: Dataset) -> str:
         codes = Groups.of(dataset.groups, len(dataset.labels)).codes
         digest.update(b"groups" + codes.astype("<i8").tobytes())
     return digest.hexdigest()[:16]
+
+
+def _check_dataset(item: Any) -> None:
+    if not callable(item):
+        raise TypeError(f"{item!r} must be a function that returns a bench_pacvb.Dataset.")
+
+
+DATASETS: Registry[Callable[..., Any]] = Registry(
+    "data set", "bench_pacvb.datasets", _check_dataset
+)
+
+
+def register_dataset(name: str) -> Callable[[T], T]:
+    """Decorate a function that returns a `Dataset` or (inputs, labels), to list it as `name`."""
+    return DATASETS.decorator(name)

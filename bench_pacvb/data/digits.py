@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.datasets import load_digits
 
-from .. import checks
+from .._support import checks
 from .dataset import Dataset
 
 _CREDIT = "Alpaydin, Kaynak; UCI Machine Learning Repository, by way of scikit-learn"

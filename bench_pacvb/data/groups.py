@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from .. import checks
-from ..numerics import random_stream
+from .._support import checks
+from .._support.numerics import random_stream
 
 
 @dataclass(frozen=True, eq=False)

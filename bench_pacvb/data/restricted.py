@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from .. import checks
+from .._support import checks
 from .dataset import AbsentData, Dataset
 
 _PIMA_VARIABLE = "BENCH_PACVB_PIMA"

@@ -11,8 +11,8 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from .. import checks
-from ..memory import memory_limit, shortage
+from .._support import checks
+from .._support.memory import memory_limit, shortage
 from .dataset import Dataset
 
 # The prior rows know a rare feature's spread poorly, so its scaled values can be huge.

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..numerics import random_stream
+from .._support.numerics import random_stream
 from .groups import Groups
 
 

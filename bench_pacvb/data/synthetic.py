@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .. import checks
-from ..numerics import random_stream
+from .._support import checks
+from .._support.numerics import random_stream
 from .dataset import Dataset
 
 # Of the features of two rows in one group.

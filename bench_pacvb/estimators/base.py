@@ -9,12 +9,13 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .. import checks
+from .._support import checks
 from ..bounds.certificate import Certificate, NoBound
 from ..bounds.certify import certify
+from ..core.problem import Problem
+from ..core.tuning_history import TuningHistory
 from ..data.groups import Groups
 from ..data.splits import Rows, split_rows
-from ..problems.base import Choices, Problem
 from ..tuning.usual import usual_fit
 from .certificates import Bound, of_draw, of_mean
 from .dependence import Dependence, dependence_in
@@ -141,7 +142,9 @@ class GibbsEstimator(BaseEstimator):
         around = surroundings_of(self, cancels_scalers=cancels_scalers)
         refusal = train.certificate_refusal or found.refusal or around.refusal
         notes, seen = (*found.notes, *assumptions), preparation.hashes_as_given(X, targets, rows)
-        fitted.problem = fitted.problem.after(Choices(around.priors, notes=notes, informants=seen))
+        fitted.problem = fitted.problem.with_tuning_history(
+            TuningHistory(around.priors, notes=notes, informants=seen)
+        )
         why_no_draw = refusal or (_PREPARED_ON_ITS_ROWS if shares_rows else None)
         self.posterior_ = EstimatorPosterior(fitted, preparation, why_no_draw)
         self.predictor_ = self.posterior_.draw(seeds.draw) if deploys_draw else self.posterior_

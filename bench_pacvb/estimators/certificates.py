@@ -7,8 +7,8 @@ from typing import Any
 
 from ..bounds.certificate import Certificate, NoBound
 from ..bounds.certify import certify
+from ..core.problem import Problem
 from ..posteriors.base import Posterior
-from ..problems.base import Problem
 
 #: One of these functions, with all but `on_class` given.
 Bound = Callable[..., Certificate]

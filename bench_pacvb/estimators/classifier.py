@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import expit
 
 from ..bounds.certificate import NoBound
-from ..problems.base import Problem, problem
-from ..problems.shares import checked_class_weight, with_class_weight
+from ..core.problem import Problem, problem
+from ..data.shares import checked_class_weight, with_class_weight
 from ..tuning.usual import PRIOR_FRACTION
 from .calibration import fitted_temperature
 from .certificates import Bound

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from .._support.numerics import random_stream
 from ..data.groups import Groups
-from ..files.columns import Columns
-from ..files.dates import are_in_order
-from ..files.dependence import repeat_beyond_chance, row_keys, time_order
-from ..files.features import is_mostly_distinct
-from ..files.frames import typed_table
-from ..files.identifiers import is_identifier, repeated_identifier
-from ..numerics import random_stream
+from ..data.reading.columns import Columns
+from ..data.reading.dates import are_in_order
+from ..data.reading.dependence import repeat_beyond_chance, row_keys, time_order
+from ..data.reading.features import is_mostly_distinct
+from ..data.reading.frames import typed_table
+from ..data.reading.identifiers import is_identifier, repeated_identifier
 
 _FOLDED_COLUMNS = 256
 

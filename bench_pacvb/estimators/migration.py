@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from ..data.reading.design import Design
+from ..data.reading.schema import Feature
 from ..data.scaling import Scaling
-from ..files.design import Design
-from ..files.schema import Feature
 from .posterior import EstimatorPosterior
 from .preparation import Preparation
 

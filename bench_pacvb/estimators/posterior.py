@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 
 from ..bounds.certificate import NoBound
-from ..files.preparation import Preparation as SavedPreparation
-from ..files.schema import Task
+from ..core.capabilities import Average
+from ..core.problem import Problem
+from ..data.coefficients import Coefficients
+from ..data.reading.preparation import Preparation as SavedPreparation
+from ..data.reading.schema import Task
 from ..posteriors.base import Divergence, Posterior
-from ..posteriors.coefficients import Coefficients
 from ..posteriors.draw import Draw
 from ..posteriors.gaussian import Gaussian
 from ..posteriors.particles import Particles
-from ..problems.base import Average, Problem
 from ..problems.regression import Regression
 from .preparation import Preparation
 
@@ -142,7 +143,7 @@ class EstimatorDraw(Draw):
 def _without_rows(fitted: Posterior) -> Posterior:
     """It predicts and samples alike."""
     whole: Any = fitted.problem
-    inputs, labels, options = whole.blank()
+    inputs, labels, options = whole.without_examples()
     blank = type(whole)(inputs, labels, **options)
     blank.prior, blank.lam = whole.prior, whole.lam
     if isinstance(fitted, Gaussian):

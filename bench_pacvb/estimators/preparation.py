@@ -10,14 +10,14 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from .. import checks
+from .._support import checks
+from ..data.reading.design import Design, assumptions_on_categories, with_shared_categories
+from ..data.reading.frames import frame_features, frame_inputs
+from ..data.reading.preparation import Preparation as SavedPreparation
+from ..data.reading.schema import Feature, Schema, Task
+from ..data.reading.table import unique_names
 from ..data.scaling import with_ones
 from ..data.splits import Rows
-from ..files.design import Design, assumptions_on_categories, with_shared_categories
-from ..files.frames import frame_features, frame_inputs
-from ..files.preparation import Preparation as SavedPreparation
-from ..files.schema import Feature, Schema, Task
-from ..files.table import unique_names
 from ..problems.overlap import row_hashes
 
 

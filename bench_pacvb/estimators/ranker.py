@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import roc_auc_score, roc_curve
 
+from ..core.problem import Problem, problem
 from ..data.groups import Groups
 from ..data.splits import Rows
-from ..problems.base import Problem, problem
 from ..tuning.usual import PRIOR_FRACTION
 from .certificates import Bound
 from .dependence import Dependence

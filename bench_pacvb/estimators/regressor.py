@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from .. import checks
+from .._support import checks
+from ..core.problem import Problem, problem
 from ..data.splits import Rows
-from ..problems.base import Problem, problem
-from ..problems.outcomes import usable_variance
+from ..outputs.outcomes import usable_variance
 from ..tuning.usual import PRIOR_FRACTION
 from .base import GibbsEstimator
 from .certificates import Bound

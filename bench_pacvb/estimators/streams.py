@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._support.numerics import random_stream
 from ..data.splits import Rows
-from ..numerics import random_stream
 
 
 class Seeds(NamedTuple):

@@ -7,11 +7,11 @@ from typing import Any, ClassVar, final
 
 import numpy as np
 
-from ..backend import Backend, Diverged
-from ..numerics import serial_blas
-from ..problems.capabilities import Sequential
-from ..progress import tracked, untracked
-from .game import Game
+from .._support.numerics import serial_blas
+from .._support.progress import tracked, untracked
+from ..core.backend import Backend
+from ..core.errors import Diverged
+from .game import Game, Sequential
 from .regret import Snapshot
 from .run import OnlineRun
 

@@ -1,16 +1,16 @@
 """The rules of online forecasting. They hold no example, so a forecaster may see them all."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from ..numerics import Array
+from .._support.numerics import Array
+from ..core.problem import Problem
+from ..distributions.normal import Normal
+from ..losses.clipped import clipped_mean
+from ..priors.finite import FinitePrior
 from ..problems.aggregation import Aggregation
-from ..problems.base import Problem
-from ..problems.clipped import clipped_mean
-from ..problems.finite_prior import FinitePrior
-from ..problems.normal import Normal
 from ..problems.regression import Regression
 
 
@@ -91,3 +91,13 @@ class History:
 
     def examples(self) -> tuple[np.ndarray, np.ndarray]:
         return self._inputs[: self._count], self._labels[: self._count]
+
+
+@runtime_checkable
+class Sequential(Protocol):
+    """A stream of examples, to forecast one at a time."""
+
+    checkpoints: np.ndarray
+
+    def game(self) -> Game:
+        """All that a forecaster may know in advance."""

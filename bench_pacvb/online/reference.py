@@ -7,12 +7,11 @@ good fit, so where the posterior is nearly Gaussian a far more precise estimate 
 import numpy as np
 from scipy.special import logsumexp, softmax
 
+from .._support.numerics import full_precision
+from ..core.problem import Problem
 from ..fitting import fit
-from ..numerics import full_precision
 from ..posteriors.base import Posterior
-from ..posteriors.exact import exact_posterior
-from ..problems.base import Problem
-from ..problems.capabilities import Solvable
+from ..posteriors.exact import Solvable, exact_posterior
 from ..references.truth import problem_hash
 
 _SMC_EFFORT = 0.25

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
+from .._support.progress import tracked
+from ..core.problem import Problem
 from ..posteriors.base import Posterior
-from ..problems.base import Problem
-from ..progress import tracked
 from .game import Game
 from .reference import reference_log_z
 

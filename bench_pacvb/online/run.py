@@ -8,9 +8,11 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from .. import checks
+from .._support import checks
+from ..core.assessment import Assessment
+from ..core.capabilities import Average
+from ..core.problem import Problem
 from ..posteriors.base import Divergence, Posterior, fitted_array
-from ..problems.base import Assessment, Average, Problem
 from .regret import Bound, Snapshot, least_loss, loss_bound
 
 _TIME_WINDOWS = 20

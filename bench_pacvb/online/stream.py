@@ -6,15 +6,15 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .. import checks
+from .._support import checks
+from .._support.numerics import Array
+from ..core.problem import Problem
 from ..data.dataset import Dataset
 from ..data.scaling import prepared, with_ones
 from ..data.splits import Rows
-from ..numerics import Array
-from ..problems.base import Problem
-from ..problems.finite_prior import FinitePrior
-from ..problems.normal import GaussianPrior
-from ..problems.outcomes import Numbers, usable_variance
+from ..outputs.outcomes import Numbers, usable_variance
+from ..priors.finite import FinitePrior
+from ..priors.gaussian import GaussianPrior
 from .game import Game
 
 

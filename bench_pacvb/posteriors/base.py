@@ -8,17 +8,19 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .. import checks
-from ..backend import Diverged
-from ..numerics import blocks, full_precision, random_stream, theta_blocks
-from ..problems.base import Assessment, Average, Problem
-from ..problems.normal import Normal, moment_matched
-from ..problems.plug_ins import Witness, checked_scores, refuse_nan
+from .._support import checks
+from .._support.numerics import blocks, full_precision, random_stream, theta_blocks
+from ..core.assessment import Assessment
+from ..core.capabilities import Average
+from ..core.errors import Diverged
+from ..core.problem import Problem
+from ..data.coefficients import Coefficients
+from ..distributions.normal import Normal, moment_matched
 from .alarms import from_diagnostics
-from .coefficients import Coefficients
+from .guards import Witness, checked_scores, refuse_nan
 
 if TYPE_CHECKING:
-    from ..tuning.search import Trial
+    from ..core.tuning_history import Trial
     from .draw import Draw
 
 KLStatus = Literal["exact", "certified", "estimated", "unknown"]

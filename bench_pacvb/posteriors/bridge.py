@@ -7,8 +7,8 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit
 
-from ..numerics import full_precision
-from ..problems.normal import moment_matched
+from .._support.numerics import full_precision
+from ..distributions.normal import moment_matched
 from .base import risks_of
 
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ..numerics import random_stream
-from ..problems.base import Problem
-from ..problems.capabilities import Continuous
-from ..problems.plug_ins import checked_scores
+from .._support.numerics import random_stream
+from ..core.capabilities import Continuous
+from ..core.problem import Problem
 from .alarms import from_rounding
 from .base import Divergence, fitted_array
 from .bridge import bridge_log_z
+from .guards import checked_scores
 from .mixing import Groups, Mixing, effective_size, mixing_of, of_independent_chains
 from .points import Points
 

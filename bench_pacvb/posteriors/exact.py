@@ -1,17 +1,37 @@
 """The Gibbs posterior itself."""
 
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from ..numerics import random_stream
-from ..problems.base import Average, Problem
-from ..problems.capabilities import Solution
+from .._support.numerics import random_stream
+from ..core.capabilities import Average
+from ..core.problem import Problem
 from .base import Divergence, Posterior, risks_of
 from .rounding import NUDGED_POINTS, divergence_from_log_z
 
 _FRESH_DRAWS = 100_000
+
+
+class Solution(NamedTuple):
+    """An exact Gibbs posterior. `draw(count, rng)` gives independent draws."""
+
+    log_z: float
+    risk: float
+    draw: Callable[[int, np.random.Generator], np.ndarray]
+    #: Points and weights that give the mean of θ and of a vote better than draws do.
+    nodes: tuple[np.ndarray, np.ndarray] | None = None
+    certified_risk: float | None = None
+
+
+@runtime_checkable
+class Solvable(Protocol):
+    """An exact answer."""
+
+    def solve(self) -> Solution | Posterior:
+        """A posterior, where one of the ordinary kinds is exact."""
 
 
 def exact_posterior(problem: Any) -> Posterior:

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..numerics import Array, random_stream
-from ..problems.base import Average, Problem
-from ..problems.capabilities import ConjugateBlocks
-from ..problems.triangles import diagonal_places, packed
+from .._support.numerics import Array, random_stream
+from ..core.capabilities import Average, ConjugateBlocks
+from ..core.problem import Problem
+from ..distributions.triangles import diagonal_places, packed
 from .base import Divergence, Posterior, fitted_array
 from .rounding import divergence_from_density
 

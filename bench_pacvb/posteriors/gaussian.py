@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from ..numerics import blocks, full_precision, random_stream
-from ..problems.base import Average, Problem
-from ..problems.capabilities import Continuous, GaussianClosedForm
-from ..problems.magnitudes import near_unit_size
-from ..problems.normal import KnowsKL, Normal
+from .._support.magnitudes import near_unit_size
+from .._support.numerics import blocks, full_precision, random_stream
+from ..core.capabilities import Average, Continuous, GaussianClosedForm
+from ..core.problem import Problem
+from ..distributions.normal import KnowsKL, Normal
 from .base import Divergence, Posterior, fitted_array, risks_of
 from .rounding import divergence_from_density, why_unresolved, withheld
 
@@ -40,7 +40,9 @@ class Gaussian(Posterior):
     def from_normal(cls, problem: Problem, normal: Normal, **extras: Any) -> Self:
         """Keeps the root, since squaring an ill-conditioned one loses its small directions."""
         posterior = cls(problem, normal.mean, 1.0, **extras)
-        posterior._normal = Normal(posterior.mean, fitted_array("covariance", normal.root))
+        posterior._normal = Normal(
+            posterior.mean, fitted_array("covariance", normal.covariance_factor)
+        )
         return posterior
 
     @property

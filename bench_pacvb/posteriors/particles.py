@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from .. import checks
-from ..backend import Diverged
-from ..problems.base import Problem
+from .._support import checks
+from ..core.errors import Diverged
+from ..core.problem import Problem
 from .base import Divergence, KLStatus, Posterior, fitted_array
 from .points import Points
 

@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ..numerics import random_stream
-from ..problems.base import Average, Problem
+from .._support.numerics import random_stream
+from ..core.capabilities import Average
+from ..core.problem import Problem
 from .alarms import from_radius
 from .base import Divergence, KLStatus, Posterior, risks_of
 from .rounding import NUDGED_POINTS, divergence_from_log_z

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from ..numerics import full_precision, random_stream
-from ..problems.base import Problem
-from ..problems.capabilities import Continuous
-from ..problems.normal import Normal
+from .._support.numerics import full_precision, random_stream
+from ..core.capabilities import Continuous
+from ..core.problem import Problem
+from ..distributions.normal import Normal
 from .base import Divergence, KLStatus, risks_of
 
 _UNIT = float(np.finfo(np.float64).eps)
@@ -72,14 +72,14 @@ def _sensitivity(problem: Problem, theta: np.ndarray) -> float:
 
 def why_unresolved(normal: Normal) -> str | None:
     """Why a closed form on this normal says nothing of its draws in float64, if so."""
-    pivots = normal.root if normal.is_diagonal else normal.root.diagonal()
+    pivots = normal.covariance_factor if normal.is_diagonal else normal.covariance_factor.diagonal()
     if pivots.min() < _LEAST_DEVIATION:
         return f"a deviation of {pivots.min():.0e} underflows when it is squared ({_ADVICE})"
     steps = _UNIT * (np.abs(normal.mean) + np.sqrt(normal.variances))
     in_deviations = (
         steps / pivots
         if normal.is_diagonal
-        else solve_triangular(normal.root, np.diag(steps), lower=True)
+        else solve_triangular(normal.covariance_factor, np.diag(steps), lower=True)
     )
     if np.abs(in_deviations).max() > _COARSEST_ROUNDING:
         return f"the Gaussian is so narrow that rounding blurs it ({_ADVICE})"

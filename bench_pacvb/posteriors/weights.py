@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import log_softmax
 
-from ..numerics import blocks
-from ..problems.base import Average, Problem
-from ..problems.finite_prior import corners
+from .._support.numerics import blocks
+from ..core.capabilities import Average
+from ..core.problem import Problem
+from ..priors.finite import corners
 from .base import Divergence, Posterior, fitted_array
 
 

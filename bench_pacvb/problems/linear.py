@@ -7,20 +7,22 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from .. import checks
+from .._support import checks
+from .._support.magnitudes import near_unit_size, row_exponents, swamped_sizes
+from .._support.numerics import Array
+from .._support.tracing import batched
+from ..core.assessment import Baseline
+from ..core.capabilities import Continuous, Differentiable, HingeMargins
+from ..core.problem import Problem
 from ..data.dataset import Dataset
 from ..data.scaling import CLIP, prepared
+from ..data.shares import checked_class_weight
 from ..data.splits import Rows, Selection
-from ..numerics import Array
-from .base import Baseline, Problem
-from .capabilities import Continuous, Differentiable, HingeMargins, Solution, Solvable
-from .labels import two_classes
-from .magnitudes import near_unit_size, row_exponents, swamped_sizes
-from .margins import LOSSES
-from .normal import GaussianPrior
-from .shares import checked_class_weight
+from ..losses.margins import LOSSES
+from ..outputs.labels import two_classes
+from ..posteriors.exact import Solution, Solvable
+from ..priors.gaussian import GaussianPrior
 from .solutions import by_quadrature, on_arcs
-from .tracing import batched
 
 if TYPE_CHECKING:
     from ..posteriors.base import Posterior
@@ -217,7 +219,7 @@ class LinearProblem(Problem, Continuous, Differentiable):
     def _selected(table: np.ndarray, indices: np.ndarray) -> Selection:
         return Selection(table, indices)
 
-    def blank(self) -> tuple[Any, Any, dict[str, Any]]:
+    def without_examples(self) -> tuple[Any, Any, dict[str, Any]]:
         return np.zeros((2, self.dimension)), self._classes, {"classes": self._classes}
 
     @staticmethod

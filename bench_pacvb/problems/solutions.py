@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
-from ..backend import Unsupported
-from ..numerics import blocks
-from .capabilities import Solution
-from .normal import GaussianPrior
-from .quadrature import integrate
+from .._support.numerics import blocks
+from ..core.errors import Unsupported
+from ..posteriors.exact import Solution
+from ..posteriors.quadrature import integrate
+from ..priors.gaussian import GaussianPrior
 
 # Arcs are cut at least this finely, so that their midpoints also average other rows' losses well.
 _FEWEST_ARCS = 2**14

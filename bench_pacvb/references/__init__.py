@@ -7,17 +7,13 @@ docs/accuracy.md says how each answer was obtained.
 import json
 from dataclasses import dataclass, field
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-import bench_pacvb as bp
-
-from .. import checks
+from .._support import checks
+from ..core.problem import Problem, problem
 from ..data.dataset import Dataset, load_dataset
-
-if TYPE_CHECKING:
-    from ..problems.base import Problem
 
 
 @dataclass(frozen=True)
@@ -37,11 +33,9 @@ class Reference:
     def name(self) -> str:
         return f"{self.data}/{self.problem}/{self.loss}"
 
-    def build(self) -> "Problem":
+    def build(self) -> Problem:
         inputs, labels = design(self.data)
-        return bp.problem(
-            self.problem, inputs, labels, loss=self.loss, lam=self.lam, **self.options
-        )
+        return problem(self.problem, inputs, labels, loss=self.loss, lam=self.lam, **self.options)
 
 
 def references() -> dict[str, Reference]:

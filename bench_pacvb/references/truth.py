@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backend import Unsupported
-from ..numerics import blocks
+from .._support.numerics import blocks
+from .._support.tracing import Traceable
+from ..core.capabilities import Continuous
+from ..core.errors import Unsupported
+from ..core.problem import Problem
 from ..posteriors.base import Posterior
-from ..posteriors.exact import exact_posterior
-from ..problems.base import Problem
-from ..problems.capabilities import Continuous, Solvable
-from ..problems.tracing import Traceable
+from ..posteriors.exact import Solvable, exact_posterior
 
 STORED = files("bench_pacvb.references") / "stored.json"
 _PROBES = 64

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import pandas as pd
 
-from ..escaping import inert_csv, latex, markdown
+from .._support.escaping import inert_csv, latex, markdown
 from .grid import Grid
 
 _HEADING_WIDTH = 14

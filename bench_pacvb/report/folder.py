@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
-from ..atomic import write_atomically
-from ..destinations import check_destination, check_folder, is_among, is_read_only
-from ..escaping import file_stem
+from .._support.atomic import write_atomically
+from .._support.destinations import check_destination, check_folder, is_among, is_read_only
+from .._support.escaping import file_stem
 from ..runner.suite import FigureName
 
 PAGE, RESULTS = "index.html", "results.csv"

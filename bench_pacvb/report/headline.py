@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from ..runner.suite import Suite
-from ..speed.tables import speed_grids
 from .grid import Grid, Row
 from .machines import by_machine, is_timing, once
 from .naming import case_groups, row_labels
 from .over_seeds import MEAN, has_alarm, marked, statistic_of, summarised
 from .rates import rates
+from .speed.tables import speed_grids
 from .verdicts import Verdict
 from .wording import verdict_grid
 

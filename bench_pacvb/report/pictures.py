@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from PIL import Image
 
-from ..escaping import file_stem
+from .._support.escaping import file_stem
 from .plots import bounds, curves, frontier, gap, plane, scaling, scores, status
 from .plots.canvas import Panel, house_style
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ..backend import FAMILIES
-from ..escaping import inert_csv
+from .._support.escaping import inert_csv
+from ..core.backend import FAMILIES
 from ..runner.cell import PRIOR_SAW_DATA, Case, Method
 from ..runner.fingerprint import is_stale
 from ..runner.record import Record

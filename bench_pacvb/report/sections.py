@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from .. import checks
+from .._support import checks
 from ..runner.contents import SuiteRun, remembered_runs
 from ..runner.record import Record
 from ..runner.store import Store

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..escaping import file_stem
+from .._support.escaping import file_stem
 from .exports import exported
 from .folder import PAGE, RESULTS, ReportFolder
 from .grid import Grid

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..registry import BACKENDS
+from ..core.backend import BACKENDS
 from .cell import Case, Method, digest
 
 

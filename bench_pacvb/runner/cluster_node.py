@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
-from ..memory import machine_memory
+from .._support.memory import machine_memory
 from .cores import claim_cores
 from .worker import MEMORY_SHARE, Limits, Lost, Worker
 

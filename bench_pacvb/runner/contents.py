@@ -5,9 +5,9 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from ..atomic import write_atomically
-from ..destinations import check_folder, check_writable
-from ..escaping import file_stem
+from .._support.atomic import write_atomically
+from .._support.destinations import check_folder, check_writable
+from .._support.escaping import file_stem
 from .cell import digest
 from .suite import Suite, parsed_suite
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import filelock
 import psutil
 
-from ..control_groups import cpu_quota
+from .._support.control_groups import cpu_quota
 
 _CPUS = Path("/sys/devices/system/cpu")
 _RETRY_SECONDS = 0.05

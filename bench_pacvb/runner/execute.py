@@ -9,18 +9,19 @@ from typing import Any
 
 import jax
 
-from ..backend import Diverged, TooLarge, Unsupported, configure
-from ..compilation_cache import persistent_compilation
+from .._support.compilation_cache import persistent_compilation
+from .._support.memory import GB, peak_watch
+from .._support.numerics import full_precision, serial_blas
+from ..core.backend import configure
+from ..core.errors import Diverged, TooLarge, Unsupported
 from ..data.dataset import AbsentData, Dataset
 from ..fitting import backends_called, fit
-from ..memory import GB, peak_watch
-from ..numerics import full_precision, serial_blas
 from ..posteriors.base import Posterior
-from ..speed.probes import PROBES
 from ..tuning.tune import tune
 from .cell import Cell
 from .environment import hardware, versions
 from .fingerprint import fingerprint, pin_fingerprints
+from .probes import PROBES
 from .record import FORMAT_VERSION, Outcome, Record
 from .scoring import scored, scored_baseline
 from .splitting import Split, split_cell

@@ -14,7 +14,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ..registry import BACKENDS, DATASETS, PROBLEMS, BrokenPlugin, Registry
+from ..core.backend import BACKENDS
+from ..core.problem import PROBLEMS
+from ..core.registry import BrokenPlugin, Registry
+from ..data.dataset import DATASETS
 from .cell import Case
 
 _CORE = Path(__file__).parents[1]

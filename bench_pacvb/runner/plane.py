@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from ..core.capabilities import Continuous
 from ..posteriors.base import Posterior, risks_of
-from ..problems.capabilities import Continuous
 
 _DRAWS = 200
 _DRAWS_FOR_WINDOW = 2000

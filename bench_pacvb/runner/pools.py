@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import cloudpickle
 
+from .._support.memory import GB, machine_memory
 from ..data.dataset import Dataset
-from ..memory import GB, machine_memory
 from .cell import Cell
 from .execute import prepare_process, record_of, run_cell
 from .fingerprint import plugin_sources

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from .. import checks
+from .._support import checks
 from .cores import usable_cores
 
 

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 from rich.console import Console
 
-from ..data.dataset import Dataset
-from ..memory import GB, machine_memory
-from ..progress import progress_display
-from ..registry import DATASETS
+from .._support.memory import GB, machine_memory
+from .._support.progress import progress_display
+from ..data.dataset import DATASETS, Dataset
 from .cell import Cell
 from .fingerprint import is_stale
 from .pools import finished_records

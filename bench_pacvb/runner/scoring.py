@@ -4,17 +4,18 @@ import math
 
 import numpy as np
 
-from ..backend import Diverged
 from ..bounds.certificate import NoBound
 from ..bounds.certify import certify
 from ..bounds.formulas import BOUNDS, seeger
 from ..bounds.holdout import holdout_limit
 from ..bounds.oracle import oracle_risk
+from ..core.assessment import Predictor
+from ..core.errors import Diverged
+from ..core.problem import Problem
 from ..posteriors.alarms import apart_from
 from ..posteriors.base import Posterior
 from ..posteriors.chains import Chains
-from ..problems.base import Predictor, Problem
-from ..problems.normal import GaussianPrior
+from ..priors.gaussian import GaussianPrior
 from ..references.truth import predictive_of, truth_of
 from .coverage import coverage_scores
 from .plane import plane_series
@@ -86,7 +87,7 @@ def _size_and_time(problem: Problem, timing: Timing) -> dict[str, float]:
 
 
 def _setting(problem: Problem) -> dict[str, float]:
-    metrics = {"lam": problem.lam, "priors_tried": problem.choices.priors}
+    metrics = {"lam": problem.lam, "priors_tried": problem.tuning_history.priors}
     if isinstance(problem.prior, GaussianPrior):
         metrics["prior_variance"] = problem.prior.variance
     if problem.constant_risk is not None:

@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backend import Unsupported
+from ..core.errors import Unsupported
+from ..core.problem import PROBLEMS, Problem
 from ..data.dataset import AbsentData, Dataset
 from ..data.splits import Rows, leading_rows, split_rows
-from ..problems.base import Problem
-from ..registry import PROBLEMS
 from .cell import PRIOR_SAW_DATA, Case, Cell, digest
 
 _TRIED_SEEDS = 3

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from ..atomic import write_atomically
+from .._support.atomic import write_atomically
 from .record import FORMAT_VERSION, Record
 
 _SPARE_BYTES = 2**20

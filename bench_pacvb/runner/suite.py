@@ -10,14 +10,15 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StrictBool, ValidationError, model_validator
 
-from .. import checks
-from ..backend import configure
-from ..data.dataset import Dataset, content_hash, load_dataset
-from ..registry import DATASETS, PROBLEMS, BrokenPlugin
-from ..speed.probes import PROBES
+from .._support import checks
+from ..core.backend import configure
+from ..core.problem import PROBLEMS
+from ..core.registry import BrokenPlugin
+from ..data.dataset import DATASETS, Dataset, content_hash, load_dataset
 from ..tuning.tune import check_tuning
 from .blocks import Block, budget_blocks
 from .cell import Case, Cell, Method, Positive, Spec
+from .probes import PROBES
 from .size import check_cell_count, fewest_cells
 
 DEFAULT_TITLE = "Sampling against variational Bayes"
@@ -207,7 +208,7 @@ def _data_by_seed(case: Case, seeds: list[int], folder: Path) -> dict[int, tuple
     def load(**more_options: int) -> tuple[Dataset, str]:
         options = case.data_options | more_options
         if case.data not in DATASETS.names() and _is_path(case.data, folder):
-            from ..files.loading import file_dataset  # its readers are slow to import
+            from ..data.reading.loading import file_dataset  # its readers are slow to import
 
             path, task = folder / Path(case.data).expanduser(), PROBLEMS.get(case.problem).file_task
             dataset = file_dataset(path, options, task)

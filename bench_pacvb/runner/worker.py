@@ -16,7 +16,7 @@ from typing import IO, Any, Literal, NamedTuple
 
 import psutil
 
-from ..memory import GB
+from .._support.memory import GB
 
 #: Of the memory that there is, for all workers together, unless a limit is given.
 MEMORY_SHARE = 0.8

@@ -41,8 +41,8 @@ def main() -> None:
     inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_forward, args=(requests, inbox), daemon=True).start()
 
-    from ..memory import limited_to, release_freed_memory
-    from ..plugins import import_plugin
+    from .._support.memory import limited_to, release_freed_memory
+    from ..core.plugins import import_plugin
 
     for path in plugins:
         import_plugin(Path(path))

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import checks
-from ..problems.base import Choices, Problem
-from ..problems.normal import GaussianPrior
+from .._support import checks
+from ..core.problem import Problem
+from ..core.tuning_history import TuningHistory
+from ..priors.gaussian import GaussianPrior
 from ..problems.overlap import row_hashes
 from .search import Search
 
@@ -36,17 +37,17 @@ def informed_problem(
         teacher, problem = _set_aside(problem, checks.fraction("informed", informed), rng)
     # The problem's own λ may have been chosen on the certified rows, so it has no say here.
     fitted = search.fit(teacher.with_lam(teacher.usual_lam)).as_normal()
-    typical = float(np.exp(2 * fitted.log_det_root / fitted.dimension))
+    typical = float(np.exp(2 * fitted.log_det_factor / fitted.dimension))
     note = (
         f"The prior is centred on a fit to {_counted(teacher, 'other ')}, which are independent "
         "of the certified ones."
     )
-    choices = Choices(
+    choices = TuningHistory(
         notes=(note,),
         informants=(row_hashes(*teacher.examples()),),
         informing_groups=() if teacher.grouping is None else (teacher.grouping.keys,),
     )
-    centred = problem.with_prior(typical, fitted.mean).after(choices)
+    centred = problem.with_prior(typical, fitted.mean).with_tuning_history(choices)
     return Informed(centred, [factor * typical for factor in _VARIANCE_FACTORS])
 
 

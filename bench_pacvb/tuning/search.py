@@ -7,25 +7,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backend import Diverged, configure
+from .._support.progress import tracked
 from ..bounds.certificate import NoBound
 from ..bounds.certify import certify
+from ..core.backend import configure
+from ..core.errors import Diverged
+from ..core.problem import Problem
+from ..core.tuning_history import Trial
 from ..fitting import fit
 from ..posteriors.base import Posterior
 from ..posteriors.particles import Particles
-from ..problems.base import Problem
-from ..progress import tracked
 
 # Steps up the default path of λ on which the bound may rise before the path is left.
 _PATIENCE = 3
-
-
-class Trial(NamedTuple):
-    """`prior_variance` is None where the problem's prior was kept. A lower score is better."""
-
-    lam: float
-    prior_variance: float | None
-    score: float
 
 
 class Found(NamedTuple):

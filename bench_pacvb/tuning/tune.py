@@ -6,16 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from .. import checks
-from ..backend import Unsupported, configure
+from .._support import checks
+from .._support.numerics import full_precision, random_stream, serial_blas
+from .._support.progress import progress_display
 from ..bounds.certificate import NoBound
 from ..bounds.formulas import BOUNDS
+from ..core.backend import configure
+from ..core.errors import Unsupported
+from ..core.problem import Problem
+from ..core.tuning_history import TuningHistory
 from ..fitting import fit
-from ..numerics import full_precision, random_stream, serial_blas
 from ..posteriors.base import Posterior
-from ..problems.base import Choices, Problem
-from ..problems.normal import GaussianPrior
-from ..progress import progress_display
+from ..priors.gaussian import GaussianPrior
 from .informed import informed_problem
 from .search import Search, with_variance
 
@@ -77,7 +79,7 @@ def tune(
             variances = variances if prior_variances is None else _grid(prior_variances)
             grid = _grid(problem.usual_lam * _LAM_FACTORS[by] if lams is None else lams)
             how = _HOW[by].format(bound=bound)
-            problem = problem.after(_choices(len(grid), len(variances), how, guide))
+            problem = problem.with_tuning_history(_choices(len(grid), len(variances), how, guide))
             if by == "cv":
                 found = search.by_cross_validation(problem, grid, variances, folds)
             else:
@@ -126,10 +128,10 @@ def _grid(values: Any) -> list[float]:
     return np.unique(np.asarray(values, dtype=float)).tolist()
 
 
-def _choices(lams: int, priors: int, how: str, guide: str) -> Choices:
+def _choices(lams: int, priors: int, how: str, guide: str) -> TuningHistory:
     what = "λ was" if priors == 1 else "λ and the prior variance were"
     note = (
         f"{what} chosen on these examples, by {how} of fits with {guide}. The choice of λ is free: "
         "an exact KL covers every λ at once, and a sampler runs afresh after the choice."
     )
-    return Choices(priors, lams * priors, (note,))
+    return TuningHistory(priors, lams * priors, (note,))

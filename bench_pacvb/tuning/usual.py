@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from ..backend import configure
+from ..core.backend import configure
+from ..core.capabilities import GaussianClosedForm
+from ..core.problem import Problem
 from ..fitting import fit
 from ..posteriors.base import Posterior
-from ..problems.base import Problem
-from ..problems.capabilities import GaussianClosedForm
-from ..problems.normal import GaussianPrior
+from ..priors.gaussian import GaussianPrior
 from .tune import tune
 
 #: The share of the examples that prepare the features and inform the prior.

@@ -1,0 +1,90 @@
+"""Names for backends, problems and data sets, from entry points and from decorators."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any, Generic, TypeVar
+
+from .._support import checks
+
+T = TypeVar("T")
+
+
+class BrokenPlugin(ImportError):
+    """An entry point that does not load."""
+
+
+class Registry(Generic[T]):
+    """Entry points are listed without being imported, and load on first use."""
+
+    def __init__(self, kind: str, group: str, check: Callable[[Any], None]) -> None:
+        self.kind = kind
+        self._group = group
+        self._check = check
+        self._loaded: dict[str, T] = {}
+
+    @cached_property
+    def _installed(self) -> dict[str, list[EntryPoint]]:
+        found: dict[str, list[EntryPoint]] = {}
+        for point in entry_points(group=self._group):
+            found.setdefault(point.name, []).append(point)
+        return found
+
+    def names(self) -> list[str]:
+        return sorted({*self._installed, *self._loaded})
+
+    def is_installed(self, name: str) -> bool:
+        return name in self._installed
+
+    def name_of(self, item: T) -> str:
+        for name, loaded in self.working().items():
+            if loaded is item:
+                return name
+        raise ValueError(f"{item!r} is not a registered {self.kind}.")
+
+    def working(self) -> dict[str, T]:
+        """All that load. A broken one is reported where it is asked for by name."""
+        found = {}
+        for name in self.names():
+            with suppress(BrokenPlugin):
+                found[name] = self.get(name)
+        return found
+
+    def get(self, name: str) -> T:
+        checks.known_name(self.kind, name, self.names())
+        if name not in self._loaded:
+            self._loaded[name] = self._load(name)
+        return self._loaded[name]
+
+    def _load(self, name: str) -> T:
+        points = self._installed[name]
+        sources = " and ".join(sorted({point.value for point in points}))
+        try:
+            if len({point.value for point in points}) > 1:
+                raise ValueError("more than one package claims the name")
+            item = points[0].load()
+            self._check(item)
+        except (Exception, SystemExit) as error:
+            message = f"The {self.kind} {name!r} ({sources}) failed to load: {error}"
+            raise BrokenPlugin(message) from error
+        return item
+
+    def decorator(self, name: str) -> Callable[[Any], Any]:
+        if not isinstance(name, str) or not name.strip():
+            raise ValueError(f'Give the {self.kind} a name, as in @register_...("mine").')
+
+        def register(item: Any) -> Any:
+            self._check(item)
+            # The same module may register again: a notebook cell is rerun, or a package has both
+            # the decorator and an entry point.
+            owners = [point.module for point in self._installed.get(name, [])]
+            if name in self._loaded:
+                owners.append(self._loaded[name].__module__)
+            for owner in owners:
+                if owner.partition(".")[0] != item.__module__.partition(".")[0]:
+                    raise ValueError(f"The {self.kind} name {name!r} is taken by {owner}.")
+            self._loaded[name] = item
+            return item
+
+        return register

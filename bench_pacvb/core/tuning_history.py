@@ -1,0 +1,26 @@
+"""What tuning tried."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Trial(NamedTuple):
+    """`prior_variance` is None where the problem's prior was kept. A lower score is better."""
+
+    lam: float
+    prior_variance: float | None
+    score: float
+
+
+class TuningHistory(NamedTuple):
+    """What tuning tried on a problem's examples. Every later certificate on it pays for that."""
+
+    priors: int = 1
+    #: Pairs of a prior and λ, which count only where a Monte Carlo mean helped to choose.
+    candidates: int = 1
+    notes: tuple[str, ...] = ()
+    #: The hashes of the other rows that informed the prior.
+    informants: tuple[np.ndarray, ...] = ()
+    #: The keys of their groups.
+    informing_groups: tuple[np.ndarray, ...] = ()

@@ -1,0 +1,1 @@
+"""From a user's file or DataFrame to a data set."""

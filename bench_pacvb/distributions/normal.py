@@ -1,0 +1,115 @@
+"""The normal distribution, as a prior, a variational fit, a proposal and a whitening."""
+
+from typing import NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.linalg.blas import dtrmm
+
+from .._support.numerics import Array, Seed, random_stream
+from .._support.tracing import Traceable
+
+# The dimension from which BLAS's triangular product beats its general one.
+LEAST_TRIANGLE = 40
+
+
+class Normal(Traceable):
+    """N(mean, L·Lᵀ). The `covariance_factor` L is lower triangular, or a vector of deviations."""
+
+    def __init__(self, mean: np.ndarray, covariance_factor: np.ndarray) -> None:
+        self.mean = mean
+        self.covariance_factor = factor = covariance_factor
+        self.log_det_factor = float(np.log(factor if factor.ndim == 1 else factor.diagonal()).sum())
+
+    @property
+    def dimension(self) -> int:
+        return self.mean.shape[0]
+
+    @property
+    def is_diagonal(self) -> bool:
+        return self.covariance_factor.ndim == 1
+
+    @property
+    def variances(self) -> np.ndarray:
+        return (
+            self.covariance_factor**2
+            if self.is_diagonal
+            else (self.covariance_factor**2).sum(axis=1)
+        )
+
+    @property
+    def covariance(self) -> np.ndarray:
+        return (
+            np.diag(self.covariance_factor**2)
+            if self.is_diagonal
+            else self.covariance_factor @ self.covariance_factor.T
+        )
+
+    def from_white(self, z: Array) -> Array:
+        return self.mean + (
+            z * self.covariance_factor if self.is_diagonal else z @ self.covariance_factor.T
+        )
+
+    def to_white(self, theta: Array) -> Array:
+        """With a full covariance this runs on the host only."""
+        if self.is_diagonal:
+            return (theta - self.mean) / self.covariance_factor
+        return solve_triangular(self.covariance_factor, (theta - self.mean).T, lower=True).T
+
+    def whitened_rows(self, rows: Array) -> Array:
+        """Rows b with ⟨θ,a⟩ = ⟨mean,a⟩ + ⟨z,b⟩, so that |b| is the deviation of ⟨θ,a⟩."""
+        return rows * self.covariance_factor if self.is_diagonal else rows @ self.covariance_factor
+
+    def log_density_at_white(self, z: Array) -> Array:
+        constant = self.log_det_factor + self.dimension * np.log(2 * np.pi) / 2
+        return -(z**2).sum(axis=-1) / 2 - constant
+
+    def log_density(self, theta: Array) -> Array:
+        return self.log_density_at_white(self.to_white(theta))
+
+    def sample(self, count: int, seed: Seed = 0) -> np.ndarray:
+        rng = random_stream(seed, "normal")
+        return self.from_white(rng.standard_normal((count, self.dimension)))
+
+
+def times_factor(rows: np.ndarray, factor: np.ndarray) -> np.ndarray:
+    """`Normal.whitened_rows` on the host, at half the work for a large triangle."""
+    if factor.ndim == 1:
+        return rows * factor
+    return rows.dot(factor) if len(factor) < LEAST_TRIANGLE else dtrmm(1.0, factor.T, rows.T).T
+
+
+class KLGradient(NamedTuple):
+    """A KL from the prior. The gradients leave out the entropy's part, −log det factor."""
+
+    value: float
+    by_mean: np.ndarray
+    by_variances: np.ndarray
+
+
+@runtime_checkable
+class KnowsKL(Protocol):
+    """A prior of independent coordinates that can give the exact KL of any normal."""
+
+    def kl_of(self, other: Normal) -> float: ...
+
+    def kl_gradient(self, other: Normal) -> KLGradient: ...
+
+    def as_normal(self) -> Normal:
+        """The normal with its moments."""
+
+
+def moment_matched(
+    draws: np.ndarray, weights: np.ndarray | None = None, *, diagonal: bool = False
+) -> Normal:
+    """The normal with the draws' moments, shrunk toward its diagonal where the draws are few."""
+    count, dimension = draws.shape
+    weights = np.full(count, 1 / count) if weights is None else weights
+    mean = weights @ draws
+    centred = (draws - mean) * np.sqrt(weights)[:, None]
+    variances = np.maximum((centred**2).sum(axis=0), 1e-300)
+    if diagonal:
+        return Normal(mean, np.sqrt(variances))
+    shrinkage = max(min(1.0, dimension * float(weights @ weights)) ** 3, 1e-9)
+    covariance = (1 - shrinkage) * centred.T @ centred + shrinkage * np.diag(variances)
+    return Normal(mean, np.linalg.cholesky(covariance))

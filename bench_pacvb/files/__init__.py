@@ -1,1 +1,0 @@
-"""Users' own files: read them, fit and certify on them, and predict on new ones."""

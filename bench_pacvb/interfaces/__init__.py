@@ -1,0 +1,1 @@
+"""Other ways in: a file to fit, and the calls of the R package PACVB."""

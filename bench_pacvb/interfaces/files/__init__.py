@@ -1,0 +1,1 @@
+"""From a user's file to a fitted and certified model."""

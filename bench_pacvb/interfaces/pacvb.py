@@ -1,0 +1,87 @@
+"""The two functions of the R package PACVB 1.1, with its conventions and a valid bound."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._support import checks
+from ..bounds.certify import certify
+from ..core.problem import Problem, problem
+from ..fitting import fit
+from ..posteriors.gaussian import Gaussian
+
+
+class HingeFit(NamedTuple):
+    m: np.ndarray
+    #: The logarithm of each coordinate's standard deviation.
+    s: float
+    #: The `kl` bound on a drawn predictor's error rate, or on its 1 − AUC.
+    bound: float
+
+
+def gd_hinge(
+    X: Any,
+    Y: Any,
+    lam: float,
+    theta: Any = None,
+    K: int | None = None,
+    v: float = 10.0,
+    *,
+    B: int = 0,
+    family: str = "F1",
+    eps: float = 0.05,
+    seed: int = 0,
+) -> HingeFit:
+    """PACVB's GDHinge: Gaussian VB for classification with the hinge loss.
+
+    `theta` is the start: a mean, and then perhaps s. `K` caps the iterations. A batch size `B`
+    above 0 asks for stochastic gradient. The family "F1" is isotropic, and "F0" has σ = 1/n.
+    """
+    built = problem("classification", X, Y, loss="hinge", lam=lam, prior_variance=v)
+    return _fitted(built, theta, K, B, family, eps, seed)
+
+
+def gd_hinge_auc(
+    X: Any,
+    Y: Any,
+    lam: float,
+    theta: Any = None,
+    K: int | None = None,
+    v: float = 10.0,
+    *,
+    B: int = 0,
+    family: str = "F1",
+    eps: float = 0.05,
+    seed: int = 0,
+) -> HingeFit:
+    """PACVB's GDHingeAUC: as `gd_hinge`, for ranking. A pair's margin is 2⟨θ, x₊ − x₋⟩."""
+    doubled = 2 * checks.finite_array("X", X, ndim=2)
+    built = problem("ranking", doubled, Y, loss="hinge", lam=lam, prior_variance=v)
+    return _fitted(built, theta, K, B, family, eps, seed)
+
+
+def _fitted(
+    built: Problem, theta: Any, steps: int | None, batch: int, family: str, eps: float, seed: int
+) -> HingeFit:
+    is_fixed = checks.known_name("family", family, ["F0", "F1"]) == "F0"
+    settings: dict[str, Any] = {"sigma": 1 / built.size} if is_fixed else {}
+    if steps is not None:
+        settings["iterations"] = checks.whole_number("K", steps)
+    if checks.whole_number("B", batch, least=0):
+        backend, settings["batch"] = "vb-sgd", batch
+    else:
+        backend, settings["tolerance"] = "vb-fixed" if is_fixed else "vb-isotropic", 1e-8
+    posterior = fit(built, backend, seed=seed, init=_start(built, theta), **settings)
+    log_deviation = float(np.log(posterior.as_normal().covariance_factor[0]))
+    return HingeFit(np.array(posterior.mean), log_deviation, certify(posterior, eps=eps).value)
+
+
+def _start(built: Problem, theta: Any) -> Gaussian | None:
+    if theta is None or (np.ndim(theta) == 0 and theta == 0):  # PACVB's way to give none
+        return None
+    values, dimension = checks.finite_array("theta", theta, ndim=1), built.dimension
+    if len(values) not in (dimension, dimension + 1):
+        raise ValueError(
+            f"theta must have {dimension} values, or one more for s, not {len(values)}."
+        )
+    return Gaussian(built, values[:dimension], np.exp(2 * values[dimension:].sum()))

@@ -1,0 +1,1 @@
+"""From θ and inputs to scores."""

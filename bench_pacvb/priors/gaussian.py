@@ -1,0 +1,43 @@
+"""The isotropic Gaussian prior."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._support import checks
+from ..distributions.normal import KLGradient, Normal
+
+
+class GaussianPrior(Normal):
+    """The prior N(mean, variance·I). `mean` is a number or a vector."""
+
+    def __init__(self, dimension: int, mean: Any = 0.0, variance: float = 1.0) -> None:
+        dimension = checks.whole_number("dimension", dimension)
+        self.variance = checks.scale("prior_variance", variance, power=2)
+        if np.ndim(mean) == 0:
+            mean = np.full(dimension, checks.finite_number("prior_mean", mean))
+        mean = checks.finite_array("prior_mean", mean, ndim=1)
+        checks.same_length(prior_mean=len(mean), θ=dimension)
+        super().__init__(mean, np.full(dimension, np.sqrt(self.variance)))
+
+    def kl_of(self, other: Normal) -> float:
+        """KL(other ‖ this prior)."""
+        return self._kl_at(other.mean - self.mean, other)
+
+    def _kl_at(self, shift: np.ndarray, other: Normal) -> float:
+        cells = other.covariance_factor.ravel()
+        spread = float(cells.dot(cells) + shift.dot(shift))
+        log_ratio = self.log_det_factor - other.log_det_factor
+        return (spread / self.variance - len(shift)) / 2 + log_ratio
+
+    def kl_gradient(self, other: Normal) -> KLGradient:
+        shift = other.mean - self.mean
+        return KLGradient(self._kl_at(shift, other), shift / self.variance, self._by_variances)
+
+    @cached_property
+    def _by_variances(self) -> np.ndarray:
+        return np.full(self.dimension, 0.5 / self.variance)
+
+    def as_normal(self) -> Normal:
+        return self

@@ -1,0 +1,5 @@
+"""The `aggregation` problem."""
+
+from .problem import Aggregation
+
+__all__ = ["Aggregation"]

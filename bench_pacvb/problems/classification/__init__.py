@@ -1,0 +1,5 @@
+"""The `classification` problem."""
+
+from .problem import Classification
+
+__all__ = ["Classification"]

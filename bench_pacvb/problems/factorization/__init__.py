@@ -1,0 +1,5 @@
+"""The `factorization` problem."""
+
+from .problem import Factorization
+
+__all__ = ["Factorization"]

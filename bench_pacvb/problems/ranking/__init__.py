@@ -1,0 +1,5 @@
+"""The `ranking` problem."""
+
+from .problem import Ranking
+
+__all__ = ["Ranking"]

@@ -1,0 +1,121 @@
+"""The (positive, negative) pairs of a ranking problem, visited in blocks or sampled."""
+
+from collections.abc import Iterator
+from functools import cached_property, reduce
+
+import numpy as np
+
+from ..._support.magnitudes import near_unit_size
+from ..._support.numerics import Array, blocks
+from ...core.capabilities import ExpectedRisk
+from ...distributions.normal import Normal, times_factor
+from ...losses.margins import summed_over_rows, weighted_products
+from ...losses.normal_margins import pair_sums
+
+TIE = 0.5
+# A block of pairs stays in the cache, unless its products would then be too thin to be fast.
+_BLOCK_PAIRS = 2**16
+_LEAST_BLOCK_ROWS = 8
+_ROUNDING = 4 * np.finfo(np.float64).eps
+_LEAST_SCORE = 4 * np.finfo(np.float64).smallest_subnormal
+# Below, a variance has lost digits to underflow.
+_LEAST_VARIANCE = 1e-280
+
+
+class Pairs:
+    def __init__(self, positives: np.ndarray, negatives: np.ndarray) -> None:
+        self.positives = positives
+        self.negatives = negatives
+        self.count = len(positives) * len(negatives)
+
+    def balanced_differences(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """x₊ − x₋ for `count` pairs that use the rows evenly, and repeat only if they must."""
+        steps = np.arange(count)
+        first, second = len(self.positives), len(self.negatives)
+        # Both indices cycle; shifting one at each joint period leads to pairs not yet seen.
+        shifted = steps + steps // np.lcm(first, second)
+        return (
+            self.positives[rng.permutation(first)[steps % first]]
+            - self.negatives[rng.permutation(second)[shifted % second]]
+        )
+
+    def random_pairs(
+        self, count: int, rng: np.random.Generator
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """x₊ and x₋ for `count` independent pairs, in blocks."""
+        for block in blocks(count, self.positives.shape[1]):
+            size = block.stop - block.start
+            yield rng.choice(self.positives, size), rng.choice(self.negatives, size)
+
+    def thinned(self, budget: int, rng: np.random.Generator) -> list["Pairs"]:
+        """About `budget` pairs: those within each of some random groups that cover all rows."""
+        groups = min(-(-self.count // budget), len(self.positives), len(self.negatives))
+        if groups == 1:
+            return [self]
+        positives = np.array_split(rng.permutation(self.positives), groups)
+        negatives = np.array_split(rng.permutation(self.negatives), groups)
+        return [Pairs(*group) for group in zip(positives, negatives, strict=True)]
+
+    @cached_property
+    def _centred(self) -> np.ndarray:
+        """The positives, then the negatives. Differences ignore a shift, and these cancel less."""
+        return np.concatenate([self.positives, self.negatives]) - self.negatives.mean(axis=0)
+
+    @cached_property
+    def _column_sizes(self) -> np.ndarray:
+        return np.maximum(np.abs(self.positives).max(axis=0), np.abs(self.negatives).max(axis=0))
+
+    def expected_sums(self, loss: str, normal: Normal, weight: float) -> Iterator[ExpectedRisk]:
+        """Terms that add up to `weight` times the pairs' expected losses, with the gradients."""
+        rows, count = self._centred, len(self.positives)
+        white = times_factor(rows, normal.covariance_factor)
+        # Each row's mean and variance, and the slopes in them summed over its pairs.
+        scores, slopes = np.empty((2, len(rows))), np.zeros((2, len(rows)))
+        rows.dot(normal.mean, out=scores[0])
+        np.vecdot(white, white, out=scores[1])
+        least = float(self._column_sizes.dot(_score_rounding(normal))) ** 2 + _LEAST_VARIANCE
+        partners, value = np.empty((count, normal.dimension)), 0.0
+        length = max(_LEAST_BLOCK_ROWS, _BLOCK_PAIRS // len(self.negatives))
+        for start in range(0, count, length):
+            block = slice(start, min(start + length, count))
+            cells = white[block].dot(white[count:].T)
+            total, left_out = pair_sums(loss == "hinge", start, cells, scores, slopes, least)
+            if left_out:
+                i, j = np.nonzero(np.isnan(cells))
+                cells[i, j] = 0
+                for part in blocks(len(i), normal.dimension):
+                    upper, lower = self.positives[start + i[part]], self.negatives[j[part]]
+                    yield summed_over_pairs(loss, upper, lower, normal, weight)
+            value += total
+            cells.dot(white[count:], out=partners[block])
+        slopes *= weight
+        weighted = white * slopes[1, :, None]
+        weighted[:count] -= 2 * weight * partners
+        by_covariance = weighted_products(normal, white, weighted)
+        if not normal.is_diagonal:
+            by_covariance = (by_covariance + by_covariance.T) / 2
+        yield ExpectedRisk(weight * value, slopes[0].dot(rows), by_covariance)
+
+
+def _score_rounding(normal: Normal) -> np.ndarray:
+    """How much a unit of each column may add to the rounding of a draw's score."""
+    deviations = normal.covariance_factor if normal.is_diagonal else np.sqrt(normal.variances)
+    return _ROUNDING * (np.abs(normal.mean) + deviations)
+
+
+def summed_over_pairs(
+    loss: str, upper: np.ndarray, lower: np.ndarray, normal: Normal, weight: Array = 1.0
+) -> ExpectedRisk:
+    """Of the pairs (upper[i], lower[i]). Rows whose scores differ by rounding at most are tied."""
+    differences, rounding = upper - lower, _score_rounding(normal)
+    if loss == "zero-one":
+        blur = np.maximum(np.abs(upper), np.abs(lower)) @ rounding + _LEAST_SCORE
+        differences[np.abs(differences) @ (rounding / _ROUNDING) < blur] = 0
+        differences = near_unit_size(differences)
+    return summed_over_rows(loss, differences, TIE, normal, weight)
+
+
+def expected_pair_risk(groups: list[Pairs], loss: str, normal: Normal) -> ExpectedRisk:
+    weight = 1 / sum(group.count for group in groups)
+    terms = (term for group in groups for term in group.expected_sums(loss, normal, weight))
+    return reduce(ExpectedRisk.plus, terms)

@@ -1,0 +1,5 @@
+"""The `regression` problem."""
+
+from .problem import Regression
+
+__all__ = ["Regression"]

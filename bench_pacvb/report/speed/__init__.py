@@ -1,0 +1,1 @@
+"""The targets of the speed suite, and their tables."""

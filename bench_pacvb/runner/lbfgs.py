@@ -1,0 +1,105 @@
+"""The peer of Gaussian VB: SciPy's L-BFGS on the analytic gradient, as one would write it by hand.
+
+It shares no numerical code with the backends.
+"""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import ndtr
+
+from .._support import checks
+
+# Of the prior's. On the reference cases this beats starting at the prior, with or without a ladder
+# of λ.
+_FIRST_DEVIATION = 0.3
+
+
+class _Reached(Exception):
+    pass
+
+
+def lbfgs_to_within(problem: Any, covariance: str, goal: float) -> tuple[float, int]:
+    """The lowest free energy found, and the number of evaluations, on classification or ranking.
+
+    It stops at the first evaluation that is at most `goal`, so it never pays to detect convergence.
+    """
+    checks.known_name("covariance", covariance, ["isotropic", "diagonal", "full"])
+    free_energy = _FreeEnergy(problem, covariance)
+    values: list[float] = []
+
+    def watched(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = free_energy(parameters)
+        values.append(value)
+        if value <= goal:
+            raise _Reached
+        return value, gradient
+
+    with suppress(_Reached), np.errstate(all="ignore"):  # a line search may overflow
+        minimize(watched, free_energy.start, jac=True, method="L-BFGS-B", options={"ftol": 1e-12})
+    return float(min(values)), len(values)
+
+
+class _FreeEnergy:
+    """Of the mean, the log deviations and, if it is full, the Cholesky factor's lower cells."""
+
+    def __init__(self, problem: Any, covariance: str) -> None:
+        self.covariance, self.is_hinge, self.lam = covariance, problem.loss == "hinge", problem.lam
+        self.prior_mean, self.prior_variance = problem.prior.mean, problem.prior.variance
+        rows = _margin_rows(problem)
+        self.rows, d = rows, rows.shape[1]
+        if covariance == "full":
+            self.below = np.tri(d, k=-1, dtype=bool)
+        elif covariance == "diagonal":
+            self.squares = rows**2
+        else:
+            self.squares = np.einsum("ij,ij->i", rows, rows)[:, None]
+        self.deviations = 1 if covariance == "isotropic" else d
+        log_deviation = np.log(_FIRST_DEVIATION * np.sqrt(self.prior_variance))
+        lower = np.zeros(d * (d - 1) // 2 if covariance == "full" else 0)
+        self.start = np.concatenate(
+            [self.prior_mean, np.full(self.deviations, log_deviation), lower]
+        )
+
+    def __call__(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        (n, d), v, lam = self.rows.shape, self.prior_variance, self.lam
+        mean, log_deviation = parameters[:d], parameters[d : d + self.deviations]
+        deviation, repeats = np.exp(log_deviation), d // self.deviations
+        if self.covariance == "full":
+            root = np.diag(deviation)
+            root[self.below] = parameters[2 * d :]
+            white = self.rows @ root
+            s, trace = np.sqrt(np.einsum("ij,ij->i", white, white)), np.vdot(root, root)
+        else:
+            s, trace = np.sqrt(self.squares @ deviation**2), repeats * deviation @ deviation
+        s += 1e-100  # for a zero row
+        loss, by_m, by_s = self._expected_loss(self.rows @ mean, s)
+        shift = mean - self.prior_mean
+        kl = ((trace + shift @ shift) / v - d + d * np.log(v)) / 2 - repeats * log_deviation.sum()
+        by_mean = lam / n * (by_m @ self.rows) + shift / v
+        weights = lam / n * by_s / s
+        if self.covariance == "full":
+            by_root = self.rows.T @ (weights[:, None] * white) + root / v
+            by_spread = [np.diag(by_root) * deviation - 1, by_root[self.below]]
+        else:
+            by_spread = [(weights @ self.squares + repeats / v) * deviation**2 - repeats]
+        return lam / n * loss.sum() + kl, np.concatenate([by_mean, *by_spread])
+
+    def _expected_loss(self, m: np.ndarray, s: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Of margins N(m, s²), with the derivatives in m and s."""
+        shortfall = 1 - m if self.is_hinge else -m
+        z = shortfall / s
+        chance, density = ndtr(z), np.exp(-0.5 * z * z) / np.sqrt(2 * np.pi)
+        if self.is_hinge:
+            return shortfall * chance + s * density, -chance, density
+        slope = -density / s
+        return chance, slope, slope * z
+
+
+def _margin_rows(problem: Any) -> np.ndarray:
+    if hasattr(problem, "signed_rows"):
+        return problem.signed_rows
+    inputs, signs = problem.examples()
+    return (inputs[signs > 0, None] - inputs[signs < 0]).reshape(-1, inputs.shape[1])

@@ -1,0 +1,134 @@
+"""Measurements of speed that are not fits. Each runs its contestants in turn, in one process."""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+
+from .._support.compilation_cache import FOLDER_VARIABLE
+from .._support.numerics import serial_blas
+from ..core.backend import configure
+from ..core.capabilities import StoredMargins
+from ..core.errors import Unsupported
+from ..fitting import fit
+from .lbfgs import lbfgs_to_within
+from .timing import Timing, timed
+
+COVARIANCES = ("isotropic", "diagonal", "full")
+#: How near the best free energy a race ends, in nats.
+FINISH = 0.01
+_ROUNDS = 5
+_THETAS = 8192
+_SQUARE = 1536
+_JAX_BACKENDS = ("smc-blackjax", "emcee", "mala", "nuts", "advi")
+_STARTS = {
+    "import": "import bench_pacvb",
+    "help": "from bench_pacvb.cli import app; app(['--help'])",
+}
+
+
+def _median_seconds(contestants: Sequence[Callable[[], object]]) -> list[float]:
+    """They take turns, so that a drift in the machine's speed hits all alike."""
+    seconds = np.empty((1 + _ROUNDS, len(contestants)))
+    for row in seconds:
+        for column, run in enumerate(contestants):
+            start = time.perf_counter()
+            run()
+            row[column] = time.perf_counter() - start
+    return np.median(seconds[1:], axis=0).tolist()  # the first round compiles
+
+
+def risk_rate(problem: Any, seed: int) -> dict[str, float]:
+    """The batched risk's GFLOP/s, beside the better of NumPy's and XLA's on square matrices."""
+    if not problem.offers(StoredMargins):
+        raise Unsupported("this problem's risk is not a product with stored rows")
+    theta = problem.prior.sample(_THETAS, seed)
+    square = np.random.default_rng(seed).standard_normal((2, _SQUARE, _SQUARE), np.float32)
+    on_device = jax.device_put(tuple(square))
+    product = jax.jit(partial(jax.numpy.matmul, precision="highest"))
+    risk, *products = _median_seconds(
+        [
+            lambda: problem.risk(theta),
+            lambda: square[0] @ square[1],
+            lambda: product(*on_device).block_until_ready(),
+        ]
+    )
+    return {
+        "risk_gflops": 2e-9 * theta.size * problem.size / risk,
+        "product_gflops": 2e-9 * _SQUARE**3 / min(products),
+    }
+
+
+def lbfgs_race(problem: Any, seed: int) -> dict[str, float]:
+    """Our whole call with its own stopping rule, against SciPy's L-BFGS stopped by an oracle."""
+    if problem.grouping is not None or getattr(problem, "class_shares", None) is not None:
+        raise Unsupported("the peer knows no groups or class weights")
+    metrics: dict[str, float] = {}
+    with serial_blas():
+        for covariance in COVARIANCES:
+            ours = partial(fit, problem, f"vb-{covariance}", seed=seed)
+            best: Any = ours(tolerance=1e-6).free_energy
+            peer = partial(lbfgs_to_within, problem, covariance, best + FINISH)
+            seconds = _median_seconds([partial(ours, tolerance=FINISH), peer])
+            metrics |= {
+                f"{covariance}_seconds": seconds[0],
+                f"{covariance}_peer_seconds": seconds[1],
+                f"{covariance}_excess": ours(tolerance=FINISH).free_energy - best,
+                f"{covariance}_peer_excess": peer()[0] - best,
+            }
+    return metrics
+
+
+def _fit_and_score(problem: Any, seed: int, cache: str) -> Timing:
+    os.environ[FOLDER_VARIABLE] = cache
+    with timed() as timing:
+        fit(problem, "smc", seed=seed, effort=0.01, start="prior")
+        for backend in _JAX_BACKENDS:
+            if configure(backend, {}).refusal(problem) is None:
+                fit(problem, backend, seed=seed, effort=0.01).mean_risk(problem, certified=True)
+    return timing
+
+
+def second_process(problem: Any, seed: int) -> dict[str, float]:
+    """Short fits by the JAX backends in two fresh processes, on a cache that starts empty."""
+    metrics: dict[str, float] = {}
+    with tempfile.TemporaryDirectory() as cache:
+        for offset, name in enumerate(("first", "second")):
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                other = problem.with_lam(problem.lam + offset)
+                timing = pool.submit(_fit_and_score, other, seed + offset, cache).result()
+            metrics |= {
+                f"{name}_compilations": timing.compilations,
+                f"{name}_compile_seconds": timing.compile,
+                f"{name}_trace_seconds": timing.trace,
+            }
+    return metrics
+
+
+def start_up(problem: Any, seed: int) -> dict[str, float]:
+    """The seconds of a process that imports the package or prints its help, and its use of JAX."""
+    metrics: dict[str, float] = {}
+    for name, code in _STARTS.items():
+        command, start = [sys.executable, "-P", "-X", "importtime", "-c", code], time.perf_counter()
+        log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+        metrics[f"{name}_seconds"] = time.perf_counter() - start
+        modules = [line.rpartition("|")[2].strip() for line in log.splitlines()]
+        metrics[f"{name}_jax_modules"] = sum(module.startswith("jax") for module in modules)
+    return metrics
+
+
+PROBES: dict[str, Callable[[Any, int], dict[str, float]]] = {
+    "risk-rate": risk_rate,
+    "lbfgs-race": lbfgs_race,
+    "second-process": second_process,
+    "start-up": start_up,
+}

@@ -1,0 +1,91 @@
+"""Compute the stored references: several long frozen SMC runs on each bundled case."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.special import logsumexp
+
+from .._support.atomic import is_stream, write_atomically
+from .._support.destinations import check_destination
+from .._support.progress import progress_display, tracked
+from ..core.problem import Problem
+from ..fitting import fit
+from ..references import references
+from ..references.truth import is_solvable, predictive_of, problem_hash
+from .splitting import split_cell
+from .suite import load_suite
+
+_SUITES = ("quick", "samplers")
+# Apart from the seeds of any cell that will be scored against these runs.
+_FIRST_SEED = 1_000_000
+
+
+def bundled_problems() -> Iterator[tuple[str, Problem]]:
+    """The reference cases and the suites' splits, but for those solved exactly or out of reach."""
+    found = {name: reference.build() for name, reference in references().items()}
+    for suite in _SUITES:
+        for cell, dataset in load_suite(suite).cells():
+            if (name := f"{cell.case.title}, seed {cell.seed}") not in found:
+                found[name] = split_cell(cell, dataset).train
+    for name, problem in found.items():
+        if not (is_solvable(problem) or problem.has_symmetries):
+            yield name, problem
+
+
+def long_runs(problem: Problem, runs: int, effort: float) -> dict[str, Any]:
+    posteriors = [
+        fit(problem, "smc", seed=_FIRST_SEED + run, effort=effort)
+        for run in tracked(range(runs), "runs")
+    ]
+    if alarms := [alarm for posterior in posteriors for alarm in posterior.alarms]:
+        raise ValueError(f"A reference run raised an alarm: {alarms[0]}. Raise the effort.")
+    log_z = np.array([posterior.divergence.log_z for posterior in posteriors], dtype=float)
+    risks = np.array([posterior.risk for posterior in posteriors])
+    predictive = np.array([predictive_of(posterior) for posterior in posteriors])
+
+    def error(values: np.ndarray) -> float:
+        return float(f"{np.sqrt(values.var(axis=0, ddof=1).mean() / runs):.2g}")
+
+    return {
+        "log_z": round(float(logsumexp(log_z) - np.log(runs)), 4),
+        "log_z_error": error(log_z),
+        "risk": round(float(risks.mean()), 6),
+        "risk_error": error(risks),
+        "predictive_error": error(predictive),
+        "predictive": predictive.mean(axis=0).round(4).tolist(),
+    }
+
+
+def _stored(file: Path) -> list[dict[str, Any]] | None:
+    """None if `rebuild` did not write the file."""
+    try:
+        entries = json.loads(file.read_bytes())
+        is_ours = entries and all(
+            {"hash", "log_z", "predictive"} <= each.keys() for each in entries
+        )
+    except (ValueError, TypeError, AttributeError):
+        return None
+    return entries if is_ours else None
+
+
+def rebuild(
+    file: Path, runs: int, effort: float, *, only_missing: bool, force: bool
+) -> Iterator[str]:
+    """Write `file` after each case, so that an interrupted run loses one. Yields a line a case."""
+    check_destination(file, lambda path: _stored(path) is not None, force=force)
+    problems = {problem_hash(problem): (name, problem) for name, problem in bundled_problems()}
+    is_file = not is_stream(file)
+    stored = (is_file and file.exists() and _stored(file)) or []
+    entries = {entry["hash"]: entry for entry in stored if entry["hash"] in problems}
+    with progress_display():
+        for key, (name, problem) in tracked(problems.items(), "cases"):
+            if not (only_missing and key in entries):
+                described = {"name": name, "hash": key, "runs": runs, "effort": effort}
+                entries[key] = described | long_runs(problem, runs, effort)
+            if is_file or len(entries) == len(problems):  # a pipe cannot be written over
+                lines = ",\n".join(f" {json.dumps(entry)}" for entry in entries.values())
+                write_atomically(file, f"[\n{lines}\n]\n".encode())
+            yield f"{name}: log Z = {entries[key]['log_z']} ± {entries[key]['log_z_error']}"

@@ -1,0 +1,81 @@
+"""What `load` returns."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..bounds.certificate import Certificate
+from ..data.reading.predictions import prediction_table, unknown_values
+from ..data.reading.preparation import Preparation
+from ..data.reading.reading import Reading
+from ..data.reading.schema import Schema
+from ..posteriors.base import Posterior
+
+
+class SavedPosterior:
+    """It predicts and samples. With no examples, it cannot be certified anew.
+
+    One from `bench-pacvb fit` takes inputs as they stood in its file, and gives that file's labels.
+    """
+
+    def __init__(
+        self, posterior: Posterior, certificate: Certificate | None, preparation: Preparation | None
+    ) -> None:
+        self._posterior, self._preparation = posterior, preparation
+        #: The certificate that it was saved with, if any.
+        self.certificate = certificate
+        self.mean, self.sample = posterior.mean, posterior.sample
+        self.summary, self.to_arviz = posterior.summary, posterior.to_arviz
+
+    @property
+    def schema(self) -> Schema | None:
+        """Of the file that it was fitted to."""
+        return None if self._preparation is None else self._preparation.layout
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        return self._posterior.decision_function(self._prepared(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._predictions(self._prepared(X))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self._posterior.predict_proba(self._prepared(X))
+
+    def predict_file(self, path: str | os.PathLike[str], **reading: Any) -> pd.DataFrame:
+        """A row for each of the file's, indexed by its line. Any label column is ignored."""
+        if (preparation := self._preparation) is None:
+            raise ValueError("This posterior was fitted on arrays, not by `bench-pacvb fit`.")
+        schema, posterior = preparation.layout, self._posterior
+        columns = Reading(**reading).columns(Path(path), schema)
+        inputs = schema.inputs(columns)
+        unknown, notes = unknown_values(schema, inputs, columns.table.source)
+        inputs = preparation(inputs)
+        if posterior.problem.classes is None:
+            results = {
+                "score" if schema.task == "classes" else "prediction": posterior.predict(inputs)
+            }
+        else:
+            results = {
+                "prediction": self._predictions(inputs),
+                "score": posterior.decision_function(inputs),
+                "positive_share": posterior.predict_proba(inputs)[:, 1],
+            }
+        table = prediction_table(results, unknown, schema.identifying_cells(columns))
+        table.attrs["assumed"] = [*columns.table.notes, *notes]
+        return table
+
+    def _prepared(self, X: Any) -> Any:
+        return X if self._preparation is None else self._preparation.of_users_inputs(X)
+
+    def _predictions(self, inputs: Any) -> np.ndarray:
+        predictions = self._posterior.predict(inputs)
+        if (
+            self.schema is None
+            or self.schema.classes is None
+            or self._posterior.problem.classes is None
+        ):
+            return predictions
+        return np.array(self.schema.classes)[(predictions > 0).astype(int)]

@@ -1,1 +1,0 @@
-"""The speed suite's peers, probes and targets."""
