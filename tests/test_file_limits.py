@@ -2,13 +2,18 @@
 
 import gzip
 import io
-import tracemalloc
+import json
+import os
+import re
+import subprocess
+import sys
 import zipfile
-from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import psutil
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
@@ -19,25 +24,8 @@ from bench_pacvb.data.reading.loading import load_file
 from bench_pacvb.data.reading.reading import Reading
 
 MB = 10**6
-
-
-@contextmanager
-def memory_under(cap):
-    """Python's and NumPy's allocations are traced. Arrow counts its own."""
-    usual = pa.default_memory_pool()
-    pa.set_memory_pool(pool := pa.proxy_memory_pool(usual))
-    POOLS.append(pool)
-    tracemalloc.start()
-    try:
-        yield
-        assert tracemalloc.get_traced_memory()[1] + pool.max_memory() < cap
-    finally:
-        tracemalloc.stop()
-        pa.set_memory_pool(usual)
-
-
-# A pool must outlive every buffer that it gave.
-POOLS = []
+#: What a process may take beyond its imports.
+ROOM = 80 * MB
 
 
 def parquet(**columns):
@@ -81,7 +69,7 @@ TOO_LARGE = {
     "Parquet": (lambda: parquet(a=pa.nulls(11 * MB, pa.bool_())), "11,000,000 rows"),
     "lines": (lambda: b"1\n" * (11 * MB), "11,000,000 lines"),
     "columns": (lambda: b"1," * 200_000 + b"1\n", "200,001 columns"),
-    "categories": (lambda: categories(5000, 10_001), "'a' of data has 5,000 categories"),
+    "categories": (lambda: categories(5000, 10_001), "'a' of categories has 5,000 categories"),
     "square": (lambda: b"1 1:1 20000:1\n" * 20_000, "400,000,000 cells"),
     "index": (lambda: b"1 1:1\n0 1000000:1\n", "1,000,000 columns"),
     "sparse ARFF": (
@@ -100,12 +88,26 @@ def read(tmp_path):
     return load
 
 
-@pytest.mark.parametrize("case", TOO_LARGE)
-def test_a_file_past_a_limit_is_refused_in_little_memory(case, read):
-    make, message = TOO_LARGE[case]
-    content = make()
-    with memory_under(80 * MB), pytest.raises(limits.TooLarge, match=message):
-        read(content)
+def test_files_past_a_limit_are_refused_under_a_cap_on_memory(tmp_path):
+    if not hasattr(psutil, "RLIMIT_AS"):
+        pytest.skip("This system cannot cap a process's memory.")
+    for case, (make, _) in TOO_LARGE.items():
+        (tmp_path / case).write_bytes(make())
+    (tmp_path / "ordinary").write_bytes(categories(10, 1000))
+    # The cap is on addresses, of which threads and Arrow's own allocator reserve many unused.
+    frugal = {
+        "ARROW_DEFAULT_MEMORY_POOL": "system",
+        "MALLOC_ARENA_MAX": "1",
+        "OMP_NUM_THREADS": "1",
+    }
+    command = [sys.executable, Path(__file__).with_name("capped_reading.py"), tmp_path, str(ROOM)]
+    outcomes = json.loads(subprocess.check_output(command, env=os.environ | frugal))
+    for case, (_, message) in TOO_LARGE.items():
+        kind, said = outcomes[case]
+        assert kind == "TooLarge", (case, said)
+        assert re.search(message, said), case
+    assert outcomes["ordinary"][0] == "read"
+    assert outcomes["gzip with no limits"][0] == "MemoryError"
 
 
 def test_each_category_counts_as_a_column(read, monkeypatch):
