@@ -7,9 +7,9 @@ from pathlib import Path
 
 import psutil
 
-from bench_pacvb.files import limits
-from bench_pacvb.files.loading import load_file
-from bench_pacvb.files.reading import Reading
+from bench_pacvb.data.reading import limits
+from bench_pacvb.data.reading.loading import load_file
+from bench_pacvb.data.reading.reading import Reading
 
 
 def outcome(path):

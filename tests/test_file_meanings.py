@@ -62,7 +62,7 @@ def counts(loaded, name):
 
 def later_inputs(path, schema):
     schema = Schema.model_validate_json(schema.model_dump_json())
-    return schema.inputs(Reading().columns(path, schema))
+    return schema.inputs(Reading().table(path, schema))
 
 
 @pytest.mark.parametrize(
@@ -165,6 +165,18 @@ def test_stata_labels_and_a_parquet_index(write, tmp_path):
     assert loaded.groups.tolist() == (np.arange(30) // 2).tolist()
 
 
+def test_a_duration_in_parquet_is_days(write):
+    frame = table(stay=pd.to_timedelta(["36h", None, "0h"] * 2))
+    inputs = load(write(frame.to_parquet())).dataset.inputs
+    np.testing.assert_array_equal(inputs[:3, 0], [1.5, np.nan, 0])
+
+
+def test_a_workbooks_numbers_keep_their_point_among_text_with_decimal_commas(write):
+    rows = [[1.234, "2,5", 0], [5.678, "1.000", 1]]
+    loaded = load(write(workbook([["a", "b", "y"], *rows])))
+    assert loaded.dataset.inputs.tolist() == [[1.234, 2.5], [5.678, 1000]]
+
+
 def test_a_workbooks_cell_types(write):
     rows = [[f"0{n % 2}", str(n % 3), f"{n}.5", n or "#N/A", n % 2] for n in range(12)]
     title = ["Trial 7"]
@@ -197,6 +209,13 @@ def test_a_code_for_missing_cells_is_questioned_and_then_remembered(write):
             load(write(table(a=values * 4)))
     for values in ([20, 70, 99], [-9, -4, 3], [199, 599, 999]):
         assert load(write(table(a=values * 4))).dataset.inputs[:3, 0].tolist() == values
+
+
+def test_a_word_for_missing_cells_leaves_other_words_alone(write):
+    loaded = load(write(table(ward=["a", "Refused", "b"] * 4)), missing="refused")
+    np.testing.assert_array_equal(loaded.dataset.inputs[:3, 0], [0, np.nan, 1])
+    with pytest.raises(ValueError, match=r"'l\.5' in the column 'a'"):
+        load(write(table(a=[*range(9), "refused", "l.5"])), missing="refused")
 
 
 def test_ratings_follow_their_header_and_ids_may_gain_decimals(write):

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bench_pacvb.data.reading.frames import categorical_positions, frame_features, frame_inputs
+from bench_pacvb.data.reading.features import categorical_positions
+from bench_pacvb.data.reading.frames import frame_features, frame_inputs
 
 NAN = np.nan
 COLUMNS = {

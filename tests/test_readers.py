@@ -191,11 +191,11 @@ def test_a_short_later_file_is_read_like_the_first(content, expected, read, tmp_
     schema = read(GERMAN).schema
     (tmp_path / "new").write_text(content, encoding="utf-8")
     np.testing.assert_array_equal(
-        schema.inputs(Reading().columns(tmp_path / "new", schema)), expected
+        schema.inputs(Reading().table(tmp_path / "new", schema)), expected
     )
     (tmp_path / "new").write_text("1 1:4\n")
     with pytest.raises(ValueError, match="lacks the column"):
-        schema.inputs(Reading().columns(tmp_path / "new", schema))
+        schema.inputs(Reading().table(tmp_path / "new", schema))
 
 
 def test_rows_without_a_label_go_only_on_request_and_are_counted(read):

@@ -8,12 +8,13 @@ from scipy import sparse
 
 from .._support.numerics import random_stream
 from ..data.groups import Groups
-from ..data.reading.columns import Columns
+from ..data.reading.columns import Column
 from ..data.reading.dates import are_in_order
 from ..data.reading.dependence import repeat_beyond_chance, row_keys, time_order
 from ..data.reading.features import is_mostly_distinct
-from ..data.reading.frames import typed_table
+from ..data.reading.frames import frame_table
 from ..data.reading.identifiers import is_identifier, repeated_identifier
+from ..data.reading.table import Table
 
 _FOLDED_COLUMNS = 256
 
@@ -45,18 +46,18 @@ def dependence_in(X: Any, labels: np.ndarray, groups: Any = None) -> Dependence:
         if given is not None:
             return Dependence(given)
         return _copies(_folded(X) if sparse.issparse(X) else X, labels)
-    names = [str(name) for name in X.columns]
-    columns = Columns(typed_table("X", X.set_axis(names, axis=1).reset_index(drop=True)), ".")
+    table = frame_table(X)
+    names = list(table.columns)
     if given is not None:
         found = Dependence(given)
-    elif (name := repeated_identifier(columns, names)) is not None:
+    elif (name := repeated_identifier(table, table.columns.values())) is not None:
         note = f"Rows with the same {name!r} are one group."
-        keys = columns.keys(name, exact=True)
+        keys = table.columns[name].keys(exact=True)
         ids = [key or f"unnamed row {row}" for row, key in enumerate(keys)]
         found = Dependence(Groups.of(ids, len(X)), (note,), (X.columns[names.index(name)],))
     else:
-        found = _copies(_comparable(columns), labels)
-    if (dates := time_order(columns)[0] or _ordering_index(X.index)) is None:
+        found = _copies(_comparable(table), labels)
+    if (dates := time_order(table)[0] or _ordering_index(X.index)) is None:
         return found
     return found._replace(
         refusal=f"the rows are in the order of {dates!r}, so later ones may differ from them. If "
@@ -78,17 +79,15 @@ def _copies(table: np.ndarray, labels: np.ndarray) -> Dependence:
     return Dependence(Groups.of(row_keys(table), len(table)), (note,))
 
 
-def _comparable(columns: Columns) -> np.ndarray:
+def _comparable(table: Table) -> np.ndarray:
     """Numbers that are equal where the cells are. A copy may have an identifier of its own."""
-    cells = columns.table.cells
-    codes = [pd.factorize(cells[name])[0] for name in cells if not _names_rows(columns, name)]
-    return np.column_stack(codes or [np.arange(len(cells))]).astype(float)
+    compared = (each for each in table.columns.values() if not _names_rows(table, each))
+    codes = [pd.factorize(each.cells if each.is_numeric else each.written)[0] for each in compared]
+    return np.column_stack(codes or [np.arange(len(table.cells))]).astype(float)
 
 
-def _names_rows(columns: Columns, name: str) -> bool:
-    if name in columns.table.text:
-        return is_mostly_distinct(columns, name)
-    return is_identifier(columns, name)
+def _names_rows(table: Table, column: Column) -> bool:
+    return is_identifier(table, column) if column.is_numeric else is_mostly_distinct(column)
 
 
 def _folded(X: Any) -> np.ndarray:

@@ -49,9 +49,9 @@ class SavedPosterior:
         if (preparation := self._preparation) is None:
             raise ValueError("This posterior was fitted on arrays, not by `bench-pacvb fit`.")
         schema, posterior = preparation.layout, self._posterior
-        columns = Reading(**reading).columns(Path(path), schema)
-        inputs = schema.inputs(columns)
-        unknown, notes = unknown_values(schema, inputs, columns.table.source)
+        read = Reading(**reading).table(Path(path), schema)
+        inputs = schema.inputs(read)
+        unknown, notes = unknown_values(schema, inputs, read.source)
         inputs = preparation(inputs)
         if posterior.problem.classes is None:
             results = {
@@ -63,8 +63,8 @@ class SavedPosterior:
                 "score": posterior.decision_function(inputs),
                 "positive_share": posterior.predict_proba(inputs)[:, 1],
             }
-        table = prediction_table(results, unknown, schema.identifying_cells(columns))
-        table.attrs["assumed"] = [*columns.table.notes, *notes]
+        table = prediction_table(results, unknown, schema.identifying_cells(read))
+        table.attrs["assumed"] = [*read.notes, *notes]
         return table
 
     def _prepared(self, X: Any) -> Any:

@@ -9,8 +9,7 @@ import arff
 import pandas as pd
 
 from . import limits
-from .frames import typed_table
-from .table import Table, unique_names
+from .table import unique_names
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 # A quoted word, a bare one such as 5%, a brace, a comment, or the nothing between two commas.
@@ -19,7 +18,8 @@ _TOKEN = re.compile(rf"{_QUOTED}|[^\s,{{}}%]+(?:%(?=[,}}]|\s*(?:%|$)))?|[{{}}]|%
 _TYPES = {"integer": "numeric", "date": "string"}
 
 
-def arff_table(source: str, text: str) -> Table:
+def arff_frame(source: str, text: str) -> tuple[pd.DataFrame, list[str]]:
+    """Also gives the columns that have a list of categories."""
     names: list[str] = []
     lines, rows = [], 0
     for number, line in enumerate(text.split("\n"), start=1):
@@ -36,13 +36,11 @@ def arff_table(source: str, text: str) -> Table:
         else:
             line = ",".join(tokens)
         rows += bool(tokens) and not keyword.startswith("@")
-        limits.check_shape(source, rows, len(names))
         lines.append(line)
-    read = arff.load(lines)
-    own = unique_names(names)
-    kinds = dict(zip(own, (kind for _, kind in read["attributes"]), strict=True))
-    nominal = [name for name, kind in kinds.items() if isinstance(kind, list)]
-    return typed_table(source, pd.DataFrame(read["data"], columns=own), nominal)
+    limits.check(source, rows=rows, columns=len(names))
+    read, names = arff.load(lines), unique_names(names)
+    listed = [names[n] for n, (_, kind) in enumerate(read["attributes"]) if isinstance(kind, list)]
+    return pd.DataFrame(read["data"], columns=names), listed
 
 
 def _type(tokens: list[str], line: int) -> str:

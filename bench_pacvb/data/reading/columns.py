@@ -1,14 +1,21 @@
-"""A column as numbers, as categories or as dates."""
+"""One column, as numbers, as categories or as dates."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from .dates import readings_as_days
-from .table import Table
-from .values import decimal_mark, each, folded, is_missing, is_no_number, number_in, numbers_in
+from .dates import in_days, readings_as_days
+from .values import each, folded, is_missing, is_no_number, number_in, spelling
+
+#: What a file says of a column. "codes" are typed by hand, like "unknown" cells, but are no
+#: numbers. "text" and a listed "category" mean just what they say: NA is no gap, and A is not a.
+Kind = Literal["unknown", "codes", "number", "boolean", "date", "text", "category"]
 
 # A column with fewer words than this among its numbers has typing mistakes, not categories.
 _STRAY_SHARE = 0.3
@@ -16,89 +23,86 @@ _STRAY_SHARE = 0.3
 _CODE = re.compile(r"[A-Z].*\d")
 _FEWEST_CODES, _CODE_SHARE = 3, 0.03
 _WITH_DECIMALS = re.compile(r"-?\d+[.,]\d+(e[+-]\d+)?")
-# Cells that vote on the decimal mark, over all columns.
-_WITNESSES = 50_000
 _FIX = "Mend it, or give the column to --text, --missing or --drop."
 
 
-class Columns:
-    """Reads the columns of a table, all with one decimal mark and the same `missing` codes."""
+@dataclass(eq=False)
+class Column:
+    """The fields after `kind` are those of its `Table`."""
 
-    def __init__(
-        self,
-        table: Table,
-        decimal: str | None,
-        usual: str | None = None,
-        missing: Sequence[str] = (),
-    ) -> None:
-        self.table, self.missing = table, list(missing)
-        texts = (
-            text
-            for name, column in table.cells.items()
-            if column.dtype.kind != "f" and (usual or name not in table.text)
-            for text in column.unique()[: 1 + _WITNESSES // len(table.names)]
-            if text not in table.typed_numbers
-        )
-        self.decimal = decimal or decimal_mark(texts, table.separator, usual)
-        self._missing_words = set(map(folded, missing))
-        self._missing_numbers = [number_in(code, self.decimal) for code in missing]
-        self._parsed: dict[str, tuple[np.ndarray, np.ndarray]] = {}
-        self._keys: dict[tuple[str, bool], np.ndarray] = {}
+    name: str
+    cells: pd.Series
+    kind: Kind
+    source: str
+    row_word: str
+    decimal: str
+    missing: Sequence[str]
+    _keys: dict[bool, np.ndarray] = field(default_factory=dict)
 
-    def _number(self, text: str) -> float:
-        return number_in(text, "." if text in self.table.typed_numbers else self.decimal)
+    @property
+    def is_literal(self) -> bool:
+        return self.kind in ("text", "category", "date")
 
-    def _is_coded_missing(self, text: str) -> bool:
-        return bool(self.missing) and (
-            folded(text) in self._missing_words or self._number(text) in self._missing_numbers
-        )
+    @cached_property
+    def written(self) -> np.ndarray:
+        """The cells as text."""
+        if self.kind in ("unknown", "codes"):
+            return self.cells.to_numpy()
+        if self.cells.dtype == object:  # it may hold lists, which have no hash
+            return np.array(list(map(spelling, self.cells)), dtype=object)
+        return each(self.cells, spelling, object)
 
-    def parsed(self, name: str) -> tuple[np.ndarray, np.ndarray]:
-        """The numbers, NaN elsewhere, and which cells are neither a number nor missing."""
-        if name not in self._parsed:
-            cells = self.table.cells[name].to_numpy()
-            values = numbers_in(cells, self.decimal, self._number)
-            words = np.isnan(values) & (cells.dtype.kind != "f")
-            words[words] = each(
-                cells[words], lambda text: not (is_no_number(text) or self._is_coded_missing(text))
-            )
-            values = np.where(np.isin(values, self._missing_numbers), np.nan, values)
-            self._parsed[name] = values, words
-        return self._parsed[name]
+    @cached_property
+    def values(self) -> np.ndarray:
+        """The cells as numbers, and NaN where they are none. Dates and durations are in days."""
+        if self.kind == "date" or self.cells.dtype.kind == "m":
+            values = in_days(self.cells)
+        elif self.kind in ("number", "boolean"):
+            values = self.cells.to_numpy(dtype=float, na_value=np.nan)
+        else:
+            values = each(self.written, self._number, float)
+        return np.where(np.isin(values, list(map(self._number, self.missing))), np.nan, values)
 
-    def is_numeric(self, name: str) -> bool:
-        if name in self.table.text:
-            return False
-        values, words = self.parsed(name)
-        if not words.any():
-            return True
-        filled = words.sum() + (~np.isnan(values)).sum()
-        if words.sum() > _STRAY_SHARE * filled:
-            return False
-        codes = list(filter(_CODE.match, self.table.written(name)[words]))
-        return len(set(codes)) < _FEWEST_CODES or len(codes) < _CODE_SHARE * filled
-
-    def numbers(self, name: str, fix: str = _FIX) -> np.ndarray:
-        """NaN where a cell is missing."""
-        values, words = self.parsed(name)
+    @cached_property
+    def _words(self) -> np.ndarray:
+        """Which cells are neither a number nor missing."""
+        words = np.isnan(self.values) & (self.kind != "number")
         if words.any():
-            raise self.table.fault(name, words, f"that is not a number. {fix}")
-        if np.isinf(values).any():
-            raise self.table.fault(name, np.isinf(values), "values must be finite.")
-        return values
+            gaps = each(self.written[words], lambda text: is_no_number(text) or self._is_code(text))
+            words[words] = ~gaps
+        return words
 
-    def days(self, name: str) -> np.ndarray:
+    @cached_property
+    def is_numeric(self) -> bool:
+        if self.kind != "unknown":
+            return self.kind == "number"
+        words = self.written[self._words]
+        filled = len(words) + (~np.isnan(self.values)).sum()
+        codes = list(filter(_CODE.match, words))
+        has_codes = len(set(codes)) >= _FEWEST_CODES and len(codes) >= _CODE_SHARE * filled
+        return len(words) <= _STRAY_SHARE * filled and not has_codes
+
+    @cached_property
+    def date_readings(self) -> list[np.ndarray]:
+        """Each way to read the cells as days. There is none if they are no dates."""
+        if self.is_numeric:
+            return []
+        return readings_as_days(np.where(self.keys() == "", "", self.written))
+
+    def numbers(self, fix: str = _FIX) -> np.ndarray:
+        """NaN where a cell is missing."""
+        self.refuse(self._words, f"that is not a number. {fix}")
+        self.refuse(np.isinf(self.values), "values must be finite.")
+        return self.values
+
+    def days(self) -> np.ndarray:
         """Since 1970, and NaN where a cell is missing."""
-        cells = self.table.written(name)
-        cells[self.keys(name) == ""] = ""
-        readings = readings_as_days(cells) or [np.full(len(cells), np.nan)]
-        for bad, complaint in [
-            (np.isnan(readings[0]) & (cells != ""), "that is not a date like the others"),
-            (abs(readings[0] - readings[-1]) > 0, "the day or the month may come first"),
-        ]:
-            if bad.any():
-                raise self.table.fault(name, bad, f"{complaint}. Write dates as 2024-01-31.")
-        return readings[0]
+        readings = self.date_readings or [np.full(len(self.cells), np.nan)]
+        days, fix = readings[0], "Write dates as 2024-01-31."
+        is_odd = np.isnan(days) & (self.keys() != "")
+        self.refuse(is_odd, f"that is not a date like the others. {fix}")
+        self.refuse(abs(days - readings[-1]) > 0, f"the day or the month may come first. {fix}")
+        return days
 
     def key(self, text: str, *, exact: bool = False) -> str:
         """Equal for texts that mean the same. If `exact`, case and leading zeros count."""
@@ -109,33 +113,51 @@ class Columns:
             return f"{number:.0f}" if number.is_integer() else text
         return folded(text) if np.isnan(number) else repr(number + 0.0).removesuffix(".0")
 
-    def keys(self, name: str, *, exact: bool = False) -> np.ndarray:
+    def keys(self, *, exact: bool = False) -> np.ndarray:
         """Each cell's key, and empty text where it is missing."""
-        is_declared = exact and name in self.table.declared
+        is_literal = exact and self.is_literal
 
         def key(text: str) -> str:
-            if self._is_coded_missing(text) or (is_missing(text) and not is_declared):
+            if self._is_code(text) or (is_missing(text) and not is_literal):
                 return ""
-            return text if is_declared else self.key(text, exact=exact)
+            return text if is_literal else self.key(text, exact=exact)
 
-        if (name, exact) not in self._keys:
-            self._keys[name, exact] = each(self.table.written(name), key, object)
-        return self._keys[name, exact]
+        if exact not in self._keys:
+            self._keys[exact] = each(self.written, key, object)
+        return self._keys[exact]
 
-    def ids(self, name: str) -> np.ndarray:
+    @cached_property
+    def ids(self) -> np.ndarray:
         """Exact keys. The user 99 is not missing where 99 is the code for a missing value."""
-        is_declared = name in self.table.declared
 
         def key(text: str) -> str:
-            return "" if is_missing(text) and not is_declared else self.key(text, exact=True)
+            return "" if is_missing(text) and not self.is_literal else self.key(text, exact=True)
 
-        return each(self.table.written(name), key, object)
+        return each(self.written, key, object)
 
-    def spellings(self, name: str, *, exact: bool) -> dict[str, str]:
+    def spellings(self, *, exact: bool) -> dict[str, str]:
         """How each key is most often written."""
-        keys, written = self.keys(name, exact=exact), self.table.written(name)
-        counts = (
-            pd.Series(written, dtype=object).value_counts().sort_index().sort_values(kind="stable")
+        counts = Counter(zip(self.written, self.keys(exact=exact), strict=True))
+        rarest_first = sorted(counts, key=lambda pair: (counts[pair], pair))
+        return {key: text for text, key in rarest_first if key}
+
+    def about(self, rows: np.ndarray, complaint: str) -> str:
+        """A message that shows the first of these rows."""
+        first, *others = np.flatnonzero(rows)
+        cell = float(self.values[first]) if self.kind == "number" else self.written[first]
+        more = f", and {len(others)} more" if others else ""
+        return (
+            f"In {self.source}, {self.row_word} {self.cells.index[first]} has {cell!r} in the "
+            f"column {self.name!r}{more}: {complaint}"
         )
-        key_of_text = dict(zip(written, keys, strict=True))
-        return {key_of_text[text]: text for text in counts.index if key_of_text[text]}
+
+    def refuse(self, rows: np.ndarray, complaint: str) -> None:
+        if rows.any():
+            raise ValueError(self.about(rows, complaint))
+
+    def _number(self, text: str) -> float:
+        return number_in(text, self.decimal)
+
+    def _is_code(self, text: str) -> bool:
+        """One of the user's codes for a missing cell."""
+        return any(self.key(text) == self.key(code) for code in self.missing)

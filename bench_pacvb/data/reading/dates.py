@@ -45,8 +45,14 @@ def readings_as_days(cells: np.ndarray) -> list[np.ndarray]:
 
 
 def _days(texts: pd.Series, form: str) -> np.ndarray:
-    times = pd.to_datetime(texts, format=form, errors="coerce", utc=True)
-    return ((times - pd.Timestamp(0, tz="UTC").as_unit("s")) / pd.Timedelta(days=1)).to_numpy()
+    return in_days(pd.to_datetime(texts, format=form, errors="coerce", utc=True))
+
+
+def in_days(times: pd.Series) -> np.ndarray:
+    """Durations, or dates since 1970."""
+    if times.dtype.kind != "m":
+        times = pd.to_datetime(times, utc=True) - pd.Timestamp(0, tz="UTC").as_unit("s")
+    return (times / pd.Timedelta(days=1)).to_numpy(dtype=float, na_value=np.nan)
 
 
 def are_in_order(times: np.ndarray) -> bool:

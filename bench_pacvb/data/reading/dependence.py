@@ -1,14 +1,13 @@
 """Signs that a file's rows are not independent: groups, copies and the order of time."""
 
 import re
-from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 from pandas.util import hash_array
 
-from .columns import Columns
-from .dates import are_in_order, readings_as_days
+from .dates import are_in_order
+from .table import Table
 
 _NUMERIC_DATE = re.compile(r"(.*[ _.-])?(date|datetime|timestamp)([ _.-].*)?|year", re.IGNORECASE)
 _FEWEST_REPEATED = 5
@@ -72,23 +71,11 @@ def repeat_beyond_chance(inputs: np.ndarray, labels: np.ndarray) -> bool:
     return (is_fine or labels_agree) and nearly_equal < len(rows) - len(counts)
 
 
-def dates_in(columns: Columns, name: str) -> list[np.ndarray]:
-    """Each way to read a column of text as days. There is none if it holds no dates."""
-    if columns.is_numeric(name):
-        return []
-    cells = columns.table.written(name)
-    return readings_as_days(np.where(columns.keys(name) == "", "", cells))
-
-
-def time_order(columns: Columns) -> tuple[str | None, np.ndarray | None]:
+def time_order(table: Table) -> tuple[str | None, np.ndarray | None]:
     """The first date column in whose order the rows stand, and each row's time."""
-    return next(
-        ((name, each) for name, each in _times(columns) if are_in_order(each)), (None, None)
-    )
-
-
-def _times(columns: Columns) -> Iterator[tuple[str, np.ndarray]]:
-    for name in columns.table.names:
-        if _NUMERIC_DATE.fullmatch(name) and columns.is_numeric(name):
-            yield name, columns.parsed(name)[0]
-        yield from ((name, days) for days in dates_in(columns, name))
+    for name, column in table.columns.items():
+        is_numeric_date = _NUMERIC_DATE.fullmatch(name) and column.is_numeric
+        for times in [column.values] if is_numeric_date else column.date_readings:
+            if are_in_order(times):
+                return name, times
+    return None, None

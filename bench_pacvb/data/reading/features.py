@@ -7,7 +7,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from . import limits
-from .columns import Columns
+from .columns import Column
+from .table import Table
 from .values import each, folded
 
 _FEWEST_DISTINCT = 20
@@ -22,54 +23,54 @@ class Feature(BaseModel):
     #: Its values are days since 1970.
     is_date: bool = False
 
-    def values(self, columns: Columns, name: str, *, is_id: bool = False) -> np.ndarray:
+    def values(self, column: Column, *, is_id: bool = False) -> np.ndarray:
         """Categories become their numbers. One that is new gets the number after the last."""
         if self.categories is None:
-            return columns.days(name) if self.is_date else columns.numbers(name)
-        exact = is_id or self.exact
+            return column.days() if self.is_date else column.numbers()
+        exact, new = is_id or self.exact, len(self.categories)
         known = {category: number for number, category in enumerate(self.categories)}
         by_key: dict[str, float] = {
-            columns.key(category, exact=True) if exact else folded(category): number
+            column.key(category, exact=True) if exact else folded(category): number
             for category, number in known.items()
         }
         by_key |= known | {"": np.nan}
-        new = len(self.categories)
-        keys = columns.ids(name) if is_id else columns.keys(name, exact=exact)
-        codes = each(keys, lambda key: by_key.get(key, new), float)
-        if not exact:
-            return codes
-        as_written = each(columns.table.written(name), lambda text: known.get(text, -1), float)
-        return np.where(as_written < 0, codes, as_written)
+        keys = column.ids if is_id else column.keys(exact=exact)
+        if exact:  # a category such as NA holds in a later file too
+            keys = np.where(each(column.written, known.__contains__), column.written, keys)
+        return each(keys, lambda key: by_key.get(key, new), float)
 
 
-def categorical(columns: Columns, name: str) -> Feature:
-    exact = name in columns.table.declared or case_counts(columns, name)
-    spellings = columns.spellings(name, exact=exact)
-    limits.check_categories(columns.table.source, name, len(spellings))
+def categorical(column: Column) -> Feature:
+    exact = column.is_literal or case_counts(column)
+    spellings = column.spellings(exact=exact)
+    limits.check_categories(column.source, column.name, len(spellings))
     # A number goes by its key, which does not depend on the file's decimal mark.
     shown = [text if folded(text) == key and not exact else key for key, text in spellings.items()]
-    return Feature(
-        name=name, categories=sorted(shown, key=lambda text: (folded(text), text)), exact=exact
-    )
+    return Feature(name=column.name, categories=sorted(sorted(shown), key=folded), exact=exact)
 
 
-def case_counts(columns: Columns, name: str) -> bool:
+def case_counts(column: Column) -> bool:
     """Yes, yes and YES are one word typed loosely. AA, Aa and aa, or AaBb, are codes."""
-    texts = list(columns.spellings(name, exact=True))
+    texts = list(column.spellings(exact=True))
     if len({text.casefold() for text in texts}) == len(texts):
         return False
     are_pairs = {sum(map(str.isalpha, text)) for text in texts} == {2}
     return are_pairs or any(re.fullmatch(r"(?:([A-Z])(?i:\1)\W?){2,}", text) for text in texts)
 
 
-def is_mostly_distinct(columns: Columns, name: str) -> bool:
+def is_mostly_distinct(column: Column) -> bool:
     """Such text names or describes single rows. A declared list of categories never does."""
-    keys = columns.keys(name)
+    keys = column.keys()
     is_distinct = len(set(keys)) > max(_FEWEST_DISTINCT, (keys != "").sum() / 2)
-    return is_distinct and name not in columns.table.nominal
+    return is_distinct and column.kind != "category"
 
 
-def check_encoded_size(source: str, rows: int, features: Sequence[Feature]) -> None:
+def categorical_positions(features: Sequence[Feature]) -> tuple[int, ...]:
+    return tuple(index for index, each in enumerate(features) if each.categories is not None)
+
+
+def check_encoded_size(table: Table, features: Sequence[Feature]) -> None:
     counts = [len(feature.categories or ()) for feature in features]
     width = sum(count if count > 2 else 1 for count in counts)
-    limits.check_shape(f"With a column for each category, {source}", rows, width)
+    source = f"With a column for each category, {table.source}"
+    limits.check(source, rows=len(table.cells), columns=width)

@@ -1,14 +1,14 @@
 """Open a file as a `Table`. Its content tells its format, whatever its name."""
 
+import dataclasses
 import gzip
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from itertools import accumulate
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pyarrow.parquet
 from bs4.dammit import UnicodeDammit
@@ -16,10 +16,9 @@ from sklearn.datasets import load_svmlight_file
 
 from ..._support import checks
 from . import limits
-from .arff_files import arff_table
-from .frames import typed_table
+from .arff_files import arff_frame
 from .layout import Hints, delimited_table
-from .table import Table, unique_names
+from .table import Table, typed_table, unique_names
 from .workbooks import sheets_of, workbook_table
 
 _STATA = re.compile(rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01\x00")
@@ -40,10 +39,10 @@ def read_table(path: Path, hints: Hints, separator: str | None, sheet: str | Non
         return workbook_table(source, sheets, sheet, hints)
     if content.startswith(b"PAR1"):
         with _damage_in_one_line(f"{source} is not valid Parquet"):
-            return _parquet(source, content)
+            return _typed(source, *_parquet(source, content))
     if _STATA.match(content):
         with _damage_in_one_line(f"{source} is not a valid Stata file"):
-            return typed_table(source, pd.read_stata(io.BytesIO(content)))
+            return _typed(source, pd.read_stata(io.BytesIO(content)))
     text = (
         UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
     )
@@ -53,15 +52,15 @@ def read_table(path: Path, hints: Hints, separator: str | None, sheet: str | Non
             "Save it as UTF-8 CSV."
         )
     text = text.rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
-    limits.check_lines(source, text.count("\n"))
+    limits.check(source, lines=text.count("\n"))
     if _ARFF.match(text):
         with _damage_in_one_line(f"{source} is not valid ARFF"):
-            return arff_table(source, text)
+            return _typed(source, *arff_frame(source, text))
     # A long line is cut, so its last pair may be half a pair.
     start = text[:_SNIFFED_CHARACTERS]
     if separator is None and _LIBSVM.search(start if start == text else start.rsplit(" ", 1)[0]):
         with _damage_in_one_line(f"{source} is not valid LIBSVM"):
-            return _libsvm(source, text)
+            return dataclasses.replace(_typed(source, _libsvm(source, text)), omits_zeros=True)
     return delimited_table(source, text, separator, hints)
 
 
@@ -78,65 +77,61 @@ def _damage_in_one_line(complaint: str) -> Iterator[None]:
 
 
 def _expanded(path: Path) -> bytes:
-    limits.check_bytes(path.name, path.stat().st_size)
+    limits.check(path.name, size=path.stat().st_size)
     with path.open("rb") as stream:  # a pipe has no size
         content = b"".join(_chunks(path.name, stream))
     if not content.startswith(b"\x1f\x8b"):
         return content
     with gzip.open(io.BytesIO(content)) as expanding:  # a first pass, which keeps nothing
         for lines in accumulate(chunk.count(b"\n") for chunk in _chunks(path.name, expanding)):
-            limits.check_lines(path.name, lines)
+            limits.check(path.name, lines=lines)
     return gzip.decompress(content)
 
 
 def _chunks(source: str, stream: io.BufferedIOBase) -> Iterator[bytes]:
-    count = 0
+    size = 0
     while chunk := stream.read(2**24):
-        limits.check_bytes(source, count := count + len(chunk))
+        limits.check(source, size=(size := size + len(chunk)))
         yield chunk
 
 
-def _parquet(source: str, content: bytes) -> Table:
+def _typed(source: str, frame: pd.DataFrame, listed: Collection[str] | None = None) -> Table:
+    frame.index = pd.RangeIndex(1, len(frame) + 1)
+    return typed_table(source, frame, listed)
+
+
+def _parquet(source: str, content: bytes) -> tuple[pd.DataFrame, list[str]]:
+    """Also gives the columns that have a list of categories."""
     file = pyarrow.parquet.ParquetFile(io.BytesIO(content))
     schema, groups = file.schema_arrow, map(file.metadata.row_group, range(file.num_row_groups))
     parts = [group.column(index) for group in groups for index in range(group.num_columns)]
-    limits.check_shape(source, file.metadata.num_rows, len(schema))
-    limits.check_bytes(source, sum(part.total_uncompressed_size for part in parts))
-    # Lists hold more values than there are cells.
-    limits.check_bytes(source, 8 * sum(part.num_values for part in parts))
+    limits.check(source, rows=file.metadata.num_rows, columns=len(schema))
+    limits.check(source, size=sum(part.total_uncompressed_size for part in parts))
+    limits.check(source, size=8 * sum(part.num_values for part in parts))  # a cell may be a list
     # As a dictionary, a text is kept once however many rows have it.
     file = pyarrow.parquet.ParquetFile(io.BytesIO(content), read_dictionary=schema.names)
     frame = file.read().to_pandas(ignore_metadata=True, integer_object_nulls=True)
     saved = schema.pandas_metadata or {"columns": [], "index_columns": []}
-    nominal = {field.name for field in schema if pyarrow.types.is_dictionary(field.type)} | {
+    listed = {field.name for field in schema if pyarrow.types.is_dictionary(field.type)} | {
         each["field_name"] for each in saved["columns"] if each["pandas_type"] == "categorical"
     }
     # pandas writes its index last, where the label is expected.
     names = sorted(frame, key=lambda name: name not in saved["index_columns"])
     names = [name for name in names if not name.startswith("__index_level_")]
     own = dict(zip(names, unique_names(names), strict=True))
-    listed = [own[name] for name in names if name in nominal]
-    return typed_table(source, frame[names].rename(columns=own), listed)
+    return frame[names].rename(columns=own), [own[name] for name in names if name in listed]
 
 
-def _libsvm(source: str, text: str) -> Table:
-    ordered = "\n".join(map(_with_rising_indices, text.split("\n")))
-    inputs, labels, queries = load_svmlight_file(
-        io.BytesIO(ordered.encode()), zero_based=True, query_id=True
-    )
+def _libsvm(source: str, text: str) -> pd.DataFrame:
+    ordered = io.BytesIO("\n".join(map(_with_rising_indices, text.split("\n"))).encode())
+    inputs, labels, queries = load_svmlight_file(ordered, zero_based=True, query_id=True)
     if len(queries) not in (0, len(labels)):
         raise ValueError(f"only {len(queries)} of its {len(labels)} rows have a qid")
     first = int(0 not in inputs.indices)
-    limits.check_shape(f"With its zeros, {source}", len(labels), inputs.shape[1] - first)
-    cells = pd.DataFrame(
-        checks.dense(source, inputs[:, first:]),
-        index=range(1, len(labels) + 1),
-        columns=[f"feature {index}" for index in range(first, inputs.shape[1])],
-        copy=False,
-    )
-    if len(queries):
-        cells["qid"] = pd.Series(np.char.mod("%d", queries), cells.index, dtype=object)
-    return Table(source, cells.assign(label=labels), is_typed=True, omits_zeros=True)
+    limits.check(f"With its zeros, {source}", rows=len(labels), columns=inputs.shape[1] - first)
+    names = [f"feature {index}" for index in range(first, inputs.shape[1])]
+    frame = pd.DataFrame(checks.dense(source, inputs[:, first:]), columns=names, copy=False)
+    return frame.assign(qid=queries, label=labels) if len(queries) else frame.assign(label=labels)
 
 
 def _with_rising_indices(line: str) -> str:

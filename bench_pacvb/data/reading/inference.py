@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .columns import Columns
-from .dependence import dates_in
+from .columns import Column
 from .features import Feature, case_counts, categorical, check_encoded_size
-from .identifiers import is_identifier, is_named_as_identifier, repeated_identifier
+from .identifiers import has_fractions, is_identifier, is_named_as_identifier, repeated_identifier
 from .layout import ROW_NAMES
 from .reading import Reading
 from .schema import Schema, Task
+from .table import Table
 from .values import folded, key_of
 
 _LABEL_NAMES = ("label", "class", "target", "outcome", "y")
@@ -26,71 +26,65 @@ _MOST_CLASSES = 20
 _SHOWN_CLASSES, _SHOWN_NAMES = 6, 30
 
 
-def infer_schema(columns: Columns, reading: Reading, task: Task | None) -> Schema:
+def infer_schema(table: Table, reading: Reading, task: Task | None) -> Schema:
     """What it assumes is added to the table's notes."""
-    table = columns.table
-    if len(table.names) < 2:
+    if len(table.columns) < 2:
         raise ValueError(f"{table.source} has one column only. Name its --separator.")
-    dropped = {table.column_named(name) for name in reading.drop}
-    group = None
-    if reading.group is not None and (reading.group != "none" or "none" in table.names):
-        group = table.column_named(reading.group)
-    names = [name for name in table.names if name not in dropped]
+    dropped, group = _names(table, reading.drop), None
+    if reading.group is not None and (reading.group != "none" or "none" in table.columns):
+        group = table.column(reading.group).name
+    names = [name for name in table.columns if name not in dropped]
     if len(names) < 2:
         raise ValueError(f"{table.source} has no column left to learn from. See --drop.")
-    if task is None and group is None and _holds_ratings(columns, reading, names):
+    if task is None and group is None and _holds_ratings(table, reading, names):
         task = "entries"
         table.notes.append("These are the ratings of a matrix (--problem to read them otherwise).")
     if task == "entries":
-        meaning = _of_entries(columns, reading, [name for name in names if name != ROW_NAMES])
+        meaning = _of_entries(table, reading, [name for name in names if name != ROW_NAMES])
     else:
-        meaning = _of_table(columns, reading, [name for name in names if name != group], task)
+        meaning = _of_table(table, reading, [name for name in names if name != group], task)
     if group in [meaning["label"], *(feature.name for feature in meaning["features"])]:
         raise ValueError(f"{group!r} cannot be the group: it is the label, or a matrix's ids.")
     meaning.setdefault("group", group)
     meaning["identifiers"] += sorted(filter(is_named_as_identifier, dropped))
-    return Schema(
-        columns=table.names,
-        has_header=table.has_header,
-        decimal=columns.decimal,
-        missing=reading.missing,
-        **meaning,
-    )
+    meaning |= {"decimal": table.decimal, "missing": reading.missing}
+    return Schema(columns=list(table.columns), has_header=table.has_header, **meaning)
 
 
 def _of_table(
-    columns: Columns, reading: Reading, names: list[str], task: Task | None
+    table: Table, reading: Reading, names: list[str], task: Task | None
 ) -> dict[str, Any]:
-    table = columns.table
-    label = _label(columns, reading, names)
-    if task is None and not reading.positive and _holds_quantities(columns, label):
+    label = table.column(_label(table, reading, names))
+    if task is None and not reading.positive and _holds_quantities(label):
         task = "numbers"
         table.notes.append("The labels are real numbers, so this is regression.")
-    meaning: dict[str, Any] = {"task": task or "classes", "label": label}
-    texts = {table.column_named(name) for name in reading.text}
-    kept = texts | {table.column_named(name) for name in reading.keep}
-    open_names = [name for name in names if name != label and name not in kept]
-    if reading.group is None:
-        # To drop the patient's id does not make the patient's rows independent.
-        candidates = [name for name in table.names if name != label and name not in kept]
-        meaning["group"] = repeated_identifier(columns, candidates)
-    left_out = _left_out(columns, [name for name in open_names if name != meaning.get("group")])
-    unused = {label, meaning.get("group"), *left_out}
-    features = [_feature(columns, name, name in texts) for name in names if name not in unused]
+    meaning: dict[str, Any] = {"task": task or "classes", "label": label.name}
+    texts = _names(table, reading.text)
+    kept = texts | _names(table, reading.keep)
+    undecided = {n: each for n, each in table.columns.items() if n not in kept and each != label}
+    if reading.group is None:  # to drop the patient's id does not make the rows independent
+        meaning["group"] = repeated_identifier(table, undecided.values())
+    names = [name for name in names if name not in (label.name, meaning.get("group"))]
+    left_out = _left_out(table, [undecided[name] for name in names if name in undecided])
+    features = [_feature(table, name, name in texts) for name in names if name not in left_out]
     if not features:
         raise ValueError(f"{table.source} has no column left to learn from. See --keep and --drop.")
-    check_encoded_size(table.source, len(table.cells), features)
+    check_encoded_size(table, features)
     if listed := [each.name for each in features if each.categories is not None]:
-        table.notes.append(f"Read as categories: {_listed(listed, _SHOWN_NAMES)}.")
+        table.notes.append(f"Read as categories: {_listed(listed)}.")
     quantities = [each.name for each in features if each.categories is None and not each.is_date]
-    for name in [*quantities, label] if task == "numbers" else quantities:
+    for name in [*quantities, label.name] if task == "numbers" else quantities:
         if name not in kept:
-            _question_missing_code(columns, name)
+            _question_missing_code(table, table.columns[name])
     meaning |= {"features": features, "identifiers": left_out}
-    return meaning if task == "numbers" else meaning | _classes(columns, label, reading)
+    return meaning if task == "numbers" else meaning | _classes(table, label, reading)
 
 
-def _listed(names: list[str], most: int) -> str:
+def _names(table: Table, wanted: list[str]) -> set[str]:
+    return {table.column(each).name for each in wanted}
+
+
+def _listed(names: list[str], most: int = _SHOWN_NAMES) -> str:
     return ", ".join([*map(repr, names[:most]), "…"][: len(names)])
 
 
@@ -98,34 +92,28 @@ def _named(pattern: re.Pattern[str], names: list[str]) -> str | None:
     return next(filter(pattern.fullmatch, names), None)
 
 
-def _holds_ratings(columns: Columns, reading: Reading, names: list[str]) -> bool:
-    table = columns.table
+def _holds_ratings(table: Table, reading: Reading, names: list[str]) -> bool:
     if not 3 <= len(names) <= _MOST_RATINGS_COLUMNS:
         return False
     rater, item, rating = (_named(pattern, names) for pattern in (_RATER, _ITEM, _RATING))
     has_label = any(key_of(name) in _LABEL_NAMES for name in names)
     is_in_place = len(names) <= 4 and (rater, rating) == (names[0], names[2])
+    is_named = is_in_place or (rater and item and rating and not has_label)
     if table.separator == "::" and len(names) <= 4:
         rating = rating or names[2]
-    elif (
-        not (is_in_place or (rater and item and rating and not has_label))
-        or table.cells[rater].is_unique
-    ):
+    elif not is_named or table.cells[rater].is_unique:
         return False
-    return not reading.label or table.column_named(reading.label) == rating
+    return not reading.label or table.column(reading.label).name == rating
 
 
-def _holds_quantities(columns: Columns, name: str) -> bool:
-    if not columns.is_numeric(name):
-        return False
-    distinct = np.unique(columns.numbers(name))
-    return len(distinct) > _MOST_CLASSES and bool(np.nansum(distinct % 1))
+def _holds_quantities(label: Column) -> bool:
+    is_fine = label.is_numeric and len(np.unique(label.numbers())) > _MOST_CLASSES
+    return is_fine and has_fractions(label)
 
 
-def _label(columns: Columns, reading: Reading, names: list[str]) -> str:
-    table = columns.table
+def _label(table: Table, reading: Reading, names: list[str]) -> str | int:
     if reading.label is not None:
-        return table.column_named(reading.label)
+        return reading.label
     for usual in _LABEL_NAMES:
         # Beside an x, a y is a coordinate.
         is_coordinate = usual == "y" and "x" in map(key_of, names)
@@ -136,72 +124,58 @@ def _label(columns: Columns, reading: Reading, names: list[str]) -> str:
     return names[-1]
 
 
-def _left_out(columns: Columns, names: list[str]) -> list[str]:
-    nominal = columns.table.nominal
-    dates = [name for name in names if name not in nominal and dates_in(columns, name)]
-    identifiers = [name for name in names if name not in dates and is_identifier(columns, name)]
-    for kind, found in [("identifiers", identifiers), ("dates", dates)]:
+def _left_out(table: Table, columns: list[Column]) -> list[str]:
+    dates = [each.name for each in columns if _holds_dates(each)]
+    ids = [each.name for each in columns if not _holds_dates(each) and is_identifier(table, each)]
+    for kind, found in [("identifiers", ids), ("dates", dates)]:
         if found:
-            listed = _listed(found, _SHOWN_NAMES)
-            columns.table.notes.append(f"Left out as {kind}: {listed} (--keep to use one).")
-    return identifiers + dates
+            table.notes.append(f"Left out as {kind}: {_listed(found)} (--keep to use one).")
+    return ids + dates
 
 
-def _feature(columns: Columns, name: str, is_text: bool) -> Feature:
-    if not is_text and columns.is_numeric(name):
-        return Feature(name=name)
-    if not is_text and name not in columns.table.nominal and dates_in(columns, name):
-        return Feature(name=name, is_date=True)
-    feature = categorical(columns, name)
-    written = {text.casefold(): text for text in columns.spellings(name, exact=True)}
-    for text in () if feature.exact else columns.spellings(name, exact=True):
-        if (other := written[text.casefold()]) != text:
-            columns.table.notes.append(f"In {name!r}, {text!r} and {other!r} are one category.")
+def _holds_dates(column: Column) -> bool:
+    return column.kind != "category" and bool(column.date_readings)
+
+
+def _feature(table: Table, name: str, is_text: bool) -> Feature:
+    column = table.columns[name]
+    if not is_text and (column.is_numeric or _holds_dates(column)):
+        return Feature(name=name, is_date=not column.is_numeric)
+    feature, seen = categorical(column), dict[str, str]()
+    for text in () if feature.exact else reversed(column.spellings(exact=True)):
+        if (other := seen.setdefault(text.casefold(), text)) != text:
+            table.notes.append(f"In {name!r}, {text!r} and {other!r} are one category.")
             break
     return feature
 
 
-def _question_missing_code(columns: Columns, name: str) -> None:
+def _question_missing_code(table: Table, column: Column) -> None:
     """A repeated −999 or 99, further from the other values than they are from one another."""
-    values = columns.parsed(name)[0]
-    distinct = np.unique(values[np.isfinite(values)])
-    if len(distinct) <= _FEWEST_OTHER_VALUES:
-        return
-    for end in (distinct[0], distinct[-1]):
+    distinct = np.unique(column.values[np.isfinite(column.values)])
+    for end in distinct[[0, -1]] if len(distinct) > _FEWEST_OTHER_VALUES else ():
         if end % 1 or not _MISSING_CODE.fullmatch(code := f"{end:.0f}"):
             continue
-        others = [each for each in distinct if not _is_code_near(each, end)] or [end]
+        # Surveys use several codes, such as 997, 998 and 999.
+        others = distinct[abs(distinct - end) > 2].tolist() or [end]
         gap = min(abs(end - others[0]), abs(end - others[-1]))
         is_far = gap > np.ptp(others) or (end < 0 <= others[0] and code != "-9")
-        if is_far and ((values == end).sum() > 1 or len(code) > 3):
-            complaint = (
-                f"that looks like a code for a missing cell. If it is, pass --missing {code}"
-            )
-            if not columns.table.is_typed:
-                raise columns.table.fault(name, values == end, f"{complaint}; if not, --keep it.")
-            columns.table.notes.append(
-                str(columns.table.fault(name, values == end, f"{complaint}."))
-            )
+        if is_far and ((rows := column.values == end).sum() > 1 or len(code) > 3):
+            doubt = f"that looks like a code for a missing cell. If it is, pass --missing {code}"
+            if column.kind == "unknown":
+                column.refuse(rows, f"{doubt}; if not, --keep it.")
+            table.notes.append(column.about(rows, f"{doubt}."))
 
 
-def _is_code_near(value: float, end: float) -> bool:
-    """Surveys use several codes, such as 997, 998 and 999."""
-    return abs(value - end) <= 2
-
-
-def _classes(columns: Columns, label: str, reading: Reading) -> dict[str, Any]:
-    table = columns.table
-    shown, as_written = (columns.spellings(label, exact=exact) for exact in (False, True))
-    exact = len(shown) < len(as_written) and (
-        label in table.declared or case_counts(columns, label)
-    )
+def _classes(table: Table, label: Column, reading: Reading) -> dict[str, Any]:
+    shown, as_written = label.spellings(exact=False), label.spellings(exact=True)
+    exact = len(shown) < len(as_written) and (label.is_literal or case_counts(label))
     shown = as_written if exact else shown
     is_numeric = not np.isnan(pd.to_numeric(list(shown), errors="coerce")).any()
     order = sorted(sorted(shown), key=float if is_numeric else folded)
     order = order[::-1] if order == ["+", "-"] else order
     listed = _listed([shown[key] for key in order], _SHOWN_CLASSES)
-    found = f"The label column {label!r} of {table.source} has {len(order)} classes ({listed})"
-    positive = {columns.key(value, exact=exact) for value in reading.positive} or set(order[-1:])
+    found = f"The label column {label.name!r} of {table.source} has {len(order)} classes ({listed})"
+    positive = {label.key(value, exact=exact) for value in reading.positive} or set(order[-1:])
     if len(order) < 2:
         raise ValueError(f"{found}, but two are needed. Is it the right --label?")
     if not positive < set(order):
@@ -221,28 +195,28 @@ def _classes(columns: Columns, label: str, reading: Reading) -> dict[str, Any]:
     }
 
 
-def _of_entries(columns: Columns, reading: Reading, names: list[str]) -> dict[str, Any]:
+def _of_entries(table: Table, reading: Reading, names: list[str]) -> dict[str, Any]:
     """The header says which column is which. Where it does not, their order does."""
-    table = columns.table
     if len(names) < 3:
         raise ValueError(f"{table.source} needs three columns: a row id, a column id and a value.")
-    identifiers = []
-    if len(names) > 3 and table.cells[names[0]].is_unique and is_identifier(columns, names[0]):
+    identifiers, first = [], table.columns[names[0]]
+    if len(names) > 3 and first.cells.is_unique and is_identifier(table, first):
         identifiers, names = names[:1], names[1:]
-    label = _named(_RATING, names) if reading.label is None else table.column_named(reading.label)
+    label = _named(_RATING, names) if reading.label is None else table.column(reading.label).name
     others = [name for name in names if name != label]
     named = [_named(_RATER, others), _named(_ITEM, others), label]
     unnamed = (name for name in names if name not in named)
     row, col, label = (name or next(unnamed) for name in named)
     note = f"Rows are {row!r}, columns {col!r} and values {label!r}."
     unused = list(unnamed)
-    table.notes.append(f"{note} Not used: {_listed(unused, _SHOWN_NAMES)}." if unused else note)
+    table.notes.append(f"{note} Not used: {_listed(unused)}." if unused else note)
     # In order of appearance, so that renaming the ids changes nothing.
-    ids = {name: pd.unique(columns.ids(name)) for name in (row, col)}
+    ids = {name: pd.unique(table.columns[name].ids) for name in (row, col)}
     features = [Feature(name=name, categories=list(filter(None, ids[name]))) for name in ids]
     meaning = {"task": "entries", "label": label, "features": features, "identifiers": identifiers}
-    if reading.positive or len(set(columns.keys(label)) - {""}) == 2:
-        return meaning | _classes(columns, label, reading)
-    if label not in map(table.column_named, reading.keep):
-        _question_missing_code(columns, label)
+    values = table.columns[label]
+    if reading.positive or len(set(values.keys()) - {""}) == 2:
+        return meaning | _classes(table, values, reading)
+    if label not in _names(table, reading.keep):
+        _question_missing_code(table, values)
     return meaning

@@ -36,7 +36,7 @@ class Hints(NamedTuple):
 def _records(text: str, separator: str, hints: Hints) -> Iterator[tuple[int, list[str]]]:
     if len(separator) > 1:
         text, separator = text.replace(separator, _UNIT_SEPARATOR), _UNIT_SEPARATOR
-    lines = (line.strip(" ") for line in io.StringIO(text, newline=None))
+    lines = (line.strip(" ") for line in io.StringIO(text))
     if separator == " ":
         lines = (line.replace("\t", " ").rstrip() + "\n" for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -68,9 +68,9 @@ def delimited_table(source: str, text: str, separator: str | None, hints: Hints)
         fits[" "] *= fits[" "] > 2 * max(fits[each] for each in _SEPARATORS[:-1])
         separator = max(fits, key=fits.__getitem__)
     separator = separator.replace("\\t", "\t")
-    limits.check_shape(source, text.count("\n"), _usual_width(start, separator, hints)[0])
+    limits.check(source, rows=text.count("\n"), columns=_usual_width(start, separator, hints)[0])
     if separator != " ":  # later lines may be far wider than the first
-        limits.check_cells(source, text.count(separator))
+        limits.check(source, cells=text.count(separator))
     try:
         lines = dict(_records(text, separator, hints))
     except csv.Error as error:
@@ -90,7 +90,7 @@ def table_of(source: str, lines: Lines, hints: Hints) -> Table:
     if not lines:
         raise ValueError(f"{source} is empty.")
     width = max(Counter(map(len, lines.values())).items(), key=lambda item: item[::-1])[0]
-    limits.check_shape(source, len(lines), width)
+    limits.check(source, rows=len(lines), columns=width)
     titles, header = _start(list(itertools.islice(lines.values(), _SNIFFED_LINES)), width, hints)
     notes = [f"Lines before {list(lines)[titles]} are a title."] * bool(titles)
     lines = dict(itertools.islice(lines.items(), titles, None))
@@ -119,7 +119,7 @@ def table_of(source: str, lines: Lines, hints: Hints) -> Table:
     if header and not names[0]:
         names[0] = ROW_NAMES
     frame = pd.DataFrame(cells[:, kept], list(lines), unique_names(names), dtype=object, copy=False)
-    return Table(source, frame, header, notes, positions=kept)
+    return Table(source, frame, has_header=header, notes=notes)
 
 
 def _fitted(source: str, place: str, cells: list[str], width: int) -> list[str]:

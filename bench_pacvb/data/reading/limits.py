@@ -13,34 +13,22 @@ class TooLarge(ValueError):
     """A file is past a limit."""
 
 
-def check_bytes(source: str, count: int) -> None:
-    if count > MOST_BYTES:
-        raise TooLarge(
-            f"{source} holds more than the limit of {MOST_BYTES / 1e9:g} GB, once it is expanded. "
-            "Keep fewer rows or columns."
-        )
-
-
-def check_lines(source: str, count: int) -> None:
-    _check(source, count, MOST_ROWS, "lines")
-
-
-def check_cells(source: str, count: int) -> None:
-    _check(source, count, MOST_CELLS, "cells")
-
-
-def check_shape(source: str, rows: int, columns: int) -> None:
-    _check(source, rows, MOST_ROWS, "rows")
-    _check(source, columns, MOST_COLUMNS, "columns")
-    check_cells(source, rows * columns)
-
-
-def _check(source: str, count: int, most: int, unit: str) -> None:
-    if count > most:
-        raise TooLarge(
-            f"{source} reaches {count:,} {unit}, past the limit of {most:,}. "
-            "Keep fewer rows or columns."
-        )
+def check(
+    source: str, *, size: int = 0, lines: int = 0, rows: int = 0, columns: int = 0, cells: int = 0
+) -> None:
+    """Give what is known so far. The `size` is in bytes."""
+    fix = "Keep fewer rows or columns."
+    if size > MOST_BYTES:
+        limit = f"the limit of {MOST_BYTES / 1e9:g} GB"
+        raise TooLarge(f"{source} holds more than {limit}, once it is expanded. {fix}")
+    for count, most, unit in [
+        (lines, MOST_ROWS, "lines"),
+        (rows, MOST_ROWS, "rows"),
+        (columns, MOST_COLUMNS, "columns"),
+        (cells or rows * columns, MOST_CELLS, "cells"),
+    ]:
+        if count > most:
+            raise TooLarge(f"{source} reaches {count:,} {unit}, past the limit of {most:,}. {fix}")
 
 
 def check_categories(source: str, name: str, count: int) -> None:

@@ -11,11 +11,12 @@ from pydantic import ValidationError
 
 from ..._support import checks
 from ..dataset import Dataset
-from .columns import Columns
 from .dependence import group_codes, repeat_beyond_chance, row_keys, time_order
+from .features import categorical_positions
 from .inference import infer_schema
 from .reading import Reading
 from .schema import Schema, Task
+from .table import Table
 
 
 @dataclass(frozen=True)
@@ -39,62 +40,52 @@ class Loaded:
 
 
 def load_file(path: Path, reading: Reading, task: Task | None) -> Loaded:
-    columns = reading.columns(path)
-    return _labelled(columns, infer_schema(columns, reading, task), reading, is_first=True)
+    table = reading.table(path)
+    return _labelled(table, infer_schema(table, reading, task), reading, is_first=True)
 
 
 def load_alike(path: Path, reading: Reading, schema: Schema) -> Loaded:
     """It has groups if the first file has, unless it lacks their column."""
-    return _labelled(reading.columns(path, schema), schema, reading, is_first=False)
+    return _labelled(reading.table(path, schema), schema, reading, is_first=False)
 
 
-def _labelled(columns: Columns, schema: Schema, reading: Reading, *, is_first: bool) -> Loaded:
-    table, labels, inputs = columns.table, schema.labels(columns), schema.inputs(columns)
-    name = schema.own_names(table)[schema.label]
-    if (missing := np.isnan(labels)).any():
-        if not reading.drop_unlabelled:
-            fix = "Give each row one, or pass --drop-unlabelled."
-            raise table.fault(name, missing, f"the label is missing. {fix}")
-        table.notes.append(
-            f"{missing.sum()} rows of {table.source} have no label and are left out."
-        )
-    if (ends := reading.label_range) is not None and schema.classes is None:
+def _labelled(table: Table, schema: Schema, reading: Reading, *, is_first: bool) -> Loaded:
+    columns, is_matrix = schema.columns_in(table), schema.task == "entries"
+    if (label := columns.get(schema.label)) is None:
+        raise ValueError(f"{table.source} lacks the label column {schema.label!r}.")
+    labels = schema.labels(label)
+    inputs: Any = schema.inputs(table)
+    kept = ~np.isnan(labels)
+    if not reading.drop_unlabelled:
+        label.refuse(~kept, "the label is missing. Give each row one, or pass --drop-unlabelled.")
+    elif not kept.all():
+        table.notes.append(f"{sum(~kept)} rows of {table.source} have no label and are left out.")
+    if ends := None if schema.classes else reading.label_range:
         if not ends[0] < ends[1]:
             raise ValueError(f"The label range must be LOW HIGH with LOW < HIGH, not {ends}.")
-        if (outside := (labels < ends[0]) | (labels > ends[1])).any():
-            raise table.fault(name, outside, f"that is outside the label range {ends}.")
-    else:
-        ends = None
-    is_matrix = isinstance(inputs, tuple)
-    inputs = tuple(part[~missing] for part in inputs) if is_matrix else inputs[~missing]
-    labels = labels[~missing]
+        outside = (labels < ends[0]) | (labels > ends[1])
+        label.refuse(outside, f"that is outside the label range {ends}.")
+    inputs = tuple(part[kept] for part in inputs) if is_matrix else inputs[kept]
+
     if is_first and not is_matrix and schema.group is None and reading.group is None:
-        schema.groups_equal_rows = repeat_beyond_chance(np.asarray(inputs), labels)
-    keys = _group_keys(columns, schema, inputs, ~missing)
-    groups = None if keys is None else group_codes(keys)
-    if groups is not None:
+        schema.groups_equal_rows = repeat_beyond_chance(inputs, labels[kept])
+    keys = row_keys(inputs) if schema.groups_equal_rows else None
+    if schema.group in columns:
+        keys = columns[schema.group].ids[kept]
+    if (groups := None if keys is None else group_codes(keys)) is not None:
         table.notes.append(_about_groups(schema, groups))
-    ordered_by, times = time_order(columns)
-    credit = " ".join(["Your own file.", *table.notes])
-    return Loaded(
-        schema.dataset(inputs, labels, credit=credit, label_range=ends, groups=groups),
-        schema,
-        table.notes,
-        schema.identifying_cells(columns)[~missing],
-        groups,
-        keys,
-        ordered_by,
-        None if times is None else times[~missing],
+
+    dataset = Dataset(
+        inputs,
+        labels[kept],
+        categorical=() if is_matrix else categorical_positions(schema.features),
+        credit=" ".join(["Your own file.", *table.notes]),
+        label_range=ends,
+        groups=groups,
     )
-
-
-def _group_keys(
-    columns: Columns, schema: Schema, inputs: Any, kept: np.ndarray
-) -> np.ndarray | None:
-    if schema.groups_equal_rows:
-        return row_keys(inputs)
-    name = schema.own_names(columns.table).get(schema.group or "")
-    return None if name is None else columns.ids(name)[kept]
+    identifiers, (ordered_by, times) = schema.identifying_cells(table)[kept], time_order(table)
+    times = None if times is None else times[kept]
+    return Loaded(dataset, schema, table.notes, identifiers, groups, keys, ordered_by, times)
 
 
 def _about_groups(schema: Schema, groups: np.ndarray) -> str:

@@ -1,14 +1,20 @@
 """The options by which a user settles how a file is read."""
 
+import dataclasses
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import pandas as pd
 from pydantic import BaseModel, BeforeValidator, ConfigDict, NonNegativeInt
 
-from .columns import Columns
 from .formats import read_table
 from .layout import Hints
 from .schema import Schema
+from .table import Table
+from .values import decimal_mark
+
+# Cells that vote on the decimal mark, over all columns.
+_WITNESSES = 50_000
 
 
 def _texts(value: Any) -> list[str]:
@@ -38,9 +44,16 @@ class Reading(BaseModel):
     label_range: tuple[float, float] | None = None
     drop_unlabelled: bool = False
 
-    def columns(self, path: Path, like: Schema | None = None) -> Columns:
+    def table(self, path: Path, like: Schema | None = None) -> Table:
+        """A later file is read `like` the first, where it leaves a doubt."""
         hints = Hints(self.header, self.skip, tuple(like.columns) if like else ())
         table = read_table(path, hints, self.separator, self.sheet)
-        if like is None:
-            return Columns(table, self.decimal, missing=self.missing)
-        return Columns(table, self.decimal, like.decimal, [*like.missing, *self.missing])
+        usual, missing = (like.decimal, like.missing) if like else (None, [])
+        witnesses = (
+            text
+            for column in table.columns.values()
+            if column.kind == "unknown" or (like and column.kind != "number")
+            for text in pd.unique(column.written)[: 1 + _WITNESSES // len(table.columns)]
+        )
+        decimal = self.decimal or decimal_mark(witnesses, table.separator, usual)
+        return dataclasses.replace(table, decimal=decimal, missing=[*missing, *self.missing])

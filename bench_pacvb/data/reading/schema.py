@@ -7,10 +7,8 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from ..dataset import Dataset
-from .columns import Columns
+from .columns import Column
 from .features import Feature
-from .frames import categorical_positions
 from .table import Table
 from .values import each, key_of
 
@@ -41,37 +39,33 @@ class Schema(BaseModel):
     #: Whether equal rows make a group instead.
     groups_equal_rows: bool = False
 
-    def own_names(self, table: Table) -> dict[str, str]:
-        """The table's name for each column that it has, by name if it can be, or by position."""
+    def columns_in(self, table: Table) -> dict[str, Column]:
+        """Those that a table has, found by name if they can be, or else by position."""
         if self.has_header and table.has_header:
-            by_key = {key_of(name): name for name in reversed(table.names)}
-            found = {name: by_key.get(key_of(name)) for name in self.columns}
-            found |= {name: name for name in self.columns if name in table.cells}
-            return {name: own for name, own in found.items() if own is not None}
+            by_key = {key_of(name): column for name, column in reversed(table.columns.items())}
+            found = ((n, table.columns.get(n) or by_key.get(key_of(n))) for n in self.columns)
+            return {name: column for name, column in found if column}
         unlabelled = [name for name in self.columns if name != self.label]
         for names in (self.columns, unlabelled):
-            if len(names) == len(table.names):
-                return dict(zip(names, table.names, strict=True))
+            if len(names) == len(table.columns):
+                return dict(zip(names, table.columns.values(), strict=True))
         raise ValueError(
-            f"{table.source} has {len(table.names)} columns, where {len(self.columns)} were "
+            f"{table.source} has {len(table.columns)} columns, where {len(self.columns)} were "
             "expected, or one fewer without the label."
         )
 
-    def inputs(self, columns: Columns) -> Any:
-        """Categories become their numbers. One that is new gets the number after the last."""
-        table, names = columns.table, self.own_names(columns.table)
-        parts = []
+    def inputs(self, table: Table) -> Any:
+        """The `Feature.values` of each feature: a table of them, or a matrix's pair."""
+        columns, is_matrix, parts = self.columns_in(table), self.task == "entries", []
         for feature in self.features:
-            if feature.name not in names:
-                if not (table.omits_zeros and re.fullmatch(r"feature \d+", feature.name)):
-                    raise ValueError(f"{table.source} lacks the column {feature.name!r}.")
+            if column := columns.get(feature.name):
+                parts.append(feature.values(column, is_id=is_matrix))
+                column.refuse(np.isnan(parts[-1]) & is_matrix, "an entry needs both ids.")
+            elif table.omits_zeros and re.fullmatch(r"feature \d+", feature.name):
                 parts.append(np.zeros(len(table.cells)))
-                continue
-            is_id = self.task == "entries"
-            parts.append(feature.values(columns, names[feature.name], is_id=is_id))
-            if is_id and (missing := np.isnan(parts[-1])).any():
-                raise table.fault(names[feature.name], missing, "an entry needs both ids.")
-        return tuple(parts) if self.task == "entries" else np.column_stack(parts)
+            else:
+                raise ValueError(f"{table.source} lacks the column {feature.name!r}.")
+        return tuple(parts) if is_matrix else np.column_stack(parts)
 
     def unknown(self, inputs: Any) -> dict[str, np.ndarray]:
         """For each feature with categories or ids, the rows of `inputs` that have a new one."""
@@ -89,26 +83,18 @@ class Schema(BaseModel):
         wanted = {*self.identifiers, self.group, *ids}
         return [name for name in self.columns if name in wanted]
 
-    def identifying_cells(self, columns: Columns) -> pd.DataFrame:
+    def identifying_cells(self, table: Table) -> pd.DataFrame:
         """Those of these columns that a file has, as written, by line."""
-        table, names = columns.table, self.own_names(columns.table)
-        present = [name for name in self.identifying_names if name in names]
-        cells = {name: table.written(names[name]) for name in present}
+        columns = self.columns_in(table)
+        cells = {name: columns[name].written for name in self.identifying_names if name in columns}
         return pd.DataFrame(cells, index=table.cells.index, dtype=object)
 
-    def labels(self, columns: Columns) -> np.ndarray:
+    def labels(self, column: Column) -> np.ndarray:
         """±1 for classes, and NaN where a label is missing."""
-        if (name := self.own_names(columns.table).get(self.label)) is None:
-            raise ValueError(f"{columns.table.source} lacks the label column {self.label!r}.")
         if self.classes is None:
-            return columns.numbers(name, "Mend it, or choose another --label or --problem.")
-        keys = columns.keys(name, exact=self.exact_labels)
+            return column.numbers("Mend it, or choose another --label or --problem.")
+        keys = column.keys(exact=self.exact_labels)
         signs = {key: 1.0 if positive else -1.0 for key, positive in self.is_positive.items()}
         labels = each(keys, lambda key: signs.get(key, np.nan), float)
-        if (new := np.isnan(labels) & (keys != "")).any():
-            raise columns.table.fault(name, new, f"the classes are {list(self.is_positive)}.")
+        column.refuse(np.isnan(labels) & (keys != ""), f"the classes are {list(signs)}.")
         return labels
-
-    def dataset(self, inputs: Any, labels: np.ndarray, **more: Any) -> Dataset:
-        texts = () if self.task == "entries" else categorical_positions(self.features)
-        return Dataset(inputs, labels, categorical=texts, **more)

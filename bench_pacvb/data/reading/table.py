@@ -1,67 +1,78 @@
-"""A file's cells, before any column has a meaning."""
+"""A DataFrame of cells, with what its file says about them."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
-import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from ..._support import checks
-from .values import each, key_of, spelling
+from . import limits
+from .columns import Column, Kind
+from .values import key_of
+
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
+_DATES = ("datetime64", "datetime", "date")
 
 
 @dataclass
 class Table:
-    """Each column holds floats, or text as it was written. The index is the line of each row."""
-
     source: str
+    #: A file's index is the line of each row.
     cells: pd.DataFrame
+    #: Of the columns whose kind is known. The others hold text, as it was written.
+    kinds: dict[str, Kind] = field(default_factory=dict)
     has_header: bool = True
     #: What was assumed, in words.
     notes: list[str] = field(default_factory=list)
-    #: Whether the format declares a type for every column.
-    is_typed: bool = False
-    #: Columns that the file itself says are no numbers.
-    text: set[str] = field(default_factory=set)
-    #: Those of them whose cells mean just what they say: NA is no gap, and A is not a.
-    declared: set[str] = field(default_factory=set)
-    #: Those of them for which the file lists the categories.
-    nominal: set[str] = field(default_factory=set)
     #: True for a format that leaves out zeros, and so whole columns.
     omits_zeros: bool = False
     separator: str | None = None
-    #: How cells that a workbook holds as numbers were spelled, always with a decimal point.
-    typed_numbers: frozenset[str] = frozenset()
-    #: Where each column stood among the cells of a line, from 0.
-    positions: list[int] = field(default_factory=list)
     row_word: str = "line"
+    decimal: str = "."
+    #: Further codes for a missing cell.
+    missing: Sequence[str] = ()
 
     @cached_property
-    def names(self) -> list[str]:
-        return list(self.cells.columns)
+    def columns(self) -> dict[str, Column]:
+        shared = self.source, self.row_word, self.decimal, self.missing
+        return {
+            name: Column(name, cells, self.kinds.get(name, "unknown"), *shared)
+            for name, cells in self.cells.items()
+        }
 
-    def written(self, name: str) -> np.ndarray:
-        """A column's cells as text."""
-        cells = self.cells[name].to_numpy(copy=True)
-        return each(cells, spelling, object) if cells.dtype.kind == "f" else cells
-
-    def column_named(self, wanted: str | int) -> str:
+    def column(self, wanted: str | int) -> Column:
         """By its name in any case, or else by its position from 1."""
-        by_key = {key_of(name): name for name in self.names}
-        if wanted in self.names:
-            return str(wanted)
-        if key_of(str(wanted)) in by_key:
-            return by_key[key_of(str(wanted))]
-        if str(wanted).isdecimal() and 1 <= int(wanted) <= len(self.names):
-            return self.names[int(wanted) - 1]
-        return checks.known_name("column", wanted, self.names)
+        by_position = {str(n): each for n, each in enumerate(self.columns.values(), start=1)}
+        by_key = by_position | {key_of(name): each for name, each in self.columns.items()}
+        found = self.columns.get(str(wanted)) or by_key.get(key_of(str(wanted)))
+        return found or self.columns[checks.known_name("column", wanted, self.columns)]
 
-    def fault(self, name: str, bad: np.ndarray, complaint: str) -> ValueError:
-        first = self.cells[name][np.asarray(bad)]
-        others = f", and {len(first) - 1} more" * (len(first) > 1)
-        value = first.iloc[0] if isinstance(first.iloc[0], str) else float(first.iloc[0])
-        place = f"{self.row_word} {first.index[0]} has {value!r} in the column {name!r}{others}"
-        return ValueError(f"In {self.source}, {place}: {complaint}")
+
+def typed_table(
+    source: str, frame: pd.DataFrame, listed: Collection[str] | None = None, **fields: Any
+) -> Table:
+    """The `listed` columns have a list of categories; by default, those of that dtype."""
+    limits.check(source, rows=len(frame), columns=frame.shape[1])
+    if frame.empty:
+        raise ValueError(f"{source} has no rows.")
+    listed = set(frame.select_dtypes("category") if listed is None else listed)
+    kinds = {name: "category" if name in listed else _kind(cells) for name, cells in frame.items()}
+    table = Table(source, frame, kinds, **fields)
+    texts = (each.written for each in table.columns.values() if each.kind in ("text", "category"))
+    limits.check(source, size=sum(sum(map(len, cells)) for cells in texts))
+    return table
+
+
+def _kind(cells: pd.Series) -> Kind:
+    found = infer_dtype(cells)
+    if found == "complex":
+        raise ValueError(f"The column {cells.name!r} has complex numbers.")
+    if found in _NUMBERS or cells.dtype.kind == "m":
+        return "number"
+    return "date" if found in _DATES else "boolean" if found == "boolean" else "text"
 
 
 def unique_names(names: list[str]) -> list[str]:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,10 @@ _NUMBER = {point: _grammar(point, group) for point, group in _GROUP.items()}
 _PLAIN = {".": re.compile(r"-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?"), ",": re.compile(r"-?\d+")}
 
 
+class Numeral(str):
+    """A workbook's number among its text. It has a decimal point, whatever the text has."""
+
+
 def key_of(text: str) -> str:
     """What is left of a name when case and spacing are set aside."""
     return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
@@ -47,6 +52,8 @@ def is_no_number(text: str) -> bool:
 
 def number_in(text: str, decimal: str) -> float:
     """NaN if there is none. Signs of currency and of percent are dropped, and (5) is −5."""
+    if isinstance(text, Numeral) or _PLAIN[decimal].fullmatch(text):
+        return float(text)
     bare = _DRESSING.sub("", unicodedata.normalize("NFKC", text).replace("−", "-").lower())
     if bare.startswith("(") and bare.endswith(")"):
         bare = f"-{bare[1:-1]}"
@@ -59,21 +66,10 @@ def looks_like_a_number(text: str) -> bool:
     return any(not np.isnan(number_in(text, decimal)) for decimal in _NUMBER)
 
 
-def each(cells: np.ndarray, function: Callable[[Any], object], dtype: Any = bool) -> np.ndarray:
+def each(cells: Any, function: Callable[[Any], object], dtype: Any = bool) -> np.ndarray:
     """Called once for each distinct cell."""
     codes, distinct = pd.factorize(cells, use_na_sentinel=False)
     return np.array([function(cell) for cell in distinct], dtype=dtype)[codes]
-
-
-def numbers_in(cells: np.ndarray, decimal: str, number: Callable[[str], float]) -> np.ndarray:
-    """`number` of each cell. Plain numbers, as programs write them, take a far quicker way."""
-    if cells.dtype.kind == "f":
-        return cells
-    values = np.full(len(cells), np.nan)
-    plain = np.fromiter(map(bool, map(_PLAIN[decimal].fullmatch, cells)), bool, len(cells))
-    values[plain] = cells[plain].astype(float)
-    values[~plain] = each(cells[~plain], number, float)
-    return values
 
 
 def decimal_mark(texts: Iterable[str], separator: str | None, usual: str | None) -> str:
@@ -102,6 +98,6 @@ def spelling(value: Any) -> str:
         return value.strip()
     if value is None or (np.ndim(value) == 0 and pd.isna(value)):
         return ""
-    if isinstance(value, float | np.floating):
+    if isinstance(value, float | np.floating | Decimal):
         return repr(float(value)).removesuffix(".0")
     return str(value)
