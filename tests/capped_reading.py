@@ -24,5 +24,5 @@ if __name__ == "__main__":
     folder, room, process = Path(sys.argv[1]), int(sys.argv[2]), psutil.Process()
     process.rlimit(psutil.RLIMIT_AS, (process.memory_info().vms + room,) * 2)
     outcomes = {path.name: outcome(path) for path in folder.iterdir()}
-    limits.MOST_BYTES = limits.MOST_ROWS = math.inf
-    print(json.dumps(outcomes | {"gzip with no limits": outcome(folder / "gzip")}))
+    limits.MOST_CELLS = math.inf
+    print(json.dumps(outcomes | {"with no limit": outcome(folder / "far cell")}))

@@ -107,7 +107,7 @@ def test_files_past_a_limit_are_refused_under_a_cap_on_memory(tmp_path):
         assert kind == "TooLarge", (case, said)
         assert re.search(message, said), case
     assert outcomes["ordinary"][0] == "read"
-    assert outcomes["gzip with no limits"][0] == "MemoryError"
+    assert outcomes["with no limit"][0] == "MemoryError"
 
 
 def test_each_category_counts_as_a_column(read, monkeypatch):
