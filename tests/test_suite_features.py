@@ -126,7 +126,7 @@ def test_a_tuned_report_has_its_headline_published_figures_and_gaps(tmp_path):
     rounded_up = np.ceil(1000 * own["bound_kl"].mean()) / 1000
     assert f"{rounded_up:.3f} ± {own['bound_kl'].std():.3f} [0.139]" in text
     assert set(done["vb_gap"].dropna().index) == {"vb-full (by bound)"}
-    assert "no hinge bound, the hinge bound needs a prior centred on zero" in text
+    assert "no hinge bound, the hinge bound needs a Gaussian prior centred on zero" in text
     assert "a constant predictor's risk is" in output
     chances = stats.binom.cdf(round(137 * done["test_error_mean"]), 137, done["bound_holdout"])
     np.testing.assert_allclose(chances, 0.05)

@@ -6,10 +6,11 @@ from functools import partial
 from typing import Any
 
 from .._support import checks
+from ..core.capabilities import BoundedMargins
 from ..core.problem import Problem
 from ..posteriors.base import Posterior
 from ..posteriors.draw import Draw
-from ..problems.linear import LinearProblem
+from ..priors.gaussian import GaussianPrior
 from . import formulas
 from .budget import Budget
 from .certificate import Certificate, NoBound
@@ -150,13 +151,13 @@ class _Draft:
         n, spread = problem.independent_examples, _hinge_spread(problem)
         if t is not None and t >= (limit := formulas.hottest_hinge(n, spread)):
             raise NoBound(f"the hinge bound needs 2vt²c² < N, which here is t < {limit:.4g}")
-        hinged = problem if problem.loss == "hinge" else problem.with_loss("hinge")
-        risk, draws = self.posterior.mean_risk(hinged.without_class_weight(), certified=False)
+        margins = problem.capability(BoundedMargins)
+        risk, draws = self.posterior.mean_risk(margins.in_hinge_loss(), certified=False)
         if draws is not None:
             raise NoBound("the hinge risk is unbounded, and here known only from random draws")
         self.assumptions += [
             f"The loss is the hinge of a margin ⟨θ,a⟩, and no a can be longer than "
-            f"{problem.margin_norm:g}, as was declared in advance.",
+            f"{margins.margin_norm:g}, as was declared in advance.",
             *problem.assumptions[1:],
         ]
         self._pay_for_the_prior()
@@ -208,13 +209,13 @@ class _Draft:
 
 def _hinge_spread(problem: Problem) -> float:
     """v·c², the most that a margin's variance can be under the prior."""
-    if not isinstance(problem, LinearProblem):
+    if not problem.offers(BoundedMargins):
         raise NoBound("the hinge risk has a bound only in linear classification and ranking")
-    if problem.margin_norm is None:
+    if (norm := problem.capability(BoundedMargins).margin_norm) is None:
         raise NoBound("the hinge is unbounded unless input_norm, a limit on ‖x‖, is declared")
-    if problem.prior.mean.any():
-        raise NoBound("the hinge bound needs a prior centred on zero")
-    return problem.prior.variance * problem.margin_norm**2
+    if not isinstance(problem.prior, GaussianPrior) or problem.prior.mean.any():
+        raise NoBound("the hinge bound needs a Gaussian prior centred on zero")
+    return problem.prior.variance * norm**2
 
 
 def _constant_hinge(problem: Problem) -> float | None:

@@ -68,6 +68,18 @@ class HingeMargins(Protocol):
         """The mean square of each coordinate of a."""
 
 
+@runtime_checkable
+class BoundedMargins(Protocol):
+    """Linear margins ⟨θ,a⟩, and a limit on the length of a."""
+
+    @property
+    def margin_norm(self) -> float | None:
+        """The limit on ‖a‖, if one was declared before the data were seen."""
+
+    def in_hinge_loss(self) -> Problem:
+        """The same examples in the hinge loss, with no class weights."""
+
+
 class MarginTable(NamedTuple):
     loss: str
     rows: np.ndarray

@@ -294,11 +294,6 @@ class Problem(Traceable, ABC):
         return None
 
     @property
-    def further_bounds(self) -> tuple[str, ...]:
-        """The bounds that a suite tries besides those on the certified loss of a draw."""
-        return () if self.classes is None else ("vote",)
-
-    @property
     def assumptions(self) -> tuple[str, ...]:
         """What a certificate on this problem is about, and what it asks of the data."""
         return independence(self.size, self._grouping, self._only_class)

@@ -97,9 +97,8 @@ class LinearProblem(Problem, Continuous, Differentiable):
         """A limit, known in advance, on the length of any row a of a margin ⟨θ,a⟩."""
         return self._input_norm
 
-    @property
-    def further_bounds(self) -> tuple[str, ...]:
-        return (*super().further_bounds, *["hinge"] * (self.loss == "hinge"))
+    def in_hinge_loss(self) -> Self:
+        return self.with_loss("hinge").without_class_weight()
 
     @classmethod
     def baselines(cls) -> Mapping[str, Baseline]:

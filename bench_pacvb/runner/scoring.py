@@ -10,6 +10,7 @@ from ..bounds.formulas import BOUNDS, seeger
 from ..bounds.holdout import holdout_limit
 from ..bounds.oracle import oracle_risk
 from ..core.assessment import Predictor
+from ..core.capabilities import HingeMargins
 from ..core.errors import Diverged
 from ..core.problem import Problem
 from ..posteriors.alarms import apart_from
@@ -156,7 +157,9 @@ def _diagnostics(posterior: Posterior, timing: Timing) -> dict[str, float]:
 def _bounds(posterior: Posterior, eps: float) -> tuple[dict[str, float], list[str]]:
     """Also says why any further bound does not apply."""
     values, notes = {}, []
-    for bound in (*BOUNDS, *posterior.problem.further_bounds):
+    further = [] if posterior.problem.classes is None else ["vote"]
+    further += ["hinge"] if posterior.problem.offers(HingeMargins) else []
+    for bound in (*BOUNDS, *further):
         try:
             values[f"bound_{bound}"] = certify(posterior, bound, eps, allow_estimate=True).value
         except NoBound as error:
