@@ -11,6 +11,8 @@ import pandas as pd
 from . import limits
 from .table import unique_names
 
+_ROW = re.compile(r"^[ \t]*([^\s%@])", re.M)
+_ATTRIBUTE = re.compile(r"^[ \t]*(@)attribute", re.M | re.I)
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 # A quoted word, a bare one such as 5%, a brace, a comment, or the nothing between two commas.
 _TOKEN = re.compile(rf"{_QUOTED}|[^\s,{{}}%]+(?:%(?=[,}}]|\s*(?:%|$)))?|[{{}}]|%.*|(?<=,)(?=\s*,)")
@@ -20,8 +22,9 @@ _TYPES = {"integer": "numeric", "date": "string"}
 
 def arff_frame(source: str, text: str) -> tuple[pd.DataFrame, list[str]]:
     """Also gives the columns that have a list of categories."""
+    limits.check(source, rows=len(_ROW.findall(text)), columns=len(_ATTRIBUTE.findall(text)))
     names: list[str] = []
-    lines, rows = [], 0
+    lines = []
     for number, line in enumerate(text.split("\n"), start=1):
         tokens = [token for token in _TOKEN.findall(line) if not token.startswith("%")]
         keyword = tokens[0].lower() if tokens else ""
@@ -35,9 +38,7 @@ def arff_frame(source: str, text: str) -> tuple[pd.DataFrame, list[str]]:
             line = "{" + ",".join(map(" ".join, pairs)) + "}"
         else:
             line = ",".join(tokens)
-        rows += bool(tokens) and not keyword.startswith("@")
         lines.append(line)
-    limits.check(source, rows=rows, columns=len(names))
     read, names = arff.load(lines), unique_names(names)
     listed = [names[n] for n, (_, kind) in enumerate(read["attributes"]) if isinstance(kind, list)]
     return pd.DataFrame(read["data"], columns=names), listed

@@ -1,10 +1,9 @@
 """Open a file as a `Table`. Its content tells its format, whatever its name."""
 
-import dataclasses
 import gzip
 import io
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import accumulate
 from pathlib import Path
@@ -39,10 +38,10 @@ def read_table(path: Path, hints: Hints, separator: str | None, sheet: str | Non
         return workbook_table(source, sheets, sheet, hints)
     if content.startswith(b"PAR1"):
         with _damage_in_one_line(f"{source} is not valid Parquet"):
-            return _typed(source, *_parquet(source, content))
+            return typed_table(source, *_parquet(source, content))
     if _STATA.match(content):
         with _damage_in_one_line(f"{source} is not a valid Stata file"):
-            return _typed(source, pd.read_stata(io.BytesIO(content)))
+            return typed_table(source, pd.read_stata(io.BytesIO(content)))
     text = (
         UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
     )
@@ -55,12 +54,12 @@ def read_table(path: Path, hints: Hints, separator: str | None, sheet: str | Non
     limits.check(source, lines=text.count("\n"))
     if _ARFF.match(text):
         with _damage_in_one_line(f"{source} is not valid ARFF"):
-            return _typed(source, *arff_frame(source, text))
+            return typed_table(source, *arff_frame(source, text))
     # A long line is cut, so its last pair may be half a pair.
     start = text[:_SNIFFED_CHARACTERS]
     if separator is None and _LIBSVM.search(start if start == text else start.rsplit(" ", 1)[0]):
         with _damage_in_one_line(f"{source} is not valid LIBSVM"):
-            return dataclasses.replace(_typed(source, _libsvm(source, text)), omits_zeros=True)
+            return typed_table(source, _libsvm(source, text), omits_zeros=True)
     return delimited_table(source, text, separator, hints)
 
 
@@ -93,11 +92,6 @@ def _chunks(source: str, stream: io.BufferedIOBase) -> Iterator[bytes]:
     while chunk := stream.read(2**24):
         limits.check(source, size=(size := size + len(chunk)))
         yield chunk
-
-
-def _typed(source: str, frame: pd.DataFrame, listed: Collection[str] | None = None) -> Table:
-    frame.index = pd.RangeIndex(1, len(frame) + 1)
-    return typed_table(source, frame, listed)
 
 
 def _parquet(source: str, content: bytes) -> tuple[pd.DataFrame, list[str]]:

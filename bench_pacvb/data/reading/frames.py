@@ -14,7 +14,7 @@ def frame_table(frame: pd.DataFrame, missing: Sequence[str] = ()) -> Table:
     if names.has_duplicates:
         raise ValueError(f"The DataFrame has two columns named {names[names.duplicated()][0]!r}.")
     named = frame.set_axis(names, axis=1)
-    return typed_table("the DataFrame", named, row_word="row", missing=missing)
+    return typed_table("the DataFrame", named, index=frame.index, row_word="row", missing=missing)
 
 
 def frame_features(frame: pd.DataFrame) -> list[Feature]:

@@ -64,9 +64,10 @@ def _is_serial(table: Table, column: Column) -> bool:
     if column.name != next(iter(table.columns)) or not column.is_numeric or has_fractions(column):
         return False
     values = np.sort(column.values[np.isfinite(column.values)])
-    steps = np.diff(values)
-    is_nearly_unique = 1 + np.count_nonzero(steps) > 0.85 * len(values) and not table.has_header
-    return len(values) >= _FEWEST_SERIALS and bool((steps == 1).all() or is_nearly_unique)
+    if len(values) < _FEWEST_SERIALS:
+        return False
+    counts_rows = np.ptp(values - np.arange(len(values))) == 0
+    return bool(counts_rows) or (not table.has_header and len(set(values)) > 0.85 * len(values))
 
 
 def _has_addresses(column: Column) -> bool:

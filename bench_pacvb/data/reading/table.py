@@ -52,12 +52,20 @@ class Table:
 
 
 def typed_table(
-    source: str, frame: pd.DataFrame, listed: Collection[str] | None = None, **fields: Any
+    source: str,
+    frame: pd.DataFrame,
+    listed: Collection[str] | None = None,
+    index: pd.Index | None = None,
+    **fields: Any,
 ) -> Table:
-    """The `listed` columns have a list of categories; by default, those of that dtype."""
+    """The `listed` columns have a list of categories; by default, those of that dtype.
+
+    Rows are numbered from 1, unless an `index` names them.
+    """
     limits.check(source, rows=len(frame), columns=frame.shape[1])
     if frame.empty:
         raise ValueError(f"{source} has no rows.")
+    frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1) if index is None else index)
     listed = set(frame.select_dtypes("category") if listed is None else listed)
     kinds = {name: "category" if name in listed else _kind(cells) for name, cells in frame.items()}
     table = Table(source, frame, kinds, **fields)
