@@ -2,13 +2,14 @@ import json
 import os
 import subprocess
 import sys
+import threading
+import warnings
 
 import jax
-import numba
 import numpy as np
 import pytest
 
-from bench_pacvb._support.compilation_cache import FOLDER_VARIABLE, ProgramStore
+from bench_pacvb._support.compilation_cache import FOLDER_VARIABLE, trim
 from bench_pacvb._support.native import native
 from bench_pacvb._support.numerics import full_precision
 from bench_pacvb.runner.timing import timed
@@ -17,7 +18,7 @@ FIT_AND_SCORE = """
 import json, jax
 before = dict(jax.config.values)
 import bench_pacvb as bp
-from bench_pacvb.backend import configure
+from bench_pacvb.core.backend import configure
 from bench_pacvb.references import references
 from bench_pacvb.runner.timing import timed
 
@@ -33,7 +34,7 @@ print(json.dumps(vars(timing) | {"answer": answer}))
 
 OWN_CACHE_SET_LATER = """
 import sys, jax
-from bench_pacvb.numerics import full_precision
+from bench_pacvb._support.numerics import full_precision
 
 with full_precision():
     jax.jit(lambda x: x + 1)(1.0)
@@ -104,30 +105,41 @@ def test_a_cache_of_the_users_own_comes_first(folder, tmp_path):
     assert len(list(folder.glob("*/*"))) == len(list((tmp_path / "own").glob("jit*"))) == 1
 
 
-def test_the_least_recently_used_programs_go_first(tmp_path):
-    earlier = ProgramStore(tmp_path)
-    for key in "abc":
-        earlier.put(key, bytes(1000))
-    for file in tmp_path.iterdir():
-        os.utime(file, (1, 1))
-    earlier.get("a")
-    ProgramStore(tmp_path, most_bytes=1500).put("d", b"new")
-    assert [key for key in "abcd" if earlier.get(key)] == ["a", "d"]
+def test_the_last_thread_to_finish_restores_the_settings(folder):
+    before, has_entered, may_leave = dict(jax.config.values), threading.Event(), threading.Event()
+
+    def other():
+        with full_precision():
+            has_entered.set()
+            may_leave.wait()
+
+    thread = threading.Thread(target=other)
+    with full_precision():
+        thread.start()
+        has_entered.wait()
+    meanwhile = jax.config.jax_compilation_cache_dir
+    may_leave.set()
+    thread.join()
+    assert meanwhile.startswith(str(folder))
+    assert jax.config.values == before
 
 
-def doubled(x):
-    return 2 * x
+def test_other_warnings_get_through(folder):
+    with pytest.warns(UserWarning, match="mine"), full_precision():
+        warnings.warn("mine", stacklevel=1)
 
 
-@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
-def test_a_damaged_native_loop_is_replaced(suffix, tmp_path, monkeypatch):
-    def loads_of_a_new_kernel():
-        kernel = native(doubled)
-        assert kernel(3) == 6
-        return sum(kernel.stats.cache_hits.values())
+def test_the_least_recently_used_programs_go_first(folder):
+    compilations_of_a_new_function()
+    (program,) = folder.glob("*/*")
+    for name in ("old-cache", "notes.txt"):
+        program.with_name(name).write_bytes(b"?")
+        os.utime(program.with_name(name), (1, 1))
+    trim(program.parent, program.stat().st_size)
+    assert set(folder.glob("*/*")) == {program, program.with_name("notes.txt")}
+    trim(program.parent, 0)
+    assert not program.exists()
 
-    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
-    assert [loads_of_a_new_kernel() for _ in range(2)] == [0, 1]
-    (file,) = tmp_path.rglob(f"*.{suffix}")
-    file.write_bytes(file.read_bytes()[:-20])
-    assert [loads_of_a_new_kernel() for _ in range(2)] == [0, 1]
+
+def test_a_native_loop_runs_where_numba_has_nowhere_to_keep_it():
+    assert native(eval("lambda x: 2 * x"))(3) == 6

@@ -46,9 +46,9 @@ assert Fit.peakmem_fit.setup is Speed.peakmem_vb_diagonal_on_a_million_rows.setu
 Fit.peakmem_fit.setup()
 
 import jax
-from bench_pacvb.compilation_cache import persistent_compilation
-from bench_pacvb.memory import shortage
-from bench_pacvb.native import native
+from bench_pacvb._support.compilation_cache import persistent_compilation
+from bench_pacvb._support.memory import shortage
+from bench_pacvb._support.native import native
 
 with persistent_compilation():
     jax.jit(abs)(1.0)

@@ -1,81 +1,118 @@
-"""Keep XLA's compiled programs on disk, so that a later process only traces.
+"""Turn on JAX's cache of compiled programs for the package's own calls, and for nothing else."""
 
-JAX looks programs up and loads them. The store is ours, because JAX's own is chosen once for the
-whole process, writes in place and never replaces a damaged entry.
-"""
-
+import glob
 import hashlib
 import os
 import platform
+import re
 import threading
+import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
-from .atomic import write_atomically
-
 FOLDER_VARIABLE = "BENCH_PACVB_CACHE"
 _MOST_BYTES = 10**9
-_DIGEST_BYTES = hashlib.sha256().digest_size
-_SUFFIX = ".xla"
 _JAX_DEFAULT_THRESHOLD_SECONDS = 1.0
+_JAX_WARNING = "Error (reading|writing) persistent compilation cache entry for '(.*?)': "
 _PROCESSOR_FIELDS = ("model name", "flags", "Features", "CPU implementer", "CPU part")
 
-
-class ProgramStore:
-    """A file for each program. Whatever goes wrong with the disk is a miss."""
-
-    def __init__(self, folder: Path, most_bytes: int = _MOST_BYTES) -> None:
-        self._path = folder  # JAX reads this name
-        self._most_bytes = most_bytes
-        self._is_trimmed = False
-
-    def get(self, key: str) -> bytes | None:
-        file = self._file(key)
-        try:
-            content = file.read_bytes()
-        except OSError:
-            return None
-        program = content[_DIGEST_BYTES:]
-        if content[:_DIGEST_BYTES] != _digest(key, program):
-            return None
-        with suppress(OSError):
-            os.utime(file)
-        return program
-
-    def put(self, key: str, value: bytes) -> None:
-        with suppress(OSError):
-            self._path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if not self._is_trimmed:
-                self._is_trimmed = True
-                self._drop_least_recently_used()
-            write_atomically(self._file(key), _digest(key, value) + value)
-
-    def _file(self, key: str) -> Path:
-        # A key starts with a function's name, which need not suit a file.
-        return self._path / (hashlib.sha256(key.encode()).hexdigest() + _SUFFIX)
-
-    def _drop_least_recently_used(self) -> None:
-        entries = []
-        for file in self._path.glob("[0-9a-f]" * 2 * _DIGEST_BYTES + _SUFFIX):
-            with suppress(OSError):  # another process has just dropped it
-                status = file.stat()
-                entries.append((status.st_mtime, status.st_size, file))
-        total = 0
-        for _, size, file in sorted(entries, reverse=True):
-            total += size
-            if total > self._most_bytes:
-                file.unlink(missing_ok=True)
+_lock, _settings, _open_blocks = threading.Lock(), ExitStack(), 0
 
 
-def _digest(key: str, program: bytes) -> bytes:
-    return hashlib.sha256(key.encode() + program).digest()
+@contextmanager
+def persistent_compilation() -> Iterator[None]:
+    """JAX's settings are the whole process's: the first block sets them, the last restores them."""
+    global _open_blocks
+    with _lock:
+        if _open_blocks == 0:
+            _turn_on(until=_settings)
+        _open_blocks += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _open_blocks -= 1
+            if _open_blocks == 0:
+                _settings.close()
+
+
+def _turn_on(until: ExitStack) -> None:
+    """Unless the user has set up JAX's cache, or turned it off."""
+    import jax
+    from jax.experimental.compilation_cache.compilation_cache import reset_cache
+
+    config: Any = jax.config
+    if (
+        config.jax_compilation_cache_dir is not None
+        or not config.jax_enable_compilation_cache
+        or config.jax_compilation_cache_max_size == 0
+        or (folder := _folder(os.environ.get(FOLDER_VARIABLE, ""))) is None
+    ):
+        return
+    until.callback(reset_cache)  # or JAX would keep to the first folder that it opened
+    until.enter_context(_jax_setting(config, "jax_compilation_cache_dir", str(folder)))
+    if config.jax_persistent_cache_min_compile_time_secs == _JAX_DEFAULT_THRESHOLD_SECONDS:
+        until.enter_context(_jax_setting(config, "jax_persistent_cache_min_compile_time_secs", 0))
+    until.enter_context(_dropping_damaged_programs(folder))
+
+
+@contextmanager
+def _jax_setting(config: Any, name: str, value: object) -> Iterator[None]:
+    before = getattr(config, name)
+    config.update(name, value)
+    yield
+    if getattr(config, name) == value:  # a plug-in may have chosen its own as it was imported
+        config.update(name, before)
+
+
+@contextmanager
+def _dropping_damaged_programs(folder: Path) -> Iterator[None]:
+    """JAX warns of a file that it cannot read, and compiles. It never writes over that file."""
+    show = warnings.showwarning
+
+    def drop_or_show(message: Warning | str, *details: Any, **keywords: Any) -> None:
+        if (trouble := re.match(_JAX_WARNING, str(message))) is None:
+            show(message, *details, **keywords)
+        elif trouble[1] == "reading":
+            with suppress(OSError):
+                for file in folder.glob(f"{glob.escape(trouble[2])}-*"):
+                    file.unlink(missing_ok=True)
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("always", _JAX_WARNING)
+        warnings.showwarning = drop_or_show
+        yield
 
 
 @cache
+def _folder(setting: str) -> Path | None:
+    if setting.lower() == "off":
+        return None
+    try:
+        root = Path(setting or platformdirs.user_cache_dir("bench-pacvb", appauthor=False))
+        folder = root.expanduser().absolute() / _machine_name()
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except (OSError, RuntimeError):  # there is no home, or it cannot be written
+        return None
+    with suppress(OSError):  # another process is trimming it too
+        trim(folder, _MOST_BYTES)
+    return folder
+
+
+def trim(folder: Path, most_bytes: int) -> None:
+    """Keep the files last used. JAX's own limit would read the whole folder at every write."""
+    files = {file: file.stat() for file in folder.glob("*-cache")}
+    for file in sorted(files, key=lambda file: files[file].st_atime, reverse=True):
+        most_bytes -= files[file].st_size
+        if most_bytes < 0:
+            file.unlink()
+
+
 def _machine_name() -> str:
     """XLA compiles for one instruction set, and splits its loops for one number of cores."""
     description = {platform.system(), platform.machine()}
@@ -86,51 +123,3 @@ def _machine_name() -> str:
         description |= {platform.processor(), platform.node()}
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return f"{hashlib.sha256(repr(sorted(description)).encode()).hexdigest()[:16]}-{cores}"
-
-
-@cache
-def _store(setting: str) -> ProgramStore | None:
-    if setting.lower() == "off":
-        return None
-    try:
-        root = Path(setting or platformdirs.user_cache_dir("bench-pacvb", appauthor=False))
-        return ProgramStore(root.expanduser().absolute() / _machine_name())
-    except (OSError, RuntimeError):  # there is no home or no working directory
-        return None
-
-
-_lending = threading.Lock()
-_borrowers = 0
-
-
-@contextmanager
-def persistent_compilation() -> Iterator[None]:
-    """Lend JAX our store for this block, unless the user has set up or turned off its own."""
-    global _borrowers
-    # JAX has no public way to use a cache for one block only.
-    from jax._src import compilation_cache, config
-
-    store = _store(os.environ.get(FOLDER_VARIABLE, ""))
-    if (
-        store is None
-        or config.compilation_cache_dir.value is not None
-        or not config.enable_compilation_cache.value
-        or config.compilation_cache_max_size.value == 0
-    ):
-        yield
-        return
-    threshold = config.persistent_cache_min_compile_time_secs
-    is_default = threshold.value == _JAX_DEFAULT_THRESHOLD_SECONDS
-    state = vars(compilation_cache)
-    with _lending:
-        _borrowers += 1
-        if state.get("_cache") is None:
-            state["_cache"] = store
-    try:
-        with threshold(0.0) if is_default else nullcontext():
-            yield
-    finally:
-        with _lending:
-            _borrowers -= 1
-            if _borrowers == 0 and isinstance(state["_cache"], ProgramStore):
-                state["_cache"] = None

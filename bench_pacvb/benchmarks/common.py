@@ -27,9 +27,11 @@ def tracked_value(outcome: Mapping[str, Any], metric: str) -> float:
 def ignore_compiled_code_on_disk(*parameters: object) -> None:
     """The `setup` of a memory benchmark, since compiling takes far more memory than loading.
 
-    It must precede the imports of JAX and Numba, which read these variables once.
+    It must precede the import of Numba, which reads its variable once.
     """
-    os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"  # the package's own cache obeys it too
+    import jax
+
+    jax.config.update("jax_enable_compilation_cache", False)
     # Numba's cache cannot be turned off. asv removes this working directory.
     os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp(dir=Path.cwd())
 
