@@ -11,10 +11,11 @@ from ._support.memory import GB, memory_limit, shortage
 from ._support.numerics import full_precision
 from ._support.progress import progress_display
 from .core.backend import BACKENDS, configure
-from .core.errors import TooLarge, Unsupported
+from .core.capabilities import Differentiable
+from .core.errors import Diverged, TooLarge, Unsupported
 from .core.problem import Problem
 from .posteriors.base import Posterior
-from .posteriors.guards import refuse_nan_under_prior
+from .posteriors.guards import refuse_nan, refuse_nan_under_prior
 
 _called: ContextVar[set[str] | None] = ContextVar("called", default=None)
 
@@ -52,8 +53,13 @@ def fit(
     if (called := _called.get()) is not None:
         called.add(backend)
     with full_precision(), progress_display() if progress else nullcontext():
-        refuse_nan_under_prior(problem)
-        posterior = method.fit(problem, **arguments)
+        refuse_nan_under_prior(problem, in_gradient=Differentiable in method.requires)
+        try:
+            posterior = method.fit(problem, **arguments)
+        except Diverged as error:
+            if error.theta is not None:
+                refuse_nan(problem, error.theta)
+            raise
     if not isinstance(posterior, Posterior):
         raise TypeError(
             f"{backend} returned {type(posterior).__name__}, "

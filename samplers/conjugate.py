@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bench_pacvb._support.numerics import blocks
-from bench_pacvb.distributions.triangles import Quadratic, draws_of, packed
+from bench_pacvb.distributions.triangles import Quadratic, packed
 from bench_pacvb.posteriors.factorised import Factorised
 
 from .annealing import Moved, Population
@@ -66,7 +66,7 @@ class ConjugatePath:
             if start is not None:
                 curvature = weight * curvature + 2 * (1 - beta) * start.blocks[side].curvature
                 slope, weight = weight * slope + 2 * (1 - beta) * start.blocks[side].slope, 1.0
-            vectors[side] = draws_of(curvature, slope, weight, precisions.T[..., None], noise[side])
+            vectors[side] = Quadratic(curvature, slope, 0.0).draws(weight, precisions.T[..., None], noise[side])
         return prior.joined(vectors), risk.at(vectors[1])
 
     def move(

@@ -11,7 +11,7 @@ import bench_pacvb as bp
 from bench_pacvb._support import checks
 from bench_pacvb._support.numerics import Array, random_stream, serial_blas
 from bench_pacvb._support.progress import tracked
-from bench_pacvb.core.backend import scaled
+from bench_pacvb.core.settings import scaled
 from bench_pacvb.posteriors.base import Posterior
 from bench_pacvb.posteriors.guards import refuse_nan
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import bench_pacvb as bp
 from bench_pacvb.posteriors.base import Posterior
-from bench_pacvb.posteriors.exact import Solvable, exact_posterior
+from bench_pacvb.posteriors.exact import Solvable
 
 
 @dataclass(frozen=True)
@@ -21,4 +21,4 @@ class ExactAnswer(bp.Backend):
         return 8.0 * 6 * dimension * (dimension if problem.offers(bp.Continuous) else 1)
 
     def fit(self, problem: Any, *, seed: int, effort: float) -> Posterior:
-        return exact_posterior(problem)
+        return problem.capability(Solvable).solve()

@@ -12,8 +12,8 @@ import numpy as np
 import bench_pacvb as bp
 from bench_pacvb._support import checks
 from bench_pacvb._support.numerics import blocks, random_stream
-from bench_pacvb.core.backend import scaled
-from bench_pacvb.distributions.normal import moment_matched
+from bench_pacvb.core.settings import scaled
+from bench_pacvb.distributions.normal import Normal
 from bench_pacvb.online.game import Game, History
 from bench_pacvb.online.regret import Snapshot
 from bench_pacvb.posteriors.weights import Weights
@@ -71,7 +71,7 @@ class _Particles:
     def _rejuvenate(self) -> None:
         """Crank-Nicolson moves around the particles' normal, from fresh draws to short steps."""
         population, prior, rng = self._population, self._game.prior, self._rng
-        frame = moment_matched(population.theta, np.exp(population.log_weights))
+        frame = Normal.from_draws(population.theta, np.exp(population.log_weights))
         population.resample(rng)
         for angle in np.geomspace(np.pi / 2, 0.3, self._moves):
             theta, white = population.theta, frame.to_white(population.theta)

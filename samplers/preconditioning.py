@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from bench_pacvb.distributions.normal import Normal, moment_matched
+from bench_pacvb.distributions.normal import Normal
 
 LARGEST_FULL_FRAME = 256
 
 
 def first_frame(draws: np.ndarray) -> Normal:
     """Diagonal in value. It is stored as a matrix if later frames will be, to compile once."""
-    frame = moment_matched(draws, diagonal=True)
+    frame = Normal.from_draws(draws, diagonal=True)
     if frame.dimension > LARGEST_FULL_FRAME:
         return frame
     return Normal(frame.mean, np.diag(frame.covariance_factor))

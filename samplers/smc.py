@@ -11,7 +11,7 @@ import numpy as np
 import bench_pacvb as bp
 from bench_pacvb._support import checks
 from bench_pacvb._support.numerics import random_stream, serial_blas
-from bench_pacvb.core.backend import scaled
+from bench_pacvb.core.settings import scaled
 from bench_pacvb.core.capabilities import (
     ConjugateBlocks,
     GaussianClosedForm,

@@ -17,7 +17,7 @@ import bench_pacvb as bp
 from bench_pacvb._support import checks
 from bench_pacvb._support.numerics import Array, jax_key, random_stream, serial_blas
 from bench_pacvb._support.progress import tracked
-from bench_pacvb.core.backend import scaled
+from bench_pacvb.core.settings import scaled
 from bench_pacvb.core.capabilities import Differentiable
 from bench_pacvb.core.errors import Diverged
 from bench_pacvb.distributions.normal import Normal

@@ -1,13 +1,11 @@
 """The draws of an ensemble. Its walkers move by each other, so they are not independent chains."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from emcee.autocorr import integrated_time
 
 import bench_pacvb as bp
-from bench_pacvb.posteriors import mixing
 
 # emcee's own rule: a shorter run underestimates its autocorrelation time.
 _FEWEST_TIMES = 50
@@ -17,7 +15,7 @@ class Walkers(bp.Chains):
     """Draws of shape (walkers, draws, d), kept every `thinning` steps."""
 
     def __init__(
-        self, problem: Any, draws: np.ndarray, thinning: int, diagnostics: Mapping[str, float]
+        self, problem: bp.Problem, draws: np.ndarray, thinning: int, diagnostics: Mapping[str, float]
     ) -> None:
         super().__init__(problem, draws, diagnostics=diagnostics)
         self._thinning = thinning
@@ -26,22 +24,16 @@ class Walkers(bp.Chains):
         """By emcee's autocorrelation time; or by ArviZ if less, as it sees walkers stay apart."""
         return min(trace.size / _time(trace), super().effective_size(trace, method))
 
-    def _judge(self, groups: mixing.Groups) -> mixing.Mixing:
-        time = max(mixing.typical(_time, groups))
-        ess = min(mixing.typical(self.effective_size, groups))
-        # Walkers agree more readily than chains, so R̂ can show a fault but never rule one out.
-        rhat = max(mixing.typical(mixing.rank_rhat, groups))
-        fault = None
-        if (times := self._chains.shape[1] / time) < _FEWEST_TIMES:
+    def judge(self, groups: list[list[np.ndarray]]) -> tuple[dict[str, float], str | None]:
+        # Walkers agree more readily than chains, so R̂ can show a fault but is not reported.
+        as_chains, fault = super().judge(groups)
+        time = max(float(np.median([_time(trace) for trace in group])) for group in groups)
+        if (times := groups[0][0].shape[1] / time) < _FEWEST_TIMES:
             fault = (
                 f"the ensemble has not mixed: it ran for {int(times)} autocorrelation times, "
                 f"and needs {_FEWEST_TIMES}"
             )
-        elif not rhat <= mixing.LARGEST_RHAT:
-            fault = f"the ensemble has not mixed: its walkers disagree (R̂ = {rhat:.2f})"
-        elif ess < mixing.SMALLEST_ESS:
-            fault = f"the ensemble has not mixed (ESS {ess:.1f})"
-        return mixing.Mixing({"autocorrelation_time": time * self._thinning, "ess": ess}, fault)
+        return {"autocorrelation_time": time * self._thinning, "ess": as_chains["ess"]}, fault
 
 
 def _time(trace: np.ndarray) -> float:

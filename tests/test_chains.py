@@ -166,7 +166,7 @@ def test_walkers_are_judged_by_their_autocorrelation_time(rng):
 
 def test_walkers_in_separate_modes_raise_an_alarm(rng):
     apart = rng.normal(size=(16, 200, 2)) + 9 * (np.arange(16) < 8)[:, None, None]
-    assert "walkers disagree" in Walkers(regression(), apart, 1, {}).alarms[0]
+    assert "have not mixed (R̂" in Walkers(regression(), apart, 1, {}).alarms[0]
 
 
 def exact_draws(plane, rng, count):

@@ -12,7 +12,7 @@ from truth import matrix_scores
 import bench_pacvb as bp
 from bench_pacvb.data.dataset import load_dataset
 from bench_pacvb.distributions.normal import Normal
-from bench_pacvb.distributions.triangles import draws_of, normals_of, packed, unpacked
+from bench_pacvb.distributions.triangles import Quadratic, packed
 from bench_pacvb.problems.factorization.bilinear import entry_scores
 from bench_pacvb.problems.factorization.entries import Entries
 from bench_pacvb.problems.ranking.bucketed_risks import summed_pair_losses
@@ -72,13 +72,13 @@ def test_batched_elimination_equals_lapack(order, count, seed):
     precision = 1.5 * curvature + np.diag(diagonal)
     covariance = np.linalg.inv(precision)
     mean = 1.5 * np.einsum("nij,jn->in", covariance, slope)
-    given = packed(curvature.T), slope, 1.5, diagonal[:, None]
-    normals = normals_of(*given)
+    quadratic, given = Quadratic(packed(curvature.T), slope, 0.0), (1.5, diagonal[:, None])
+    normals = quadratic.normals(*given)
     np.testing.assert_allclose(normals.means, mean, atol=1e-9)
-    np.testing.assert_allclose(unpacked(normals.covariances, order), covariance.T, atol=1e-10)
+    np.testing.assert_allclose(normals.covariances, packed(covariance.T), atol=1e-10)
     assert normals.log_det == pytest.approx(np.linalg.slogdet(covariance)[1].sum())
     shift = np.linalg.solve(np.linalg.cholesky(precision).mT, noise.T[..., None])[..., 0]
-    np.testing.assert_allclose(draws_of(*given, noise), mean + shift.T, atol=1e-9)
+    np.testing.assert_allclose(quadratic.draws(*given, noise), mean + shift.T, atol=1e-9)
 
 
 @given(size=st.integers(1, 90), rank=st.integers(1, 20), offsets=st.booleans(), seed=seeds)

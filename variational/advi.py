@@ -17,10 +17,10 @@ import bench_pacvb as bp
 from bench_pacvb._support import checks
 from bench_pacvb._support.numerics import Array, jax_key, random_stream
 from bench_pacvb._support.progress import tracked
-from bench_pacvb.core.backend import scaled
+from bench_pacvb.core.settings import scaled
 from bench_pacvb.core.capabilities import Differentiable
 from bench_pacvb.core.errors import Diverged
-from bench_pacvb.distributions.normal import Normal, moment_matched
+from bench_pacvb.distributions.normal import Normal
 from bench_pacvb.posteriors.alarms import has_blown_up
 from bench_pacvb.posteriors.base import Posterior
 from bench_pacvb.posteriors.guards import refuse_nan_under_prior
@@ -113,7 +113,7 @@ class ADVI(bp.Backend):
 
 def _frame(problem: Any, draws: np.ndarray) -> Normal:
     """The start and a unit for each coordinate, so that one learning rate suits any prior."""
-    frame = moment_matched(draws, diagonal=True)
+    frame = Normal.from_draws(draws, diagonal=True)
     # Between symmetric modes lies a saddle.
     return Normal(draws[0], frame.covariance_factor) if problem.has_symmetries else frame
 

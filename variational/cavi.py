@@ -14,12 +14,12 @@ import bench_pacvb as bp
 from bench_pacvb._support import checks
 from bench_pacvb._support.numerics import Array, random_stream, serial_blas
 from bench_pacvb._support.progress import tracked
-from bench_pacvb.core.backend import scaled
+from bench_pacvb.core.settings import scaled
 from bench_pacvb.core.capabilities import BoundedByBlocks
 from bench_pacvb.core.errors import Diverged
-from bench_pacvb.distributions.triangles import diagonal_places, normals_of, triangle_size, unpacked
+from bench_pacvb.distributions.triangles import diagonal_places, triangle_size
 from bench_pacvb.posteriors.base import Posterior
-from bench_pacvb.posteriors.factorised import Factorised, expected_squares, mean_field_kl
+from bench_pacvb.posteriors.factorised import Factorised
 
 # Twenty sweeps up the ladder, and twenty at its top.
 _SHARES_OF_LAM = (*np.geomspace(0.05, 1, 20), *[1.0] * 20)
@@ -69,10 +69,17 @@ class CAVI(bp.Backend):
         return Factorised(
             problem,
             means,
-            [unpacked(part, problem.prior.width) for part in covariances],
+            [_unpacked(part, problem.prior.width) for part in covariances],
             alarms=() if converged else (f"not converged in {budget} sweeps",),
             diagnostics={"sweeps": len(trace) - 1 + len(_SHARES_OF_LAM) * (init is None)},
         )
+
+
+def _unpacked(triangles: np.ndarray, order: int) -> np.ndarray:
+    rows, columns = np.tril_indices(order)
+    matrices = np.empty((order, order, *triangles.shape[1:]))
+    matrices[rows, columns] = matrices[columns, rows] = triangles
+    return matrices
 
 
 def _start(problem: Any, seed: int, init: Posterior | None) -> tuple[list[Array], list[Array]]:
@@ -111,7 +118,7 @@ def _shaken(mean: Array, covariance: Array, rng: np.random.Generator) -> np.ndar
 
 def best_precisions(problem: Any, means: list[Array], covariances: list[Array]) -> Array:
     """E[1/γ] under the best law for γ."""
-    squares = expected_squares(means, covariances)
+    squares = problem.prior.expected_squares(means, covariances)
     return problem.prior.precisions(squares, problem.prior.posterior_shape)
 
 
@@ -123,8 +130,8 @@ def sweep(
     means, covariances, log_det = list(means), list(covariances), 0.0
     for side in (0, 1):
         risk = bound.risk_in_block(side, means[1 - side], covariances[1 - side])
-        best = normals_of(risk.curvature, risk.slope, 2 * lam, precisions[:, None])
+        best = risk.normals(2 * lam, precisions[:, None])
         means[side], covariances[side] = best.means, best.covariances
         log_det += best.log_det
-    kl = mean_field_kl(prior, expected_squares(means, covariances), log_det)
+    kl = prior.mean_field_kl(means, covariances, log_det)
     return means, covariances, float(lam * risk.at(means[1], covariances[1]) + kl)

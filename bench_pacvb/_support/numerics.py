@@ -54,12 +54,41 @@ def _thread_pools() -> ThreadpoolController:
 
 
 def serial_blas() -> AbstractContextManager[object]:
-    """One BLAS thread. NumPy, SciPy and XLA each have a pool, and idle pools spin on the cores."""
+    """One BLAS thread. NumPy, SciPy and XLA each have a pool, and idle pools spin on the cores.
+
+    Returns
+    -------
+    context manager
+        For a loop that mixes small NumPy products with compiled code.
+
+    Examples
+    --------
+    >>> with bp.extend.serial_blas():
+    ...     product = np.eye(3) @ np.ones(3)
+    """
     return _thread_pools().limit(limits=1, user_api="blas")
 
 
 def random_stream(seed: Seed, purpose: str) -> np.random.Generator:
-    """A stream apart from other purposes' and from `default_rng(seed)`, which made many an X."""
+    """A stream apart from other purposes' and from `default_rng(seed)`, which made many an X.
+
+    Parameters
+    ----------
+    seed
+        A whole number. A generator is returned as it is.
+    purpose
+        Any text, such as the backend's name.
+
+    Returns
+    -------
+    numpy.random.Generator
+
+    Examples
+    --------
+    >>> from bench_pacvb.extend import random_stream
+    >>> random_stream(0, "pilot").random() == random_stream(0, "main run").random()
+    False
+    """
     if isinstance(seed, np.random.Generator):
         return seed
     key = (zlib.crc32(purpose.encode()),)
@@ -76,7 +105,26 @@ def block_length(cells_per_item: int) -> int:
 
 
 def blocks(count: int, cells_per_item: int) -> list[slice]:
-    """Slices of range(count), each small enough for its temporaries to stay near the cache."""
+    """Slices of range(count), each small enough for its temporaries to stay near the cache.
+
+    Parameters
+    ----------
+    count
+        The number of items, such as particles.
+    cells_per_item
+        How many numbers the work on one item takes.
+
+    Returns
+    -------
+    list of slice
+
+    Examples
+    --------
+    >>> theta, X = np.ones((5000, 2)), np.ones((1000, 2))
+    >>> parts = bp.extend.blocks(len(theta), len(X))
+    >>> np.concatenate([(theta[part] @ X.T).mean(axis=1) for part in parts]).shape
+    (5000,)
+    """
     length = block_length(cells_per_item)
     return [slice(start, min(start + length, count)) for start in range(0, count, length)]
 

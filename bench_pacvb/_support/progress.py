@@ -38,6 +38,25 @@ def progress_display() -> Iterator[Progress]:
 
 
 def tracked(items: Iterable[T], description: str) -> Iterator[T]:
+    """Show a loop's progress, if the caller of the fit has asked for that.
+
+    Parameters
+    ----------
+    items
+        What the loop goes through.
+    description
+        The label of its bar.
+
+    Returns
+    -------
+    iterator
+        The same items.
+
+    Examples
+    --------
+    >>> sum(bp.extend.tracked(range(4), "draws"))
+    6
+    """
     display = _display.get()
     if display is None:
         yield from items

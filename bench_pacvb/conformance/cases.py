@@ -61,7 +61,7 @@ def _five_planes() -> ExactCase:
     inputs, labels = design("plane")
     parts, lam = np.array_split(np.arange(len(labels)), _PLANES), 5.0
     planes = [problem("classification", inputs[p], labels[p], loss="hinge", lam=lam) for p in parts]
-    solutions = [plane.solve() for plane in planes]  # type: ignore[attr-defined]
+    solutions = [plane.solve().solution for plane in planes]  # type: ignore[attr-defined]
     table = block_diag(*(inputs[part] for part in parts))
     return ExactCase(
         "five-planes/classification/hinge",
@@ -83,7 +83,7 @@ def _own_case(name: str, kind: type[Problem]) -> ExactCase | None:
     if case.dimension > 2 or not isinstance(case.prior, GaussianPrior):
         raise ValueError(f"The check_case of {name} must have a GaussianPrior, with d ≤ 2.")
     with full_precision():
-        solution = by_quadrature(case)
+        solution = by_quadrature(case).solution
         return ExactCase(name, case, solution.log_z, solution.draw)
 
 
@@ -93,6 +93,6 @@ def _bundled_cases() -> list[ExactCase]:
         cases = [_five_planes()]
         for name, reference in references().items():
             if is_solvable(built := reference.build()):
-                solution = built.solve()  # type: ignore[attr-defined]
+                solution = built.solve().solution  # type: ignore[attr-defined]
                 cases.append(ExactCase(name, built, solution.log_z, solution.draw))
     return cases

@@ -4,16 +4,15 @@ import typing
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import is_dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
 from .._support import checks
 from .._support.compilation_cache import persistent_compilation
+from .problem import Problem
 from .registry import Registry, T
-
-if TYPE_CHECKING:
-    pass
+from .settings import check_settings
 
 FAMILIES = ("Truth", "SMC", "MCMC", "Langevin", "VB", "Online", "Baseline", "Probe")
 
@@ -28,33 +27,106 @@ class Fitted(Protocol):
 
 
 class Backend(ABC):
-    """A method that approximates a Gibbs posterior: a frozen dataclass of its settings."""
+    """A method that approximates a Gibbs posterior: a frozen dataclass of its settings.
 
-    #: Capabilities that a problem must have. `A | B` accepts either.
+    Write `fit`, and name in `requires` all that it assumes of a problem. A backend sees the
+    training problem only, and neither times nor scores itself. Override `refusal` for any other
+    limit, and `memory` if a large problem could exhaust the machine.
+
+    Attributes
+    ----------
+    requires
+        The capabilities that a problem must offer, from `bench_pacvb.extend`. `A | B` accepts
+        either.
+    family
+        The heading that the report lists the backend under, such as "SMC", "MCMC" or "VB".
+    is_biased
+        True if the method misses its target by design, as an unadjusted chain does. `bp.check`
+        then allows it a small error.
+
+    Examples
+    --------
+    >>> from dataclasses import dataclass
+    >>> @dataclass(frozen=True)
+    ... class FromThePrior(bp.Backend):
+    ...     draws: int = 1000
+    ...     def fit(self, problem, *, seed, effort):
+    ...         theta = problem.prior.sample(round(self.draws * effort), seed)
+    ...         return bp.Particles(problem, theta, -problem.lam * problem.risk(theta))
+    >>> problem = bp.problem("regression", [[1.0], [2.0]], [0.5, 1.0])
+    >>> FromThePrior().fit(problem, seed=0, effort=1).mean.shape
+    (1,)
+    """
+
     requires: ClassVar[tuple[Any, ...]] = ()
-    #: The heading that the report lists the backend under.
     family: ClassVar[str] = "other"
-    #: True if the method misses its target by design, as an unadjusted chain does. `check` then
-    #: allows it a small error.
     is_biased: ClassVar[bool] = False
 
-    @abstractmethod
-    def fit(self, problem: Any, *, seed: int, effort: float) -> Fitted:
-        """Fit the training problem. `effort` multiplies the work, and never means seconds.
+    def __post_init__(self) -> None:
+        check_settings(self)
 
-        A backend that can start from an earlier posterior also takes a keyword `init`.
+    @abstractmethod
+    def fit(self, problem: Problem, *, seed: int, effort: float) -> Fitted:
+        """Approximate the Gibbs posterior. To accept an earlier posterior, add a keyword `init`.
+
+        Parameters
+        ----------
+        problem
+            One that `refusal` accepts.
+        seed
+            The source of all randomness: one seed gives one result.
+        effort
+            A factor on the work. It never means seconds.
+
+        Returns
+        -------
+        Posterior
+            Of this very problem, such as `bp.Particles`, `bp.Chains` or `bp.Gaussian`.
         """
 
-    def memory(self, problem: Any, effort: float) -> float | None:
-        """Roughly the most bytes that a fit needs beyond the problem's own, if that is known."""
+    def memory(self, problem: Problem, effort: float) -> float | None:
+        """Estimate a fit's memory, so that too large a one is refused at once.
+
+        Parameters
+        ----------
+        problem, effort
+            As for `fit`.
+
+        Returns
+        -------
+        float or None
+            Roughly the most bytes beyond the problem's own, or None if that is unknown.
+        """
         return None
 
-    def guide(self, problem: Any) -> str | None:
-        """A faster backend that `tune` may try the candidates with, if there is one."""
+    def guide(self, problem: Problem) -> str | None:
+        """Name a faster backend that `bp.tune` may try the candidates with.
+
+        Parameters
+        ----------
+        problem
+            The problem to be tuned.
+
+        Returns
+        -------
+        str or None
+            A backend that accepts the problem, or None to try them with this one.
+        """
         return None
 
-    def refusal(self, problem: Any) -> str | None:
-        """Why the backend cannot work on `problem`, or None if it can."""
+    def refusal(self, problem: Problem) -> str | None:
+        """Say why the backend cannot work on a problem. An override also asks `super()`.
+
+        Parameters
+        ----------
+        problem
+            Any problem.
+
+        Returns
+        -------
+        str or None
+            Words that follow the backend's name, such as "needs one mode"; None if it can work.
+        """
         for capability in self.requires:
             if not problem.declares(capability):
                 choices = typing.get_args(capability) or (capability,)
@@ -77,10 +149,6 @@ def configure(name: str, settings: Mapping[str, Any]) -> Backend:
     return kind(**settings)
 
 
-def scaled(amount: float, effort: float, least: int = 1) -> int:
-    return max(least, round(amount * effort))
-
-
 def _check_backend(item: Any) -> None:
     if not (isinstance(item, type) and issubclass(item, Backend) and is_dataclass(item)):
         raise TypeError(f"{item!r} must be a dataclass that subclasses bench_pacvb.Backend.")
@@ -90,10 +158,45 @@ BACKENDS: "Registry[type[Backend]]" = Registry("backend", "bench_pacvb.backends"
 
 
 def backends() -> list[str]:
-    """The names of the registered backends."""
+    """List the registered backends: the bundled ones, and those of plug-ins.
+
+    Returns
+    -------
+    list of str
+        The names that `bp.fit` takes.
+
+    Examples
+    --------
+    >>> {"smc", "vb-full"} <= set(bp.backends())
+    True
+    """
     return BACKENDS.names()
 
 
 def register_backend(name: str) -> Callable[[T], T]:
-    """Decorate a frozen dataclass that subclasses `Backend`, to make it available as `name`."""
+    """Make a backend available by name, in `bp.fit`, `bp.tune`, `bp.check` and suites.
+
+    A package uses an entry point in the group `bench_pacvb.backends` instead.
+
+    Parameters
+    ----------
+    name
+        One that no other backend has.
+
+    Returns
+    -------
+    callable
+        A decorator for a frozen dataclass that subclasses `bp.Backend`.
+
+    Examples
+    --------
+    >>> from dataclasses import dataclass
+    >>> @bp.register_backend("the-prior")
+    ... @dataclass(frozen=True)
+    ... class ThePrior(bp.Backend):
+    ...     def fit(self, problem, *, seed, effort):
+    ...         return bp.Gaussian(problem, np.zeros(problem.dimension), 1.0)
+    >>> bp.fit(bp.problem("regression", [[1.0], [2.0]], [0.5, 1.0]), "the-prior").kl
+    0.0
+    """
     return BACKENDS.decorator(name)

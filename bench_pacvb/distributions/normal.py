@@ -14,12 +14,45 @@ LEAST_TRIANGLE = 40
 
 
 class Normal(Traceable):
-    """N(mean, L·Lᵀ). The `covariance_factor` L is lower triangular, or a vector of deviations."""
+    """N(mean, L·Lᵀ). The `covariance_factor` L is lower triangular, or a vector of deviations.
+
+    It also serves as a whitening, or preconditioner: θ = mean + L·z for white coordinates z. It can
+    be passed to compiled JAX code.
+
+    Parameters
+    ----------
+    mean
+        Of shape (d,).
+    covariance_factor
+        Of shape (d, d), or (d,) for independent coordinates.
+
+    Examples
+    --------
+    >>> normal = bp.extend.Normal(np.array([1.0, 0.0]), np.array([2.0, 3.0]))
+    >>> normal.from_white(np.ones(2)), normal.variances
+    (array([3., 3.]), array([4., 9.]))
+    """
 
     def __init__(self, mean: np.ndarray, covariance_factor: np.ndarray) -> None:
         self.mean = mean
         self.covariance_factor = factor = covariance_factor
         self.log_det_factor = float(np.log(factor if factor.ndim == 1 else factor.diagonal()).sum())
+
+    @staticmethod
+    def from_draws(
+        draws: np.ndarray, weights: np.ndarray | None = None, *, diagonal: bool = False
+    ) -> "Normal":
+        """The normal with the draws' moments, shrunk toward its diagonal where the draws are few."""
+        count, dimension = draws.shape
+        weights = np.full(count, 1 / count) if weights is None else weights
+        mean = weights @ draws
+        centred = (draws - mean) * np.sqrt(weights)[:, None]
+        variances = np.maximum((centred**2).sum(axis=0), 1e-300)
+        if diagonal:
+            return Normal(mean, np.sqrt(variances))
+        shrinkage = max(min(1.0, dimension * float(weights @ weights)) ** 3, 1e-9)
+        covariance = (1 - shrinkage) * centred.T @ centred + shrinkage * np.diag(variances)
+        return Normal(mean, np.linalg.cholesky(covariance))
 
     @property
     def dimension(self) -> int:
@@ -97,19 +130,3 @@ class KnowsKL(Protocol):
 
     def as_normal(self) -> Normal:
         """The normal with its moments."""
-
-
-def moment_matched(
-    draws: np.ndarray, weights: np.ndarray | None = None, *, diagonal: bool = False
-) -> Normal:
-    """The normal with the draws' moments, shrunk toward its diagonal where the draws are few."""
-    count, dimension = draws.shape
-    weights = np.full(count, 1 / count) if weights is None else weights
-    mean = weights @ draws
-    centred = (draws - mean) * np.sqrt(weights)[:, None]
-    variances = np.maximum((centred**2).sum(axis=0), 1e-300)
-    if diagonal:
-        return Normal(mean, np.sqrt(variances))
-    shrinkage = max(min(1.0, dimension * float(weights @ weights)) ** 3, 1e-9)
-    covariance = (1 - shrinkage) * centred.T @ centred + shrinkage * np.diag(variances)
-    return Normal(mean, np.linalg.cholesky(covariance))

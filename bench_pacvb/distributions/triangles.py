@@ -37,13 +37,6 @@ def packed(matrices: np.ndarray) -> np.ndarray:
     return matrices[np.tril_indices(len(matrices))]
 
 
-def unpacked(triangles: np.ndarray, order: int) -> np.ndarray:
-    rows, cols = np.tril_indices(order)
-    matrices = np.empty((order, order, *triangles.shape[1:]))
-    matrices[rows, cols] = matrices[cols, rows] = triangles
-    return matrices
-
-
 def outer_products(vectors: np.ndarray) -> np.ndarray:
     products = np.empty((triangle_size(len(vectors)), *vectors.shape[1:]))
     for index, coordinate in enumerate(vectors):
@@ -56,42 +49,6 @@ class Normals(NamedTuple):
     covariances: np.ndarray
     #: The sum of the covariances' log determinants.
     log_det: float
-
-
-def normals_of(
-    curvature: np.ndarray, slope: np.ndarray, weight: float, diagonal: np.ndarray
-) -> Normals:
-    """Each N(P⁻¹·weight·slope, P⁻¹) with P = weight·curvature + diag(diagonal)."""
-    means, covariances = np.zeros(slope.shape), np.empty(curvature.shape)
-    pivots = _solved(curvature, slope, weight, diagonal, means, covariances)
-    return Normals(means, covariances, -float(np.log(pivots).sum()))
-
-
-def draws_of(
-    curvature: np.ndarray, slope: np.ndarray, weight: float, diagonal: np.ndarray, noise: np.ndarray
-) -> np.ndarray:
-    """A draw from each of `normals_of`, made of standard normal noise."""
-    drawn = np.array(noise, order="C")
-    _solved(curvature, slope, weight, diagonal, drawn, np.empty((0, 0)))
-    return drawn
-
-
-def _solved(
-    curvature: np.ndarray,
-    slope: np.ndarray,
-    weight: float,
-    diagonal: np.ndarray,
-    vectors: np.ndarray,
-    covariances: np.ndarray,
-) -> np.ndarray:
-    def flat(array: np.ndarray) -> np.ndarray:
-        return np.ascontiguousarray(array).reshape(len(array), -1) if array.size else array
-
-    pivots = np.empty(slope.shape)
-    pivots[:] = diagonal
-    outputs = flat(pivots), flat(vectors), flat(covariances)
-    _eliminate(flat(curvature), flat(slope), float(weight), *outputs)
-    return pivots
 
 
 @native
@@ -184,3 +141,27 @@ class Quadratic(NamedTuple):
             moments += covariance
         square = multiplicities(len(mean)) @ np.einsum("t...m,t...m->t...", self.curvature, moments)
         return square - 2 * np.einsum("k...m,k...m->...", self.slope, mean) + self.constant
+
+    def normals(self, weight: float, diagonal: np.ndarray) -> Normals:
+        """For each vector, N(P⁻¹·weight·slope, P⁻¹) with P = weight·curvature + diag(diagonal)."""
+        means, covariances = np.zeros(self.slope.shape), np.empty(self.curvature.shape)
+        pivots = self._solved(weight, diagonal, means, covariances)
+        return Normals(means, covariances, -float(np.log(pivots).sum()))
+
+    def draws(self, weight: float, diagonal: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        """A draw from each of the `normals`, made of standard normal noise."""
+        drawn = np.array(noise, order="C")
+        self._solved(weight, diagonal, drawn, np.empty((0, 0)))
+        return drawn
+
+    def _solved(
+        self, weight: float, diagonal: np.ndarray, vectors: np.ndarray, covariances: np.ndarray
+    ) -> np.ndarray:
+        def flat(array: np.ndarray) -> np.ndarray:
+            return np.ascontiguousarray(array).reshape(len(array), -1) if array.size else array
+
+        pivots = np.empty(self.slope.shape)
+        pivots[:] = diagonal
+        outputs = flat(pivots), flat(vectors), flat(covariances)
+        _eliminate(flat(self.curvature), flat(self.slope), float(weight), *outputs)
+        return pivots

@@ -44,6 +44,10 @@ class Game:
         """In [0, 1]."""
         return ((predictions - labels) / self.width) ** 2
 
+    def history(self) -> "History":
+        """An empty store, with `add(x, y)` and `examples()`."""
+        return History(self)
+
     def mean_prediction(self, normal: Normal, x: np.ndarray) -> float:
         white = normal.whitened_rows(x)
         return float(clipped_mean(self.centre + normal.mean @ x, white @ white, *self.label_range))

@@ -11,7 +11,7 @@ from .._support.numerics import full_precision
 from ..core.problem import Problem
 from ..fitting import fit
 from ..posteriors.base import Posterior
-from ..posteriors.exact import Solvable, exact_posterior
+from ..posteriors.exact import Solvable
 from ..references.truth import problem_hash
 
 _SMC_EFFORT = 0.25
@@ -26,7 +26,7 @@ _known: dict[str, float] = {}
 
 def reference_log_z(past: Problem) -> float:
     if past.offers(Solvable):
-        return -_free_energy(exact_posterior(past))
+        return -_free_energy(past.capability(Solvable).solve())
     if (key := problem_hash(past)) not in _known:
         if len(_known) >= _MOST_REMEMBERED:
             _known.clear()

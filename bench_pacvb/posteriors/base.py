@@ -15,7 +15,7 @@ from ..core.capabilities import Average
 from ..core.errors import Diverged
 from ..core.problem import Problem
 from ..data.coefficients import Coefficients
-from ..distributions.normal import Normal, moment_matched
+from ..distributions.normal import Normal
 from .alarms import from_diagnostics
 from .guards import Witness, checked_scores, refuse_nan
 
@@ -261,7 +261,7 @@ class Posterior(ABC):
 
     def as_normal(self) -> Normal:
         """A normal with this posterior's moments, for another fit to start from."""
-        return moment_matched(*self._support())
+        return Normal.from_draws(*self._support())
 
     @property
     def _scores_at_mean(self) -> bool:

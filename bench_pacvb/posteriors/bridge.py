@@ -8,7 +8,7 @@ from scipy.optimize import brentq
 from scipy.special import expit
 
 from .._support.numerics import full_precision
-from ..distributions.normal import moment_matched
+from ..distributions.normal import Normal
 from .base import risks_of
 
 
@@ -25,7 +25,7 @@ def bridge_log_z(
     seen, or that are correlated with those, would look too likely under it and lower the estimate.
     """
     length, dimension = chains.shape[1:]
-    proposal = moment_matched(chains[:, : 2 * length // 5].reshape(-1, dimension))
+    proposal = Normal.from_draws(chains[:, : 2 * length // 5].reshape(-1, dimension))
     late, late_risks = chains[:, length // 2 :], risks[:, length // 2 :]
 
     def log_ratio(theta: np.ndarray, risk: np.ndarray) -> np.ndarray:

@@ -59,10 +59,14 @@ class Chains(Points):
     @cached_property
     def _mixing(self) -> Mixing:
         self._refuse_changed_problem()
-        return mixing_of(self._chains, self._risk_traces, self._prediction_traces(), self._judge)
+        return mixing_of(self._chains, self._risk_traces, self._prediction_traces(), self.judge)
 
-    def _judge(self, groups: Groups) -> Mixing:
-        return of_independent_chains(groups)
+    def judge(self, groups: Groups) -> tuple[dict[str, float], str | None]:
+        """Diagnostics of mixing, and any fault in words. Override it if the chains interact.
+
+        `groups` has a list of traces (chains, draws) for the risk, and one for some predictions.
+        """
+        return of_independent_chains(groups, self.effective_size)
 
     def effective_size(self, trace: np.ndarray, method: str = "bulk") -> float:
         """How many independent draws a trace of shape (chains, draws) is worth."""

@@ -30,20 +30,14 @@ class Solution(NamedTuple):
 class Solvable(Protocol):
     """An exact answer."""
 
-    def solve(self) -> Solution | Posterior:
-        """A posterior, where one of the ordinary kinds is exact."""
-
-
-def exact_posterior(problem: Any) -> Posterior:
-    """Of a problem that is `Solvable`."""
-    answer = problem.solve()
-    return Exact(problem, answer) if isinstance(answer, Solution) else answer
+    def solve(self) -> Posterior:
+        """The Gibbs posterior itself."""
 
 
 class Exact(Posterior):
     def __init__(self, problem: Problem, solution: Solution) -> None:
         super().__init__(problem, (), None)
-        self._solution = solution
+        self.solution = solution
 
     @property
     def mean(self) -> np.ndarray:
@@ -51,7 +45,7 @@ class Exact(Posterior):
         return weights @ theta
 
     def _draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        return self._solution.draw(count, rng)
+        return self.solution.draw(count, rng)
 
     @cached_property
     def _fresh_draws(self) -> np.ndarray:
@@ -61,14 +55,14 @@ class Exact(Posterior):
         return self._fresh_draws, np.full(_FRESH_DRAWS, 1 / _FRESH_DRAWS)
 
     def weighted_points(self) -> tuple[np.ndarray, np.ndarray]:
-        return self._solution.nodes or self._support()
+        return self.solution.nodes or self._support()
 
     def _divergence(self) -> Divergence:
         draws = self._draw(NUDGED_POINTS, random_stream(0, "nudged points"))
-        return divergence_from_log_z(self.problem, self._solution.log_z, self.risk, "exact", draws)
+        return divergence_from_log_z(self.problem, self.solution.log_z, self.risk, "exact", draws)
 
     def mean_risk(self, problem: Problem, *, certified: bool) -> Average:
-        known = self._solution.certified_risk if certified else self._solution.risk
+        known = self.solution.certified_risk if certified else self.solution.risk
         if problem is self.problem and known is not None:
             return Average(known)
         risks = risks_of(problem, self._fresh_draws, certified=certified)

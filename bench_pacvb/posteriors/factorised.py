@@ -5,29 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from .._support.numerics import Array, random_stream
+from .._support.numerics import random_stream
 from ..core.capabilities import Average, ConjugateBlocks
 from ..core.problem import Problem
-from ..distributions.triangles import diagonal_places, packed
+from ..distributions.triangles import packed
 from .base import Divergence, Posterior, fitted_array
 from .rounding import divergence_from_density
-
-
-def expected_squares(means: Sequence[Array], covariances: Sequence[Array]) -> Array:
-    """Each coordinate's expected sum of squares over all vectors. Covariances are `triangles`."""
-    return sum(
-        (mean**2).sum(axis=-1) + covariance[diagonal_places(len(mean))].sum(axis=-1)
-        for mean, covariance in zip(means, covariances, strict=True)
-    )
-
-
-def mean_field_kl(prior: Any, squares: Array, log_det: Array) -> Array:
-    """The KL of (θ, γ) from the prior, with the best law for γ. It bounds the KL of θ alone.
-
-    `log_det` is the sum over all vectors of the log determinant of the covariance.
-    """
-    entropy = (prior.dimension * (1 + np.log(2 * np.pi)) + log_det) / 2
-    return -entropy - prior.log_density_of_squares(squares)
 
 
 class Factorised(Posterior):
@@ -74,8 +57,7 @@ class Factorised(Posterior):
 
     def _divergence(self) -> Divergence:
         log_det = 2 * sum(np.log(roots.diagonal(axis1=1, axis2=2)).sum() for roots in self._roots)
-        squares = expected_squares(self.means, self.triangles)
-        kl = float(mean_field_kl(self.problem.prior, squares, log_det))
+        kl = self.problem.prior.mean_field_kl(self.means, self.triangles, log_det)
         return Divergence(max(0.0, kl), "exact")
 
     def divergence_at(self, theta: np.ndarray) -> Divergence:

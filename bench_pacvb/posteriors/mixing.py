@@ -28,7 +28,7 @@ def mixing_of(
     draws: np.ndarray,
     risks: np.ndarray,
     predictions: np.ndarray,
-    judge: Callable[[Groups], Mixing],
+    judge: Callable[[Groups], tuple[dict[str, float], str | None]],
 ) -> Mixing:
     """Judge by the risk (chains, draws) and by a typical prediction (chains, draws, count)."""
     if risks.shape[1] < _SHORTEST_CHAIN:
@@ -39,7 +39,7 @@ def mixing_of(
     groups = [kept for group in groups if (kept := [each for each in group if np.ptp(each) > 0])]
     if not groups:
         return Mixing({}, "neither the risk nor a prediction ever changed")
-    return judge(groups)
+    return Mixing(*judge(groups))
 
 
 def typical(measure: Callable[[np.ndarray], float], groups: Groups) -> list[float]:
@@ -47,8 +47,8 @@ def typical(measure: Callable[[np.ndarray], float], groups: Groups) -> list[floa
     return [float(np.median([measure(trace) for trace in group])) for group in groups]
 
 
-def of_independent_chains(groups: Groups) -> Mixing:
-    rhat, ess = max(typical(rank_rhat, groups)), min(typical(effective_size, groups))
+def of_independent_chains(groups: Groups, size: Callable[[np.ndarray], float]) -> Mixing:
+    rhat, ess = max(typical(rank_rhat, groups)), min(typical(size, groups))
     if not np.isfinite(rhat):
         return _STUCK
     has_mixed = rhat <= LARGEST_RHAT and ess >= SMALLEST_ESS

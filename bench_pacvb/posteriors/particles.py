@@ -9,6 +9,7 @@ from scipy.special import softmax
 from .._support import checks
 from ..core.errors import Diverged
 from ..core.problem import Problem
+from .alarms import below_variational_bound
 from .base import Divergence, KLStatus, Posterior, fitted_array
 from .points import Points
 
@@ -18,6 +19,8 @@ class Particles(Points):
 
     `kl_status="certified"` claims that Ẑ·Σ W h(θ) is unbiased for every h, as it is when nothing
     was adapted on the run's own particles. Without that claim, a `log_z` gives an estimated KL.
+    `free_energy_ceiling` is a known upper bound on −log Z, such as a VB fit's free energy. A `log_z`
+    that contradicts it raises an alarm.
     """
 
     def __init__(
@@ -31,6 +34,7 @@ class Particles(Points):
         alarms: Iterable[str] = (),
         diagnostics: Mapping[str, float] | None = None,
         path: Iterable[Posterior] = (),
+        free_energy_ceiling: float | None = None,
     ) -> None:
         log_weights = np.asarray(log_weights, dtype=np.float64)
         theta = fitted_array("particles", theta)
@@ -51,6 +55,8 @@ class Particles(Points):
         checks.known_name("kl_status", self._status, ["certified", "estimated", "unknown"])
         if log_z is None and self._status != "unknown":
             raise ValueError(f"kl_status={kl_status!r} needs log_z.")
+        if self._log_z is not None:
+            self._alarms += tuple(below_variational_bound(self._log_z, free_energy_ceiling))
 
     def _divergence(self) -> Divergence:
         if self._log_z is None or self._status == "unknown":

@@ -9,6 +9,7 @@ import numpy as np
 from .._support import checks
 from .._support.numerics import Array, Seed, random_stream
 from .._support.tracing import Traceable
+from ..distributions.triangles import diagonal_places
 
 # Beyond, the log density is a small difference of huge terms.
 _LARGEST_SHAPE = 1e6
@@ -89,6 +90,22 @@ class FactorPrior(Traceable):
 
     def squares(self, theta: Array) -> Array:
         return (theta.reshape(*theta.shape[:-1], self.vectors, self.width) ** 2).sum(axis=-2)
+
+    def expected_squares(self, means: list[Array], covariances: list[Array]) -> Array:
+        """The mean of `squares` under independent normal vectors. Covariances are triangles."""
+        return sum(
+            (mean**2).sum(axis=-1) + covariance[diagonal_places(self.width)].sum(axis=-1)
+            for mean, covariance in zip(means, covariances, strict=True)
+        )
+
+    def mean_field_kl(self, means: list[Array], covariances: list[Array], log_det: float) -> float:
+        """The KL of (θ, γ) from the prior, with the best law for γ. It bounds the KL of θ alone.
+
+        `log_det` is the sum over all vectors of the log determinant of the covariance.
+        """
+        entropy = (self.dimension * (1 + np.log(2 * np.pi)) + log_det) / 2
+        squares = self.expected_squares(means, covariances)
+        return float(-entropy - self.log_density_of_squares(squares))
 
     def log_density(self, theta: Array) -> Array:
         return self.log_density_of_squares(self.squares(theta))

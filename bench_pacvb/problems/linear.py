@@ -20,7 +20,7 @@ from ..data.shares import checked_class_weight
 from ..data.splits import Rows, Selection
 from ..losses.margins import LOSSES
 from ..outputs.labels import two_classes
-from ..posteriors.exact import Solution, Solvable
+from ..posteriors.exact import Exact, Solvable
 from ..priors.gaussian import GaussianPrior
 from .solutions import by_quadrature, on_arcs
 
@@ -180,7 +180,7 @@ class LinearProblem(Problem, Continuous, Differentiable):
             return f"{self.size} examples are too many to compute it"
         return None
 
-    def solve(self) -> Solution:
+    def solve(self) -> Exact:
         if self.loss == "zero-one":
             return on_arcs(self, near_unit_size(self._margin_rows(self._margin_count)))
         return by_quadrature(self)

@@ -7,7 +7,7 @@ from scipy.special import logsumexp
 
 from .._support.numerics import blocks
 from ..core.errors import Unsupported
-from ..posteriors.exact import Solution
+from ..posteriors.exact import Exact, Solution
 from ..posteriors.quadrature import integrate
 from ..priors.gaussian import GaussianPrior
 
@@ -16,7 +16,7 @@ _FEWEST_ARCS = 2**14
 _SLIVER = 1e-12
 
 
-def on_arcs(problem: Any, rows: np.ndarray) -> Solution:
+def on_arcs(problem: Any, rows: np.ndarray) -> Exact:
     """A zero-one risk in the plane, under a centred prior, changes only where θ ⊥ one of `rows`."""
     angles = np.arctan2(rows[:, 1], rows[:, 0])
     even = np.linspace(0, 2 * np.pi, _FEWEST_ARCS, endpoint=False)
@@ -38,7 +38,8 @@ def on_arcs(problem: Any, rows: np.ndarray) -> Solution:
         return rng.rayleigh(deviation, size=(count, 1)) * directions
 
     certified = float(weights @ problem.certified_risk(nodes))
-    return Solution(log_z, float(weights @ risks), draw, (nodes, weights), certified)
+    solution = Solution(log_z, float(weights @ risks), draw, (nodes, weights), certified)
+    return Exact(problem, solution)
 
 
 def _refuse_real_slivers(rows: np.ndarray, angles: np.ndarray) -> None:
@@ -56,15 +57,15 @@ def _directions(angles: np.ndarray) -> np.ndarray:
     return np.column_stack([np.cos(angles), np.sin(angles)])
 
 
-def by_quadrature(problem: Any) -> Solution:
+def by_quadrature(problem: Any) -> Exact:
     """A continuous risk in one or two dimensions."""
     prior = problem.prior
     grid = integrate(lambda t: prior.log_density(t) - problem.lam * problem.risk(t), prior)
     risk = float(grid.weights @ problem.risk(grid.nodes))
-    return Solution(grid.log_integral, risk, grid.draw, (grid.nodes, grid.weights))
+    return Exact(problem, Solution(grid.log_integral, risk, grid.draw, (grid.nodes, grid.weights)))
 
 
-def of_two_columns(problem: Any) -> Solution:
+def of_two_columns(problem: Any) -> Exact:
     """Rank 1, two columns and a fixed γ: U is normal given V, and V is on a grid."""
     entries, variance = problem.entries, float(problem.prior.fixed_variance[0])
     counts, totals = entries.dense_sums()
@@ -100,4 +101,5 @@ def of_two_columns(problem: Any) -> Solution:
         mean, precision = rows_given(columns)
         return np.hstack([mean + rng.standard_normal(mean.shape) / np.sqrt(precision), columns])
 
-    return Solution(grid.log_integral, float(grid.weights @ in_blocks(mean_risk, grid.nodes)), draw)
+    risk = float(grid.weights @ in_blocks(mean_risk, grid.nodes))
+    return Exact(problem, Solution(grid.log_integral, risk, draw))

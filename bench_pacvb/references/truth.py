@@ -16,7 +16,7 @@ from ..core.capabilities import Continuous
 from ..core.errors import Unsupported
 from ..core.problem import Problem
 from ..posteriors.base import Posterior
-from ..posteriors.exact import Solvable, exact_posterior
+from ..posteriors.exact import Solvable
 
 STORED = files("bench_pacvb.references") / "stored.json"
 _PROBES = 64
@@ -48,7 +48,7 @@ def truth_of(problem: Problem) -> Truth | None:
     is_costly = problem.offers(Continuous) and problem.dimension > _LARGEST_SOLVED
     if is_solvable(problem) and not is_costly:
         with suppress(Unsupported):
-            exact = exact_posterior(problem)
+            exact = problem.capability(Solvable).solve()
             if exact.free_energy is not None:
                 return Truth(-exact.free_energy, exact.risk, predictive_of(exact).tolist())
     return _stored().get(problem_hash(problem))

@@ -21,7 +21,7 @@ from ...distributions.normal import Normal
 from ...distributions.triangles import Quadratic
 from ...outputs.labels import two_classes
 from ...outputs.outcomes import Numbers, Signs
-from ...posteriors.exact import Solution, Solvable
+from ...posteriors.exact import Exact, Solvable
 from ...priors.factor import FactorPrior
 from ..solutions import of_two_columns
 from .bilinear import SquaredErrors, bilinear_scores, entry_scores, score_moments, whole_matrices
@@ -214,7 +214,7 @@ class Factorization(Problem, Continuous, Differentiable):
             )
         return None
 
-    def solve(self) -> Solution:
+    def solve(self) -> Exact:
         return of_two_columns(self)
 
     def probe_inputs(self, count: int) -> tuple[np.ndarray, ...]:
