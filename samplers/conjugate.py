@@ -66,7 +66,9 @@ class ConjugatePath:
             if start is not None:
                 curvature = weight * curvature + 2 * (1 - beta) * start.blocks[side].curvature
                 slope, weight = weight * slope + 2 * (1 - beta) * start.blocks[side].slope, 1.0
-            vectors[side] = Quadratic(curvature, slope, 0.0).draws(weight, precisions.T[..., None], noise[side])
+            vectors[side] = Quadratic(curvature, slope, 0.0).draws(
+                weight, precisions.T[..., None], noise[side]
+            )
         return prior.joined(vectors), risk.at(vectors[1])
 
     def move(

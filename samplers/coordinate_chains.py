@@ -9,8 +9,8 @@ import bench_pacvb as bp
 from bench_pacvb._support import checks
 from bench_pacvb._support.numerics import random_stream, serial_blas
 from bench_pacvb._support.progress import tracked
-from bench_pacvb.core.settings import scaled
 from bench_pacvb.core.capabilities import GaussianClosedForm, StoredMargins
+from bench_pacvb.core.settings import scaled
 from bench_pacvb.posteriors.base import Posterior
 
 from .annealing import Population

@@ -12,8 +12,8 @@ import bench_pacvb as bp
 from bench_pacvb._support import checks
 from bench_pacvb._support.numerics import Array, jax_key, random_stream
 from bench_pacvb._support.progress import tracked
-from bench_pacvb.core.settings import scaled
 from bench_pacvb.core.capabilities import Differentiable
+from bench_pacvb.core.settings import scaled
 from bench_pacvb.posteriors.base import Posterior
 from bench_pacvb.posteriors.guards import refuse_nan_under_prior
 

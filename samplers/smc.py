@@ -11,13 +11,13 @@ import numpy as np
 import bench_pacvb as bp
 from bench_pacvb._support import checks
 from bench_pacvb._support.numerics import random_stream, serial_blas
-from bench_pacvb.core.settings import scaled
 from bench_pacvb.core.capabilities import (
     ConjugateBlocks,
     GaussianClosedForm,
     Steerable,
     StoredMargins,
 )
+from bench_pacvb.core.settings import scaled
 from bench_pacvb.posteriors.alarms import ancestor_ess, below_variational_bound
 from bench_pacvb.posteriors.base import Posterior
 from bench_pacvb.posteriors.factorised import Factorised

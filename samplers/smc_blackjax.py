@@ -18,9 +18,9 @@ import bench_pacvb as bp
 from bench_pacvb._support import checks
 from bench_pacvb._support.numerics import Array, jax_key, random_stream
 from bench_pacvb._support.progress import tracked
-from bench_pacvb.core.settings import scaled
 from bench_pacvb.core.capabilities import GaussianClosedForm
 from bench_pacvb.core.errors import Diverged
+from bench_pacvb.core.settings import scaled
 from bench_pacvb.distributions.normal import Normal
 from bench_pacvb.posteriors.alarms import ancestor_ess
 from bench_pacvb.posteriors.guards import refuse_nan

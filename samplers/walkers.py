@@ -15,7 +15,11 @@ class Walkers(bp.Chains):
     """Draws of shape (walkers, draws, d), kept every `thinning` steps."""
 
     def __init__(
-        self, problem: bp.Problem, draws: np.ndarray, thinning: int, diagnostics: Mapping[str, float]
+        self,
+        problem: bp.Problem,
+        draws: np.ndarray,
+        thinning: int,
+        diagnostics: Mapping[str, float],
     ) -> None:
         super().__init__(problem, draws, diagnostics=diagnostics)
         self._thinning = thinning

@@ -17,9 +17,9 @@ import bench_pacvb as bp
 from bench_pacvb._support import checks
 from bench_pacvb._support.numerics import Array, jax_key, random_stream
 from bench_pacvb._support.progress import tracked
-from bench_pacvb.core.settings import scaled
 from bench_pacvb.core.capabilities import Differentiable
 from bench_pacvb.core.errors import Diverged
+from bench_pacvb.core.settings import scaled
 from bench_pacvb.distributions.normal import Normal
 from bench_pacvb.posteriors.alarms import has_blown_up
 from bench_pacvb.posteriors.base import Posterior

@@ -14,9 +14,9 @@ import bench_pacvb as bp
 from bench_pacvb._support import checks
 from bench_pacvb._support.numerics import Array, random_stream, serial_blas
 from bench_pacvb._support.progress import tracked
-from bench_pacvb.core.settings import scaled
 from bench_pacvb.core.capabilities import BoundedByBlocks
 from bench_pacvb.core.errors import Diverged
+from bench_pacvb.core.settings import scaled
 from bench_pacvb.distributions.triangles import diagonal_places, triangle_size
 from bench_pacvb.posteriors.base import Posterior
 from bench_pacvb.posteriors.factorised import Factorised

@@ -16,8 +16,8 @@ import bench_pacvb as bp
 from bench_pacvb._support import checks
 from bench_pacvb._support.numerics import serial_blas
 from bench_pacvb._support.progress import tracked
-from bench_pacvb.core.settings import scaled
 from bench_pacvb.core.capabilities import Differentiable, GaussianClosedForm, Plateaued
+from bench_pacvb.core.settings import scaled
 from bench_pacvb.distributions.normal import Normal
 from bench_pacvb.posteriors.base import Posterior
 from bench_pacvb.priors.gaussian import GaussianPrior

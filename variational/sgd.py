@@ -16,8 +16,8 @@ from bench_pacvb._support import checks
 from bench_pacvb._support.numerics import blocks, random_stream, serial_blas
 from bench_pacvb._support.progress import tracked
 from bench_pacvb.core.assessment import Assessment
-from bench_pacvb.core.settings import scaled
 from bench_pacvb.core.capabilities import HingeMargins
+from bench_pacvb.core.settings import scaled
 from bench_pacvb.distributions.normal import Normal
 from bench_pacvb.losses.margins import expected_loss
 from bench_pacvb.posteriors.base import Posterior

@@ -42,7 +42,7 @@ class Normal(Traceable):
     def from_draws(
         draws: np.ndarray, weights: np.ndarray | None = None, *, diagonal: bool = False
     ) -> "Normal":
-        """The normal with the draws' moments, shrunk toward its diagonal where the draws are few."""
+        """The normal with the draws' moments, shrunk toward its diagonal where they are few."""
         count, dimension = draws.shape
         weights = np.full(count, 1 / count) if weights is None else weights
         mean = weights @ draws

@@ -19,7 +19,7 @@ class Particles(Points):
 
     `kl_status="certified"` claims that Ẑ·Σ W h(θ) is unbiased for every h, as it is when nothing
     was adapted on the run's own particles. Without that claim, a `log_z` gives an estimated KL.
-    `free_energy_ceiling` is a known upper bound on −log Z, such as a VB fit's free energy. A `log_z`
+    `free_energy_ceiling` is an upper bound on −log Z, such as a VB fit's free energy. A `log_z`
     that contradicts it raises an alarm.
     """
 

@@ -1,0 +1,41 @@
+# The names of `bench_pacvb.extend`, by purpose. lazy-loader reads this file, as type checkers do.
+# ruff: noqa: I001
+
+# Writing a backend
+from ._support.native import native as native
+from ._support.numerics import Array as Array
+from ._support.numerics import blocks as blocks
+from ._support.numerics import random_stream as random_stream
+from ._support.numerics import serial_blas as serial_blas
+from ._support.progress import tracked as tracked
+from .core.errors import Diverged as Diverged
+from .core.settings import scaled as scaled
+from .core.settings import setting as setting
+from .distributions.normal import Normal as Normal
+from .online.game import Game as Game
+
+# Capabilities, which a problem offers and a backend requires
+from .core.capabilities import BoundedByBlocks as BoundedByBlocks
+from .core.capabilities import ConjugateBlocks as ConjugateBlocks
+from .core.capabilities import Differentiable as Differentiable
+from .core.capabilities import FastOnHost as FastOnHost
+from .core.capabilities import GaussianClosedForm as GaussianClosedForm
+from .core.capabilities import HingeMargins as HingeMargins
+from .core.capabilities import Minibatched as Minibatched
+from .core.capabilities import Plateaued as Plateaued
+from .core.capabilities import Steerable as Steerable
+from .core.capabilities import StoredMargins as StoredMargins
+from .distributions.normal import KnowsKL as KnowsKL
+from .posteriors.exact import Solvable as Solvable
+
+# What capabilities hand over
+from .core.capabilities import ExpectedRisk as ExpectedRisk
+from .core.capabilities import Steering as Steering
+from .distributions.normal import KLGradient as KLGradient
+from .distributions.triangles import Quadratic as Quadratic
+
+# Posteriors
+from .core.assessment import Assessment as Assessment
+from .posteriors.base import Posterior as Posterior
+from .posteriors.factorised import Factorised as Factorised
+from .posteriors.weights import Weights as Weights
