@@ -19,7 +19,7 @@ def names_from_libraries(source):
     for node in nodes:
         if isinstance(node, ast.Attribute):
             first, _, rest = ast.unparse(node).partition(".")
-            if first in imported:
+            if first in imported and "(" not in rest:
                 yield f"{imported[first]}.{rest}"
 
 
