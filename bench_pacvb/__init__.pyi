@@ -3,11 +3,13 @@
 from . import extend as extend
 from . import figures as figures
 from .bounds.certify import certify as certify
+from .bounds.registry import register_bound as register_bound
 from .conformance.check import check as check
 from .core.backend import Backend as Backend
 from .core.backend import backends as backends
 from .core.backend import register_backend as register_backend
 from .core.capabilities import Continuous as Continuous
+from .core.metrics import register_metric as register_metric
 from .core.problem import Problem as Problem
 from .core.problem import problem as problem
 from .core.problem import register_problem as register_problem

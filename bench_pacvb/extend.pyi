@@ -39,3 +39,6 @@ from .core.assessment import Assessment as Assessment
 from .posteriors.base import Posterior as Posterior
 from .posteriors.factorised import Factorised as Factorised
 from .posteriors.weights import Weights as Weights
+
+# Writing a bound
+from .bounds.bound import Bound as Bound

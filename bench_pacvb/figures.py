@@ -13,6 +13,7 @@ from .report.plots import bounds, curves, frontier, gap, plane, scores, status
 from .report.plots import scaling as _scaling
 from .report.plots.canvas import Panel, house_style
 from .report.results import COLUMNS, reported
+from .report.score_names import is_users
 
 __all__ = [
     "along_lambda",
@@ -24,6 +25,7 @@ __all__ = [
     "risk",
     "scaling",
     "status_grid",
+    "users_score",
     "vb_gap",
     "wall_time",
 ]
@@ -86,6 +88,30 @@ def chart(results: pd.DataFrame, title: str) -> Figure:
 def risk(results: pd.DataFrame) -> Figure:
     """Training and test risks, with the baselines."""
     return _drawn(scores.draw_risks, scores.risk_panels(_checked(results)), "a finished cell")
+
+
+def users_score(results: pd.DataFrame, score: str) -> Figure:
+    """A user's bound or metric, for each backend and baseline.
+
+    Parameters
+    ----------
+    results
+        From `load_results`, or some of its rows.
+    score
+        The column: `bound_NAME` or `metric_NAME`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> def draw(folder):
+    ...     return bp.figures.users_score(bp.load_results(folder), "metric_accuracy")
+    """
+    table = _checked(results)
+    checks.known_name("user's score", score, filter(is_users, table))
+    return _drawn(scores.draw_users_score, scores.users_score_panels(table, score), "that score")
 
 
 def wall_time(results: pd.DataFrame) -> Figure:

@@ -6,7 +6,9 @@ import pytest
 from hypothesis import settings
 
 from bench_pacvb._support.compilation_cache import FOLDER_VARIABLE
+from bench_pacvb.bounds.registry import BOUNDS
 from bench_pacvb.core.backend import BACKENDS
+from bench_pacvb.core.metrics import METRICS
 from bench_pacvb.core.problem import PROBLEMS
 from bench_pacvb.data.dataset import DATASETS
 from bench_pacvb.references import references
@@ -53,7 +55,8 @@ def no_copy_of_pima(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def registrations_end_with_the_test():
-    before = [(registry, dict(registry._loaded)) for registry in (BACKENDS, PROBLEMS, DATASETS)]
+    registries = BACKENDS, PROBLEMS, DATASETS, BOUNDS, METRICS
+    before = [(registry, dict(registry._loaded)) for registry in registries]
     yield
     for registry, loaded in before:
         registry._loaded = loaded

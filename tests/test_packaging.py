@@ -160,7 +160,8 @@ def test_the_example_plugin_is_found_everywhere_beside_a_broken_one(checkout, tm
     )
     (broken := site / "broken-1.dist-info").mkdir()
     (broken / "METADATA").write_text("Name: broken\nVersion: 1\n")
-    (broken / "entry_points.txt").write_text("[bench_pacvb.backends]\nwreck = absent:Wreck\n")
+    points = "[bench_pacvb.backends]\nwreck = absent:Wreck\n[bench_pacvb.bounds]\nruin = absent:f\n"
+    (broken / "entry_points.txt").write_text(points + "kl = absent:kl\n")
     environment = {**os.environ, "PYTHONPATH": str(site), "ASV_PYTHONPATH": str(site)}
 
     def call(*arguments):
@@ -172,13 +173,18 @@ def test_the_example_plugin_is_found_everywhere_beside_a_broken_one(checkout, tm
     listed = call("list")
     for said in ("Linear quantile regression", "fitted Student t", "'wreck' (absent:Wreck) failed"):
         assert said in listed
+    for said in ("A user's. Falls as 1/n", "two classes' error rates", "Ignoring absent:kl"):
+        assert said in listed
     assert "ok   quantile, unbiased Ẑ" in call("check", "adaptive-importance")
 
     suite = (source / "suite.toml").read_text().replace("backends = [", 'backends = ["wreck", ')
     (source / "suite.toml").write_text(f"figures = []\n{suite}")
-    assert "Warning: The backend 'wreck'" in call("report", "--suite", "suite.toml")
+    printed = call("report", "--suite", "suite.toml")
+    for said in ("Warning: The backend 'wreck'", "Warning: The bound 'ruin'"):
+        assert said in printed
     table = pd.read_csv(source / "reports/latest/results.csv", index_col="backend")
     assert set(table.index) == {"adaptive-importance", "smc"}
+    assert (table["bound_bernstein"] > table["bound_kl"]).all()
     assert abs(table.loc["adaptive-importance", "log_z"] - table.loc["smc", "log_z"]) < 0.5
 
     chosen = r"track_bound.*'quantile', 'adaptive-importance'"

@@ -28,6 +28,14 @@ def known_name(kind: str, name: object, known: Iterable[str]) -> str:
     raise ValueError(f"Unknown {kind} {name!r}.{hint} Known: {', '.join(names) or 'none'}.")
 
 
+def function_of(what: str, item: Any, *names: str) -> None:
+    """Refuse what cannot be called with so many arguments."""
+    try:
+        inspect.signature(item).bind(*names)
+    except TypeError:
+        raise TypeError(f"{what} must be a function of ({', '.join(names)}): {item!r}.") from None
+
+
 def known_keywords(
     kind: str, given: Mapping[str, object], function: Callable[..., object], skip: int = 0
 ) -> None:

@@ -1,10 +1,14 @@
-"""The account of where a certificate's ε goes."""
+"""The account of where a certificate's ε goes, and of what it assumes."""
 
 
 class Budget:
     def __init__(self, eps: float) -> None:
         self.remaining = eps
         self._spent: dict[str, float] = {}
+        self.assumptions: list[str] = []
+
+    def assume(self, *sentences: str) -> None:
+        self.assumptions += sentences
 
     def spend(self, purpose: str, share: float) -> float:
         """Set that share of what remains aside for `purpose`, and return the amount."""

@@ -4,7 +4,6 @@ The loss lies in [0, 1], except for `hinge`.
 """
 
 import math
-from collections.abc import Callable
 
 from scipy.special import betainccinv, rel_entr
 
@@ -34,10 +33,12 @@ def _complexity(kl: float, n: int, eps: float) -> float:
 
 
 def seeger(risk: float, kl: float, n: int, eps: float) -> float:
+    """The inverse of the binary kl, after Seeger and Maurer."""
     return kl_inverse(risk, _complexity(kl, n, eps))
 
 
 def mcallester(risk: float, kl: float, n: int, eps: float) -> float:
+    """The square-root relaxation of the kl bound."""
     return risk + math.sqrt(_complexity(kl, n, eps) / 2)
 
 
@@ -81,16 +82,3 @@ def binomial_tail(errors: int, n: int, eps: float) -> float:
 def chernoff(risk: float, n: int, eps: float) -> float:
     """An upper confidence limit from the mean of n independent terms in [0, 1]."""
     return kl_inverse(risk, -math.log(eps) / n)
-
-
-UNTEMPERED: dict[str, Callable[[float, float, int, float], float]] = {
-    "kl": seeger,
-    "mcallester": mcallester,
-}
-#: These have a temperature t, which must not depend on the data.
-TEMPERED: dict[str, Callable[[float, float, int, float, float], float]] = {
-    "catoni": catoni,
-    "hoeffding": hoeffding,
-}
-#: Those on the certified loss of a drawn predictor.
-BOUNDS = ("kl", "catoni", "mcallester", "hoeffding")

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from ..core.backend import BACKENDS
+from ..core.metrics import METRICS
 from ..core.problem import PROBLEMS
 from ..core.registry import BrokenPlugin
 from ..data.dataset import DATASETS
@@ -13,10 +14,10 @@ from .common import Force, Plugins, command, console, console_beside
 
 
 def check(
-    backend: Annotated[str, typer.Argument(help="A registered backend's name.")],
+    backend: Annotated[str, typer.Argument(help="A registered backend's or bound's name.")],
     plugins: Plugins = None,
 ) -> None:
-    """Test what a backend claims, on problems with exact answers. Exits with 1 if it fails."""
+    """Test a backend or a bound on problems with exact answers. Exits with 1 if it fails."""
     with command(plugins):
         from .._support.progress import progress_display
         from ..conformance.check import findings
@@ -52,18 +53,22 @@ def references(
 
 
 def list_names(plugins: Plugins = None) -> None:
-    """List the backends, problems, data sets and suites."""
+    """List the backends, problems, data sets, bounds, metrics and suites."""
     with command(plugins):
+        from ..bounds.bundled import BUNDLED
+        from ..bounds.registry import BOUNDS
         from ..runner.suite import load_suite, suite_names
 
         out = console()
-        for registry in (BACKENDS, PROBLEMS, DATASETS):
+        for registry in (BACKENDS, PROBLEMS, DATASETS, BOUNDS, METRICS):
             out.print(f"{registry.kind.capitalize()}s", style="bold")
             for name in registry.names():
                 try:
                     summary = (registry.get(name).__doc__ or "").strip().partition("\n")[0]
                 except BrokenPlugin as error:
                     summary = str(error)
+                if registry is BOUNDS and name not in BUNDLED:
+                    summary = f"A user's. {summary}"
                 out.print(f"  {name:<17} {summary}")
         out.print("Suites", style="bold")
         for name in suite_names():

@@ -5,12 +5,15 @@ from contextlib import nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
+from .._support import checks
 from .._support.progress import progress_display, tracked
-from ..core.backend import configure
+from ..bounds.registry import BOUNDS
+from ..core.backend import BACKENDS, configure
 from ..fitting import fit
 from ..online.backend import OnlineBackend
 from ..posteriors.base import Posterior
 from ..posteriors.points import Points
+from .bounds import bound_verdicts
 from .cases import ExactCase, exact_cases
 from .claims import Verdict, verdicts
 from .second_process import signature, signature_elsewhere
@@ -40,7 +43,17 @@ def check(backend: str, *, progress: bool = False, **settings: Any) -> list[Find
     return found
 
 
-def findings(backend: str, settings: Mapping[str, Any]) -> Iterator[Finding]:
+def findings(name: str, settings: Mapping[str, Any]) -> Iterator[Finding]:
+    checks.known_name("backend or bound", name, {*BACKENDS.names(), *BOUNDS.names()})
+    if name in BACKENDS.names():
+        yield from _of_backend(name, settings)
+    elif settings:
+        raise ValueError(f"The bound {name} has no settings, but was given {', '.join(settings)}.")
+    if name in BOUNDS.names():
+        yield from (Finding(case, *verdict) for case, verdict in bound_verdicts(name))
+
+
+def _of_backend(backend: str, settings: Mapping[str, Any]) -> Iterator[Finding]:
     method = configure(backend, settings)
     candidates = stream_cases() if isinstance(method, OnlineBackend) else exact_cases()
     cases = [case for case in candidates if method.refusal(case.problem) is None]

@@ -1,7 +1,7 @@
-"""Names for backends, problems and data sets, from entry points and from decorators."""
+"""Names for backends, problems, bounds and other parts, from entry points and from decorators."""
 
-from collections.abc import Callable
-from contextlib import suppress
+import warnings
+from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, Generic, TypeVar
@@ -16,20 +16,39 @@ class BrokenPlugin(ImportError):
 
 
 class Registry(Generic[T]):
-    """Entry points are listed without being imported, and load on first use."""
+    """Entry points are listed without being imported, and load on first use.
 
-    def __init__(self, kind: str, group: str, check: Callable[[Any], None]) -> None:
+    `bundled` are registered from the start. No part may have a `reserved` name.
+    """
+
+    def __init__(
+        self,
+        kind: str,
+        group: str,
+        check: Callable[[Any], None],
+        bundled: Mapping[str, T] | None = None,
+        reserved: Collection[str] = (),
+    ) -> None:
         self.kind = kind
         self._group = group
         self._check = check
-        self._loaded: dict[str, T] = {}
+        self._loaded: dict[str, T] = dict(bundled or {})
+        self._taken = {*self._loaded, *reserved}
 
     @cached_property
     def _installed(self) -> dict[str, list[EntryPoint]]:
         found: dict[str, list[EntryPoint]] = {}
         for point in entry_points(group=self._group):
-            found.setdefault(point.name, []).append(point)
+            if point.name in self._taken:
+                warnings.warn(
+                    f"Ignoring {point.value}. {self._why_taken(point.name)}", stacklevel=1
+                )
+            else:
+                found.setdefault(point.name, []).append(point)
         return found
+
+    def _why_taken(self, name: str) -> str:
+        return f"The {self.kind} name {name!r} is taken by bench_pacvb."
 
     def names(self) -> list[str]:
         return sorted({*self._installed, *self._loaded})
@@ -43,12 +62,16 @@ class Registry(Generic[T]):
                 return name
         raise ValueError(f"{item!r} is not a registered {self.kind}.")
 
-    def working(self) -> dict[str, T]:
+    def working(
+        self, on_broken: Callable[[BrokenPlugin], None] = lambda error: None
+    ) -> dict[str, T]:
         """All that load. A broken one is reported where it is asked for by name."""
         found = {}
         for name in self.names():
-            with suppress(BrokenPlugin):
+            try:
                 found[name] = self.get(name)
+            except BrokenPlugin as error:
+                on_broken(error)
         return found
 
     def get(self, name: str) -> T:
@@ -73,6 +96,8 @@ class Registry(Generic[T]):
     def decorator(self, name: str) -> Callable[[Any], Any]:
         if not isinstance(name, str) or not name.strip():
             raise ValueError(f'Give the {self.kind} a name, as in @register_...("mine").')
+        if name in self._taken:
+            raise ValueError(self._why_taken(name))
 
         def register(item: Any) -> Any:
             self._check(item)

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from ..bounds.formulas import BOUNDS
 from ..posteriors.alarms import TOO_LOW, apart_from, below_variational_bound
+from .score_names import bounds_on_a_draw
 
-#: Each of these columns says whether a bound, or a control, fell below a true risk.
-COVERAGE = {f"false_{bound}": (f"bound_{bound}", "true_risk") for bound in BOUNDS} | {
+#: Like false_NAME for a bound on a draw, each says whether a value fell below a true risk.
+COVERAGE = {
     "false_without_kl": ("control_without_kl", "true_risk"),
     "false_counting_rows": ("control_counting_rows", "true_risk"),
     "false_class": ("bound_class", "true_class_risk"),
@@ -41,7 +41,8 @@ def with_comparisons(table: pd.DataFrame) -> pd.DataFrame:
         "ess_rank": speeds.rank(ascending=False, method="max"),
         "alarms": _alarms(table, on_instance(exact_energy, "min"), sound.where(truth.isna())),
     }
-    for name, (bound, risk) in COVERAGE.items():
+    plain = {f"false_{name}": (f"bound_{name}", "true_risk") for name in bounds_on_a_draw(table)}
+    for name, (bound, risk) in (plain | COVERAGE).items():
         known = table[bound].notna() & table[risk].notna()
         added[name] = (table[bound] < table[risk]).astype(float).where(known)
     return table.assign(**added)

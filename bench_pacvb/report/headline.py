@@ -11,6 +11,7 @@ from .machines import by_machine, is_timing, once
 from .naming import case_groups, row_labels
 from .over_seeds import MEAN, has_alarm, marked, statistic_of, summarised
 from .rates import rates
+from .score_names import heading_of
 from .speed.tables import speed_grids
 from .verdicts import Verdict
 from .wording import verdict_grid
@@ -41,7 +42,7 @@ def _score_grids(table: pd.DataFrame, suite: Suite) -> Iterator[Grid]:
         brackets = f" In brackets: {'; '.join(sources)}." * bool(sources)
         known = done[done[score].notna()]
         for machine, cells in by_machine(known, table) if is_timing(score) else [("", once(known))]:
-            caption = f"{score}{machine}: {_described(score)}.{brackets}"
+            caption = f"{heading_of(score)}{machine}: {_described(score)}.{brackets}"
             yield _by_case(cells, score, caption, score + machine)
 
 

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..bounds.formulas import BOUNDS
 from ..bounds.printing import rounded_up
 from .comparisons import gap_mark
 from .results import SCORES
+from .score_names import bounds_on_a_draw, is_from_kl, is_users
 
 
 class Statistic(NamedTuple):
@@ -35,7 +35,6 @@ _STATISTICS = {
     # Only the first cell of a shape compiles.
     **dict.fromkeys(("compile_time", "trace_time", "peak_memory", "rhat"), _LARGEST),
 }
-_ON_A_DRAW = {f"bound_{bound}" for bound in BOUNDS}
 
 LEGEND = (
     "Unless a heading or caption says otherwise: means over seeds; median time; root mean square "
@@ -48,7 +47,7 @@ LEGEND = (
 
 def statistic_of(score: str) -> Statistic:
     """A problem's own scores may have heavy tails, so they get the median."""
-    is_common = score in SCORES or score.startswith("false_")
+    is_common = score in SCORES or score.startswith("false_") or is_users(score)
     return _STATISTICS.get(score, MEAN if is_common else _MEDIAN)
 
 
@@ -70,15 +69,14 @@ def is_vacuous(cells: pd.DataFrame, score: str) -> bool:
 
 def is_beaten(cells: pd.DataFrame, score: str = "bound_kl") -> bool:
     """Whether a constant predictor does better than this bound promises."""
-    if score not in _ON_A_DRAW:
+    if not bounds_on_a_draw([score]):
         return False
     constant = summarised(cells[cells[score].notna()], "constant_risk")
     return constant <= summarised(cells, score) < 1
 
 
 def _is_estimate(score: str, kl_statuses: Iterable[str]) -> bool:
-    is_from_kl = score.startswith("bound_") and score != "bound_holdout"
-    return (is_from_kl or score in ("kl", "free_energy", "log_z")) and "estimated" in kl_statuses
+    return is_from_kl(score) and "estimated" in kl_statuses
 
 
 def _rounded(value: float, score: str, style: str) -> str:

@@ -12,6 +12,7 @@ from PIL import Image
 from .._support.escaping import file_stem
 from .plots import bounds, curves, frontier, gap, plane, scaling, scores, status
 from .plots.canvas import Panel, house_style
+from .score_names import heading_of, is_users
 
 _DOTS_PER_INCH = 170
 # A figure has few colours, and a palette makes its PNG a third of the size.
@@ -99,6 +100,10 @@ def _plans(table: pd.DataFrame) -> Iterator[_Plan]:
     for title in curves.chart_titles(table):
         panels = partial(curves.chart_panels, table, title)
         yield _Plan("chart", f"{title}. Means over seeds.", panels, curves.draw_chart, title)
+    for score in filter(is_users, table):
+        caption = f"The {heading_of(score)}. Means, with bars that span the seeds."
+        panels = partial(scores.users_score_panels, table, score)
+        yield _Plan("users_score", caption, panels, scores.draw_users_score, score)
     yield _Plan(
         "risk",
         "Risks. Means, with bars that span the seeds.",
@@ -124,6 +129,8 @@ def _plans(table: pd.DataFrame) -> Iterator[_Plan]:
 def pictures(table: pd.DataFrame, kinds: Sequence[str] | None) -> list[Picture]:
     """Those of `kinds`, or of all, for which the table has cells."""
     drawn = []
+    if kinds:  # no suite can know of the scores that its users will add
+        kinds = [*kinds, "users_score"]
     for plan in _plans(table):
         panels = plan.panels() if kinds is None or plan.kind in kinds else []
         name = f"{plan.kind}_{file_stem(plan.subject)}" if plan.subject else plan.kind

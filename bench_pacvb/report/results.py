@@ -14,6 +14,7 @@ from ..runner.record import Record
 from ..runner.suite import Published
 from .comparisons import with_comparisons
 from .machines import described, machine_names
+from .score_names import is_users
 
 # Only the tables of coverage read these.
 _OF_COVERAGE = (
@@ -113,7 +114,9 @@ def results_table(
     families = [FAMILIES.index(f) if f in FAMILIES else len(FAMILIES) for f in table["family"]]
     cases, methods = (pd.factorize(table[column])[0] for column in ("case", "method"))
     table = table.iloc[np.lexsort([table["seed"], methods, families, cases])].reset_index(drop=True)
-    table.attrs["further_scores"] = [name for name in others if not name.startswith("diagnostic_")]
+    table.attrs["further_scores"] = [
+        name for name in others if not (name.startswith("diagnostic_") or is_users(name))
+    ]
     for figures in published:
         column = f"published_{figures.score}"
         values = [
@@ -161,6 +164,7 @@ def _description(record: Record, machine: str) -> dict[str, object]:
         "stale": is_stale(record.fingerprint),
         "kl_status": record.kl_status or "",
         "bound_status": _BOUND_STATUS[record.kl_status] if has_bound and record.kl_status else "",
+        "users_scores": "; ".join(filter(is_users, record.metrics)),
         "vacuous": record.metrics.get("bound_kl", 0) >= 1,
         "settings": json.dumps(record.settings, ensure_ascii=False),
         "machine": machine,

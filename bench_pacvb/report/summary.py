@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ..bounds.formulas import BOUNDS
 from .grid import Grid, Row
 from .machines import by_machine, is_timing, once
 from .mishaps import pattern_of
 from .over_seeds import marked
+from .score_names import bound_heading, bounds_on_a_draw, heading_of, is_users
 
 
 class Column(NamedTuple):
@@ -67,13 +67,6 @@ _ACCURACY = (
     Column("weight ESS", "weight_ess", ".0f", page_only=True),
     Column("ancestors", "ancestor_ess", ".0f", page_only=True),
 )
-_COVERAGE = (
-    Column("data sets", "false_kl", ".0f", is_count=True),
-    Column("true risk", "true_risk", ".3f"),
-    *(Column(bound, f"false_{bound}", ".1%") for bound in BOUNDS),
-    Column("control, no KL", "false_without_kl", ".1%"),
-    Column("control, N rows", "false_counting_rows", ".1%"),
-)
 _FURTHER_COVERAGE = (
     Column("positive class", "false_class", ".1%"),
     Column("control, N of both classes", "false_counting_both_classes", ".1%"),
@@ -94,19 +87,28 @@ def summaries(table: pd.DataFrame, *, brief: bool) -> Iterator[CaseSummary]:
     further = [
         Column(name.replace("_", " "), name, ".4g") for name in table.attrs["further_scores"]
     ]
+    users = [Column(heading_of(score), score, ".4f") for score in table if is_users(score)]
+    coverage = (
+        Column("data sets", "false_kl", ".0f", is_count=True),
+        Column("true risk", "true_risk", ".3f"),
+        *(Column(bound_heading(name), f"false_{name}", ".1%") for name in bounds_on_a_draw(table)),
+        Column("control, no KL", "false_without_kl", ".1%"),
+        Column("control, N rows", "false_counting_rows", ".1%"),
+    )
     for title, case in table.groupby("case", sort=False):
         done, seeds = case[case["status"] == "ok"], case["seed"].nunique()
         methods = sorted((cells for _, cells in done.groupby("method", sort=False)), key=_is_stuck)
         by_speed = sorted(methods, key=lambda cells: (_is_stuck(cells), _slowness(cells)))
         wanted = [
             ("", _COMPARISON, methods),
+            ("Users' bounds and metrics, which bench-pacvb does not vouch for", users, methods),
             ("This problem's own scores: medians over seeds", further, methods),
             (
                 "Errors against the truth, and diagnostics; chains by ESS per second",
                 _ACCURACY,
                 by_speed,
             ),
-            ("How often each bound was false", _COVERAGE, methods),
+            ("How often each bound was false", coverage, methods),
             (
                 "How often the kl bound on one class, or on one draw, was false",
                 _FURTHER_COVERAGE,

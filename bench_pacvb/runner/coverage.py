@@ -1,15 +1,35 @@
-"""On synthetic data: the true risks that further bounds are checked against, and their controls.
+"""On synthetic data: the true risks that bounds are checked against, and their controls.
 
 A control is no bound, but a tempting mistake. An experiment that cannot catch it shows nothing.
 """
 
 from contextlib import suppress
 
+import numpy as np
+
 from ..bounds.certificate import Certificate, NoBound
 from ..bounds.certify import certify
 from ..bounds.formulas import seeger
+from ..bounds.oracle import oracle_risk
 from ..posteriors.base import Posterior
 from .splitting import Split
+
+
+def true_risk_scores(
+    posterior: Posterior, train_risk: float, split: Split, eps: float
+) -> dict[str, float]:
+    if split.true_risk is None:
+        return {}
+    problem, true_risk = posterior.problem, float(posterior.mean_of(split.true_risk))
+    control = seeger(min(1.0, max(0.0, train_risk)), 0.0, problem.independent_examples, eps)
+    scores = {"true_risk": true_risk, "control_without_kl": control}
+    if split.dataset.true_theta is not None:
+        best = np.asarray(split.dataset.true_theta, dtype=float)
+        least = float(split.true_risk(best[None])[0])
+        scores["excess_risk"] = true_risk - least
+        if (oracle := oracle_risk(problem, split.true_risk, best, eps)) is not None:
+            scores["oracle_excess_risk"] = oracle - least
+    return scores
 
 
 def coverage_scores(posterior: Posterior, split: Split, eps: float) -> dict[str, float]:

@@ -23,6 +23,7 @@ from .environment import hardware, versions
 from .fingerprint import fingerprint, pin_fingerprints
 from .probes import PROBES
 from .record import FORMAT_VERSION, Outcome, Record
+from .registered import users_scores
 from .scoring import scored, scored_baseline
 from .splitting import Split, split_cell
 from .timing import timed
@@ -64,6 +65,7 @@ def record_of(
     backend: Any = None if other_family else configure(method.name, method.settings)
     fields = dataclasses.fields(backend) if backend else ()
     settings = {field.name: getattr(backend, field.name) for field in fields}
+    scores = users_scores(method) if outcome.status == "ok" else []
     return Record(
         **outcome.model_dump(),
         format_version=FORMAT_VERSION,
@@ -72,7 +74,7 @@ def record_of(
         family=other_family or backend.family,
         settings=json.loads(json.dumps(settings, default=repr)),
         data_credit=dataset.credit,
-        fingerprint=fingerprint(cell.case, called | {method.name} if backend else called),
+        fingerprint=fingerprint(cell.case, called | {method.name} if backend else called, scores),
         versions=versions(),
         hardware=machine,
     )

@@ -14,7 +14,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from ..bounds.registry import BOUNDS
 from ..core.backend import BACKENDS
+from ..core.metrics import METRICS
 from ..core.problem import PROBLEMS
 from ..core.registry import BrokenPlugin, Registry
 from ..data.dataset import DATASETS
@@ -23,11 +25,17 @@ from .cell import Case
 _CORE = Path(__file__).parents[1]
 # The package's namespace leads to the code that draws records, which cannot change one.
 _DRAWING = (_CORE / "report", _CORE / "figures.py")
-_REGISTRIES: dict[str, Registry[Any]] = {"problem": PROBLEMS, "data": DATASETS, "backend": BACKENDS}
+_REGISTRIES: dict[str, Registry[Any]] = {
+    "problem": PROBLEMS,
+    "data": DATASETS,
+    "backend": BACKENDS,
+    "bound": BOUNDS,
+    "metric": METRICS,
+}
 
 
-def fingerprint(case: Case, backends: Iterable[str]) -> dict[str, str]:
-    parts = ["harness", f"problem:{case.problem}", f"data:{case.data}"]
+def fingerprint(case: Case, backends: Iterable[str], scores: Iterable[str] = ()) -> dict[str, str]:
+    parts = ["harness", f"problem:{case.problem}", f"data:{case.data}", *scores]
     parts += [f"backend:{name}" for name in sorted(backends)]
     return {part: current for part in parts if (current := _current(part)) is not None}
 

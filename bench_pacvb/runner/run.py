@@ -9,11 +9,14 @@ from rich.console import Console
 
 from .._support.memory import GB, machine_memory
 from .._support.progress import progress_display
+from ..bounds.registry import BOUNDS
+from ..core.metrics import METRICS
 from ..data.dataset import DATASETS, Dataset
 from .cell import Cell
 from .fingerprint import is_stale
 from .pools import finished_records
 from .record import Record
+from .registered import scores_lacked_by, with_lacking_scores
 from .resources import Resources
 from .splitting import check_splits
 from .store import Store
@@ -29,11 +32,14 @@ class Plan(NamedTuple):
     cells: list[Cell]
     stored: dict[str, Record]
     due: list[tuple[Cell, Dataset]]
+    #: The keys of the due cells that only lack a user's bound or metric.
+    lacking: set[str]
 
     @property
     def summary(self) -> str:
         total, due = len(self.cells), len(self.due)
-        return f"{total} cells: {total - due} stored, {due} to run."
+        why = f", {len(self.lacking)} of them for a new bound or metric" if self.lacking else ""
+        return f"{total} cells: {total - due} stored, {due} to run{why}."
 
 
 def stored_records(directory: Path, console: Console) -> dict[str, Record]:
@@ -55,11 +61,13 @@ def _gigabytes_allowed(suite: Suite, resources: Resources) -> float:
 def planned(
     suite: Suite, directory: Path, console: Console, resources: Resources, *, refresh: bool = False
 ) -> Plan:
-    """Due are the missing cells, and those refused for memory that would now have enough.
+    """Due are the cells that are missing, lack a user's score, or would now have enough memory.
 
     `refresh` adds those that failed or were refused for memory, and those whose code has changed.
     """
     cells = suite.cells(on_broken=lambda error: console.print(f"Warning: {error} Its cells wait."))
+    for registry in (BOUNDS, METRICS):
+        registry.working(on_broken=lambda error: console.print(f"Warning: {error}"))
     files = {cell.case.data: data.credit for cell, data in cells}
     for name in files.keys() - set(DATASETS.names()):
         console.print(f"{name}: {files[name]}")
@@ -72,9 +80,13 @@ def planned(
             return refresh or record.metrics["needed_memory"] <= allowed
         return refresh and (record.status not in _FINAL or is_stale(record.fingerprint))
 
-    due = [(cell, dataset) for cell, dataset in cells if is_due(records.get(cell.key))]
+    anew = {cell.key for cell, _ in cells if is_due(records.get(cell.key))}
+    lacking = {
+        key for cell, _ in cells if (key := cell.key) not in anew and scores_lacked_by(records[key])
+    }
+    due = [(cell, dataset) for cell, dataset in cells if cell.key in anew or cell.key in lacking]
     check_splits(due)
-    return Plan([cell for cell, _ in cells], records, due)
+    return Plan([cell for cell, _ in cells], records, due, lacking)
 
 
 def run_suite(
@@ -95,8 +107,11 @@ def run_suite(
         with store.with_spare_room(), progress_display() as display, closing(finished):
             task = display.add_task("starting", total=total)
             for number, record in enumerate(finished, start=1):
-                store.add(record)
-                plan.stored[record.cell.key] = record
+                key, kept = record.cell.key, record
+                if key in plan.lacking:
+                    kept = with_lacking_scores(plan.stored[key], record)
+                store.add(kept)
+                plan.stored[key] = kept
                 display.update(task, advance=1, description=record.cell.title)
                 is_logged = number % max(1, total // _LOG_LINES) == 0
                 if record.status not in _FINAL or (is_logged and not display.console.is_terminal):

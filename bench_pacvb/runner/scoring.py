@@ -4,13 +4,7 @@ import math
 
 import numpy as np
 
-from ..bounds.certificate import NoBound
-from ..bounds.certify import certify
-from ..bounds.formulas import BOUNDS, seeger
-from ..bounds.holdout import holdout_limit
-from ..bounds.oracle import oracle_risk
-from ..core.assessment import Predictor
-from ..core.capabilities import HingeMargins
+from ..core.assessment import Assessment, Predictor
 from ..core.errors import Diverged
 from ..core.problem import Problem
 from ..posteriors.alarms import apart_from
@@ -18,9 +12,10 @@ from ..posteriors.base import Posterior
 from ..posteriors.chains import Chains
 from ..priors.gaussian import GaussianPrior
 from ..references.truth import predictive_of, truth_of
-from .coverage import coverage_scores
+from .coverage import coverage_scores, true_risk_scores
 from .plane import plane_series
 from .record import Outcome
+from .registered import BaselineModel, bounds_from_test, bounds_of, metrics_of
 from .splitting import Split
 from .timing import Timing, timed
 
@@ -33,28 +28,32 @@ def scored(posterior: Posterior, timing: Timing, split: Split, eps: float) -> Ou
     metrics = _size_and_time(problem, timing) | _setting(problem)
     metrics |= _risks(posterior, split.test) | _divergence(posterior)
     metrics |= _diagnostics(posterior, timing) | _errors(posterior)
-    metrics |= _holdout(metrics, split, eps) | _against_true_risk(posterior, metrics, split, eps)
-    why_no_bound, notes = split.why_no_bound or problem.certificate_refusal or "", list[str]()
+    metrics |= bounds_from_test(metrics, split, eps)
+    metrics |= true_risk_scores(posterior, metrics["train_risk"], split, eps)
+    why_no_bound = split.why_no_bound or problem.certificate_refusal or ""
     if posterior.kl is None and not why_no_bound:
         why_no_bound = f"the KL is unknown as {posterior.divergence.why_unknown}"
+    further = Assessment()
     if not why_no_bound:
-        bounds, notes = _bounds(posterior, eps)
-        metrics |= bounds | coverage_scores(posterior, split, eps)
+        further += bounds_of(posterior, eps)
+        metrics |= coverage_scores(posterior, split, eps)
         if "test_risk" in metrics:
-            metrics["bound_minus_test_risk"] = bounds["bound_kl"] - metrics["test_risk"]
+            metrics["bound_minus_test_risk"] = further.metrics["bound_kl"] - metrics["test_risk"]
     alarms = list(posterior.alarms)
     if "log_z" in metrics and "true_log_z" in metrics:
         alarms += apart_from(metrics["log_z"], metrics["true_log_z"], "the truth")
-    further = posterior.assessment() + problem.assessment(posterior, split.dataset, eps)
-    metrics |= further.metrics | problem.truth_metrics(posterior.decision_function, split.dataset)
+    metrics |= problem.truth_metrics(posterior.decision_function, split.dataset)
+    further += posterior.assessment() + problem.assessment(posterior, split.dataset, eps)
+    series = _path(posterior) | plane_series(posterior, metrics.get("log_z_error"))
+    further += metrics_of(posterior, split.test)  # last, so that a user's code changes no score
     return Outcome(
         status="ok",
         reason=why_no_bound,
         alarms=alarms,
-        notes=[*notes, *further.notes],
+        notes=list(further.notes),
         kl_status=posterior.kl_status,
-        metrics=_finite(metrics),
-        series=_path(posterior) | plane_series(posterior, metrics.get("log_z_error")),
+        metrics=_finite(metrics | further.metrics),
+        series=series,
         charts={
             title: {name: np.asarray(line, dtype=float).tolist() for name, line in lines.items()}
             for title, lines in further.charts.items()
@@ -67,7 +66,9 @@ def scored_baseline(predictor: Predictor, timing: Timing, split: Split, eps: flo
     metrics |= split.train.truth_metrics(predictor, split.dataset)
     if (test := split.test) is not None:
         metrics |= test.prediction_metrics(predictor(test.checked_inputs(test.examples()[0])))
-    return Outcome(status="ok", metrics=_finite(metrics | _holdout(metrics, split, eps)))
+    metrics |= bounds_from_test(metrics, split, eps)
+    users = metrics_of(BaselineModel(split.train, predictor), split.test)
+    return Outcome(status="ok", metrics=_finite(metrics | users.metrics), notes=list(users.notes))
 
 
 def _finite(metrics: dict[str, float]) -> dict[str, float]:
@@ -94,31 +95,6 @@ def _setting(problem: Problem) -> dict[str, float]:
     if problem.constant_risk is not None:
         metrics["constant_risk"] = problem.constant_risk
     return metrics
-
-
-def _holdout(metrics: dict[str, float], split: Split, eps: float) -> dict[str, float]:
-    if split.why_no_bound or split.test is None or "test_error_mean" not in metrics:
-        return {}
-    return {"bound_holdout": holdout_limit(split.test, metrics["test_error_mean"], eps)}
-
-
-def _against_true_risk(
-    posterior: Posterior, metrics: dict[str, float], split: Split, eps: float
-) -> dict[str, float]:
-    if split.true_risk is None:
-        return {}
-    problem, true_risk = posterior.problem, float(posterior.mean_of(split.true_risk))
-    # No bound, but a control: an experiment that cannot catch this one out shows nothing.
-    risk = min(1.0, max(0.0, metrics["train_risk"]))
-    control = seeger(risk, 0.0, problem.independent_examples, eps)
-    scores = {"true_risk": true_risk, "control_without_kl": control}
-    if split.dataset.true_theta is not None:
-        best = np.asarray(split.dataset.true_theta, dtype=float)
-        least = float(split.true_risk(best[None])[0])
-        scores["excess_risk"] = true_risk - least
-        if (oracle := oracle_risk(problem, split.true_risk, best, eps)) is not None:
-            scores["oracle_excess_risk"] = oracle - least
-    return scores
 
 
 def _risks(posterior: Posterior, test: Problem | None) -> dict[str, float]:
@@ -152,19 +128,6 @@ def _diagnostics(posterior: Posterior, timing: Timing) -> dict[str, float]:
     if isinstance(posterior, Chains) and (size := posterior.smallest_ess()) is not None:
         metrics["smallest_ess"] = size
     return metrics
-
-
-def _bounds(posterior: Posterior, eps: float) -> tuple[dict[str, float], list[str]]:
-    """Also says why any further bound does not apply."""
-    values, notes = {}, []
-    further = [] if posterior.problem.classes is None else ["vote"]
-    further += ["hinge"] if posterior.problem.offers(HingeMargins) else []
-    for bound in (*BOUNDS, *further):
-        try:
-            values[f"bound_{bound}"] = certify(posterior, bound, eps, allow_estimate=True).value
-        except NoBound as error:
-            notes.append(f"no {bound} bound, {error.reason}")
-    return values, notes
 
 
 def _errors(posterior: Posterior) -> dict[str, float]:

@@ -50,6 +50,7 @@ FigureName = Literal[
     "rates",
     "chart",
     "risk",
+    "users_score",
     "wall_time",
     "status_grid",
 ]

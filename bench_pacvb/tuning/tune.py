@@ -10,7 +10,7 @@ from .._support import checks
 from .._support.numerics import full_precision, random_stream, serial_blas
 from .._support.progress import progress_display
 from ..bounds.certificate import NoBound
-from ..bounds.formulas import BOUNDS
+from ..bounds.registry import bound_named, title_of
 from ..core.backend import configure
 from ..core.errors import Unsupported
 from ..core.problem import Problem
@@ -26,7 +26,6 @@ RULES = ("bound", "cv", "theory")
 # Of the λ that suits the loss, and of the problem's prior variance.
 _LAM_FACTORS = {"bound": 2.0 ** np.arange(-6, 4.5, 0.5), "cv": 2.0 ** np.arange(-4, 3)}
 _VARIANCE_FACTORS = (1 / 64, 1 / 16, 1 / 4, 1.0, 4.0)
-_HOW = {"bound": "the {bound} bound", "cv": "cross-validation"}
 
 
 def tune(
@@ -78,7 +77,7 @@ def tune(
                 problem, variances = informed_problem(problem, informed, search, rng)
             variances = variances if prior_variances is None else _grid(prior_variances)
             grid = _grid(problem.usual_lam * _LAM_FACTORS[by] if lams is None else lams)
-            how = _HOW[by].format(bound=bound)
+            how = "cross-validation" if by == "cv" else f"the {title_of(bound)}"
             problem = problem.with_tuning_history(_choices(len(grid), len(variances), how, guide))
             if by == "cv":
                 found = search.by_cross_validation(problem, grid, variances, folds)
@@ -106,7 +105,8 @@ def check_tuning(
 ) -> None:
     checks.known_name("rule for by", by, RULES)
     checks.whole_number("folds", folds, least=2)
-    checks.known_name("bound", bound, [*BOUNDS, "hinge", "vote"])
+    if bound_named(bound).subject.uses_test:
+        raise ValueError(f'The {bound} bound needs test examples. Tune by="cv" instead.')
     if guide is not None:
         configure(guide, {})
     for name, values in {"lams": lams, "prior_variances": prior_variances}.items():

@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..naming import case_groups
-from ..over_seeds import summarised
+from ..over_seeds import marked, summarised
+from ..score_names import heading_of
 from . import canvas
 from .canvas import Panel
 from .looks import Look, Style, looks_of
@@ -69,6 +70,24 @@ def draw_risks(panels: Sequence[Panel]) -> Figure:
         *canvas.mark_keys(panels),
     ]
     canvas.add_legend(figure, {}, keys)
+    return figure
+
+
+def users_score_panels(table: pd.DataFrame, score: str) -> list[Panel]:
+    panels = canvas.score_panels(table.dropna(subset=score))
+    return [panel._replace(subject=score) for panel in panels]
+
+
+def draw_users_score(panels: Sequence[Panel]) -> Figure:
+    (figure, lines), score = _figure(panels), panels[0].subject
+    for axes, line, cells, look in lines:
+        _spread(axes, cells[score], summarised(cells, score), line, look.point())
+        text, end = marked(cells, score, ".3g", len(cells)), cells[score].max()
+        axes.annotate(text, (end, line), (5, -2), textcoords="offset points", size=canvas.SMALL)
+        axes.set(xlabel=heading_of(score), xmargin=0.3)
+        axes.locator_params(axis="x", nbins=4)
+    marks = "".join(text.get_text() for axes in figure.axes for text in axes.texts)
+    canvas.add_legend(figure, {}, canvas.mark_keys(panels, marks))
     return figure
 
 
