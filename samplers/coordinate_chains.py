@@ -1,69 +1,66 @@
-"""`coordinate`: Metropolis-within-Gibbs on cached margins, along the axes of a VB fit."""
+"""`coordinate`: Metropolis-within-Gibbs on cached margins, along the axes of a VB fit.
+
+Metropolis, Rosenbluth, Rosenbluth, Teller and Teller (1953), Journal of Chemical Physics 21.
+"""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 import bench_pacvb as bp
-from bench_pacvb._support import checks
-from bench_pacvb._support.numerics import random_stream, serial_blas
-from bench_pacvb._support.progress import tracked
-from bench_pacvb.core.capabilities import GaussianClosedForm, StoredMargins
-from bench_pacvb.core.settings import scaled
-from bench_pacvb.posteriors.base import Posterior
+from bench_pacvb import extend
+from bench_pacvb.extend import Posterior, scaled, setting, tracked
 
-from .annealing import Population
 from .coordinates import CoordinatePath
-from .vb_start import starting_fit
+from .starts import gaussian_fit
 
 
 @dataclass(frozen=True)
 class CoordinateChains(bp.Backend):
-    """Each chain sweeps `thinning` times for each of its `warm_up` rounds and of its `draws`."""
+    """Metropolis moves of one coordinate at a time, from a VB fit.
 
-    requires = (StoredMargins, GaussianClosedForm)
+    Parameters
+    ----------
+    chains
+        How many.
+    warm_up, draws
+        Each chain's rounds, before and while it keeps draws. Effort multiplies both.
+    thinning
+        The sweeps in a round: by default d/2, kept between 4 and 32.
+    """
+
+    requires = (extend.StoredMargins, extend.GaussianClosedForm)
     family = "MCMC"
 
-    chains: int = 8
-    warm_up: int = 120
-    draws: int = 1000
-    thinning: int | None = None
+    chains: int = setting(8)
+    warm_up: int = setting(120)
+    draws: int = setting(1000)
+    thinning: int | None = setting(None)
 
-    def __post_init__(self) -> None:
-        for name in ("chains", "warm_up", "draws"):
-            checks.whole_number(name, getattr(self, name))
-        if self.thinning is not None:
-            checks.whole_number("thinning", self.thinning)
-
-    def guide(self, problem: Any) -> str | None:
+    def guide(self, problem: bp.Problem) -> str | None:
         return "vb-full"
 
-    def memory(self, problem: Any, effort: float) -> float:
+    def memory(self, problem: bp.Problem, effort: float) -> float:
         """The draws in three copies, the margins' columns and the VB fit."""
         draws = 3 * self.chains * scaled(self.draws, effort)
         return 8.0 * problem.dimension * (draws + problem.size + 30 * problem.dimension)
 
     def fit(
-        self, problem: Any, *, seed: int, effort: float, init: Posterior | None = None
+        self, problem: bp.Problem, *, seed: int, effort: float, init: Posterior | None = None
     ) -> bp.Chains:
-        rng = random_stream(seed, "coordinate")
-        thinning = self.thinning or min(max(problem.dimension // 2, 4), 32)
-        with serial_blas():
-            path = CoordinatePath(problem, starting_fit(problem, seed, init).as_normal())
-            chains = Population.started(path, self.chains, rng)
-            rounds = scaled(self.warm_up, effort)
+        rng = extend.random_stream(seed, "coordinate")
+        sweeps = self.thinning or min(max(problem.dimension // 2, 4), 32)
+        with extend.serial_blas():
+            path = CoordinatePath(problem, gaussian_fit(problem, seed, init).as_normal(), sweeps)
+            chains, rounds = path.start(self.chains, rng), scaled(self.warm_up, effort)
             for number in tracked(range(1, rounds + 1), "warm-up"):
                 beta = min(1.0, 2 * number / rounds)
-                steps = path.tune(chains, beta, rng)
-                chains.theta = path.glide(chains.theta, (beta, beta), steps, rng, thinning)[0].theta
-            z, draws, acceptances = chains.theta, [], []
+                step_sizes = path.tune(chains, beta, rng)
+                path.move(chains, beta, step_sizes, rng)
+            draws, acceptances = [], []
             for _ in tracked(range(scaled(self.draws, effort)), "draws"):
-                z, _, acceptance = path.glide(z, (1.0, 1.0), steps, rng, thinning)[0]
-                draws.append(z)
-                acceptances.append(acceptance)
+                acceptances.append(path.move(chains, 1.0, step_sizes, rng))
+                draws.append(chains.theta)
             theta = path.parameters(np.stack(draws, axis=1).reshape(-1, problem.dimension), rng)
-        diagnostics = {"acceptance": float(np.mean(acceptances))}
-        return bp.Chains(
-            problem, theta.reshape(self.chains, len(draws), -1), diagnostics=diagnostics
-        )
+        theta = theta.reshape(self.chains, len(draws), -1)
+        return bp.Chains(problem, theta, diagnostics={"acceptance": float(np.mean(acceptances))})

@@ -8,17 +8,17 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 from scipy.linalg.lapack import dgejsv
 from scipy.special import gammaln
 
-from bench_pacvb._support.numerics import blocks
-from bench_pacvb.core.capabilities import MarginTable, StoredMargins
-from bench_pacvb.distributions.normal import Normal
+import bench_pacvb as bp
+from bench_pacvb.extend import Normal, StoredMargins, blocks
 
-from .annealing import Moved, Population
+from .annealing import RESAMPLE_BELOW, Path
 from .margin_sweeps import FRESH_STEP, ROW_GROUP, Margins, Smooth, sweep
+from .population import Population
 
-_SWEEPS_PER_STAGE = 4
 # Low, since a rough risk rejects even short moves, so long ones pay.
 _TARGET_ACCEPTANCE = 0.22
 _MOST_TUNING_SWEEPS = 12
@@ -27,75 +27,75 @@ _REACH_SAFETY = 0.99
 _FARTHEST = 1e18
 
 
-class CoordinatePath:
-    def __init__(self, problem: Any, fit: Normal) -> None:
-        self._problem, self._mean = problem, fit.mean
-        root = np.diag(fit.covariance_factor) if fit.is_diagonal else fit.covariance_factor
-        axes, deviations = _principal_axes(root)
-        self._root = axes * deviations
-        margins = _margins(
-            problem.capability(StoredMargins).margin_table(), problem.lam, fit.mean, self._root
-        )
-        centre = (fit.mean - problem.prior.mean) @ axes / deviations
-        relative = deviations**2 / problem.prior.variance
-        smooth = (_on_directions if problem.is_scale_free else _on_points)(centre, relative)
+class CoordinatePath(Path):
+    """A kernel is a step size for each coordinate, and a move is `sweeps` over all of them."""
+
+    def __init__(self, problem: bp.Problem, fit: Normal, sweeps: int = 4) -> None:
+        self._mean, self._sweeps, self._is_scale_free = fit.mean, sweeps, problem.is_scale_free
+        self._prior = prior = problem.prior
+        factor = np.diag(fit.covariance_factor) if fit.is_diagonal else fit.covariance_factor
+        axes, deviations = _principal_axes(factor)
+        self._factor = axes * deviations
+        centre = (fit.mean - prior.mean) @ axes / deviations
+        relative = deviations**2 / prior.variance
+        smooth = _on_directions(centre, relative) if self._is_scale_free else _on_points(relative)
+        margins = _margins(problem, fit.mean, self._factor)
         self._sweep = partial(sweep, margins, smooth, centre, relative)
-        self._steps = np.full(problem.dimension, FRESH_STEP)
+        self._step_sizes = np.full(problem.dimension, FRESH_STEP)
 
-    def start(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        z = rng.standard_normal((count, self._problem.dimension))
-        return z, self._sweep(z, self._steps, 0, (0.0, 0.0), rng)[0]
+    def start(self, count: int, rng: Generator) -> Population:
+        z = rng.standard_normal((count, len(self._mean)))
+        return Population(z, self._sweep(z, self._step_sizes, 0, (0.0, 0.0), rng)[0])
 
-    def parameters(self, z: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """θ. Where only its direction was sampled, its length is drawn from the prior."""
-        theta = self._mean + z @ self._root.T
-        if not self._problem.is_scale_free:
-            return theta
-        squares = self._problem.prior.variance * rng.chisquare(z.shape[1], size=len(z))
-        return theta * (np.sqrt(squares) / np.linalg.norm(theta, axis=1))[:, None]
+    def move(self, population: Population, beta: float, kernel: Any, rng: Generator) -> float:
+        _, accepted = self._swept(population, kernel, self._sweeps, (beta, beta), rng)
+        return float(accepted.sum() / (self._sweeps * population.theta.size))
 
-    def glide(
-        self,
-        z: np.ndarray,
-        betas: tuple[float, float],
-        steps: np.ndarray,
-        rng: np.random.Generator,
-        sweeps: int = _SWEEPS_PER_STAGE,
-    ) -> tuple[Moved, np.ndarray]:
-        z = z.copy()
-        potentials, log_factors, accepted = self._sweep(z, steps, sweeps, betas, rng)
-        return Moved(z, potentials, float(accepted.sum() / (sweeps * z.size))), log_factors
+    def anneal(
+        self, population: Population, last: float, beta: float, kernel: Any, rng: Generator
+    ) -> float:
+        """Here β rises a little before each coordinate's move. At β = 1 the particles become θ."""
+        if population.ess_share < RESAMPLE_BELOW:
+            population.resample(rng)
+        log_factors, accepted = self._swept(population, kernel, self._sweeps, (last, beta), rng)
+        population.reweight(log_factors)
+        if beta == 1:
+            population.theta = self.parameters(population.theta, rng)
+        return float(accepted.sum() / (self._sweeps * population.theta.size))
 
-    def move(
-        self,
-        theta: np.ndarray,
-        potentials: np.ndarray,
-        beta: float,
-        kernel: np.ndarray,
-        rng: np.random.Generator,
-    ) -> Moved:
-        return self.glide(theta, (beta, beta), kernel, rng)[0]
-
-    def tune(self, population: Population, beta: float, rng: np.random.Generator) -> np.ndarray:
-        """A step for each coordinate."""
+    def tune(self, population: Population, beta: float, rng: Generator) -> np.ndarray:
         for _ in range(_MOST_TUNING_SWEEPS):
-            population.theta = z = population.theta.copy()
-            population.potentials, _, accepted = self._sweep(z, self._steps, 1, (beta, beta), rng)
-            rates = accepted / len(z)
+            _, accepted = self._swept(population, self._step_sizes, 1, (beta, beta), rng)
+            rates = accepted / len(population.theta)
             change = np.exp(3 * (rates - _TARGET_ACCEPTANCE))
-            self._steps = np.minimum(self._steps * change, FRESH_STEP)
+            self._step_sizes = np.minimum(self._step_sizes * change, FRESH_STEP)
             if np.median(rates) > 0.7 * _TARGET_ACCEPTANCE:
                 break
-        return self._steps
+        return self._step_sizes
+
+    def parameters(self, z: np.ndarray, rng: Generator) -> np.ndarray:
+        """θ. Where only its direction was sampled, its length is drawn from the prior."""
+        theta = self._mean + z @ self._factor.T
+        if not self._is_scale_free:
+            return theta
+        squares = self._prior.variance * rng.chisquare(z.shape[1], size=len(z))
+        return theta * (np.sqrt(squares) / np.linalg.norm(theta, axis=1))[:, None]
+
+    def _swept(self, population: Population, *settings: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Apply `sweep`. Gives the log factors on the weights, and each coordinate's accepts."""
+        z = population.theta.copy()
+        potentials, log_factors, accepted = self._sweep(z, *settings)
+        population.place(z, potentials)
+        return log_factors, accepted
 
 
-def _principal_axes(root: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _principal_axes(factor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """By Jacobi's method, which keeps the short axes whatever the units of the coordinates."""
-    deviations, _, axes, work, _, _ = dgejsv(root.T, joba=0, jobu=0, jobv=0)
+    deviations, _, axes, work, _, _ = dgejsv(factor.T, joba=0, jobu=0, jobv=0)
     return axes, deviations * (work[0] / work[1])
 
 
-def _on_points(centre: np.ndarray, variances: np.ndarray) -> Smooth:
+def _on_points(variances: np.ndarray) -> Smooth:
     """log(fit/prior). `variances` are the fit's, as shares of the prior's."""
     return Smooth(-float(np.log(variances).sum()) / 2, 0.0, 0.0, 0.5, 0.0)
 
@@ -115,11 +115,12 @@ def _on_directions(centre: np.ndarray, variances: np.ndarray) -> Smooth:
     return Smooth(constant, rate, -shape, 0.0, half)
 
 
-def _margins(table: MarginTable, lam: float, mean: np.ndarray, root: np.ndarray) -> Margins:
+def _margins(problem: bp.Problem, mean: np.ndarray, factor: np.ndarray) -> Margins:
     """Zero-one rows are scaled to unit length in z, where float32 is safe whatever their units."""
+    table = problem.capability(StoredMargins).margin_table()
     is_hinge = table.loss == "hinge"
     parts = blocks(*table.rows.shape)
-    lengths = np.concatenate([np.linalg.norm(table.rows[part] @ root, axis=1) for part in parts])
+    lengths = np.concatenate([np.linalg.norm(table.rows[part] @ factor, axis=1) for part in parts])
     moving = np.flatnonzero(lengths > 0)
     scales = np.ones(len(lengths)) if is_hinge else np.where(lengths > 0, lengths, 1.0)
     offsets = (table.rows @ mean - is_hinge) / scales
@@ -135,7 +136,7 @@ def _margins(table: MarginTable, lam: float, mean: np.ndarray, root: np.ndarray)
     columns = np.zeros((len(mean), groups * ROW_GROUP), kind)
     for part in blocks(len(moving), len(mean)):
         chosen = moving[part]
-        columns[:, part] = (table.rows[chosen] @ root / scales[chosen, None]).T
+        columns[:, part] = (table.rows[chosen] @ factor / scales[chosen, None]).T
     padded = np.ones(groups * ROW_GROUP, kind)
     padded[: len(moving)] = offsets[moving]
     by_row = np.ones(len(lengths)) if table.shares is None else len(lengths) * table.shares
@@ -146,7 +147,7 @@ def _margins(table: MarginTable, lam: float, mean: np.ndarray, root: np.ndarray)
         columns,
         padded,
         is_hinge,
-        lam / len(lengths),
+        problem.lam / len(lengths),
         (_REACH_SAFETY * distances[::ROW_GROUP]) ** 2,
         errors[::-1].cumsum()[::-1] + float(of_zero_rows.sum()),
         None if table.shares is None else weights,

@@ -1,4 +1,4 @@
-"""`elliptical-slice`: the sampler of Murray, Adams and MacKay (2010).
+"""`elliptical-slice`: the sampler of Murray, Adams and MacKay (2010), AISTATS 13.
 
 Its ellipses follow a Gaussian learnt in the warm-up, and the prior's difference from that joins
 the likelihood. Ellipses of the prior itself would shrink many times for each small step.
@@ -11,16 +11,16 @@ its reverse take the same number of tries.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 import bench_pacvb as bp
-from bench_pacvb._support.numerics import Array
+from bench_pacvb.extend import Array, setting
 
-from .tuned_chains import Kernel, Target, TunedChains
+from .tuned_chains import Kernel, Run, StepRule, Target, TunedChains
 
 # By then the bracket has shrunk to some 10⁻²⁰ of the ellipse.
 _MOST_TRIES = 100
@@ -43,36 +43,24 @@ class _Search(NamedTuple):
     is_found: Array
 
 
-class _NoStep:
-    step = 1.0
-
-    def observe(self, signal: float) -> None: ...
-
-    def settle(self) -> None: ...
-
-
 @dataclass(frozen=True)
 class EllipticalSlice(TunedChains):
-    """Elliptical slice sampling around a learnt Gaussian."""
+    """Elliptical slice sampling around a learnt Gaussian. The settings are `TunedChains`'."""
 
-    requires = (bp.Continuous,)
-    family = "MCMC"
-    signal = "evaluations_per_step"
+    statistic = "evaluations_per_step"
 
-    thinning: int = 4
+    thinning: int = setting(4)
 
-    def refusal(self, problem: Any) -> str | None:
+    def refusal(self, problem: bp.Problem) -> str | None:
         if problem.has_symmetries:
             return "needs a posterior that one Gaussian can cover, and this one has many modes"
         return super().refusal(problem)
 
-    def step_rule(self, dimension: int) -> _NoStep:
-        return _NoStep()
+    def step_rule(self, dimension: int) -> StepRule:
+        return StepRule(1.0)
 
-    def review(
-        self, problem: Any, start: np.ndarray, end: np.ndarray, signals: np.ndarray
-    ) -> list[str]:
-        share = (signals >= _MOST_TRIES).mean(axis=0).max()
+    def review(self, problem: bp.Problem, run: Run) -> list[str]:
+        share = (np.stack(run.statistics) >= _MOST_TRIES).mean(axis=0).max()
         if share <= _TOLERATED_FAILURES:
             return []
         return [f"a chain is stuck: in {share:.0%} of its rounds, no step found its slice"]

@@ -1,22 +1,17 @@
 """`emcee`: the ensemble sampler of Foreman-Mackey, Hogg, Lang and Goodman (2013), PASP 125."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import emcee
 import jax
 import numpy as np
 
 import bench_pacvb as bp
-from bench_pacvb._support import checks
-from bench_pacvb._support.numerics import Array, random_stream, serial_blas
-from bench_pacvb._support.progress import tracked
-from bench_pacvb.core.settings import scaled
-from bench_pacvb.posteriors.base import Posterior
-from bench_pacvb.posteriors.guards import refuse_nan
+from bench_pacvb import extend
+from bench_pacvb.extend import Array, Posterior, scaled, setting, tracked
 
+from .starts import warm_up_temperatures
 from .walkers import Walkers
-from .warm_up import starting_points, warm_up_temperatures
 
 _MOST_DEFAULT_WALKERS = 512
 _WARM_UP_ROUNDS = 40
@@ -27,23 +22,22 @@ _MOST_KEPT = 250
 class Emcee(bp.Backend):
     """emcee, on a compiled density that takes half the walkers at once.
 
-    By default there are 2d + 2 `walkers`, and at least 64.
+    Parameters
+    ----------
+    walkers
+        By default 2d + 2, and at least 64.
+    warm_up, steps
+        Each walker's steps, before and while draws are kept. Effort multiplies both.
     """
 
     requires = (bp.Continuous,)
     family = "MCMC"
 
-    walkers: int | None = None
-    warm_up: int = 600
-    steps: int = 3000
+    walkers: int | None = setting(None, least=4)
+    warm_up: int = setting(600)
+    steps: int = setting(3000)
 
-    def __post_init__(self) -> None:
-        if self.walkers is not None:
-            checks.whole_number("walkers", self.walkers, least=4)
-        checks.whole_number("warm_up", self.warm_up)
-        checks.whole_number("steps", self.steps)
-
-    def refusal(self, problem: Any) -> str | None:
+    def refusal(self, problem: bp.Problem) -> str | None:
         if 2 * problem.dimension > (allowed := self.walkers or _MOST_DEFAULT_WALKERS):
             return (
                 f"needs {2 * problem.dimension} walkers in {problem.dimension} dimensions, "
@@ -51,21 +45,21 @@ class Emcee(bp.Backend):
             )
         return super().refusal(problem)
 
-    def memory(self, problem: Any, effort: float) -> float:
+    def memory(self, problem: bp.Problem, effort: float) -> float:
         walkers = self.walkers or max(64, 2 * problem.dimension + 2)
         return 8.0 * walkers * (3 * _MOST_KEPT * problem.dimension + problem.size)
 
     def fit(
-        self, problem: Any, *, seed: int, effort: float, init: Posterior | None = None
+        self, problem: bp.Problem, *, seed: int, effort: float, init: Posterior | None = None
     ) -> bp.Chains:
-        rng = random_stream(seed, "emcee")
+        rng = extend.random_stream(seed, "emcee")
         walkers = self.walkers or max(64, 2 * problem.dimension + 2)
         on_device, beta = jax.device_put(problem), 1.0
 
         def log_density(theta: np.ndarray) -> np.ndarray:
             values = np.asarray(_log_density(on_device, theta, beta))
             if np.isnan(values).any():
-                refuse_nan(problem, theta)
+                raise extend.Diverged("The log density is NaN at a walker.", theta)
             return values
 
         # Differential evolution mixes far better than the stretch move beyond a few dimensions.
@@ -76,10 +70,10 @@ class Emcee(bp.Backend):
         # emcee silently ignores a RandomState here; it wants the state itself.
         sampler.random_state = np.random.RandomState(rng.integers(2**32)).get_state()
         if init is None:
-            theta = starting_points(problem, walkers, None, rng)
+            theta = problem.starting_points(walkers, rng)
         else:  # draws from particles repeat, and walkers must span the space
             theta = init.as_normal().sample(walkers, rng)
-        with serial_blas():
+        with extend.serial_blas():
             warm_up = scaled(self.warm_up, effort)
             betas = warm_up_temperatures(problem, min(warm_up, _WARM_UP_ROUNDS), init)
             for next_beta in tracked(betas, "warm-up"):
@@ -100,5 +94,5 @@ class Emcee(bp.Backend):
 
 
 @jax.jit
-def _log_density(problem: Any, theta: Array, beta: float) -> Array:
+def _log_density(problem: bp.Problem, theta: Array, beta: float) -> Array:
     return problem.log_posterior(theta, beta)

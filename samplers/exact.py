@@ -1,11 +1,9 @@
 """`exact`: the Gibbs posterior itself, on the problems that can solve themselves."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import bench_pacvb as bp
-from bench_pacvb.posteriors.base import Posterior
-from bench_pacvb.posteriors.exact import Solvable
+from bench_pacvb.extend import Posterior, Solvable
 
 
 @dataclass(frozen=True)
@@ -15,10 +13,10 @@ class ExactAnswer(bp.Backend):
     requires = (Solvable,)
     family = "Truth"
 
-    def memory(self, problem: Any, effort: float) -> float:
+    def memory(self, problem: bp.Problem, effort: float) -> float:
         """A conjugate answer has a full covariance."""
         dimension = problem.dimension
         return 8.0 * 6 * dimension * (dimension if problem.offers(bp.Continuous) else 1)
 
-    def fit(self, problem: Any, *, seed: int, effort: float) -> Posterior:
+    def fit(self, problem: bp.Problem, *, seed: int, effort: float) -> Posterior:
         return problem.capability(Solvable).solve()

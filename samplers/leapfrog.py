@@ -1,219 +1,214 @@
 """The SMC path on ℝᵈ, from a Gaussian fit or from the prior, and its two kernels.
 
-Both work in a frame where the target is near N(0, I), and follow that part exactly, by rotating
-position into momentum. One rotation alone is preconditioned Crank-Nicolson (Cotter et al. 2013).
-The steered kernel adds kicks from a smoothed gradient of the rest (Shahbaba et al. 2014, Split
-Hamiltonian Monte Carlo). Both accept on the exact risk, so both are exact.
+Both work in whitened coordinates z, where the target is near N(0, I), and follow that part exactly,
+by rotating position into momentum. One rotation alone is preconditioned Crank-Nicolson (Cotter et
+al. 2013). The steered kernel makes leapfrog steps on a smoothed gradient of the rest (Shahbaba et
+al. 2014, Split Hamiltonian Monte Carlo). Both accept on the exact risk, so both are exact.
 
 A move is compiled, unless the problem is faster on the host: then the same lines run in NumPy.
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from numpy.random import Generator
 
-from bench_pacvb._support.numerics import Array, block_length
-from bench_pacvb._support.tracing import host_is_the_device
-from bench_pacvb.core.capabilities import FastOnHost, Steerable, Steering
-from bench_pacvb.distributions.normal import Normal
+import bench_pacvb as bp
+from bench_pacvb.extend import Array, FastOnHost, Normal, Steerable, Steering, blocks
 
-from .annealing import Moved, Population, slowness
-from .particle_blocks import in_blocks
-from .preconditioning import corrected_frame, first_frame
-
-KERNELS = ("pcn", "steered")
+from .annealing import Path, autocorrelation_time
+from .population import Population
+from .whitening import corrected_whitening, first_whitening
 
 _LARGEST_BLOCK = 256
 # Low for a leapfrog kernel: a rough risk rejects even short moves, so long ones pay.
 _TARGET_ACCEPTANCE = 0.35
-# A margin should take a few steps to cross its ramp, or the integrator misses the kick.
+# A margin should take a few steps to cross its ramp, or the integrator misses its force.
 _WIDTH_PER_STEP = 2.0
-_LARGEST_STEP = {"pcn": np.pi / 2, "steered": 0.4}
-_TRAJECTORY = 1.8
-_MOST_KICKS = 10
+_LARGEST_STEP_SIZE = {"pcn": np.pi / 2, "steered": 0.4}
+_TRAJECTORY_LENGTH = 1.8
+_MOST_LEAPFROG_STEPS = 10
 # Relative to one exact risk. A constant, as a choice made on the clock would not repeat.
-_COST_OF_A_KICK = 0.2
+_COST_OF_A_GRADIENT = 0.2
 _TUNING_MOVES = 2
 
 
 class Kernel(NamedTuple):
-    frame: Normal
-    step: float
-    kicks: int
+    whitening: Normal
+    step_size: float
+    #: Zero for preconditioned Crank-Nicolson.
+    leapfrog_steps: int
 
 
-class LeapfrogPath:
-    """A `fit` is both the start and the frame. From the prior, the pilot learns the frames."""
+class _Target(NamedTuple):
+    problem: bp.Problem
+    whitening: Normal
+    steering: Steering | None
+
+    def mismatch(self, z: Array) -> Array:
+        """The log density of the whitening's normal, less that of the prior."""
+        log_prior = self.problem.log_prior(self.whitening.from_white(z))
+        return self.whitening.log_density_at_white(z) - log_prior
+
+    def mismatch_gradient(self, z: Array) -> Array:
+        if not isinstance(z, np.ndarray):
+            return jax.grad(lambda z: self.mismatch(z).sum())(z)
+        prior, theta = self.problem.prior, self.whitening.from_white(z)
+        return self.whitening.whitened_rows((theta - prior.mean) / prior.variance) - z
+
+    def potential(self, z: Array, from_prior: bool) -> Array:
+        energy = self.problem.lam * self.problem.risk(self.whitening.from_white(z))
+        return energy if from_prior else energy + self.mismatch(z)
+
+
+class LeapfrogPath(Path):
+    """A `fit` is both the start and the whitening. From the prior, the pilot learns whitenings."""
 
     def __init__(
-        self, problem: Any, particles: int, fit: Normal | None, kernels: Sequence[str] = KERNELS
+        self, problem: bp.Problem, particles: int, fit: Normal | None, kernel: str = "auto"
     ) -> None:
-        self._problem = problem
-        self._on_host = problem.offers(FastOnHost) and host_is_the_device()
+        self._problem, self._fit = problem, fit
+        self._on_host = problem.offers(FastOnHost) and jax.default_backend() == "cpu"
         self._placed = problem if self._on_host else jax.device_put(problem)
-        self._fit = fit
-        self._frame = fit or first_frame(problem.starting_points(_LARGEST_BLOCK, 0))
-        self._steps = {
-            kind: _LARGEST_STEP[kind] / 2
-            for kind in kernels
-            if kind == "pcn" or problem.offers(Steerable)
-        }
-        self._block = min(particles, _LARGEST_BLOCK, max(16, 4 * block_length(problem.size)))
-        self._prepared: tuple[Normal, Any] | None = None
+        self._whitening = fit or first_whitening(problem.starting_points(_LARGEST_BLOCK, 0))
+        possible = ["pcn", "steered"] if problem.offers(Steerable) else ["pcn"]
+        kinds = possible if kernel == "auto" else [kernel]
+        self._step_sizes = {kind: _LARGEST_STEP_SIZE[kind] / 2 for kind in kinds}
+        in_cache = blocks(_LARGEST_BLOCK, problem.size)[0].stop
+        self._block = min(particles, _LARGEST_BLOCK, max(16, 4 * in_cache))
+        self._latest: tuple[Normal, _Target] | None = None
 
-    def start(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    def start(self, count: int, rng: Generator) -> Population:
         theta = np.asarray((self._fit or self._problem.prior).sample(count, rng), dtype=np.float64)
-        frame, _ = self._placed_frame(self._frame)
-        potential = _potential if self._on_host else _compiled_potential
+        target, z = self._target(self._whitening), self._whitening.to_white(theta)
+        potential = _Target.potential if self._on_host else _compiled_potential
+        [potentials] = self._in_blocks(lambda z: [potential(target, z, self._fit is None)], z)
+        return Population(theta, potentials)
 
-        def potentials(z: np.ndarray) -> list[Array]:
-            return [potential(self._placed, frame, z, self._fit is None)]
+    def move(self, population: Population, beta: float, kernel: Kernel, rng: Generator) -> float:
+        target = self._target(kernel.whitening)
+        proposal = _propose if self._on_host else _compiled_propose
 
-        return theta, self._in_blocks(potentials, self._frame.to_white(theta))[0]
-
-    def _in_blocks(self, kernel: Callable[..., Any], *arrays: np.ndarray) -> list[np.ndarray]:
-        if not self._on_host:
-            return in_blocks(kernel, self._block, *arrays)
-        with np.errstate(over="ignore", invalid="ignore"):  # such a proposal is rejected
-            return list(kernel(*arrays))
-
-    def _placed_frame(self, frame: Normal) -> tuple[Normal, Steering | None]:
-        if self._prepared is None or self._prepared[0] is not frame:
-            problem, steering = self._problem, None
-            if "steered" in self._steps and self._on_host:
-                steering = problem.capability(FastOnHost).host_steering(frame)
-            elif "steered" in self._steps:
-                steering = problem.capability(Steerable).steering(frame)
-            placed = (frame, steering) if self._on_host else jax.device_put((frame, steering))
-            self._prepared = frame, placed
-        return self._prepared[1]
-
-    def move(
-        self,
-        theta: np.ndarray,
-        potentials: np.ndarray,
-        beta: float,
-        kernel: Kernel,
-        rng: np.random.Generator,
-    ) -> Moved:
-        target = self._placed, *self._placed_frame(kernel.frame)
-        proposal: Any = _propose if self._on_host else _compiled_propose
-
-        def propose(z: np.ndarray, potential: np.ndarray) -> Any:
-            momentum, slack = rng.standard_normal(z.shape), rng.standard_exponential(len(z))
+        def propose(z: np.ndarray, potential: np.ndarray) -> Sequence[Array]:
+            momentum, allowance = rng.standard_normal(z.shape), rng.standard_exponential(len(z))
             # A random length keeps trajectories from resonating with the target.
-            step = kernel.step * rng.uniform(0.6, 1.0, size=(len(z), 1))
-            settings = float(beta), step, kernel.kicks, self._fit is None
-            return proposal(*target, z, potential, momentum, slack, *settings)
+            step_size = kernel.step_size * rng.uniform(0.6, 1.0, size=(len(z), 1))
+            settings = float(beta), step_size, kernel.leapfrog_steps, self._fit is None
+            return proposal(target, z, potential, momentum, allowance, *settings)
 
-        white = kernel.frame.to_white(theta)
-        proposed, new_potentials, accepted = self._in_blocks(propose, white, potentials)
-        return Moved(
-            np.where(accepted[:, None], proposed, theta),
-            np.where(accepted, new_potentials, potentials),
-            float(accepted.mean()),
+        z = kernel.whitening.to_white(population.theta)
+        theta, potentials, accepted = self._in_blocks(propose, z, population.potentials)
+        population.place(
+            np.where(accepted[:, None], theta, population.theta),
+            np.where(accepted, potentials, population.potentials),
         )
+        return float(accepted.mean())
 
-    def tune(self, population: Population, beta: float, rng: np.random.Generator) -> Kernel:
+    def tune(self, population: Population, beta: float, rng: Generator) -> Kernel:
         """Tune each kind of kernel, and choose the one that does more for its cost."""
         if self._fit is None:
             mean = population.theta.mean(axis=0)
-            white = self._frame.to_white(population.theta - mean + self._frame.mean)
-            self._frame = corrected_frame(self._frame, mean, white, len(white) / 8)
-        merits = {kind: self._tuned_merits(kind, population, beta, rng) for kind in self._steps}
+            white = self._whitening.to_white(population.theta - mean + self._whitening.mean)
+            self._whitening = corrected_whitening(self._whitening, mean, white, len(white) / 8)
+        merits = {kind: self._merits(kind, population, beta, rng) for kind in self._step_sizes}
         if len(merits) == 1:
             return self._kernel(*merits)
         # Each measure alone flatters pCN: far jumps can shun the tails, and on a rough risk tiny
         # ones decorrelate the potential.
         return self._kernel("pcn" if (merits["pcn"] > merits["steered"]).all() else "steered")
 
-    def _tuned_merits(
-        self, kind: str, population: Population, beta: float, rng: np.random.Generator
-    ) -> np.ndarray:
-        """How far a move jumps, and how fast it decorrelates the potential, for its cost."""
+    def _merits(self, kind: str, population: Population, beta: float, rng: Generator) -> np.ndarray:
+        """How far a tuned move jumps, and how fast it decorrelates the potential, for its cost."""
         for _ in range(_TUNING_MOVES):
             kernel, theta, potentials = self._kernel(kind), population.theta, population.potentials
-            change = np.exp(2 * (population.move(self, beta, kernel, rng) - _TARGET_ACCEPTANCE))
-            self._steps[kind] = min(_LARGEST_STEP[kind], kernel.step * float(change))
-        jump = ((self._frame.to_white(population.theta) - self._frame.to_white(theta)) ** 2).mean()
-        speed = 1 / slowness(potentials, population.potentials)
-        return np.array([jump, speed]) / (1 + _COST_OF_A_KICK * kernel.kicks)
+            change = np.exp(2 * (self.move(population, beta, kernel, rng) - _TARGET_ACCEPTANCE))
+            self._step_sizes[kind] = min(_LARGEST_STEP_SIZE[kind], kernel.step_size * float(change))
+        jumps = self._whitening.to_white(population.theta) - self._whitening.to_white(theta)
+        speed = 1 / autocorrelation_time(potentials, population.potentials)
+        cost = 1 + _COST_OF_A_GRADIENT * kernel.leapfrog_steps
+        return np.array([(jumps**2).mean(), speed]) / cost
 
     def _kernel(self, kind: str) -> Kernel:
-        step = self._steps[kind]
-        kicks = 0 if kind == "pcn" else min(round(_TRAJECTORY / step), _MOST_KICKS)
-        return Kernel(self._frame, step, kicks)
+        size = self._step_sizes[kind]
+        steps = 0 if kind == "pcn" else min(round(_TRAJECTORY_LENGTH / size), _MOST_LEAPFROG_STEPS)
+        return Kernel(self._whitening, size, steps)
 
+    def _target(self, whitening: Normal) -> _Target:
+        """Kept while the whitening stays, since a steering takes a pass over the data."""
+        if self._latest is None or self._latest[0] is not whitening:
+            steering = None
+            if "steered" in self._step_sizes and self._on_host:
+                steering = self._problem.capability(FastOnHost).host_steering(whitening)
+            elif "steered" in self._step_sizes:
+                steering = self._problem.capability(Steerable).steering(whitening)
+            parts = whitening, steering
+            placed = parts if self._on_host else jax.device_put(parts)
+            self._latest = whitening, _Target(self._placed, *placed)
+        return self._latest[1]
 
-def _log_frame_over_prior(problem: Any, frame: Normal, z: Array) -> Array:
-    return frame.log_density_at_white(z) - problem.log_prior(frame.from_white(z))
-
-
-def _mismatch_gradient(problem: Any, frame: Normal, z: Array) -> Array:
-    if not isinstance(z, np.ndarray):
-        return jax.grad(lambda z: _log_frame_over_prior(problem, frame, z).sum())(z)
-    prior = problem.prior
-    return frame.whitened_rows((frame.from_white(z) - prior.mean) / prior.variance) - z
-
-
-def _potential(problem: Any, frame: Normal, z: Array, from_prior: bool) -> Array:
-    energy = problem.lam * problem.risk(frame.from_white(z))
-    return energy if from_prior else energy + _log_frame_over_prior(problem, frame, z)
+    def _in_blocks(self, function: Callable[..., Sequence[Array]], *arrays: Array) -> list[Array]:
+        """Its results on arrays with a row a particle. Blocks of one size share a compilation."""
+        if self._on_host:
+            with np.errstate(over="ignore", invalid="ignore"):  # such a proposal is rejected
+                return list(function(*arrays))
+        count, rows = len(arrays[0]), np.arange(self._block)
+        # All blocks are dispatched before any is awaited, so the host draws noise while XLA works.
+        results = [
+            function(*(array.take(first + rows, axis=0, mode="clip") for array in arrays))
+            for first in range(0, count, self._block)
+        ]
+        return [np.concatenate(parts)[:count] for parts in zip(*results, strict=True)]
 
 
 def _propose(
-    problem: Any,
-    frame: Normal,
-    steering: Steering | None,
+    target: _Target,
     z: Array,
     potential: Array,
     momentum: Array,
-    slack: Array,
+    allowance: Array,
     beta: float,
-    step: Array,
-    kicks: int,
+    step_size: Array,
+    leapfrog_steps: int,
     from_prior: bool,
 ) -> tuple[Array, Array, Array]:
     """The proposed θ, its potential, and whether to accept it.
 
-    `slack` is −log of a uniform draw: the rise in energy that the move may accept.
+    `allowance` is −log of a uniform draw: the rise in energy that the move may accept.
     """
     xp = z.__array_namespace__()
-    cos, sin = xp.cos(step / 2), xp.sin(step / 2)
-    mismatch = partial(_log_frame_over_prior, problem, frame)
+    cos, sin = xp.cos(step_size / 2), xp.sin(step_size / 2)
 
     def half_turn(z: Array, p: Array) -> tuple[Array, Array]:
         return cos * z + sin * p, cos * p - sin * z
 
     def leapfrog(_: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
-        assert steering is not None
+        assert target.steering is not None
         z, p = half_turn(*state)
-        force = beta * problem.lam * steering.gradient(z, _WIDTH_PER_STEP * step)
-        force += (1.0 if from_prior else beta) * _mismatch_gradient(problem, frame, z)
-        return half_turn(z, p - step * force)
+        force = beta * target.problem.lam * target.steering.gradient(z, _WIDTH_PER_STEP * step_size)
+        force += (1.0 if from_prior else beta) * target.mismatch_gradient(z)
+        return half_turn(z, p - step_size * force)
 
     def energy(z: Array, p: Array, potential: Array) -> Array:
         gaussian = (z**2 + p**2).sum(axis=1) / 2
-        return gaussian + beta * potential + (mismatch(z) if from_prior else 0.0)
+        return gaussian + beta * potential + (target.mismatch(z) if from_prior else 0.0)
 
-    state: tuple[Array, Array] = z, momentum
+    state, is_pcn = (z, momentum), leapfrog_steps == 0
     if xp is np:
-        for kick in range(kicks):
-            state = leapfrog(kick, state)
-        state = state if kicks else half_turn(*half_turn(*state))
+        for number in range(leapfrog_steps):
+            state = leapfrog(number, state)
+        state = half_turn(*half_turn(*state)) if is_pcn else state
     else:
         turned = half_turn(*half_turn(*state))
-        state = jnp.where(kicks == 0, turned[0], z), jnp.where(kicks == 0, turned[1], momentum)
-        if steering is not None:
-            state = jax.lax.fori_loop(0, kicks, leapfrog, state)
-    proposed_potential = _potential(problem, frame, state[0], from_prior)
-    rise = energy(state[0], state[1], proposed_potential) - energy(z, momentum, potential)
-    return frame.from_white(state[0]), proposed_potential, rise < slack
+        state = jnp.where(is_pcn, turned[0], z), jnp.where(is_pcn, turned[1], momentum)
+        if target.steering is not None:
+            state = jax.lax.fori_loop(0, leapfrog_steps, leapfrog, state)
+    proposed_potential = target.potential(state[0], from_prior)
+    rise = energy(*state, proposed_potential) - energy(z, momentum, potential)
+    return target.whitening.from_white(state[0]), proposed_potential, rise < allowance
 
 
-_compiled_potential = jax.jit(_potential, static_argnames="from_prior")
+_compiled_potential = jax.jit(_Target.potential, static_argnames="from_prior")
 _compiled_propose = jax.jit(_propose, static_argnames="from_prior")

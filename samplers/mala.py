@@ -5,7 +5,6 @@ the chain is exact even where the risk is flat.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import blackjax
 import jax
@@ -13,9 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 import bench_pacvb as bp
-from bench_pacvb._support.numerics import Array
-from bench_pacvb.core.capabilities import Steerable, Steering
-from bench_pacvb.distributions.normal import Normal
+from bench_pacvb.extend import Array, Normal, Steerable, Steering
 
 from .tuned_chains import AcceptanceRule, Kernel, Target, TunedChains, metropolis_kernel
 
@@ -26,7 +23,7 @@ _WIDTH_PER_STEP = 1.5
 
 @dataclass(frozen=True)
 class MALA(TunedChains):
-    """Langevin proposals with an exact accept step."""
+    """Langevin proposals with an exact accept step. The settings are `TunedChains`'."""
 
     requires = (bp.Continuous, Steerable)
     family = "Langevin"
@@ -34,8 +31,8 @@ class MALA(TunedChains):
     def step_rule(self, dimension: int) -> AcceptanceRule:
         return AcceptanceRule(0.5 / dimension ** (1 / 6), _TARGET_ACCEPTANCE)
 
-    def aid(self, problem: Any, frame: Normal) -> Steering:
-        return problem.capability(Steerable).steering(frame)
+    def kernel_data(self, problem: bp.Problem, whitening: Normal) -> Steering:
+        return problem.capability(Steerable).steering(whitening)
 
     @staticmethod
     def kernel(target: Target, step: Array) -> Kernel:
@@ -45,7 +42,7 @@ class MALA(TunedChains):
         def log_density(z: Array) -> Array:
             """The exact value, with the steering gradient in place of the risk's own."""
             fixed = jax.lax.stop_gradient(z)
-            slope = target.aid.gradient(fixed[None], _WIDTH_PER_STEP * step)[0]
+            slope = target.kernel_data.gradient(fixed[None], _WIDTH_PER_STEP * step)[0]
             # A drift much longer than the noise overshoots, and is rejected for ever.
             drift = weight * jnp.linalg.norm(slope) * step**2 / 2
             slope /= jnp.maximum(1, drift / (step * np.sqrt(len(z))))

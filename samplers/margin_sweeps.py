@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bench_pacvb._support.native import native
+from bench_pacvb.extend import native
 
 #: Rows come in whole groups of this many, which leaves the vector loops no remainder.
 ROW_GROUP = 64
@@ -60,9 +60,9 @@ def _smooth_part(smooth: Smooth, norm: float, a: float, b: float) -> float:
 def _add(
     cache: np.ndarray, slot: int, columns: np.ndarray, j: int, shift: float, first: int, stop: int
 ) -> None:
-    factor = columns.dtype.type(shift)
+    step = columns.dtype.type(shift)
     for i in range(np.uint64(first * ROW_GROUP), np.uint64(stop * ROW_GROUP)):
-        cache[slot, i] += factor * columns[j, i]
+        cache[slot, i] += step * columns[j, i]
 
 
 @native
@@ -76,22 +76,22 @@ def _loss(
     is_hinge: bool,
     weights: np.ndarray | None,
 ) -> float:
-    factor = columns.dtype.type(shift)
+    step = columns.dtype.type(shift)
     if weights is not None:
         total = 0.0
         for i in range(groups * ROW_GROUP):
-            margin = cache[slot, i] + factor * columns[j, i]
+            margin = cache[slot, i] + step * columns[j, i]
             total += weights[i] * (-margin if is_hinge else 1.0) * (margin < 0)
         return total
     if is_hinge:
         total = 0.0
         for i in range(groups * ROW_GROUP):
-            margin = cache[slot, i] + factor * columns[j, i]
+            margin = cache[slot, i] + step * columns[j, i]
             total -= margin if margin < 0 else 0.0
         return total
     errors = np.int32(0)  # a wider count would halve the lanes of each vector
     for i in range(groups * ROW_GROUP):
-        errors = np.int32(errors + np.int32(cache[slot, i] + factor * columns[j, i] < 0))
+        errors = np.int32(errors + np.int32(cache[slot, i] + step * columns[j, i] < 0))
     return float(errors)
 
 
@@ -117,7 +117,7 @@ def sweep(
     centre: np.ndarray,
     variances: np.ndarray,
     z: np.ndarray,
-    steps: np.ndarray,
+    step_sizes: np.ndarray,
     sweeps: int,
     betas: tuple[float, float],
     rng: np.random.Generator,
@@ -134,7 +134,8 @@ def sweep(
     cached = np.empty(_TOGETHER, np.int64)
     # ‖z‖², a and b of each particle, now and as proposed.
     sums, new_sums = np.empty((3, _TOGETHER)), np.empty((3, _TOGETHER))
-    shifts, slacks, proposed = np.empty(_TOGETHER), np.empty(_TOGETHER), np.empty(_TOGETHER)
+    # A move is accepted if β times the rise in potential is below its allowance.
+    shifts, allowances, proposed = np.empty(_TOGETHER), np.empty(_TOGETHER), np.empty(_TOGETHER)
     rise = (betas[1] - betas[0]) / max(sweeps * dimension, 1)
     for first in range(0, count, _TOGETHER):
         slots = min(_TOGETHER, count - first)
@@ -155,16 +156,19 @@ def sweep(
             j, beta = move % dimension, betas[0] + rise * (move + 1)
             for slot in range(slots):
                 old = z[first + slot, j]
-                if steps[j] < FRESH_STEP:
+                if step_sizes[j] < FRESH_STEP:
                     # Never a very short step, which would cost as much and gain little.
                     noise = 2 * rng.random() - 1
-                    shift, pull = steps[j] * (noise + np.copysign(0.5, noise)), 0.5
+                    shift, half_precision = step_sizes[j] * (noise + np.copysign(0.5, noise)), 0.5
                 else:
                     shift = _FRESH_DEVIATION * rng.standard_normal() - old
-                    pull = 0.5 - 0.5 / _FRESH_DEVIATION**2
+                    half_precision = 0.5 - 0.5 / _FRESH_DEVIATION**2
                 growth = shift * (2 * old + shift)
                 stretch = growth + 2 * shift * centre[j]
-                shifts[slot], slacks[slot] = shift, rng.standard_exponential() - pull * growth
+                shifts[slot], allowances[slot] = (
+                    shift,
+                    rng.standard_exponential() - half_precision * growth,
+                )
                 new_sums[0, slot] = sums[0, slot] + growth
                 new_sums[1, slot] = sums[1, slot] + stretch
                 new_sums[2, slot] = sums[2, slot] + stretch * variances[j]
@@ -181,7 +185,7 @@ def sweep(
             for slot in range(slots):
                 p = first + slot
                 log_factors[p] -= rise * potentials[p]
-                if beta * (proposed[slot] - potentials[p]) < slacks[slot]:
+                if beta * (proposed[slot] - potentials[p]) < allowances[slot]:
                     _add(cache, slot, columns, j, shifts[slot], 0, cached[slot])
                     z[p, j], potentials[p] = z[p, j] + shifts[slot], proposed[slot]
                     for part in range(3):

@@ -9,48 +9,45 @@ import jax
 import numpy as np
 
 import bench_pacvb as bp
-from bench_pacvb._support import checks
-from bench_pacvb._support.numerics import Array, jax_key, random_stream
-from bench_pacvb._support.progress import tracked
-from bench_pacvb.core.capabilities import Differentiable
-from bench_pacvb.core.settings import scaled
-from bench_pacvb.posteriors.base import Posterior
-from bench_pacvb.posteriors.guards import refuse_nan_under_prior
+from bench_pacvb import extend
+from bench_pacvb.extend import Array, Posterior, scaled, setting, tracked
 
-from .warm_up import starting_points
+from .starts import jax_key, starting_points
 
 _DRAWS_PER_CALL = 50
 _SHORTEST_WARM_UP = 20
 # Each chain estimates its own mass matrix, from a window of a few hundred draws.
 _LARGEST_FULL_MASS_MATRIX = 32
 _MOST_DOUBLINGS = 8
-_TOLERATED_DIVERGENCES = 0.01
+_MOST_DIVERGENT = 0.01
 
 
 @dataclass(frozen=True)
 class NUTS(bp.Backend):
-    """The No-U-Turn sampler. Each chain adapts for `warm_up` steps, then keeps `draws`."""
+    """The No-U-Turn sampler.
 
-    requires = (bp.Continuous, Differentiable)
+    Parameters
+    ----------
+    chains
+        How many.
+    warm_up, draws
+        Each chain's trajectories, while it adapts and afterwards. Effort multiplies both.
+    """
+
+    requires = (bp.Continuous, extend.Differentiable)
     family = "MCMC"
 
-    chains: int = 4
-    warm_up: int = 400
-    draws: int = 600
+    chains: int = setting(4)
+    warm_up: int = setting(400)
+    draws: int = setting(600)
 
-    def __post_init__(self) -> None:
-        for name in ("chains", "warm_up", "draws"):
-            checks.whole_number(name, getattr(self, name))
-
-    def memory(self, problem: Any, effort: float) -> float:
+    def memory(self, problem: bp.Problem, effort: float) -> float:
         return 8.0 * 4 * self.chains * scaled(self.draws, effort) * problem.dimension
 
     def fit(
-        self, problem: Any, *, seed: int, effort: float, init: Posterior | None = None
+        self, problem: bp.Problem, *, seed: int, effort: float, init: Posterior | None = None
     ) -> bp.Chains:
-        refuse_nan_under_prior(problem, in_gradient=True)
-        rng = random_stream(seed, "nuts")
-        on_device = jax.device_put(problem)
+        rng, on_device = extend.random_stream(seed, "nuts"), jax.device_put(problem)
         warm_up = scaled(self.warm_up, effort, least=_SHORTEST_WARM_UP)
         draws, chains = scaled(self.draws, effort), []
         for theta in tracked(starting_points(problem, self.chains, init, rng), "chains"):
@@ -62,20 +59,17 @@ class NUTS(bp.Backend):
             chains.append([np.concatenate(trace)[:draws] for trace in zip(*parts, strict=True)])
         positions, acceptance, divergent = map(np.stack, zip(*chains, strict=True))
         share = float(divergent.mean())
-        return bp.Chains(
-            problem,
-            positions,
-            alarms=[f"{share:.1%} of the trajectories diverged"] * (share > _TOLERATED_DIVERGENCES),
-            diagnostics={"acceptance": acceptance.mean(), "divergent_share": share},
-        )
+        alarms = [f"{share:.1%} of the trajectories diverged"] if share > _MOST_DIVERGENT else []
+        diagnostics = {"acceptance": acceptance.mean(), "divergent_share": share}
+        return bp.Chains(problem, positions, alarms=alarms, diagnostics=diagnostics)
 
 
-def _log_density(problem: Any, theta: Array) -> Array:
+def _log_density(problem: bp.Problem, theta: Array) -> Array:
     return problem.log_posterior(theta[None])[0]
 
 
 @partial(jax.jit, static_argnames="steps")
-def _adapt(problem: Any, theta: Array, key: Array, steps: int) -> tuple[Any, tuple[Array, Array]]:
+def _adapt(problem: bp.Problem, theta: Array, key: Array, steps: int) -> tuple[Any, Any]:
     adaptation = blackjax.window_adaptation(
         blackjax.nuts,
         partial(_log_density, problem),
@@ -88,7 +82,7 @@ def _adapt(problem: Any, theta: Array, key: Array, steps: int) -> tuple[Any, tup
 
 
 @jax.jit
-def _draw(problem: Any, state: Any, tuning: tuple[Array, Array], key: Array) -> tuple[Any, Any]:
+def _draw(problem: bp.Problem, state: Any, tuning: Any, key: Array) -> tuple[Any, Any]:
     nuts = blackjax.nuts(partial(_log_density, problem), *tuning, max_num_doublings=_MOST_DOUBLINGS)
 
     def step(state: Any, key: Array) -> tuple[Any, Any]:

@@ -1,20 +1,22 @@
 """What `smc` takes from its pilot: a path, its knots, and the size of a run at effort 1."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
-from bench_pacvb.core.capabilities import ConjugateBlocks
-from bench_pacvb.posteriors.base import Posterior
+import bench_pacvb as bp
+from bench_pacvb.extend import ConjugateBlocks, Posterior
 
 from .annealing import Knot, Path, difficulty, pilot_run
 from .coordinates import CoordinatePath
-from .vb_start import USUAL_WIDENING, widened
+from .starts import USUAL_WIDENING, widened
 
 _PILOT_PARTICLES = 256
 _FEWEST_PILOT_PARTICLES = 8
 _LOG_WEIGHT_VARIANCE = 0.7
-_FEWEST_STAGES_PER_SLOWNESS = 16
+# For each unit of the potential's autocorrelation time.
+_FEWEST_STAGES_PER_TIME = 16
 _MOST_STAGES = 2000
 _WIDENING_PER_DIFFICULTY = 0.25
 _LENGTHENING = 4
@@ -29,7 +31,7 @@ class Plan(NamedTuple):
     stages: float
 
 
-def default_particles(problem: Any) -> int:
+def default_particles(problem: bp.Problem) -> int:
     """More in low dimension, where they are cheap and a Gaussian misses most of a cone's tails."""
     dimension = problem.dimension
     if problem.offers(ConjugateBlocks):
@@ -38,19 +40,17 @@ def default_particles(problem: Any) -> int:
 
 
 def usual_plan(
-    problem: Any, path: Path, particles: int, rng: np.random.Generator, thinning: int = 1
+    problem: bp.Problem, path: Path, particles: int, rng: Generator, fewer: int = 1
 ) -> Plan:
-    """The pilot has no more than the run's `particles`, and `thinning` times fewer still."""
-    count = max(_FEWEST_PILOT_PARTICLES, min(particles, _PILOT_PARTICLES) // thinning)
+    """The pilot has no more than the run's `particles`, divided by `fewer`."""
+    count = max(_FEWEST_PILOT_PARTICLES, min(particles, _PILOT_PARTICLES) // fewer)
     knots = pilot_run(path, count, rng)
-    fewest = _FEWEST_STAGES_PER_SLOWNESS * float(np.median([knot.slowness for knot in knots]))
+    fewest = _FEWEST_STAGES_PER_TIME * float(np.median([knot.time for knot in knots]))
     stages = min(max(difficulty(knots) / _LOG_WEIGHT_VARIANCE, fewest), _MOST_STAGES)
     return Plan(path, knots, default_particles(problem), stages)
 
 
-def coordinate_plan(
-    problem: Any, start: Posterior, particles: int, rng: np.random.Generator
-) -> Plan:
+def coordinate_plan(problem: bp.Problem, start: Posterior, particles: int, rng: Generator) -> Plan:
     """A hard path gets a wider start, and fewer particles on a longer ladder.
 
     Its posterior has far tails, which the rare particle that reaches one would weigh far too much.

@@ -4,20 +4,16 @@ from dataclasses import dataclass
 
 import blackjax
 
-import bench_pacvb as bp
-from bench_pacvb._support.numerics import Array
+from bench_pacvb.extend import Array, setting
 
 from .tuned_chains import AcceptanceRule, Kernel, Target, TunedChains, metropolis_kernel
 
 
 @dataclass(frozen=True)
 class RandomWalk(TunedChains):
-    """Random-walk Metropolis with a learnt covariance."""
+    """Random-walk Metropolis with a learnt covariance. The settings are `TunedChains`'."""
 
-    requires = (bp.Continuous,)
-    family = "MCMC"
-
-    thinning: int = 24
+    thinning: int = setting(24)
 
     def step_rule(self, dimension: int) -> AcceptanceRule:
         return AcceptanceRule(2.38 / dimension**0.5, 0.234)

@@ -1,32 +1,27 @@
-"""`smc`: annealed SMC whose estimate of Z is unbiased, so that its particles can be certified."""
+"""`smc`: annealed SMC whose estimate of Z is unbiased, so that its particles can be certified.
+
+Del Moral, Doucet and Jasra (2006), Sequential Monte Carlo samplers, JRSS B 68.
+"""
 
 import math
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from numbers import Real
+from typing import Any, Literal
 
 import numpy as np
 
 import bench_pacvb as bp
-from bench_pacvb._support import checks
-from bench_pacvb._support.numerics import random_stream, serial_blas
-from bench_pacvb.core.capabilities import (
-    ConjugateBlocks,
-    GaussianClosedForm,
-    Steerable,
-    StoredMargins,
-)
-from bench_pacvb.core.settings import scaled
-from bench_pacvb.posteriors.alarms import ancestor_ess, below_variational_bound
-from bench_pacvb.posteriors.base import Posterior
-from bench_pacvb.posteriors.factorised import Factorised
+from bench_pacvb import extend
+from bench_pacvb.extend import ConjugateBlocks, Posterior, StoredMargins, scaled, setting, tracked
 
-from .annealing import Knot, Path, Population, frozen_run, ladder
+from .annealing import Knot, Path, ladder
 from .conjugate import ConjugatePath
-from .leapfrog import KERNELS, LeapfrogPath
+from .leapfrog import LeapfrogPath
 from .plans import Plan, coordinate_plan, default_particles, usual_plan
-from .vb_start import starting_fit, widened
+from .population import Population, ancestor_ess
+from .starts import NO_VB_FIT, gaussian_fit, has_gaussian_fit, widened
 
 _MOST_PATH_POINTS = 40
 _ONE_MODE = (
@@ -38,113 +33,116 @@ _ONE_MODE = (
 class SMC(bp.Backend):
     """Certified SMC: a pilot run chooses the ladder, kernels and effort, then a frozen run follows.
 
-    Effort multiplies `particles` and `stages` each by its square root. `start` is "vb" or "prior".
-    `kernel` is "coordinate", "pcn" or "steered", on problems without conjugate blocks. `path` asks
-    for the posteriors at lower λ too, as `posterior.path`: a list of values, or True for the
-    pilot's.
+    Parameters
+    ----------
+    particles, stages
+        By default from the dimension and from the pilot. Effort multiplies each by its square root.
+    start
+        "auto" is a Gaussian VB fit where the problem has one, and otherwise the prior.
+    kernel
+        The Markov moves, on a problem without conjugate blocks.
+    path
+        Lower values of λ whose posteriors to keep, as `posterior.path`; True for the pilot's.
     """
 
     requires = (bp.Continuous | ConjugateBlocks,)
     family = "SMC"
 
-    particles: int | None = None
-    stages: int | None = None
-    start: str = "auto"
-    kernel: str = "auto"
+    particles: int | None = setting(None)
+    stages: int | None = setting(None)
+    start: Literal["auto", "prior", "vb"] = setting("auto")
+    kernel: Literal["auto", "coordinate", "pcn", "steered"] = setting("auto")
     path: bool | Sequence[float] = False
 
     def __post_init__(self) -> None:
-        if self.particles is not None:
-            checks.whole_number("particles", self.particles)
-        if self.stages is not None:
-            checks.whole_number("stages", self.stages)
-        checks.known_name("start", self.start, ["auto", "prior", "vb"])
-        checks.known_name("kernel", self.kernel, ["auto", "coordinate", *KERNELS])
-        if not isinstance(self.path, bool) and checks.finite_array("path", self.path, 1).min() <= 0:
-            raise ValueError("Every λ in path must be positive.")
+        super().__post_init__()
+        if not isinstance(self.path, bool) and not _are_positive_numbers(self.path):
+            raise ValueError(f"path must be True or a list of positive λ, not {self.path!r}.")
         if self.path is not False and self.start == "vb":
             raise ValueError("Only a run from the prior passes through the posteriors at lower λ.")
-        if self.kernel == "coordinate" and (self.start == "prior" or self.path is not False):
+        if self.kernel == "coordinate" and self._is_from_prior:
             raise ValueError("The coordinate kernel follows a VB fit's axes, so starts from one.")
 
-    def refusal(self, problem: Any) -> str | None:
+    @property
+    def _is_from_prior(self) -> bool:
+        return self.start == "prior" or self.path is not False
+
+    def refusal(self, problem: bp.Problem) -> str | None:
         is_conjugate = problem.offers(ConjugateBlocks)
-        if self.start == "vb" and not (is_conjugate or problem.offers(GaussianClosedForm)):
-            return "has no VB fit of this problem to start from"
         if self.kernel != "auto" and is_conjugate:
             return "moves by Gibbs sweeps on this problem, so takes no kernel setting"
-        if self.kernel == "steered" and not problem.offers(Steerable):
+        if self.kernel == "steered" and not problem.offers(extend.Steerable):
             return "has no gradient to steer by on this problem"
         if self.kernel == "coordinate" and not problem.offers(StoredMargins):
             return "has no stored margins to move coordinates on in this problem"
+        needs_fit = self.start == "vb" or self.kernel == "coordinate"
+        if needs_fit and not (is_conjugate or has_gaussian_fit(problem)):
+            return NO_VB_FIT
         return super().refusal(problem)
 
-    def guide(self, problem: Any) -> str | None:
-        return "vb-full" if problem.offers(GaussianClosedForm) else None
+    def guide(self, problem: bp.Problem) -> str | None:
+        return "vb-full" if has_gaussian_fit(problem) else None
 
-    def memory(self, problem: Any, effort: float) -> float:
-        particles = scaled(self.particles or default_particles(problem), math.sqrt(effort))
-        from_vb = (
-            self.start != "prior" and self.path is False and problem.offers(GaussianClosedForm)
-        )
-        sweep = 6 * problem.prior.width if problem.offers(ConjugateBlocks) else 0
-        return 8.0 * problem.dimension * (8 * particles + sweep + 30 * problem.dimension * from_vb)
+    def memory(self, problem: bp.Problem, effort: float) -> float:
+        rows = 8 * scaled(self.particles or default_particles(problem), math.sqrt(effort))
+        if problem.offers(ConjugateBlocks):
+            rows += 6 * problem.prior.width
+        if not self._is_from_prior and has_gaussian_fit(problem):
+            rows += 30 * problem.dimension
+        return 8.0 * rows * problem.dimension
 
     def fit(
-        self, problem: Any, *, seed: int, effort: float, init: Posterior | None = None
+        self, problem: bp.Problem, *, seed: int, effort: float, init: Posterior | None = None
     ) -> bp.Particles:
         share = math.sqrt(effort)
-        with serial_blas():
+        with extend.serial_blas():
             # An init may be an earlier run with this seed, whose noise must not be drawn again.
             salt = "" if init is None else f" after {zlib.crc32(init.mean.tobytes())}"
             start = self._starting_fit(problem, seed, init)
-            plan = self._plan(problem, share, start, random_stream(seed, f"pilot run{salt}"))
+            plan = self._plan(problem, share, start, extend.random_stream(seed, f"pilot run{salt}"))
             stops = self._stops(problem, plan.knots)
             stages = ladder(plan.knots, scaled(self.stages or plan.stages, share), list(stops))
-            particles = scaled(self.particles or plan.particles, share)
 
-            lower, acceptances = [], []
-            rng = random_stream(seed, f"frozen run{salt}")
-            for beta, population, acceptance in frozen_run(plan.path, stages, particles, rng):
-                acceptances.append(acceptance)
+            rng = extend.random_stream(seed, f"frozen run{salt}")
+            population = plan.path.start(scaled(self.particles or plan.particles, share), rng)
+            last, lower, acceptances = 0.0, [], []
+            for beta, kernel in tracked(stages, "frozen run"):
+                acceptances.append(plan.path.anneal(population, last, beta, kernel, rng))
                 if beta in stops:
                     lower.append(_posterior(problem.with_lam(stops[beta]), population, acceptances))
-            alarms = []
-            if start is not None and problem.has_symmetries:
-                alarms.append(_ONE_MODE)
-            if start is not None and start.problem is problem and start.kl_status == "exact":
-                alarms += below_variational_bound(population.log_z, _free_energy_ceiling(start))
-            return _posterior(problem, population, acceptances, alarms=alarms, path=lower)
+                last = beta
+            alarms = [_ONE_MODE] if start is not None and problem.has_symmetries else []
+            ceiling = _free_energy_ceiling(start) if start and start.problem is problem else None
+            extras = {"alarms": alarms, "path": lower, "free_energy_ceiling": ceiling}
+            return _posterior(problem, population, acceptances, **extras)
 
-    def _starting_fit(self, problem: Any, seed: int, init: Posterior | None) -> Posterior | None:
-        from_prior = self.start == "prior" or self.path is not False
-        if init is not None and from_prior:
+    def _starting_fit(
+        self, problem: bp.Problem, seed: int, init: Posterior | None
+    ) -> Posterior | None:
+        if init is not None and self._is_from_prior:
             raise ValueError("This run starts from the prior, so it takes no init.")
-        if init is not None or from_prior:
+        if init is not None or self._is_from_prior:
             return init
-        is_conjugate = problem.offers(ConjugateBlocks)
-        has_closed_form = problem.offers(GaussianClosedForm)
-        if is_conjugate:  # a fit covers one copy of the modes, so it is used only on request
+        if problem.offers(ConjugateBlocks):  # a fit covers one copy of the modes, so is no default
             return bp.fit(problem, "vb-cavi", seed=seed) if self.start == "vb" else None
-        return starting_fit(problem, seed) if has_closed_form else None
+        return gaussian_fit(problem, seed) if has_gaussian_fit(problem) else None
 
     def _plan(
-        self, problem: Any, share: float, start: Posterior | None, rng: np.random.Generator
+        self, problem: bp.Problem, share: float, start: Posterior | None, rng: np.random.Generator
     ) -> Plan:
         particles = scaled(self.particles or default_particles(problem), share)
         if start and self.kernel in ("auto", "coordinate") and problem.offers(StoredMargins):
             return coordinate_plan(problem, start, particles, rng)
-        return usual_plan(problem, self._path(problem, particles, start), particles, rng)
-
-    def _path(self, problem: Any, particles: int, start: Posterior | None) -> Path:
+        path: Path
         if not problem.offers(ConjugateBlocks):
-            kernels = KERNELS if self.kernel == "auto" else [self.kernel]
-            return LeapfrogPath(problem, particles, widened(start) if start else None, kernels)
-        if start is not None and not isinstance(start, Factorised):
+            path = LeapfrogPath(problem, particles, widened(start) if start else None, self.kernel)
+        elif start is None or isinstance(start, extend.Factorised):
+            path = ConjugatePath(problem, start)
+        else:
             raise ValueError("On this problem smc starts only from the prior or a vb-cavi fit.")
-        return ConjugatePath(problem, start)
+        return usual_plan(problem, path, particles, rng)
 
-    def _stops(self, problem: Any, knots: list[Knot]) -> dict[float, float]:
+    def _stops(self, problem: bp.Problem, knots: list[Knot]) -> dict[float, float]:
         """The λ of each β at which to keep the particles."""
         if self.path is False:
             return {}
@@ -156,16 +154,23 @@ class SMC(bp.Backend):
         return {float(lam) / problem.lam: float(lam) for lam in self.path}
 
 
-def _free_energy_ceiling(fit: Posterior) -> float:
+def _are_positive_numbers(values: Any) -> bool:
+    items = np.asarray(values, dtype=object)
+    is_list = items.ndim == 1 and items.size > 0
+    return is_list and all(isinstance(item, Real) and 0 < float(item) < math.inf for item in items)
+
+
+def _free_energy_ceiling(fit: Posterior) -> float | None:
     """A risk averaged over a sample of many pairs may be low by several standard errors."""
+    if fit.kl is None or fit.kl_status != "exact":
+        return None
     risk, draws = fit.mean_risk(fit.problem, certified=False)
-    slack = 0.0 if draws is None else 4 * math.sqrt(abs(risk) / draws) + 16 / draws
-    assert fit.kl is not None
-    return fit.problem.lam * (risk + slack) + fit.kl
+    error = 0.0 if draws is None else 4 * math.sqrt(abs(risk) / draws) + 16 / draws
+    return fit.problem.lam * (risk + error) + fit.kl
 
 
 def _posterior(
-    problem: Any, population: Population, acceptances: list[float], **extras: Any
+    problem: bp.Problem, population: Population, acceptances: list[float], **extras: Any
 ) -> bp.Particles:
     diagnostics = {
         "acceptance": float(np.mean(acceptances)),

@@ -2,12 +2,14 @@
 
 It tempers from the prior to half the effective sample size at each stage, and moves by a random
 walk scaled to the particles. It adapts on its own particles, so its log Z is only an estimate.
+
+Jasra, Stephens, Doucet and Tsagaris (2011), Scandinavian Journal of Statistics 38.
 """
 
 import itertools
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import blackjax
 import jax
@@ -15,17 +17,10 @@ import jax.numpy as jnp
 import numpy as np
 
 import bench_pacvb as bp
-from bench_pacvb._support import checks
-from bench_pacvb._support.numerics import Array, jax_key, random_stream
-from bench_pacvb._support.progress import tracked
-from bench_pacvb.core.capabilities import GaussianClosedForm
-from bench_pacvb.core.errors import Diverged
-from bench_pacvb.core.settings import scaled
-from bench_pacvb.distributions.normal import Normal
-from bench_pacvb.posteriors.alarms import ancestor_ess
-from bench_pacvb.posteriors.guards import refuse_nan
+from bench_pacvb.extend import Array, Diverged, Normal, random_stream, scaled, setting, tracked
 
-from .vb_start import starting_fit, widened
+from .population import ancestor_ess
+from .starts import NO_VB_FIT, gaussian_fit, has_gaussian_fit, jax_key, widened
 
 _MOST_STAGES = 2000
 _PARTICLES_PER_DIMENSION = 5
@@ -35,30 +30,32 @@ _PARTICLES_PER_DIMENSION = 5
 class BlackjaxSMC(bp.Backend):
     """blackjax's adaptive tempered SMC with a random walk.
 
-    Effort multiplies `moves`, which is d by default, kept between 10 and 30. `start` is
-    "prior" or "vb". `precision` is that of the particles and the data: "float64" or "float32".
+    Parameters
+    ----------
+    particles
+        How many.
+    moves
+        The steps at each stage: by default d, kept between 10 and 30. Effort multiplies them.
+    target_ess
+        The share of effective particles that each rise of the temperature leaves.
+    start
+        "vb" tempers from the Gaussian that `smc` starts from.
+    precision
+        That of the particles and the data.
     """
 
     requires = (bp.Continuous,)
     family = "SMC"
 
-    particles: int = 2000
-    moves: int | None = None
-    target_ess: float = 0.5
-    start: str = "prior"
-    precision: str = "float64"
+    particles: int = setting(2000, least=2)
+    moves: int | None = setting(None)
+    target_ess: float = setting(0.5, is_fraction=True)
+    start: Literal["prior", "vb"] = setting("prior")
+    precision: Literal["float64", "float32"] = setting("float64")
 
-    def __post_init__(self) -> None:
-        checks.whole_number("particles", self.particles, least=2)
-        if self.moves is not None:
-            checks.whole_number("moves", self.moves)
-        checks.fraction("target_ess", self.target_ess)
-        checks.known_name("start", self.start, ["prior", "vb"])
-        checks.known_name("precision", self.precision, ["float64", "float32"])
-
-    def refusal(self, problem: Any) -> str | None:
-        if self.start == "vb" and not problem.offers(GaussianClosedForm):
-            return "has no VB fit of this problem to start from"
+    def refusal(self, problem: bp.Problem) -> str | None:
+        if self.start == "vb" and not has_gaussian_fit(problem):
+            return NO_VB_FIT
         if self.particles < (needed := _PARTICLES_PER_DIMENSION * problem.dimension):
             return (
                 f"needs {needed} particles to estimate a covariance in {problem.dimension} "
@@ -66,21 +63,20 @@ class BlackjaxSMC(bp.Backend):
             )
         return super().refusal(problem)
 
-    def memory(self, problem: Any, effort: float) -> float:
-        return 8.0 * (
-            6 * self.particles * (problem.dimension + problem.size) + 4 * problem.dimension**2
-        )
+    def memory(self, problem: bp.Problem, effort: float) -> float:
+        dimension = problem.dimension
+        return 8.0 * (6 * self.particles * (dimension + problem.size) + 4 * dimension**2)
 
-    def fit(self, problem: Any, *, seed: int, effort: float) -> bp.Particles:
+    def fit(self, problem: bp.Problem, *, seed: int, effort: float) -> bp.Particles:
         rng = random_stream(seed, "smc-blackjax")
         moves = scaled(self.moves or min(max(problem.dimension, 10), 30), effort)
-        frame = widened(starting_fit(problem, seed)) if self.start == "vb" else None
-        if frame is None:
+        fit = widened(gaussian_fit(problem, seed)) if self.start == "vb" else None
+        if fit is None:
             theta = problem.prior.sample(self.particles, rng)
         else:
             theta = rng.standard_normal((self.particles, problem.dimension))
         weights = np.full(self.particles, 1 / self.particles)
-        on_device, theta = _on_device(((problem, frame), theta), self.precision)
+        on_device, theta = _on_device(((problem, fit), theta), self.precision)
         beta, log_z, acceptances = 0.0, 0.0, []
         ancestors = np.arange(self.particles)
         for stage in tracked(itertools.count(1), "stages"):
@@ -92,11 +88,11 @@ class BlackjaxSMC(bp.Backend):
             acceptances.append(float(acceptance))
             # The solver takes a full step when the risks are NaN, and none when they are infinite.
             if not (np.isfinite(log_z) and float(reached) > beta) or stage > _MOST_STAGES:
-                particles = np.asarray(theta, np.float64)
-                refuse_nan(problem, particles if frame is None else frame.from_white(particles))
+                points = np.asarray(theta, np.float64)
                 raise Diverged(
                     f"blackjax's tempering stalled at β = {beta:g}: λ·risk is infinite at most "
-                    "particles, or varies too widely among them. Scale the data or lower λ."
+                    "particles, or varies too widely among them. Scale the data or lower λ.",
+                    points if fit is None else fit.from_white(points),
                 )
             if (beta := float(reached)) >= 1 - 1e-12:
                 break
@@ -107,7 +103,7 @@ class BlackjaxSMC(bp.Backend):
             "ancestor_ess": ancestor_ess(ancestors, np.asarray(weights)),
             "stages": stage,
         }
-        theta = theta if frame is None else frame.from_white(np.asarray(theta))
+        theta = theta if fit is None else fit.from_white(np.asarray(theta))
         return bp.Particles(problem, theta, log_weights, log_z=log_z, diagnostics=diagnostics)
 
 
@@ -120,8 +116,8 @@ def _on_device(tree: Any, precision: str) -> Any:
 
 @partial(jax.jit, static_argnames="moves")
 def _stage(
-    problem: Any,
-    frame: Normal | None,
+    problem: bp.Problem,
+    fit: Normal | None,
     theta: Array,
     weights: Array,
     beta: float,
@@ -129,27 +125,27 @@ def _stage(
     target_ess: float,
     moves: int,
 ) -> tuple[Array, ...]:
-    """With a `frame`, particles are in its white coordinates and the tempering starts from it."""
+    """With a `fit`, particles are in its white coordinates and the tempering starts from it."""
 
     def log_start(theta: Array) -> Array:
-        density = problem.log_prior if frame is None else frame.log_density_at_white
+        density = problem.log_prior if fit is None else fit.log_density_at_white
         return density(theta).astype(weights.dtype)
 
     def log_ratio(theta: Array) -> Array:
-        if frame is None:
+        if fit is None:
             return (-problem.lam * problem.risk(theta[None])[0]).astype(weights.dtype)
-        log_posterior = problem.log_posterior(frame.from_white(theta[None]))[0]
+        log_posterior = problem.log_posterior(fit.from_white(theta[None]))[0]
         return log_posterior.astype(weights.dtype) - log_start(theta)
 
     centred = theta - weights @ theta
     covariance = (centred * weights[:, None]).T @ centred
     covariance += 1e-10 * jnp.diag(jnp.diag(covariance))
     # blackjax calls this a covariance, but multiplies the noise by it.
-    root = 2.38 / problem.dimension**0.5 * jnp.linalg.cholesky(covariance).astype(theta.dtype)
+    factor = 2.38 / problem.dimension**0.5 * jnp.linalg.cholesky(covariance).astype(theta.dtype)
     walk = blackjax.additive_step_random_walk
 
     def move(key: Array, state: Any, log_density: Any) -> Any:
-        return walk.normal_random_walk(log_density, root).step(key, state)
+        return walk.normal_random_walk(log_density, factor).step(key, state)
 
     smc = blackjax.adaptive_tempered_smc(
         log_start,

@@ -2,30 +2,25 @@
 
 Chains advance together in rounds of a few steps, in whitened coordinates. The warm-up raises λ,
 tunes the step after each round and learns the whitening after each window. Then all is fixed.
+The windows follow Stan's, and the step its dual averaging (Hoffman and Gelman 2014, JMLR 15).
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import numpy as np
 from blackjax.adaptation.step_size import dual_averaging_adaptation
+from numpy.random import Generator
 
 import bench_pacvb as bp
-from bench_pacvb._support import checks
-from bench_pacvb._support.numerics import Array, jax_key, random_stream, serial_blas
-from bench_pacvb._support.progress import tracked
-from bench_pacvb.core.capabilities import Differentiable
-from bench_pacvb.core.errors import Diverged
-from bench_pacvb.core.settings import scaled
-from bench_pacvb.distributions.normal import Normal
-from bench_pacvb.posteriors.base import Posterior
-from bench_pacvb.posteriors.guards import refuse_nan_under_prior
+from bench_pacvb import extend
+from bench_pacvb.extend import Array, Diverged, Normal, Posterior, scaled, setting, tracked
 
-from .preconditioning import LARGEST_FULL_FRAME, corrected_frame, first_frame
-from .warm_up import starting_points, warm_up_temperatures
+from .starts import jax_key, starting_points, warm_up_temperatures
+from .whitening import LARGEST_FULL_WHITENING, corrected_whitening, first_whitening
 
 _WINDOWS = 8
 _SHORT_SHARE = 0.2
@@ -34,34 +29,38 @@ _FARTHEST = 1e30
 
 
 class Target(NamedTuple):
-    """The posterior at β·λ, over z with θ = frame.from_white(z). `aid` is the kernel's own."""
+    """The posterior at β·λ, over z with θ = whitening.from_white(z)."""
 
-    problem: Any
-    frame: Normal
-    aid: Any
-    beta: Array
+    problem: bp.Problem
+    whitening: Normal
+    kernel_data: Any
+    beta: Array = 1.0
 
     def log_prior(self, z: Array) -> Array:
-        return self.problem.log_prior(self.frame.from_white(z))
+        return self.problem.log_prior(self.whitening.from_white(z))
 
     def risk(self, z: Array) -> Array:
-        return self.problem.risk(self.frame.from_white(z[None]))[0]
+        return self.problem.risk(self.whitening.from_white(z[None]))[0]
 
     def log_density(self, z: Array) -> Array:
-        return self.problem.log_posterior(self.frame.from_white(z[None]), self.beta)[0]
+        return self.problem.log_posterior(self.whitening.from_white(z[None]), self.beta)[0]
 
 
 class Kernel(NamedTuple):
-    """`step(key, state)` gives the next state, which has a `position`, and a signal to tune by."""
+    """`step(key, state)` gives the next state, with a `position`, and a statistic to tune by."""
 
     init: Callable[[Array], Any]
     step: Callable[[Array, Any], tuple[Any, Array]]
 
 
-class StepRule(Protocol):
-    step: float
+class StepRule:
+    """How the warm-up adapts the step size. This one leaves it as it is."""
 
-    def observe(self, signal: float) -> None: ...
+    def __init__(self, step: float) -> None:
+        self.step = step
+
+    def observe(self, statistic: float) -> None:
+        """A round has ended, with this mean of the kernel's statistic."""
 
     def settle(self) -> None:
         """A window has ended: take the step that it has found."""
@@ -71,21 +70,20 @@ _restart, _update, _averaged = dual_averaging_adaptation(0.0, gamma=0.2)
 _update = jax.jit(_update)
 
 
-class AcceptanceRule:
+class AcceptanceRule(StepRule):
     """blackjax's dual averaging toward an acceptance rate."""
 
     def __init__(self, step: float, target: float) -> None:
-        self.step = step
-        self._target = target
-        self._state = self._fresh_state()
+        super().__init__(step)
+        self._target, self._state = target, self._fresh_state()
 
     def _fresh_state(self) -> Any:
         state = jax.tree.map(np.float64, _restart(self.step))
         # blackjax leans toward ten times the step, which suits a first guess but not a restart.
         return state._replace(mu=state.log_step_size, log_step_size_avg=state.log_step_size)
 
-    def observe(self, signal: float) -> None:
-        self._state = _update(self._state, signal - self._target)
+    def observe(self, statistic: float) -> None:
+        self._state = _update(self._state, statistic - self._target)
         self.step = float(np.exp(self._state.log_step_size))
 
     def settle(self) -> None:
@@ -95,27 +93,30 @@ class AcceptanceRule:
 
 @dataclass(frozen=True)
 class TunedChains(bp.Backend):
-    """Each chain makes `thinning` steps for each of its `warm_up` rounds and each of its `draws`.
+    """Chains that learn their step size and a whitening.
 
-    By default there are 16 `chains` to learn a full preconditioner, or 4 for a diagonal one.
+    Parameters
+    ----------
+    chains
+        By default 16 to learn a full whitening, or 4 for a diagonal one.
+    warm_up, draws
+        Each chain's rounds, before and while it keeps draws. Effort multiplies both.
+    thinning
+        The steps in a round.
     """
 
-    #: The diagnostic that the kernel's signal is reported as.
-    signal: ClassVar[str] = "acceptance"
+    requires: ClassVar[tuple[Any, ...]] = (bp.Continuous,)
+    family = "MCMC"
+    #: The name that the kernel's statistic is reported under.
+    statistic: ClassVar[str] = "acceptance"
     #: Whether some rounds take short steps. A zero-one posterior is a cone, and a chain that has
     #: strayed near its tip would reject every step of the usual length.
     varies_step: ClassVar[bool] = True
 
-    chains: int | None = None
-    warm_up: int = 320
-    draws: int = 400
-    thinning: int = 12
-
-    def __post_init__(self) -> None:
-        if self.chains is not None:
-            checks.whole_number("chains", self.chains)
-        for name in ("warm_up", "draws", "thinning"):
-            checks.whole_number(name, getattr(self, name))
+    chains: int | None = setting(None)
+    warm_up: int = setting(320)
+    draws: int = setting(400)
+    thinning: int = setting(12)
 
     @staticmethod
     def kernel(target: Target, step: Array) -> Kernel:
@@ -125,83 +126,82 @@ class TunedChains(bp.Backend):
     def step_rule(self, dimension: int) -> StepRule:
         raise NotImplementedError
 
-    def aid(self, problem: Any, frame: Normal) -> Any:
+    def kernel_data(self, problem: bp.Problem, whitening: Normal) -> Any:
+        """A pytree of whatever else the kernel needs."""
         return None
 
     def divergence(self) -> Diverged:
         """The error for a chain that has run away."""
         return Diverged("A chain diverged. Is the prior proper, and the risk bounded below?")
 
-    def review(
-        self, problem: Any, start: np.ndarray, end: np.ndarray, signals: np.ndarray
-    ) -> list[str]:
-        """The kernel's own alarms, from the first and last θ and the signals (draws, chains)."""
+    def review(self, problem: bp.Problem, run: "Run") -> list[str]:
+        """The kernel's own alarms about a finished run."""
         return []
 
-    def memory(self, problem: Any, effort: float) -> float:
+    def chain_count(self, problem: bp.Problem) -> int:
+        return self.chains or (4 if problem.dimension > LARGEST_FULL_WHITENING else 16)
+
+    def memory(self, problem: bp.Problem, effort: float) -> float:
         """The draws, in three copies."""
-        chains = self.chains or (4 if problem.dimension > LARGEST_FULL_FRAME else 16)
-        return 8.0 * 3 * chains * scaled(self.draws, effort) * problem.dimension
+        return 8.0 * 3 * self.chain_count(problem) * scaled(self.draws, effort) * problem.dimension
 
     def fit(
-        self, problem: Any, *, seed: int, effort: float, init: Posterior | None = None
+        self, problem: bp.Problem, *, seed: int, effort: float, init: Posterior | None = None
     ) -> bp.Chains:
-        if Differentiable in self.requires:
-            refuse_nan_under_prior(problem, in_gradient=True)
-        with serial_blas():
-            run = _Run(self, problem, init, random_stream(seed, type(self).__name__))
+        with extend.serial_blas():
+            run = Run(self, problem, init, extend.random_stream(seed, type(self).__name__))
             run.warm_up(warm_up_temperatures(problem, scaled(self.warm_up, effort), init))
-            draws, means, signals = [], [], []
-            for _ in tracked(range(scaled(self.draws, effort)), "draws"):
-                means.append(run.advance(1.0))
-                signals.append(run.signals)
-                draws.append(run.theta)
-        return bp.Chains(
-            problem,
-            np.stack(draws, axis=1),
-            alarms=self.review(problem, run.spread, run.theta, np.stack(signals)),
-            diagnostics={self.signal: float(np.mean(means)), "step": run.rule.step},
-        )
+            means = [run.draw() for _ in tracked(range(scaled(self.draws, effort)), "draws")]
+        diagnostics = {self.statistic: float(np.mean(means)), "step": run.rule.step}
+        draws, alarms = np.stack(run.draws, axis=1), self.review(problem, run)
+        return bp.Chains(problem, draws, alarms=alarms, diagnostics=diagnostics)
 
 
-class _Run:
+class Run:
+    """The chains of one fit. `draws` and `statistics` gain an item a round, after the warm-up."""
+
     def __init__(
-        self, backend: TunedChains, problem: Any, init: Posterior | None, rng: np.random.Generator
+        self, backend: TunedChains, problem: bp.Problem, init: Posterior | None, rng: Generator
     ) -> None:
         self._backend, self._problem, self._rng = backend, problem, rng
-        self.spread = starting_points(problem, max(backend.chains or 0, 64), init, rng)
-        frame = first_frame(self.spread)
-        self.theta = self.spread[: backend.chains or (4 if frame.is_diagonal else 16)]
-        self.rule = backend.step_rule(problem.dimension)
-        self._whiten_by(frame)
+        count = backend.chain_count(problem)
+        self.dispersed = starting_points(problem, max(count, 64), init, rng)
+        self._theta, self.rule = self.dispersed[:count], backend.step_rule(problem.dimension)
+        self.draws: list[np.ndarray] = []
+        self.statistics: list[np.ndarray] = []
+        self._whiten_by(first_whitening(self.dispersed))
 
-    def _whiten_by(self, frame: Normal) -> None:
-        self._frame = frame
-        self._z = frame.to_white(self.theta)
-        aid = self._backend.aid(self._problem, frame)
-        self._on_device = jax.device_put((self._problem, frame, aid))
+    def _whiten_by(self, whitening: Normal) -> None:
+        self._whitening, self._z = whitening, whitening.to_white(self._theta)
+        kernel_data = self._backend.kernel_data(self._problem, whitening)
+        self._target = Target(*jax.device_put((self._problem, whitening, kernel_data)))
 
-    def advance(self, beta: float) -> float:
-        """Make one round of steps, and return the mean signal of the full-length ones."""
+    def draw(self) -> float:
+        mean = self._advance(1.0)
+        self.draws.append(self._theta)
+        self.statistics.append(self._statistics)
+        return mean
+
+    def _advance(self, beta: float) -> float:
+        """Make one round of steps, and return the mean statistic of the full-length ones."""
         backend, count = self._backend, len(self._z)
-        short = backend.varies_step & (self._rng.random(count) < _SHORT_SHARE)
-        steps = self.rule.step * np.where(short, _SHORTEST ** self._rng.random(count), 1.0)
-        target = Target(*self._on_device, float(beta))  # type: ignore[call-arg]
-        z, signals = _advance(
-            backend.kernel, target, self._z, jax_key(self._rng), steps, backend.thinning
-        )
-        self._z, self.signals = np.asarray(z), np.asarray(signals)
+        is_short = backend.varies_step & (self._rng.random(count) < _SHORT_SHARE)
+        steps = self.rule.step * np.where(is_short, _SHORTEST ** self._rng.random(count), 1.0)
+        target = self._target._replace(beta=float(beta))
+        key = jax_key(self._rng)
+        z, statistics = _one_round(backend.kernel, target, self._z, key, steps, backend.thinning)
+        self._z, self._statistics = np.asarray(z), np.asarray(statistics)
         if not np.abs(self._z).max() < _FARTHEST:
             raise backend.divergence()
-        self.theta = self._frame.from_white(self._z)
-        return float(self.signals[~short | short.all()].mean())
+        self._theta = self._whitening.from_white(self._z)
+        return float(self._statistics[~is_short | is_short.all()].mean())
 
     def warm_up(self, betas: np.ndarray) -> None:
         windows = np.array_split(betas, min(_WINDOWS, len(betas)))
         for number, window in enumerate(tracked(windows, "warm-up"), start=1):
             visited = []
             for beta in window:
-                self.rule.observe(self.advance(beta))
+                self.rule.observe(self._advance(beta))
                 visited.append(self._z)
             self.rule.settle()
             if number < len(windows) and len(visited) > 1:
@@ -215,13 +215,13 @@ class _Run:
         if white.any():
             jumps = (np.diff(white, axis=0) ** 2).mean() / (white**2).mean()
             independent = chains * (1 + rounds * min(1.0, jumps / 4))
-            mean = self._frame.from_white(visited.mean(axis=(0, 1)))
+            mean = self._whitening.from_white(visited.mean(axis=(0, 1)))
             white = white.reshape(-1, dimension)
-            self._whiten_by(corrected_frame(self._frame, mean, white, independent))
+            self._whiten_by(corrected_whitening(self._whitening, mean, white, independent))
 
 
 @partial(jax.jit, static_argnums=0)
-def _advance(
+def _one_round(
     build: Callable[[Target, Array], Kernel],
     target: Target,
     z: Array,
@@ -233,8 +233,8 @@ def _advance(
         kernel = build(target, step)
 
         def one_step(index: Array, carry: tuple[Any, Array]) -> tuple[Any, Array]:
-            state, signal = kernel.step(jax.random.fold_in(key, index), carry[0])
-            return state, carry[1] + signal
+            state, statistic = kernel.step(jax.random.fold_in(key, index), carry[0])
+            return state, carry[1] + statistic
 
         state, total = jax.lax.fori_loop(0, count, one_step, (kernel.init(z), 0.0))
         return state.position, total / count
@@ -243,7 +243,7 @@ def _advance(
 
 
 def metropolis_kernel(algorithm: Any) -> Kernel:
-    """A blackjax algorithm whose signal is its acceptance rate."""
+    """A blackjax algorithm whose statistic is its acceptance rate."""
 
     def step(key: Array, state: Any) -> tuple[Any, Array]:
         state, info = algorithm.step(key, state)

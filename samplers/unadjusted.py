@@ -12,20 +12,17 @@ import jax
 import numpy as np
 
 import bench_pacvb as bp
-from bench_pacvb._support import checks
-from bench_pacvb._support.numerics import Array
-from bench_pacvb.core.capabilities import Differentiable, Minibatched
-from bench_pacvb.core.errors import Diverged
-from bench_pacvb.distributions.normal import Normal
-from bench_pacvb.posteriors.alarms import has_blown_up
+from bench_pacvb.extend import Array, Differentiable, Diverged, Minibatched, Normal, setting
 
-from .tuned_chains import Kernel, Target, TunedChains
+from .tuned_chains import Kernel, Run, StepRule, Target, TunedChains
 
 _FIRST_STEP = 1e-3
 _FASTEST_GROWTH = 2.0
+# A chain has blown up if its log density is this many ranges below that of the starting points.
+_BLOW_UP = 1000
 
 
-class _GradientRule:
+class _GradientRule(StepRule):
     """Step = `relative` / the mean squared gradient of a coordinate.
 
     That mean is the target's curvature plus any minibatch noise, and each inflates the variance by
@@ -33,20 +30,20 @@ class _GradientRule:
     """
 
     def __init__(self, relative: float) -> None:
+        super().__init__(_FIRST_STEP * relative)
         self._relative = relative
-        self._signals: list[float] = []
-        self.step = _FIRST_STEP * relative
+        self._squares: list[float] = []
 
-    def observe(self, signal: float) -> None:
-        # Whitened draws have a curvature of at least one. Less means a frame that is about to grow.
-        signal = max(signal, 1.0)
-        self._signals.append(signal)
-        self.step = min(self._relative / signal, _FASTEST_GROWTH * self.step)
+    def observe(self, statistic: float) -> None:
+        # Whitened draws have a curvature of at least one. Less means that the whitening will widen.
+        statistic = max(statistic, 1.0)
+        self._squares.append(statistic)
+        self.step = min(self._relative / statistic, _FASTEST_GROWTH * self.step)
 
     def settle(self) -> None:
-        typical = float(np.median(self._signals[len(self._signals) // 2 :]))
+        typical = float(np.median(self._squares[len(self._squares) // 2 :]))
         self.step = min(self._relative / typical, _FASTEST_GROWTH * self.step)
-        self._signals.clear()
+        self._squares.clear()
 
 
 class _State(NamedTuple):
@@ -68,20 +65,20 @@ def _langevin(gradient_at: Callable[[Array, Array], Array], step: Array) -> Kern
 class ULA(TunedChains):
     """The unadjusted Langevin algorithm.
 
-    `step` is relative to the posterior's curvature: it inflates variances by about step/2.
+    Parameters
+    ----------
+    step
+        Relative to the posterior's curvature: it inflates variances by about step/2. The other
+        settings are `TunedChains`'.
     """
 
     requires: ClassVar[tuple[Any, ...]] = (bp.Continuous, Differentiable)
     family = "Langevin"
     is_biased = True
-    signal = "squared_gradient"
+    statistic = "squared_gradient"
     varies_step = False
 
-    step: float = 0.1
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        checks.positive_number("step", self.step)
+    step: float = setting(0.1)
 
     def step_rule(self, dimension: int) -> _GradientRule:
         return _GradientRule(self.step)
@@ -92,12 +89,16 @@ class ULA(TunedChains):
             "no accept step holds it back. Lower step, scale any large data, or use mala."
         )
 
-    def review(
-        self, problem: Any, start: np.ndarray, end: np.ndarray, signals: np.ndarray
-    ) -> list[str]:
-        # The step shrinks as the gradient grows, so a chain that blew up can freeze far out.
-        if has_blown_up(problem, start, end).any():
-            raise self.divergence()
+    def review(self, problem: bp.Problem, run: Run) -> list[str]:
+        with np.errstate(all="ignore"):
+            if np.isneginf(problem.log_prior(np.concatenate(run.draws[::-8]))).any():
+                raise Diverged(
+                    "A chain left the prior's support, and no accept step holds it back. Use mala."
+                )
+            # The step shrinks as the gradient grows, so a chain that blew up can freeze far out.
+            first, last = map(problem.log_posterior, (run.dispersed, run.draws[-1]))
+            if (last < first.min() - _BLOW_UP * (np.ptp(first) + problem.dimension)).any():
+                raise self.divergence()
         return []
 
     @staticmethod
@@ -109,29 +110,26 @@ class ULA(TunedChains):
 class SGLD(ULA):
     """Stochastic gradient Langevin dynamics.
 
-    `batch` is a tenth of the examples by default, kept between 32 and 1024.
+    Parameters
+    ----------
+    batch
+        By default n/10, kept between 32 and 1024. The other settings are `ULA`'s.
     """
 
     requires = (bp.Continuous, Differentiable, Minibatched)
 
-    thinning: int = 36
-    batch: int | None = None
+    thinning: int = setting(36)
+    batch: int | None = setting(None)
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.batch is not None:
-            checks.whole_number("batch", self.batch)
-
-    def aid(self, problem: Any, frame: Normal) -> np.ndarray:
+    def kernel_data(self, problem: bp.Problem, whitening: Normal) -> np.ndarray:
         """Only its shape is used: a batch size has to be known at compile time."""
         return np.empty((self.batch or min(max(problem.size // 10, 32), 1024), 0))
 
     @staticmethod
     def kernel(target: Target, step: Array) -> Kernel:
         def log_density(z: Array, key: Array) -> Array:
-            risk = target.problem.capability(Minibatched).minibatch_risk(
-                target.frame.from_white(z), key, len(target.aid)
-            )
+            theta, size = target.whitening.from_white(z), len(target.kernel_data)
+            risk = target.problem.capability(Minibatched).minibatch_risk(theta, key, size)
             return target.log_prior(z) - target.beta * target.problem.lam * risk
 
         return _langevin(jax.grad(log_density), step)

@@ -38,9 +38,10 @@ def test_the_running_potential_is_the_true_one(seed, loss, rows, dimension, widt
         bp.problem("classification", X, y, **options),
         random_normal(rng, dimension, width),
     )
-    path = CoordinatePath(problem, fit)
-    z, _ = path.start(5, rng)
-    moved, _ = path.glide(z, (0.0, 0.1), rng.uniform(0.2, 2, size=dimension), rng, sweeps=20)
+    path = CoordinatePath(problem, fit, sweeps=20)
+    moved = path.start(5, rng)
+    z = moved.theta
+    path.anneal(moved, 0.0, 0.1, rng.uniform(0.2, 2, size=dimension), rng)
     theta = path.parameters(moved.theta, rng)
     expected = 7 * np.array([looped_risk("classification", loss, X, y, each) for each in theta])
     expected += stats.multivariate_normal(fit.mean, fit.covariance).logpdf(theta)
@@ -55,12 +56,11 @@ def test_annealing_on_directions_recovers_the_prior(dimension, step, rng):
     """The risk is ½ everywhere, so Z is known and the posterior is N(0, 4I)."""
     X, y = np.ones((2, dimension)), [1, -1]
     problem = bp.problem("classification", X, y, lam=2.0, prior_variance=4.0)
-    path = CoordinatePath(
-        problem, Normal(np.full(dimension, 0.8), np.linspace(1.7, 2.4, dimension))
-    )
-    z, _ = path.start(20_000, rng)
-    moved, log_weights = path.glide(z, (0.0, 1.0), np.full(dimension, step), rng, sweeps=10)
-    theta, weights = path.parameters(moved.theta, rng), np.exp(log_weights + 1)[:, None]
+    fit = Normal(np.full(dimension, 0.8), np.linspace(1.7, 2.4, dimension))
+    path = CoordinatePath(problem, fit, sweeps=10)
+    moved = path.start(20_000, rng)
+    path.anneal(moved, 0.0, 1.0, np.full(dimension, step), rng)
+    theta, weights = moved.theta, 20_000 * np.exp(moved.log_weights + moved.log_z + 1)[:, None]
     assert_mean(weights, 1)
     assert_mean(weights * theta, 0)
     assert_mean(weights * theta**2, 4)

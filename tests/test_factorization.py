@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from bench_pacvb_samplers.conjugate import ConjugatePath
-from bench_pacvb_variational.cavi import best_precisions, sweep
+from bench_pacvb_variational.cavi import Ascent
 from scipy import integrate, stats
 from truth import assert_mean, matrix_scores, traced, two_column_log_z
 
@@ -99,11 +99,8 @@ def test_mean_field_kl_agrees_with_scipy_densities(prior_variance, rng):
 def test_free_energy_falls_at_every_sweep(rng):
     problem = small_matrix(rng, offsets=True)[0]
     state = bp.fit(problem, "vb-cavi", sweeps=1)
-    means, covariances, trace = state.means, state.triangles, [state.free_energy]
-    for _ in range(30):
-        precisions = best_precisions(problem, means, covariances)
-        means, covariances, value = sweep(problem, means, covariances, precisions, problem.lam)
-        trace.append(value)
+    ascent, trace = Ascent(problem, 0, state), [state.free_energy]
+    trace += [ascent.sweep(problem.lam, ascent.best_precisions()) for _ in range(30)]
     assert (np.diff(trace) < 1e-10).all()
     assert trace[1] == pytest.approx(bp.fit(problem, "vb-cavi", sweeps=2).free_energy)
 

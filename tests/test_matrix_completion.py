@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from bench_pacvb_variational.cavi import best_precisions, sweep
+from bench_pacvb_variational.cavi import Ascent
 from scipy.special import logsumexp
 from truth import assert_mean, matrix_scores, traced
 
@@ -45,16 +45,14 @@ def test_one_bit_sweeps_lower_a_true_bound_on_the_free_energy(bits):
     posterior = bp.fit(problem := build(), "vb-cavi", sweeps=1)
     theta = posterior.sample(4000)
     scores = np.array([matrix_scores(one, SHAPE, 2, True)[rows, cols] for one in theta])
-    means, covariances, trace = posterior.means, posterior.triangles, []
+    means, covariances = posterior.means, posterior.triangles
     mean, variance = score_moments(2, problem.entries.indices, means, covariances)
     quadratic = problem.quadratic_bound(means, covariances).risk_in_block(
         0, means[1], covariances[1]
     )
     bound = quadratic.at(means[0], covariances[0])
-    for _ in range(20):
-        precisions = best_precisions(problem, means, covariances)
-        means, covariances, value = sweep(problem, means, covariances, precisions, problem.lam)
-        trace.append(value)
+    ascent = Ascent(problem, 0, posterior)
+    trace = [ascent.sweep(problem.lam, ascent.best_precisions()) for _ in range(20)]
     assert_mean(scores, mean)
     assert_mean((scores - mean) ** 2, variance)
     assert_mean(problem.risk(theta), posterior.risk)

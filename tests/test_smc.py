@@ -1,10 +1,10 @@
 import itertools
 
+import jax
 import numpy as np
 import pytest
-from bench_pacvb_samplers import leapfrog
-from bench_pacvb_samplers.annealing import Population
 from bench_pacvb_samplers.leapfrog import Kernel, LeapfrogPath
+from bench_pacvb_samplers.population import Population
 from scipy.special import logsumexp, softmax
 from truth import arcs, assert_mean
 
@@ -60,17 +60,17 @@ def test_starved_runs_from_the_prior_are_unbiased_on_a_matrix():
     assert_mean([np.exp(-run.free_energy - reference.log_z) for run in runs], 1, sigmas=3)
 
 
-@pytest.mark.parametrize("kicks", [0, 5])
+@pytest.mark.parametrize("steps", [0, 5])
 @pytest.mark.parametrize("from_prior", [False, True])
-def test_kernels_keep_a_tempered_target(kicks, from_prior, plane, rng):
-    frame, beta = bp.fit(plane, "vb-diagonal").as_normal(), 0.2 if from_prior else 0.5
+def test_kernels_keep_a_tempered_target(steps, from_prior, plane, rng):
+    fit, beta = bp.fit(plane, "vb-diagonal").as_normal(), 0.2 if from_prior else 0.5
     with full_precision():
-        path = LeapfrogPath(plane, 256, None if from_prior else frame)
-        theta, potentials = path.start(100_000, rng)
-        moved = path.move(theta, potentials, beta, Kernel(frame, 0.4, kicks), rng)
-    assert 0.2 < moved.acceptance < 0.99
+        path = LeapfrogPath(plane, 256, None if from_prior else fit)
+        moved = path.start(100_000, rng)
+        theta, potentials = moved.theta, moved.potentials
+        assert 0.2 < path.move(moved, beta, Kernel(fit, 0.4, steps), rng) < 0.99
     weights = np.exp(-beta * potentials)[:, None]
-    before, after = frame.to_white(theta), frame.to_white(moved.theta)
+    before, after = fit.to_white(theta), fit.to_white(moved.theta)
     assert_mean(weights * (np.tanh(after) - np.tanh(before)), 0)
     assert_mean(weights * (np.tanh(after**2) - np.tanh(before**2)), 0)
 
@@ -80,27 +80,27 @@ def test_moves_on_the_host_are_the_compiled_ones(loss, from_prior, monkeypatch, 
     """So few rows that both ways steer by every pair, once."""
     options = {"loss": loss, "lam": 20, "prior_mean": 0.3, "prior_variance": 2.0}
     problem = bp.problem("ranking", rng.normal(size=(24, 3)), np.arange(24) % 2, **options)
-    frame, moves = bp.fit(problem, "vb-full").as_normal(), {True: [], False: []}
-    for on_host, kicks in itertools.product(moves, (0, 3)):
-        monkeypatch.setattr(leapfrog, "host_is_the_device", lambda answer=on_host: answer)
+    fit, moves = bp.fit(problem, "vb-full").as_normal(), {True: [], False: []}
+    for on_host, steps in itertools.product(moves, (0, 3)):
+        monkeypatch.setattr(jax, "default_backend", lambda cpu=on_host: "cpu" if cpu else "gpu")
         noise = np.random.default_rng(0)
         with full_precision():
-            path = LeapfrogPath(problem, 64, None if from_prior else frame)
-            moved = path.move(*path.start(64, noise), 0.5, Kernel(frame, 0.4, kicks), noise)
-        assert moved.acceptance > 0.1
+            path = LeapfrogPath(problem, 64, None if from_prior else fit)
+            moved = path.start(64, noise)
+            assert path.move(moved, 0.5, Kernel(fit, 0.4, steps), noise) > 0.1
         moves[on_host].append(np.column_stack([moved.theta, moved.potentials]))
     np.testing.assert_allclose(moves[True], moves[False], atol=1e-3)
 
 
 def test_steering_by_some_pairs_keeps_a_tempered_target(rng):
     problem = bp.problem("ranking", *design("plane"), lam=40)
-    frame = bp.fit(problem, "vb-diagonal").as_normal()
-    path = LeapfrogPath(problem, 256, frame)
-    theta, potentials = path.start(100_000, rng)
-    moved = path.move(theta, potentials, 0.5, Kernel(frame, 0.4, 5), rng)
-    assert 0.2 < moved.acceptance < 0.99
+    fit = bp.fit(problem, "vb-diagonal").as_normal()
+    path = LeapfrogPath(problem, 256, fit)
+    moved = path.start(100_000, rng)
+    theta, potentials = moved.theta, moved.potentials
+    assert 0.2 < path.move(moved, 0.5, Kernel(fit, 0.4, 5), rng) < 0.99
     weights = np.exp(-0.5 * potentials)[:, None]
-    before, after = frame.to_white(theta), frame.to_white(moved.theta)
+    before, after = fit.to_white(theta), fit.to_white(moved.theta)
     assert_mean(weights * (np.tanh(after) - np.tanh(before)), 0)
     assert_mean(weights * (np.tanh(after**2) - np.tanh(before**2)), 0)
 
@@ -149,8 +149,9 @@ def test_resampling_copies_particles_in_proportion_to_their_weights(rng):
     weights = np.array([0.05, 0.6, 0.0, 0.35])
     copies = []
     for _ in range(2000):
+        population = Population(np.arange(4), np.zeros(4))
         with np.errstate(divide="ignore"):
-            population = Population(np.arange(4), np.zeros(4), np.log(weights))
+            population.reweight(np.log(weights))
         population.resample(rng)
         copies.append(np.bincount(population.theta, minlength=4))
     assert_mean(copies, 4 * weights)

@@ -54,7 +54,7 @@ def test_the_constants_of_the_guarantee_are_true(covariance, kind, logs, seed):
     prior = {"prior_variance": variance, "prior_mean": rng.normal(size=3)}
     problem = bp.problem(kind, X + y[:, None], y, loss="hinge", lam=30 * lam, **prior)
     descent, best = _Descent(problem, covariance, None), bp.fit(problem, f"vb-{covariance}")
-    optimum = best.mean, descent._root_of(best.as_normal())
+    optimum = best.mean, descent._factor_of(best.as_normal())
     for inside, own in zip(descent._projected(*optimum), optimum, strict=True):
         np.testing.assert_allclose(inside, own, rtol=1e-2, atol=1e-3)
     apart = [np.linalg.norm(a - b) for a, b in zip(optimum, descent._start, strict=True)]

@@ -63,7 +63,7 @@ def test_gradients_are_the_slopes_along_the_steps(family, dimension):
     problem = bp.problem("classification", rng.normal(size=(20, dimension)), np.arange(20) % 2)
     root = np.linalg.cholesky(np.atleast_2d(np.cov(rng.normal(size=(dimension, 30)))))
     mean = rng.normal(size=dimension)
-    normal = Normal(mean, gaussians.root_near(Normal(mean, root)))
+    normal = Normal(mean, gaussians.factor_near(Normal(mean, root)))
     risk, kl = problem.gaussian_objective(0)(normal), problem.prior.kl_gradient(normal)
     gradient = gaussians.gradient(normal.covariance_factor, problem.lam, risk, kl)
     step = 1e-7 * rng.normal(size=len(gradient))

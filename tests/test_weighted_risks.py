@@ -137,8 +137,9 @@ def test_sweeps_keep_the_weighted_potential(seed, loss, rows, width):
     X[rng.random(rows) < 0.1] = 0
     options = {"loss": loss, "lam": 7.0, "prior_mean": 0.5, "class_weight": "balanced"}
     fit = Normal(rng.normal(size=2), np.full(2, width))
-    path = CoordinatePath(bp.problem("classification", X, y, groups=ids, **options), fit)
-    moved, _ = path.glide(path.start(5, rng)[0], (0.0, 0.1), np.ones(2), rng, sweeps=20)
+    path = CoordinatePath(bp.problem("classification", X, y, groups=ids, **options), fit, sweeps=20)
+    moved = path.start(5, rng)
+    path.anneal(moved, 0.0, 0.1, np.ones(2), rng)
     theta = path.parameters(moved.theta, rng)
     expected = 7 * row_losses(loss, X, y, theta) @ row_weights(y, ids, "balanced")
     expected += (stats.norm.logpdf(theta, fit.mean, width) - stats.norm.logpdf(theta, 0.5)).sum(1)

@@ -2,11 +2,14 @@
 
 Kucukelbir, Tran, Ranganath, Gelman and Blei (2017), Automatic differentiation variational
 inference, JMLR 18.
+
+blackjax's state holds the mean, the log diagonal of the covariance factor and, in the full-rank
+family, the factor's cells below the diagonal. All are in whitened coordinates.
 """
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import jax
 import numpy as np
@@ -14,16 +17,8 @@ import optax
 from blackjax.vi import fullrank_vi, meanfield_vi
 
 import bench_pacvb as bp
-from bench_pacvb._support import checks
-from bench_pacvb._support.numerics import Array, jax_key, random_stream
-from bench_pacvb._support.progress import tracked
-from bench_pacvb.core.capabilities import Differentiable
-from bench_pacvb.core.errors import Diverged
-from bench_pacvb.core.settings import scaled
-from bench_pacvb.distributions.normal import Normal
-from bench_pacvb.posteriors.alarms import has_blown_up
-from bench_pacvb.posteriors.base import Posterior
-from bench_pacvb.posteriors.guards import refuse_nan_under_prior
+from bench_pacvb import extend
+from bench_pacvb.extend import Array, Diverged, Normal, Posterior, scaled, setting, tracked
 
 _LARGEST_DEFAULT_FULL = 256
 # Each is one compiled call, and the last one is watched for drift.
@@ -36,90 +31,74 @@ _FIRST_LOG_DEVIATION = -2.0
 _LARGEST_DRIFT = 0.2
 # Beyond this, a variance leaves the range of float64.
 _LARGEST_LOG_DEVIATION = 350
+# A fit has blown up if its log density is this many ranges below that of the starting points.
+_BLOW_UP = 1000
 _PROBES = 16
 
 
 @dataclass(frozen=True)
 class ADVI(bp.Backend):
-    """blackjax's Gaussian VI, by Adam on a Monte Carlo free energy with `samples` draws a step.
+    """blackjax's Gaussian VI, by Adam on a Monte Carlo estimate of the free energy.
 
-    `covariance` is "diagonal" or "full"; "auto" is full up to 256 dimensions.
+    Parameters
+    ----------
+    covariance
+        "auto" is full up to 256 dimensions.
+    iterations
+        Adam's steps. Effort multiplies them.
+    samples
+        The draws behind each step.
+    learning_rate
+        That of the first step.
     """
 
-    requires = (bp.Continuous, Differentiable)
+    requires = (bp.Continuous, extend.Differentiable)
     family = "VB"
 
-    covariance: str = "auto"
-    iterations: int = 5000
-    samples: int = 16
-    learning_rate: float = 0.05
+    covariance: Literal["auto", "diagonal", "full"] = setting("auto")
+    iterations: int = setting(5000)
+    samples: int = setting(16)
+    learning_rate: float = setting(0.05)
 
-    def __post_init__(self) -> None:
-        checks.known_name("covariance", self.covariance, ["auto", "diagonal", "full"])
-        checks.whole_number("iterations", self.iterations)
-        checks.whole_number("samples", self.samples)
-        checks.positive_number("learning_rate", self.learning_rate)
-
-    def memory(self, problem: Any, effort: float) -> float:
-        return (
-            8.0 * problem.dimension * (1000 + 12 * problem.dimension * (self.covariance == "full"))
-        )
+    def memory(self, problem: bp.Problem, effort: float) -> float:
+        cells = problem.dimension**2 if self.covariance == "full" else 0
+        return 8.0 * (1000 * problem.dimension + 12 * cells)
 
     def fit(
-        self, problem: Any, *, seed: int, effort: float, init: Posterior | None = None
+        self, problem: bp.Problem, *, seed: int, effort: float, init: Posterior | None = None
     ) -> bp.Gaussian:
-        refuse_nan_under_prior(problem, in_gradient=True)
-        rng, dimension = random_stream(seed, "advi"), problem.dimension
-        by_size = self.covariance == "auto" and dimension <= _LARGEST_DEFAULT_FULL
-        is_full = self.covariance == "full" or by_size
+        rng, dimension = extend.random_stream(seed, "advi"), problem.dimension
+        is_full_by_size = self.covariance == "auto" and dimension <= _LARGEST_DEFAULT_FULL
+        is_full = self.covariance == "full" or is_full_by_size
         start = problem.starting_points(256, rng) if init is None else init.sample(256)
-        frame = _frame(problem, start)
+        # With a unit for each coordinate, one learning rate suits any prior.
+        whitening = Normal.from_draws(start, diagonal=True)
+        if problem.has_symmetries:  # between symmetric modes lies a saddle
+            whitening = Normal(start[0], whitening.covariance_factor)
         state = _first_state(dimension, is_full, _FIRST_LOG_DEVIATION if init is None else 0.0)
-        target = jax.device_put((problem, frame))
+        target = jax.device_put((problem, whitening))
         steps = scaled(self.iterations, effort)
         decay = _LAST_RATE ** (1 / max(1, steps - 1))
         rounds = np.array_split(self.learning_rate * decay ** np.arange(steps), min(steps, _ROUNDS))
         for rates in tracked(rounds, "rounds"):
+            key = rng.integers(2**32, size=2, dtype=np.uint32)
             settings = len(rates), float(rates[0]), decay, self.samples, is_full
-            earlier, state = state, _advance(*target, state, jax_key(rng), *settings)
-        if not all(np.isfinite(np.asarray(part)).all() for part in state[:2]):
-            raise self._divergence()
+            earlier, state = state, _advance(*target, state, key, *settings)
+
+        fitted = _normal_of(state, whitening, is_full)
+        if fitted is None or _has_blown_up(problem, start[:_PROBES], fitted.sample(_PROBES, rng)):
+            raise Diverged(
+                f"Adam diverged: learning_rate={self.learning_rate:g} is too high for this "
+                "posterior, or the Gaussian reached θ where the density is zero or NaN."
+            )
         drift = abs(_position(state) - _position(earlier)).max() / rounds[-1].sum()
-        is_drifting = bool(drift > max(_LARGEST_DRIFT, 6 / np.sqrt(len(rounds[-1]))))
-        mean, spread = np.asarray(state[0]), np.asarray(state[1])
-        if abs(spread[:dimension]).max() > _LARGEST_LOG_DEVIATION:
-            raise self._divergence()
-        root = frame.covariance_factor * np.exp(spread[:dimension])
-        if is_full:
-            root = np.diag(root)
-            rows, cols = np.tril_indices(dimension, -1)
-            root[rows, cols] = frame.covariance_factor[rows] * spread[dimension:]
-        fitted = Normal(frame.from_white(mean), root)
-        if has_blown_up(problem, start[:_PROBES], fitted.sample(_PROBES, rng)).mean() > 0.5:
-            raise self._divergence()
-        return bp.Gaussian.from_normal(
-            problem,
-            fitted,
-            alarms=[f"still improving after {steps} iterations"] * is_drifting,
-            diagnostics={"steps": steps},
-        )
-
-    def _divergence(self) -> Diverged:
-        return Diverged(
-            f"Adam diverged: learning_rate={self.learning_rate:g} is too high for this posterior, "
-            "or the Gaussian reached θ where the density is zero or NaN."
-        )
-
-
-def _frame(problem: Any, draws: np.ndarray) -> Normal:
-    """The start and a unit for each coordinate, so that one learning rate suits any prior."""
-    frame = Normal.from_draws(draws, diagonal=True)
-    # Between symmetric modes lies a saddle.
-    return Normal(draws[0], frame.covariance_factor) if problem.has_symmetries else frame
+        is_drifting = drift > max(_LARGEST_DRIFT, 6 / np.sqrt(len(rounds[-1])))
+        alarms = [f"still improving after {steps} iterations"] if is_drifting else []
+        return bp.Gaussian.from_normal(problem, fitted, alarms=alarms, diagnostics={"steps": steps})
 
 
 def _optimiser(rate: Array, dimension: int) -> Any:
-    """Adam, slowed on the off-diagonal cells of a Cholesky factor.
+    """Adam, slowed on the off-diagonal cells of the covariance factor.
 
     It moves every cell by about the rate. At full pace the d cells of a row swamp its diagonal,
     and the run diverges from about 60 dimensions.
@@ -132,23 +111,46 @@ def _optimiser(rate: Array, dimension: int) -> Any:
 
 
 def _first_state(dimension: int, is_full: bool, log_deviation: float) -> Any:
-    spread = np.zeros(dimension * (dimension + 1) // 2 if is_full else dimension)
-    spread[:dimension] = log_deviation
-    parameters = np.zeros(dimension), spread
+    cells = np.zeros(dimension * (dimension + 1) // 2 if is_full else dimension)
+    cells[:dimension] = log_deviation
+    parameters = np.zeros(dimension), cells
     kind = fullrank_vi.FRVIState if is_full else meanfield_vi.MFVIState
     return jax.device_put(kind(*parameters, _optimiser(1.0, dimension).init(parameters)))
 
 
 def _position(state: Any) -> np.ndarray:
     """The mean and the log diagonal."""
-    mean, spread = map(np.asarray, state[:2])
-    return np.concatenate([mean, spread[: len(mean)]])
+    mean, cells = map(np.asarray, state[:2])
+    return np.concatenate([mean, cells[: len(mean)]])
+
+
+def _normal_of(state: Any, whitening: Normal, is_full: bool) -> Normal | None:
+    """The law of θ, or None if it is beyond the finite numbers."""
+    mean, cells = map(np.asarray, state[:2])
+    log_diagonal, below = np.split(cells, [len(mean)])
+    is_finite = np.isfinite(mean).all() and np.isfinite(below).all()
+    if not (is_finite and abs(log_diagonal).max() <= _LARGEST_LOG_DEVIATION):
+        return None
+    factor = whitening.covariance_factor * np.exp(log_diagonal)
+    if is_full:
+        factor = np.diag(factor)
+        rows, columns = np.tril_indices(len(mean), -1)
+        factor[rows, columns] = whitening.covariance_factor[rows] * below
+    return Normal(whitening.from_white(mean), factor)
+
+
+def _has_blown_up(problem: bp.Problem, start: np.ndarray, draws: np.ndarray) -> bool:
+    """True if most draws are vastly less likely than the start, or any is impossible."""
+    with np.errstate(all="ignore"):
+        before, after = (np.asarray(problem.log_posterior(theta)) for theta in (start, draws))
+        is_far = after < before.min() - _BLOW_UP * (np.ptp(before) + problem.dimension)
+    return bool(is_far.mean() > 0.5 or np.isneginf(after).any())
 
 
 @partial(jax.jit, static_argnames=("samples", "is_full"))
 def _advance(
-    problem: Any,
-    frame: Normal,
+    problem: bp.Problem,
+    whitening: Normal,
     state: Any,
     key: Array,
     steps: int,
@@ -160,7 +162,7 @@ def _advance(
     family = fullrank_vi if is_full else meanfield_vi
 
     def log_density(z: Array) -> Array:
-        return problem.log_posterior(frame.from_white(z[None]))[0]
+        return problem.log_posterior(whitening.from_white(z[None]))[0]
 
     def step(index: Array, state: Any) -> Any:
         optimiser = _optimiser(rate * decay**index, problem.dimension)

@@ -2,25 +2,26 @@
 
 Each step is taken in the coordinates of the fit that it starts from. Earlier steps are reused as
 they are, which is right to first order, and forgotten once a step changes the coordinates much.
+
+A step is limited in two ways. Its distance is how far it moves the mean, in deviations, and is held
+within a trust radius. Its stretch is the largest change of a log precision.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from bench_pacvb._support.progress import tracked
-from bench_pacvb.core.capabilities import ExpectedRisk, GaussianClosedForm
-from bench_pacvb.distributions.normal import KLGradient, KnowsKL, Normal
+import bench_pacvb as bp
+from bench_pacvb.extend import ExpectedRisk, GaussianClosedForm, KLGradient, Normal, tracked
 
 from .families import Family
 from .quasi_newton import Secants
 
-# A step may go this far, or twice as far as the last one: the mean in deviations, and a log
-# precision. Longer ones land where the fit is narrow and wrong, and the criterion rough.
-_LEAST_RADIUS = 3.0
-_LEAST_STRETCH = 3.0
-# A change of a log precision beyond which secants no longer hold.
+# A step may go this far, or twice as far as the last one. Longer ones land where the fit is narrow
+# and wrong, and the criterion rough.
+_LEAST_LIMIT = 3.0
+# The stretch beyond which secants no longer hold.
 _LOCAL_STRETCH = 1.0
 # At convergence, the next step promises less than this share of the tolerance.
 _PROMISE = 0.1
@@ -46,21 +47,19 @@ class _Point(NamedTuple):
 class Descent:
     """Minimises the free energy λ·E r + KL over a family, from the member nearest to `start`."""
 
-    def __init__(self, gaussians: type[Family], problem: Any, start: Normal, seed: int) -> None:
+    def __init__(
+        self, gaussians: type[Family], problem: bp.Problem, start: Normal, seed: int
+    ) -> None:
         self._family = family = gaussians(start.dimension)
         self._expected_risk = problem.capability(GaussianClosedForm).gaussian_objective(seed)
-        self._prior: KnowsKL = problem.prior
+        self._prior = prior = problem.prior
         # Where the risk ignores the length of θ, the best E‖θ‖² is the prior's.
         is_scale_free = problem.is_scale_free and family.can_rescale
-        self._square = start.dimension * problem.prior.variance if is_scale_free else 0.0
+        self._mean_square = start.dimension * prior.variance if is_scale_free else 0.0
         # On a Gaussian target a whole step is safe.
-        self._least_limits = (
-            (_UNLIMITED, _UNLIMITED)
-            if problem.has_gaussian_posterior
-            else (_LEAST_RADIUS, _LEAST_STRETCH)
-        )
-        self._radius, self._stretch = self._least_limits
-        normal = Normal(start.mean.copy(), family.root_near(start))
+        self._least_limit = _UNLIMITED if problem.has_gaussian_posterior else _LEAST_LIMIT
+        self._radius = self._stretch = self._least_limit
+        normal = Normal(start.mean.copy(), family.factor_near(start))
         self._point = _Point(normal, self._expected_risk(normal), self._prior.kl_gradient(normal))
         self.evaluations = 1
 
@@ -84,7 +83,7 @@ class Descent:
             promise = -slope / 2 * (1 if secants.count else _DISTRUST)
             if promise < _PROMISE * tolerance and self._has_settled(energies, tolerance):
                 return True
-            stretch = self._advance(lam, step, slope, is_last_resort=secants.count == 0)
+            stretch = self._line_search(lam, step, slope, is_last_resort=secants.count == 0)
             energies.append(self.free_energy(lam))
             if stretch is None and secants.count == 0:  # only rounding is left
                 return math.isfinite(energies[-1])
@@ -112,14 +111,14 @@ class Descent:
         normal, risk, kl = self._point
         return self._family.gradient(normal.covariance_factor, lam, risk, kl)
 
-    def _advance(
+    def _line_search(
         self, lam: float, step: np.ndarray, slope: float, *, is_last_resort: bool
     ) -> float | None:
         """Shorten `step` in place until the free energy falls, and take it. Gives its stretch."""
         start, energy, radius = self._point, self._point.free_energy(lam), self._radius
         for _ in range(_MOST_TRIES):
-            mean, root, distance, stretch = self._family.moved(
-                start.normal, step, radius, self._square
+            mean, factor, distance, stretch = self._family.moved(
+                start.normal, step, radius, self._mean_square
             )
             share = 0.5
             if stretch > self._stretch:
@@ -127,14 +126,16 @@ class Descent:
                     share = min(share, math.exp(self._stretch - stretch))
             else:
                 is_local = distance <= radius and stretch <= _LOCAL_STRETCH
-                normal = Normal(mean, root)
+                normal = Normal(mean, factor)
                 kl = self._prior.kl_gradient(normal)
                 self.evaluations += 1
                 reached = _Point(normal, self._expected_risk(normal), kl)
                 if (rise := reached.free_energy(lam) - energy) < 0:
                     if distance > radius:
                         step[: len(mean)] *= radius / distance
-                    self._accept(reached, min(distance, radius), stretch)
+                    self._radius = max(self._least_limit, 2 * min(distance, radius))
+                    self._stretch = max(self._least_limit, 2 * stretch)
+                    self._point = reached
                     return stretch
                 if -slope < _ROUNDING * abs(energy) or not (is_local or is_last_resort):
                     return None
@@ -144,9 +145,3 @@ class Descent:
             step *= share
             slope *= share
         return None
-
-    def _accept(self, reached: _Point, distance: float, stretch: float) -> None:
-        least_radius, least_stretch = self._least_limits
-        self._radius = max(least_radius, 2 * distance)
-        self._stretch = max(least_stretch, 2 * stretch)
-        self._point = reached

@@ -1,4 +1,4 @@
-"""Gaussian VB on the closed forms, with deterministic annealing.
+"""`vb-fixed`, `vb-isotropic`, `vb-diagonal` and `vb-full`: annealed Gaussian VB on closed forms.
 
 Alquier, Ridgway and Chopin (2016), On the properties of variational approximations of Gibbs
 posteriors, JMLR 17.
@@ -8,19 +8,13 @@ import copy
 import math
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 import bench_pacvb as bp
-from bench_pacvb._support import checks
-from bench_pacvb._support.numerics import serial_blas
-from bench_pacvb._support.progress import tracked
-from bench_pacvb.core.capabilities import Differentiable, GaussianClosedForm, Plateaued
-from bench_pacvb.core.settings import scaled
-from bench_pacvb.distributions.normal import Normal
-from bench_pacvb.posteriors.base import Posterior
-from bench_pacvb.priors.gaussian import GaussianPrior
+from bench_pacvb import extend
+from bench_pacvb.extend import KnowsKL, Normal, Plateaued, Posterior, scaled, setting, tracked
 
 from .descent import Descent
 from .families import Diagonal, Family, Fixed, Full, Isotropic
@@ -39,6 +33,7 @@ _RUNG_STEPS = 50
 _LARGEST_FULL_GUIDE = 200
 # Beyond, a gain of a nat is lost in rounding.
 _LARGEST_RESOLVED = 1e14
+_UNRESOLVED = "the free energy is so large that rounding hides its minimum: rescale the data"
 
 
 class _Minimum(NamedTuple):
@@ -50,29 +45,40 @@ class _Minimum(NamedTuple):
 
 @dataclass(frozen=True)
 class GaussianVB(bp.Backend):
-    """`iterations` caps the L-BFGS steps at the final λ; `tolerance` is in nats."""
+    """What the four families share.
 
-    requires = (GaussianClosedForm,)
+    Parameters
+    ----------
+    iterations
+        The most L-BFGS steps at the final λ. Effort multiplies them.
+    tolerance
+        In nats of free energy.
+    """
+
+    requires = (extend.GaussianClosedForm,)
     family = "VB"
     gaussians: ClassVar[type[Family]]
 
-    iterations: int = 2000
-    tolerance: float = 1e-4
+    iterations: int = setting(2000)
+    tolerance: float = setting(1e-4)
 
-    def __post_init__(self) -> None:
-        checks.whole_number("iterations", self.iterations)
-        checks.positive_number("tolerance", self.tolerance)
+    def refusal(self, problem: bp.Problem) -> str | None:
+        # The test of a protocol would take long beside a small fit.
+        if isinstance(problem.prior, (bp.GaussianPrior, KnowsKL)):
+            return super().refusal(problem)
+        return super().refusal(problem) or "needs a prior with a closed-form KL (advi needs none)"
 
-    def memory(self, problem: Any, effort: float) -> float:
+    def memory(self, problem: bp.Problem, effort: float) -> float:
         """Most of it is the history of L-BFGS."""
         cells = problem.dimension**2 if self.gaussians is Full else 4 * problem.dimension
         return 8.0 * (MEMORY + 14) * cells
 
     def fit(
-        self, problem: Any, *, seed: int, effort: float, init: Posterior | None = None
+        self, problem: bp.Problem, *, seed: int, effort: float, init: Posterior | None = None
     ) -> bp.Gaussian:
         budget = scaled(self.iterations, effort)
-        with serial_blas(), np.errstate(over="ignore", invalid="ignore"):  # such a step is refused
+        # A step that overflows is refused.
+        with extend.serial_blas(), np.errstate(over="ignore", invalid="ignore"):
             if init is None:
                 minima = self._minima(problem, budget, seed)
             else:
@@ -81,24 +87,19 @@ class GaussianVB(bp.Backend):
         best = min(minima, key=attrgetter("free_energy"))
         alarms = [] if best.has_converged else [f"not converged in {budget} iterations"]
         if not best.free_energy < _LARGEST_RESOLVED:
-            alarms = [
-                "the free energy is so large that rounding hides its minimum: rescale the data"
-            ]
-        return bp.Gaussian.from_normal(
-            problem,
-            best.normal,
-            alarms=alarms,
-            diagnostics={"evaluations": sum(minimum.evaluations for minimum in minima)},
-        )
+            alarms = [_UNRESOLVED]
+        diagnostics = {"evaluations": sum(minimum.evaluations for minimum in minima)}
+        return bp.Gaussian.from_normal(problem, best.normal, alarms=alarms, diagnostics=diagnostics)
 
-    def _minima(self, problem: Any, budget: int, seed: int) -> list[_Minimum]:
+    def _minima(self, problem: bp.Problem, budget: int, seed: int) -> list[_Minimum]:
         """From the prior, and then from each convex twin's fit that could lead lower."""
         minima = [self._from_prior(problem, budget, seed)]
         if not problem.offers(Plateaued):
             return minima
         # Only a full covariance follows the narrow valley between an offset and the intercept.
         is_small = problem.dimension <= _LARGEST_FULL_GUIDE
-        for twin in problem.convex_twins(lambda kl: all(kl < m.free_energy for m in minima)):
+        twins = problem.capability(Plateaued).convex_twins
+        for twin in twins(lambda kl: all(kl < minimum.free_energy for minimum in minima)):
             guide = (FullVB() if is_small else self)._from_prior(twin, budget, seed)
             start = self._descent(problem, self.gaussians.within(guide.normal), seed)
             start.evaluations += guide.evaluations
@@ -106,15 +107,15 @@ class GaussianVB(bp.Backend):
             minima.append(self._minimum(problem, start, ladders, budget))
         return minima
 
-    def _from_prior(self, problem: Any, budget: int, seed: int) -> _Minimum:
+    def _from_prior(self, problem: bp.Problem, budget: int, seed: int) -> _Minimum:
         start = self._descent(problem, problem.prior.as_normal(), seed)
         return self._minimum(problem, start, self._ladders(problem, start.risk), budget)
 
-    def _descent(self, problem: Any, start: Normal, seed: int) -> Descent:
+    def _descent(self, problem: bp.Problem, start: Normal, seed: int) -> Descent:
         return Descent(self.gaussians, problem, self._member_near(start, problem), seed)
 
     def _minimum(
-        self, problem: Any, start: Descent, ladders: list[list[float]], budget: int
+        self, problem: bp.Problem, start: Descent, ladders: list[list[float]], budget: int
     ) -> _Minimum:
         """Climb each ladder, and go on from the lowest end."""
         descents = [start, *(copy.copy(start) for _ in ladders[1:])]
@@ -126,11 +127,11 @@ class GaussianVB(bp.Backend):
         evaluations = sum(descent.evaluations for descent in descents)
         return _Minimum(best.fitted, best.free_energy(problem.lam), has_converged, evaluations)
 
-    def _ladders(self, problem: Any, first_risk: float) -> list[list[float]]:
+    def _ladders(self, problem: bp.Problem, first_risk: float) -> list[list[float]]:
         """Values of λ along which to follow the minimum up from the prior: it may not be unique."""
         # While an example weighs about a nat, the fit's own width smooths the loss. A given width
         # may not, and none smooths a heavy-tailed prior.
-        is_smoothed = self.gaussians.can_rescale and isinstance(problem.prior, GaussianPrior)
+        is_smoothed = self.gaussians.can_rescale and isinstance(problem.prior, bp.GaussianPrior)
         first, usual = _FIRST_LAM, problem.usual_lam
         if _HUGE_LOSS < first_risk * usual / problem.example_count < math.inf:
             first /= first_risk
@@ -138,7 +139,7 @@ class GaussianVB(bp.Backend):
             return []
         return _ladders_from(first, problem)
 
-    def _member_near(self, start: Normal, problem: Any) -> Normal:
+    def _member_near(self, start: Normal, problem: bp.Problem) -> Normal:
         return start
 
 
@@ -149,17 +150,11 @@ class FixedVB(GaussianVB):
     gaussians = Fixed
     is_biased = True
 
-    sigma: float | None = None
+    sigma: float | None = setting(None)
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.sigma is not None:
-            checks.positive_number("sigma", self.sigma)
-
-    def _member_near(self, start: Normal, problem: Any) -> Normal:
-        return Normal(
-            start.mean, np.full(start.dimension, float(self.sigma or problem.example_count**-0.5))
-        )
+    def _member_near(self, start: Normal, problem: bp.Problem) -> Normal:
+        sigma = float(self.sigma or problem.example_count**-0.5)
+        return Normal(start.mean, np.full(start.dimension, sigma))
 
 
 @dataclass(frozen=True)
@@ -183,8 +178,9 @@ class FullVB(GaussianVB):
     gaussians = Full
 
 
-def _ladders_from(first: float, problem: Any) -> list[list[float]]:
-    ratios = [_COARSE_RATIO] if problem.offers(Differentiable) else [_COARSE_RATIO, _FINE_RATIO]
+def _ladders_from(first: float, problem: bp.Problem) -> list[list[float]]:
+    is_smooth = problem.offers(extend.Differentiable)
+    ratios = [_COARSE_RATIO] if is_smooth else [_COARSE_RATIO, _FINE_RATIO]
     return [_ladder(first, problem.lam, ratio) for ratio in ratios]
 
 

@@ -12,11 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 import bench_pacvb as bp
-from bench_pacvb._support import checks
-from bench_pacvb.core.errors import Diverged
-from bench_pacvb.distributions.normal import Normal
-from bench_pacvb.online.game import Game
-from bench_pacvb.online.regret import Snapshot
+from bench_pacvb.extend import Diverged, Game, Normal, setting
 
 # In widths of the label range.
 _FARTHEST_SCORE = 1e12
@@ -37,13 +33,15 @@ def _shrinkage(x: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class OnePass(bp.OnlineBackend):
-    """`step` is the stream's learning rate unless given."""
+    """What the two share.
 
-    step: float | None = None
+    Parameters
+    ----------
+    step
+        By default the stream's learning rate.
+    """
 
-    def __post_init__(self) -> None:
-        if self.step is not None:
-            checks.positive_number("step", self.step)
+    step: float | None = setting(None)
 
     def init(self, game: Game, *, seed: int, effort: float) -> _State:
         step = self.step or game.learning_rate
@@ -64,7 +62,7 @@ class OnePass(bp.OnlineBackend):
     @abstractmethod
     def _moved(self, state: _State, by_mean: np.ndarray, by_deviation: np.ndarray) -> Normal: ...
 
-    def snapshot(self, state: _State) -> Snapshot:
+    def snapshot(self, state: _State) -> partial[bp.Gaussian]:
         return partial(bp.Gaussian.from_normal, normal=state.normal)
 
 

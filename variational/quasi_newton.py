@@ -5,7 +5,7 @@ Nocedal (1980), Updating quasi-Newton matrices with limited storage, Mathematics
 
 import numpy as np
 
-from bench_pacvb._support.native import native
+from bench_pacvb.extend import native
 
 MEMORY = 16
 

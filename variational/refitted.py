@@ -5,47 +5,43 @@ Alquier, Ridgway and Chopin (2016), JMLR 17.
 
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Literal
 
 import numpy as np
 
 import bench_pacvb as bp
-from bench_pacvb._support import checks
-from bench_pacvb.core.settings import scaled
-from bench_pacvb.distributions.normal import Normal
-from bench_pacvb.online.game import Game, History
-from bench_pacvb.online.regret import Snapshot
+from bench_pacvb.extend import Game, Normal, scaled, setting
 
 from .descent import Descent
 from .families import FAMILIES
 
 
-class _State(NamedTuple):
-    game: Game
-    history: History
-    normal: Normal
-    steps: int
+class _State:
+    def __init__(self, game: Game, steps: int) -> None:
+        self.game, self.history, self.steps = game, game.history(), steps
+        self.normal: Normal = game.prior
 
 
 @dataclass(frozen=True)
 class RefittedVB(bp.OnlineBackend):
     """Gaussian VB on the whole past, refitted at each step from the last fit.
 
-    `covariance` is "isotropic", "diagonal" or "full". A refit stops at `tolerance` nats, or after
-    `iterations`.
+    Parameters
+    ----------
+    covariance
+        The Gaussian family.
+    iterations
+        The most L-BFGS steps of a refit. Effort multiplies them.
+    tolerance
+        In nats of free energy.
     """
 
-    covariance: str = "full"
-    iterations: int = 200
-    tolerance: float = 1e-3
-
-    def __post_init__(self) -> None:
-        checks.known_name("covariance", self.covariance, FAMILIES)
-        checks.whole_number("iterations", self.iterations)
-        checks.positive_number("tolerance", self.tolerance)
+    covariance: Literal["isotropic", "diagonal", "full"] = setting("full")
+    iterations: int = setting(200)
+    tolerance: float = setting(1e-3)
 
     def init(self, game: Game, *, seed: int, effort: float) -> _State:
-        return _State(game, History(game), game.prior, scaled(self.iterations, effort))
+        return _State(game, scaled(self.iterations, effort))
 
     def predict(self, state: _State, x: np.ndarray) -> float:
         return state.game.mean_prediction(state.normal, x)
@@ -55,7 +51,8 @@ class RefittedVB(bp.OnlineBackend):
         past = state.game.past(*state.history.examples())
         descent = Descent(FAMILIES[self.covariance], past, state.normal, seed=0)
         descent.run(past.lam, state.steps, self.tolerance)
-        return state._replace(normal=descent.fitted)
+        state.normal = descent.fitted
+        return state
 
-    def snapshot(self, state: _State) -> Snapshot:
+    def snapshot(self, state: _State) -> partial[bp.Gaussian]:
         return partial(bp.Gaussian.from_normal, normal=state.normal)

@@ -1,28 +1,20 @@
 """`vb-sgd`: projected stochastic gradient on the hinge criterion, with its guarantee.
 
 Alquier, Ridgway and Chopin (2016), JMLR 17. If the optimum is within M of the start and the
-gradients have a root mean square of at most L, then k steps of length M/(L√(1+k)) leave the mean
+gradients have a factor mean square of at most L, then k steps of length M/(L√(1+k)) leave the mean
 of the iterates at most LM/√(1+k) above the optimum, on average.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 import bench_pacvb as bp
-from bench_pacvb._support import checks
-from bench_pacvb._support.numerics import blocks, random_stream, serial_blas
-from bench_pacvb._support.progress import tracked
-from bench_pacvb.core.assessment import Assessment
-from bench_pacvb.core.capabilities import HingeMargins
-from bench_pacvb.core.settings import scaled
-from bench_pacvb.distributions.normal import Normal
+from bench_pacvb import extend
+from bench_pacvb.extend import Assessment, HingeMargins, Normal, Posterior, scaled, setting, tracked
 from bench_pacvb.losses.margins import expected_loss
-from bench_pacvb.posteriors.base import Posterior
-
-from .families import FAMILIES
 
 _PEAK_DENSITY = (2 * np.pi) ** -0.5
 _CHARTED_LENGTHS = 8
@@ -34,47 +26,49 @@ _SETTLED_NATS = 1.0
 class ProjectedSGD(bp.Backend):
     """Gaussian VB of the hinge loss by projected stochastic gradient, on rows or pairs.
 
-    `covariance` is "isotropic", "diagonal" or "full"; `sigma` fixes the deviation instead. `chart`
-    asks the report to draw the real error beside its guarantee, from further runs off the clock.
+    Parameters
+    ----------
+    iterations
+        The steps. Effort multiplies them.
+    batch
+        The rows or pairs behind each step.
+    covariance
+        The Gaussian family.
+    sigma
+        A fixed deviation for every coordinate.
+    chart
+        Whether the report draws the real error beside its guarantee, from runs off the clock.
     """
 
     requires = (HingeMargins,)
     family = "VB"
     is_biased = True
 
-    iterations: int = 5000
-    batch: int = 128
-    covariance: str = "isotropic"
-    sigma: float | None = None
-    chart: bool = False
+    iterations: int = setting(5000)
+    batch: int = setting(128)
+    covariance: Literal["isotropic", "diagonal", "full"] = setting("isotropic")
+    sigma: float | None = setting(None)
+    chart: bool = setting(False)
 
     def __post_init__(self) -> None:
-        checks.whole_number("iterations", self.iterations)
-        checks.whole_number("batch", self.batch)
-        checks.known_name("covariance", self.covariance, FAMILIES)
-        checks.flag("chart", self.chart)
-        if self.sigma is not None:
-            checks.positive_number("sigma", self.sigma)
-            if self.covariance != "isotropic":
-                raise ValueError("sigma fixes an isotropic covariance, so it goes with no other.")
+        super().__post_init__()
+        if self.sigma is not None and self.covariance != "isotropic":
+            raise ValueError("sigma fixes an isotropic covariance, so it goes with no other.")
 
-    def memory(self, problem: Any, effort: float) -> float:
-        return (
-            8.0
-            * problem.dimension
-            * (_COMPARED_ROWS * 3 + 12 * problem.dimension * (self.covariance == "full"))
-        )
+    def memory(self, problem: bp.Problem, effort: float) -> float:
+        cells = problem.dimension**2 if self.covariance == "full" else 0
+        return 8.0 * (3 * _COMPARED_ROWS * problem.dimension + 12 * cells)
 
     def fit(
-        self, problem: Any, *, seed: int, effort: float, init: Posterior | None = None
+        self, problem: bp.Problem, *, seed: int, effort: float, init: Posterior | None = None
     ) -> bp.Gaussian:
         start = None if init is None else init.as_normal()
         descent = _Descent(problem, self.covariance, start, self.sigma)
         steps = scaled(self.iterations, effort)
 
         def run(length: int) -> tuple[Normal, bool]:
-            with serial_blas():
-                return descent.run(length, self.batch, random_stream(seed, "vb-sgd"))
+            with extend.serial_blas():
+                return descent.run(length, self.batch, extend.random_stream(seed, "vb-sgd"))
 
         def charted() -> Assessment:
             fixed: dict[str, Any] = {} if self.sigma is None else {"sigma": self.sigma}
@@ -91,7 +85,7 @@ class ProjectedSGD(bp.Backend):
 
         diagnostics = {"steps": steps, "guarantee": descent.guarantee(steps)}
         fitted, is_improving = run(steps)
-        alarms = [f"still improving after {steps} steps"] * is_improving
+        alarms = [f"still improving after {steps} steps"] if is_improving else []
         posterior = _Charted.from_normal(problem, fitted, alarms=alarms, diagnostics=diagnostics)
         posterior.assess = charted if self.chart else Assessment
         return posterior
@@ -105,18 +99,19 @@ class _Charted(bp.Gaussian):
 
 
 class _Descent:
-    """Minimises E r + KL/λ over the mean and the root of the covariance, where it is convex.
+    """Minimises E r + KL/λ over the mean and the covariance factor, where it is convex.
 
     The iterates stay in a set that provably holds the optimum, and on which the gradient is
-    bounded: a ball for the mean, and a box for the root.
+    bounded: a ball for the mean, and a box for the factor.
     """
 
     def __init__(
-        self, problem: Any, covariance: str, start: Normal | None, sigma: float | None = None
+        self, problem: bp.Problem, covariance: str, start: Normal | None, sigma: float | None = None
     ) -> None:
-        self._problem, self._covariance = problem, covariance
-        lam, prior, dimension = problem.lam, problem.prior, problem.dimension
-        moments = problem.capability(HingeMargins).margin_moments()
+        self._margins = problem.capability(HingeMargins)
+        self._lam, self._prior = lam, prior = problem.lam, problem.prior
+        self._is_isotropic, self._is_full = covariance == "isotropic", covariance == "full"
+        moments, dimension = self._margins.margin_moments(), problem.dimension
         row_length, ceiling = np.sqrt(moments.sum()), np.sqrt(prior.variance)
 
         # At the optimum, 1/v ≤ 1/σ_j² ≤ 1/v + pull_j/σ_j.
@@ -126,7 +121,7 @@ class _Descent:
         self._low, self._high = floor, np.full(dimension, ceiling)
         if sigma is not None:
             self._low = self._high = floor = np.full(dimension, float(sigma))
-        if covariance == "full":
+        if self._is_full:
             self._high = ceiling * np.tri(dimension)
             self._low = np.diag(floor) - np.tril(self._high, -1)
 
@@ -136,74 +131,67 @@ class _Descent:
         self._radius = np.sqrt(2 * prior.variance * (lam * risk + prior.kl_of(narrowest)))
 
         start = start or narrowest
-        self._start = self._projected(start.mean, self._root_of(start))
-        # The optimum's root has a squared norm of at most dv.
+        self._start = self._projected(start.mean, self._factor_of(start))
+        # The optimum's factor has a squared norm of at most dv.
         self._distance = np.hypot(
             self._radius + np.linalg.norm(self._start[0] - prior.mean),
             ceiling * np.sqrt(dimension) + np.linalg.norm(self._start[1]),
         )
         by_prior = np.linalg.norm(self._high) / prior.variance + np.linalg.norm(1 / floor)
-        by_root = 0.0 if sigma else _PEAK_DENSITY * row_length + by_prior / lam
-        self._lipschitz = np.hypot(row_length + self._radius / (lam * prior.variance), by_root)
+        by_factor = 0.0 if sigma else _PEAK_DENSITY * row_length + by_prior / lam
+        self._lipschitz = np.hypot(row_length + self._radius / (lam * prior.variance), by_factor)
 
-    @property
-    def _is_isotropic(self) -> bool:
-        return self._covariance == "isotropic"
-
-    def _root_of(self, normal: Normal) -> np.ndarray:
-        if self._covariance == "full":
-            return (
-                np.diag(normal.covariance_factor)
-                if normal.is_diagonal
-                else normal.covariance_factor
-            )
+    def _factor_of(self, normal: Normal) -> np.ndarray:
+        if self._is_full:
+            factor = normal.covariance_factor
+            return np.diag(factor) if normal.is_diagonal else factor
         deviations = np.sqrt(normal.variances)
         return np.full_like(deviations, deviations.mean()) if self._is_isotropic else deviations
 
     def guarantee(self, steps: Any) -> Any:
         """In nats of free energy."""
-        return self._problem.lam * self._lipschitz * self._distance / np.sqrt(1 + steps)
+        return self._lam * self._lipschitz * self._distance / np.sqrt(1 + steps)
 
-    def _projected(self, mean: np.ndarray, root: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        shift = mean - self._problem.prior.mean
+    def _projected(self, mean: np.ndarray, factor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        shift = mean - self._prior.mean
         if (length := np.sqrt(shift @ shift)) > self._radius:
             mean = mean - shift * (1 - self._radius / length)
-        return mean, np.minimum(np.maximum(root, self._low), self._high)
+        return mean, np.minimum(np.maximum(factor, self._low), self._high)
 
     def _gradient(
-        self, rows: np.ndarray, mean: np.ndarray, root: np.ndarray
+        self, rows: np.ndarray, mean: np.ndarray, factor: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        lam, prior = self._problem.lam, self._problem.prior
-        white = rows * root if root.ndim == 1 else rows @ root
+        lam, prior = self._lam, self._prior
+        white = rows * factor if factor.ndim == 1 else rows @ factor
         loss = expected_loss("hinge", rows @ mean, np.einsum("ij,ij->i", white, white), 0.0)
         by_mean = loss.by_mean @ rows / len(rows) + (mean - prior.mean) / (lam * prior.variance)
         weights = loss.by_variance * (2 / len(rows))
-        if root.ndim == 1:
-            by_root = weights @ (rows * white) + (root / prior.variance - 1 / root) / lam
-            return by_mean, by_root.mean() if self._is_isotropic else by_root
-        by_prior = root / prior.variance - np.diag(1 / np.diag(root))
+        if factor.ndim == 1:
+            by_factor = weights @ (rows * white) + (factor / prior.variance - 1 / factor) / lam
+            return by_mean, by_factor.mean() if self._is_isotropic else by_factor
+        by_prior = factor / prior.variance - np.diag(1 / np.diag(factor))
         return by_mean, (rows.T * weights) @ white + by_prior / lam
 
     def run(self, steps: int, batch: int, rng: np.random.Generator) -> tuple[Normal, bool]:
         """The mean of the iterates, and whether the last one is clearly better."""
         rate = self._distance / (self._lipschitz * np.sqrt(1 + steps))
-        mean, root = self._start
-        mean_sum, root_sum = mean.copy(), root.copy()
-        for block in tracked(blocks(steps, batch * len(mean)), "steps"):
+        mean, factor = self._start
+        mean_sum, factor_sum = mean.copy(), factor.copy()
+        for block in tracked(extend.blocks(steps, batch * len(mean)), "steps"):
             count = block.stop - block.start
-            drawn = self._problem.capability(HingeMargins).random_margin_rows(count * batch, rng)
+            drawn = self._margins.random_margin_rows(count * batch, rng)
             for rows in drawn.reshape(count, batch, -1):
-                by_mean, by_root = self._gradient(rows, mean, root)
-                mean, root = self._projected(mean - rate * by_mean, root - rate * by_root)
+                by_mean, by_factor = self._gradient(rows, mean, factor)
+                mean, factor = self._projected(mean - rate * by_mean, factor - rate * by_factor)
                 mean_sum += mean
-                root_sum += root
-        average = Normal(mean_sum / (1 + steps), root_sum / (1 + steps))
-        rows = self._problem.capability(HingeMargins).random_margin_rows(_COMPARED_ROWS, rng)
-        gains = self._terms(rows, average) - self._terms(rows, Normal(mean, root))
+                factor_sum += factor
+        average = Normal(mean_sum / (1 + steps), factor_sum / (1 + steps))
+        rows = self._margins.random_margin_rows(_COMPARED_ROWS, rng)
+        gains = self._terms(rows, average) - self._terms(rows, Normal(mean, factor))
         return average, bool(gains.mean() - 3 * gains.std() / len(gains) ** 0.5 > _SETTLED_NATS)
 
     def _terms(self, rows: np.ndarray, normal: Normal) -> np.ndarray:
         """Each row's estimate of the free energy."""
         variances = (normal.whitened_rows(rows) ** 2).sum(axis=1)
         losses = expected_loss("hinge", rows @ normal.mean, variances, 0.0).value
-        return self._problem.lam * losses + self._problem.prior.kl_of(normal)
+        return self._lam * losses + self._prior.kl_of(normal)

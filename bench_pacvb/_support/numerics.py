@@ -95,11 +95,6 @@ def random_stream(seed: Seed, purpose: str) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
 
 
-def jax_key(rng: np.random.Generator) -> np.ndarray:
-    """Made on the host, since splitting keys outside compiled code costs a compilation."""
-    return rng.integers(2**32, size=2, dtype=np.uint32)
-
-
 def block_length(cells_per_item: int) -> int:
     return max(1, _BLOCK_CELLS // cells_per_item)
 

@@ -4,7 +4,6 @@ An alarm does not void a certified KL: a poor run gives a loose certificate, not
 """
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
@@ -18,18 +17,7 @@ _MOST_CREDITED_DRAWS = 100
 _SIGMAS = 5.0
 # In nats. An accept step that errs by more no longer keeps the posterior.
 _COARSEST_ROUNDING = 0.1
-# Times the range of the log density over dispersed starting points.
-_BLOW_UP = 1000
 TOO_LOW = "log Z is too low"
-
-
-def ancestor_ess(ancestors: np.ndarray, weights: np.ndarray) -> float:
-    """The effective number of starting particles that the final weight descends from.
-
-    Its inverse is about the relative variance of Ẑ (Chan and Lai 2013).
-    """
-    families = np.bincount(ancestors, weights / weights.sum())
-    return float(1 / (families @ families))
 
 
 def from_diagnostics(diagnostics: Mapping[str, float]) -> list[str]:
@@ -64,13 +52,6 @@ def from_rounding(energy: float) -> list[str]:
         f"λ·risk is {energy:.1e}, which rounds to steps of {spacing:.2g} nats, too coarse to "
         "sample by: scale the data or lower λ"
     ]
-
-
-def has_blown_up(problem: Any, start: np.ndarray, end: np.ndarray) -> np.ndarray:
-    """For each θ in `end`, whether it is vastly less likely than every θ in `start`."""
-    with np.errstate(all="ignore"):
-        before, after = (np.asarray(problem.log_posterior(theta)) for theta in (start, end))
-        return after < before.min() - _BLOW_UP * (np.ptp(before) + problem.dimension)
 
 
 def below_variational_bound(log_z: float, free_energy: float | None) -> list[str]:

@@ -1,0 +1,57 @@
+"""Weighted particles, as every SMC sampler here keeps them."""
+
+import numpy as np
+
+from bench_pacvb.extend import Diverged
+
+
+class Population:
+    """Particles with their potentials. It begins with equal weights, and log Z = 0."""
+
+    def __init__(self, theta: np.ndarray, potentials: np.ndarray) -> None:
+        if not np.isfinite(potentials).all():
+            raise Diverged(
+                "At some of SMC's starting points the risk is not finite, or the prior has no mass."
+            )
+        self.theta, self.potentials = theta, potentials
+        #: Normalised, so that their exponentials add up to one.
+        self.log_weights = np.full(len(theta), -np.log(len(theta)))
+        self.log_z, self.resamplings = 0.0, 0
+        #: Which of the starting particles each one descends from.
+        self.ancestors = np.arange(len(theta))
+
+    def place(self, theta: np.ndarray, potentials: np.ndarray) -> None:
+        if not np.isfinite(potentials).all():
+            raise Diverged("SMC's particles left the finite numbers.")
+        self.theta, self.potentials = theta, potentials
+
+    @property
+    def ess_share(self) -> float:
+        return float(1 / np.exp(2 * self.log_weights).sum() / len(self.log_weights))
+
+    def reweight(self, log_factors: np.ndarray) -> None:
+        log_weights = self.log_weights + log_factors
+        # SciPy's logsumexp costs a hundred microseconds a call, as much as a small stage.
+        top = log_weights.max()
+        log_mean = float(top + np.log(np.exp(log_weights - top).sum()))
+        self.log_weights, self.log_z = log_weights - log_mean, self.log_z + log_mean
+
+    def resample(self, rng: np.random.Generator) -> None:
+        """Systematic resampling: each particle's expected number of copies is count × weight."""
+        count = len(self.log_weights)
+        cumulative = np.cumsum(np.exp(self.log_weights))
+        points = (rng.random() + np.arange(count)) / count * cumulative[-1]
+        chosen = np.minimum(np.searchsorted(cumulative, points, side="right"), count - 1)
+        self.theta, self.potentials = self.theta[chosen], self.potentials[chosen]
+        self.ancestors = self.ancestors[chosen]
+        self.log_weights = np.full(count, -np.log(count))
+        self.resamplings += 1
+
+
+def ancestor_ess(ancestors: np.ndarray, weights: np.ndarray) -> float:
+    """The effective number of starting particles that the final weight descends from.
+
+    Its inverse is about the relative variance of Ẑ (Chan and Lai 2013).
+    """
+    families = np.bincount(ancestors, weights / weights.sum())
+    return float(1 / (families @ families))
