@@ -1,9 +1,7 @@
 """`fit`: run a registered backend on a problem."""
 
 import inspect
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
-from contextvars import ContextVar
+from contextlib import nullcontext, suppress
 from typing import Any
 
 from ._support import checks
@@ -16,8 +14,6 @@ from .core.errors import Diverged, TooLarge, Unsupported
 from .core.problem import Problem
 from .posteriors.base import Posterior
 from .posteriors.guards import refuse_nan, refuse_nan_under_prior
-
-_called: ContextVar[set[str] | None] = ContextVar("called", default=None)
 
 
 def fit(
@@ -50,8 +46,6 @@ def fit(
         if "init" not in inspect.signature(method.fit).parameters:
             raise ValueError(f"{backend} cannot start from an earlier posterior: leave out init.")
         arguments["init"] = _checked_start(init, problem)
-    if (called := _called.get()) is not None:
-        called.add(backend)
     with full_precision(), progress_display() if progress else nullcontext():
         refuse_nan_under_prior(problem, in_gradient=Differentiable in method.requires)
         try:
@@ -96,14 +90,3 @@ def _checked_start(init: object, problem: Problem) -> Posterior:
     if (draws == draws[0]).all(axis=0).any():
         raise ValueError("init has collapsed to a point, so it gives no scale to start from.")
     return init
-
-
-@contextmanager
-def backends_called() -> Iterator[set[str]]:
-    """Collect the name of every backend fitted in this block, warm starts included."""
-    called: set[str] = set()
-    token = _called.set(called)
-    try:
-        yield called
-    finally:
-        _called.reset(token)

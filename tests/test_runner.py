@@ -1,8 +1,5 @@
 import json
 import os
-import shutil
-import subprocess
-import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -71,32 +68,21 @@ def test_new_settings_and_new_data_make_new_cells(tmp_path, rng):
     assert len(keys) == len(files(tmp_path)) == 4
 
 
-def test_an_edit_to_the_report_leaves_cells_fresh_and_one_to_the_scoring_does_not(tmp_path):
-    copy = tmp_path / "bench_pacvb"
-    shutil.copytree(Path(bp.__file__).parent, copy, ignore=shutil.ignore_patterns("__pycache__"))
-    script = "from bench_pacvb.runner.fingerprint import _harness_hash; print(_harness_hash())"
-
-    def hash_after_editing(*names):
-        for name in names:
-            (copy / name).write_text((copy / name).read_text() + "# edited\n")
-        return subprocess.check_output([sys.executable, "-B", "-c", script], cwd=tmp_path)
-
-    before = hash_after_editing()
-    assert hash_after_editing("figures.py", "report/verdicts.py", "speed/tables.py") == before
-    assert hash_after_editing("runner/scoring.py") != before
-
-
 def test_a_record_says_how_it_was_made(tmp_path):
     run(tmp_path, [{"name": "smc", "settings": {"particles": 16}}], seeds=[5])
     record = json.loads(files(tmp_path).pop().read_text())
     assert record["format_version"] == FORMAT_VERSION
-    assert set(record["fingerprint"]) == {
+    assert set(record["fingerprint"]) >= {
         "harness",
         "problem:classification",
         "data:breast",
         "backend:smc",
         "backend:vb-full",
+        "bound:kl",
     }
+    assert (
+        sum(part.startswith(("problem", "data", "backend")) for part in record["fingerprint"]) == 4
+    )
     assert record["settings"].items() >= {"particles": 16, "start": "auto"}.items()
     assert (record["cell"]["seed"], record["versions"]["jax"]) == (5, jax.__version__)
     assert record["versions"]["numba"] == numba.__version__

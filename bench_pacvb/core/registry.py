@@ -1,7 +1,9 @@
 """Names for backends, problems, bounds and other parts, from entry points and from decorators."""
 
 import warnings
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cached_property
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, Generic, TypeVar
@@ -9,6 +11,21 @@ from typing import Any, Generic, TypeVar
 from .._support import checks
 
 T = TypeVar("T")
+
+#: By the first word of their kinds, as labels have it.
+REGISTRIES: dict[str, "Registry[Any]"] = {}
+_used: ContextVar[set[str] | None] = ContextVar("used", default=None)
+
+
+@contextmanager
+def parts_used() -> Iterator[set[str]]:
+    """Collect the label of every part that is asked for in this block, such as `backend:smc`."""
+    used: set[str] = set()
+    token = _used.set(used)
+    try:
+        yield used
+    finally:
+        _used.reset(token)
 
 
 class BrokenPlugin(ImportError):
@@ -34,6 +51,7 @@ class Registry(Generic[T]):
         self._check = check
         self._loaded: dict[str, T] = dict(bundled or {})
         self._taken = {*self._loaded, *reserved}
+        REGISTRIES[kind.split()[0]] = self
 
     @cached_property
     def _installed(self) -> dict[str, list[EntryPoint]]:
@@ -56,8 +74,13 @@ class Registry(Generic[T]):
     def is_installed(self, name: str) -> bool:
         return name in self._installed
 
+    def label(self, name: str) -> str:
+        return f"{self.kind.split()[0]}:{name}"
+
     def name_of(self, item: T) -> str:
-        for name, loaded in self.working().items():
+        with parts_used():  # to look among them is not to use them
+            registered = self.working()
+        for name, loaded in registered.items():
             if loaded is item:
                 return name
         raise ValueError(f"{item!r} is not a registered {self.kind}.")
@@ -78,6 +101,8 @@ class Registry(Generic[T]):
         checks.known_name(self.kind, name, self.names())
         if name not in self._loaded:
             self._loaded[name] = self._load(name)
+        if (used := _used.get()) is not None:
+            used.add(self.label(name))
         return self._loaded[name]
 
     def _load(self, name: str) -> T:

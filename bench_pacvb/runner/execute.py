@@ -14,8 +14,9 @@ from .._support.memory import GB, peak_watch
 from .._support.numerics import full_precision, serial_blas
 from ..core.backend import configure
 from ..core.errors import Diverged, TooLarge, Unsupported
+from ..core.registry import parts_used
 from ..data.dataset import AbsentData, Dataset
-from ..fitting import backends_called, fit
+from ..fitting import fit
 from ..posteriors.base import Posterior
 from ..tuning.tune import tune
 from .cell import Cell
@@ -39,7 +40,7 @@ def prepare_process() -> None:
 
 
 def run_cell(cell: Cell, dataset: Dataset) -> Record:
-    with backends_called() as called:
+    with parts_used() as used:
         try:
             peak = peak_watch()
             outcome = _measure(cell, dataset)
@@ -54,11 +55,11 @@ def run_cell(cell: Cell, dataset: Dataset) -> Record:
             outcome = Outcome(status="diverged", reason=str(error))
         except Exception as error:
             outcome = Outcome(status="failed", reason=f"{type(error).__name__}: {error}")
-    return record_of(cell, dataset, outcome, called, hardware())
+    return record_of(cell, dataset, outcome, used, hardware())
 
 
 def record_of(
-    cell: Cell, dataset: Dataset, outcome: Outcome, called: set[str], machine: dict[str, str | int]
+    cell: Cell, dataset: Dataset, outcome: Outcome, used: set[str], machine: dict[str, str | int]
 ) -> Record:
     method = cell.method
     other_family = "Baseline" if method.is_baseline else "Probe" if method.is_probe else None
@@ -74,7 +75,7 @@ def record_of(
         family=other_family or backend.family,
         settings=json.loads(json.dumps(settings, default=repr)),
         data_credit=dataset.credit,
-        fingerprint=fingerprint(cell.case, called | {method.name} if backend else called, scores),
+        fingerprint=fingerprint(cell, used.union(scores)),
         versions=versions(),
         hardware=machine,
     )
