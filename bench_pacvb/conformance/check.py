@@ -31,7 +31,7 @@ class Finding(NamedTuple):
 
 
 def check(backend: str, *, progress: bool = False, **settings: Any) -> list[Finding]:
-    """Test what a registered backend claims, on each exact case that it accepts.
+    """Test what a registered backend claims on exact cases, or a bound's coverage on noise.
 
     Returns the findings if all pass. Otherwise it stops after the first case that fails, and
     raises AssertionError. Other keywords are the backend's settings.

@@ -18,7 +18,7 @@ class Outcome(BaseModel):
     #: Why the cell is not ok; for one that is, why it has no bound.
     reason: str = ""
     alarms: list[str] = []
-    #: Why a further bound does not apply.
+    #: Why a further bound does not apply, or a user's score failed.
     notes: list[str] = []
     kl_status: Literal["exact", "certified", "estimated", "unknown"] | None = None
     metrics: dict[str, FiniteFloat] = {}

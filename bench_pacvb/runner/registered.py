@@ -48,7 +48,8 @@ def with_lacking_scores(stored: Record, rerun: Record) -> Record:
         kind, _, name = score.partition(":")
         if is_same_fit and score in rerun.fingerprint:
             added.fingerprint[score] = rerun.fingerprint[score]
-            added.notes += [note for note in rerun.notes if f"user's {kind} {name}" in note]
+            notes = (note for note in rerun.notes if f"user's {kind} {name}" in note)
+            added.notes = list(dict.fromkeys([*added.notes, *notes]))
             if (column := f"{kind}_{name}") in rerun.metrics:
                 added.metrics[column] = rerun.metrics[column]
         else:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ...bounds.printing import confidence, rounded_up
+from ...bounds.registry import bound_named
 
 _MODEL = {"mean": "the posterior mean", "draw": "one draw from the posterior"}
 
@@ -53,11 +54,13 @@ def _certificate(answer: Mapping[str, Any], loss: str) -> Iterator[str]:
         yield f"No certificate: {answer['why_no_certificate']}."
         return
     examples = "groups" if answer["groups"] else "rows"
-    source = f"holdout bound, from the test {examples}" if answer["bound"] == "holdout" else None
+    source = "PAC-Bayes bound"
+    if bound_named(answer["bound"]).subject.uses_test:
+        source = f"{answer['bound']} bound, from the test {examples}"
     yield (
         f"Certificate: with probability {confidence(answer['eps'])}, this model's true {loss} "
         f"is at most {rounded_up(value)}, if the {examples} are independent and drawn alike "
-        f"({source or 'PAC-Bayes bound'})."
+        f"({source})."
     )
     if not answer["class_counts"]:
         yield "That is the squared error over the square of the label range."

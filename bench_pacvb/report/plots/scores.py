@@ -15,7 +15,7 @@ from .looks import Look, Style, looks_of
 
 _TRAINING: Style = {"marker": "|", "markersize": 7, "markeredgewidth": 1.0, "linestyle": ""}
 _OF_MEAN: Style = {"marker": "+", "markersize": 5.5, "markeredgewidth": 1.0, "linestyle": ""}
-_COMPILATION = _TRAINING
+_COMPILATION = _TICK = _TRAINING
 # In seconds. A constant predictor would stretch the axis by several decades.
 _INSTANT = 1e-3
 
@@ -80,14 +80,18 @@ def users_score_panels(table: pd.DataFrame, score: str) -> list[Panel]:
 
 def draw_users_score(panels: Sequence[Panel]) -> Figure:
     (figure, lines), score = _figure(panels), panels[0].subject
+    is_bound = score.startswith("bound_")
     for axes, line, cells, look in lines:
         _spread(axes, cells[score], summarised(cells, score), line, look.point())
+        if is_bound:
+            axes.plot(cells["bound_kl"].mean(), line + 0.3, color=look.colour, **_TICK)
         text, end = marked(cells, score, ".3g", len(cells)), cells[score].max()
         axes.annotate(text, (end, line), (5, -2), textcoords="offset points", size=canvas.SMALL)
         axes.set(xlabel=heading_of(score), xmargin=0.3)
         axes.locator_params(axis="x", nbins=4)
     marks = "".join(text.get_text() for axes in figure.axes for text in axes.texts)
-    canvas.add_legend(figure, {}, canvas.mark_keys(panels, marks))
+    keys = [canvas.key("the kl bound", **_TICK)] if is_bound else []
+    canvas.add_legend(figure, {}, [*keys, *canvas.mark_keys(panels, marks)])
     return figure
 
 
