@@ -16,10 +16,25 @@ Baseline = Callable[[np.ndarray, np.ndarray, int], Predictor]
 
 @dataclass(frozen=True)
 class Assessment:
-    """What a problem or a posterior adds to the report."""
+    """What a problem or a posterior adds to the report.
+
+    Parameters
+    ----------
+    metrics
+        Further columns, by name.
+    charts
+        For each figure's title, its series by name. The first is the horizontal axis.
+    notes
+        Sentences to show with the record.
+
+    Examples
+    --------
+    >>> lines = {"step": [1, 2, 3], "free energy": [9.0, 7.5, 7.4]}
+    >>> bp.extend.Assessment({"restarts": 2}, {"Convergence": lines}).metrics
+    {'restarts': 2}
+    """
 
     metrics: dict[str, float] = field(default_factory=dict)
-    #: For each figure, its series by name. The first is the horizontal axis.
     charts: dict[str, dict[str, Any]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 

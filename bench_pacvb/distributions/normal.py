@@ -42,7 +42,26 @@ class Normal(Traceable):
     def from_draws(
         draws: np.ndarray, weights: np.ndarray | None = None, *, diagonal: bool = False
     ) -> "Normal":
-        """The normal with the draws' moments, shrunk toward its diagonal where they are few."""
+        """The normal with the draws' moments, shrunk toward its diagonal where they are few.
+
+        Parameters
+        ----------
+        draws
+            Of shape (count, d).
+        weights
+            They add up to one, and are equal by default.
+        diagonal
+            Whether to leave out the correlations.
+
+        Returns
+        -------
+        Normal
+
+        Examples
+        --------
+        >>> bp.extend.Normal.from_draws(np.array([[0.0], [4.0]])).variances
+        array([4.])
+        """
         count, dimension = draws.shape
         weights = np.full(count, 1 / count) if weights is None else weights
         mean = weights @ draws
@@ -79,12 +98,13 @@ class Normal(Traceable):
         )
 
     def from_white(self, z: Array) -> Array:
+        """θ, from white coordinates of shape (..., d)."""
         return self.mean + (
             z * self.covariance_factor if self.is_diagonal else z @ self.covariance_factor.T
         )
 
     def to_white(self, theta: Array) -> Array:
-        """With a full covariance this runs on the host only."""
+        """The inverse of `from_white`. With a full covariance it takes NumPy arrays only."""
         if self.is_diagonal:
             return (theta - self.mean) / self.covariance_factor
         return solve_triangular(self.covariance_factor, (theta - self.mean).T, lower=True).T
@@ -113,7 +133,21 @@ def times_factor(rows: np.ndarray, factor: np.ndarray) -> np.ndarray:
 
 
 class KLGradient(NamedTuple):
-    """A KL from the prior. The gradients leave out the entropy's part, −log det factor."""
+    """The KL of a normal from a prior, with its gradients.
+
+    Parameters
+    ----------
+    value
+        The whole KL.
+    by_mean, by_variances
+        The gradients of −E log π in the normal's mean and in its coordinates' variances. They leave
+        out the entropy's part.
+
+    Examples
+    --------
+    >>> bp.GaussianPrior(1).kl_gradient(bp.extend.Normal(np.array([2.0]), np.ones(1)))
+    KLGradient(value=2.0, by_mean=array([2.]), by_variances=array([0.5]))
+    """
 
     value: float
     by_mean: np.ndarray
@@ -122,11 +156,21 @@ class KLGradient(NamedTuple):
 
 @runtime_checkable
 class KnowsKL(Protocol):
-    """A prior of independent coordinates that can give the exact KL of any normal."""
+    """A prior of independent coordinates that can give the exact KL of any normal.
 
-    def kl_of(self, other: Normal) -> float: ...
+    A prior with these three methods gets Gaussian VB, and an exact KL for any `bp.Gaussian`.
 
-    def kl_gradient(self, other: Normal) -> KLGradient: ...
+    Examples
+    --------
+    >>> isinstance(bp.GaussianPrior(2), bp.extend.KnowsKL)
+    True
+    """
+
+    def kl_of(self, other: Normal) -> float:
+        """KL(other ‖ this prior)."""
+
+    def kl_gradient(self, other: Normal) -> KLGradient:
+        """That KL, with its gradients."""
 
     def as_normal(self) -> Normal:
         """The normal with its moments."""

@@ -126,8 +126,23 @@ def _place(row: int, column: int) -> int:
 class Quadratic(NamedTuple):
     """Σ_i (x_iᵀ·curvature_i·x_i − 2·slope_iᵀ·x_i) + constant, over the vectors x_i of a block.
 
-    Coordinates come first and the vectors last, with any batch between: `slope` has shape
-    (k, ..., m) and `constant` (...). Curvatures and covariances are `triangles`. All is NumPy.
+    Coordinates come first and the vectors last, with any batch between. All is NumPy.
+
+    Parameters
+    ----------
+    curvature
+        Lower triangles in the order of `np.tril_indices`, of shape (k(k+1)/2, ..., m). Covariances
+        are given and returned alike.
+    slope
+        Of shape (k, ..., m).
+    constant
+        Of shape (...).
+
+    Examples
+    --------
+    >>> square = bp.extend.Quadratic(np.ones((1, 1)), np.full((1, 1), 3.0), 9.0)  # (x − 3)²
+    >>> float(square.at(np.ones((1, 1))))
+    4.0
     """
 
     curvature: Array

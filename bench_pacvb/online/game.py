@@ -19,6 +19,26 @@ class Game:
     """θ predicts centre + ⟨θ,x⟩, clipped to the label range. For experts, θ is one-hot.
 
     The Gibbs posterior after t steps is ∝ exp(−learning_rate · the sum of t losses) · prior.
+    A `bp.OnlineBackend` is given one in `init`.
+
+    Parameters
+    ----------
+    prior
+        A `bp.GaussianPrior`; if `has_experts`, a prior with `log_weights`.
+    learning_rate
+        The weight of each loss.
+    horizon
+        The number of steps.
+    label_range
+        The least and the greatest label.
+    centre
+        The prediction of θ = 0.
+
+    Examples
+    --------
+    >>> game = bp.extend.Game(bp.GaussianPrior(1), 0.5, 100, label_range=(0, 2), centre=1.0)
+    >>> game.loss(game.clipped(np.array([0.0, 5.0])), 2.0)
+    array([0.25, 0.  ])
     """
 
     prior: Any
