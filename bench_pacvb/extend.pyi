@@ -37,6 +37,7 @@ from .distributions.triangles import Quadratic as Quadratic
 # Posteriors
 from .core.assessment import Assessment as Assessment
 from .posteriors.base import Posterior as Posterior
+from .posteriors.divergence import Divergence as Divergence
 from .posteriors.factorised import Factorised as Factorised
 from .posteriors.weights import Weights as Weights
 

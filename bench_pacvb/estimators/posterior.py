@@ -12,8 +12,8 @@ from ..core.problem import Problem
 from ..data.coefficients import Coefficients
 from ..data.reading.preparation import Preparation as SavedPreparation
 from ..data.reading.schema import Task
-from ..posteriors.base import Divergence, Posterior
-from ..posteriors.draw import Draw
+from ..posteriors.base import Draw, Posterior
+from ..posteriors.divergence import Divergence, unknown
 from ..posteriors.gaussian import Gaussian
 from ..posteriors.particles import Particles
 from ..problems.regression import Regression
@@ -78,19 +78,19 @@ class EstimatorPosterior(Posterior):
     def positive_share(self, X: Any) -> np.ndarray:
         return self.fitted.positive_share(self._inputs(X))
 
-    def _draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        return self.fitted._draw(count, rng)
+    def random_draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        return self.fitted.random_draws(count, rng)
 
     def draw(self, seed: int = 0) -> "EstimatorDraw":
         one = super().draw(seed)
         return EstimatorDraw(self, one.theta, one.number)
 
-    def _divergence(self) -> Divergence:
+    def kl_from_prior(self) -> Divergence:
         return self.fitted.divergence
 
     def divergence_at(self, theta: np.ndarray) -> Divergence:
         if self.refusal is not None:
-            return Divergence(None, "unknown", why_unknown=self.refusal)
+            return unknown(self.refusal)
         return self.fitted.divergence_at(theta)
 
     @property

@@ -12,7 +12,9 @@ from .._support import checks
 from ..core.assessment import Assessment
 from ..core.capabilities import Average
 from ..core.problem import Problem
-from ..posteriors.base import Divergence, Posterior, fitted_array
+from ..posteriors.base import Posterior
+from ..posteriors.divergence import Divergence, unknown
+from ..posteriors.guards import fitted_array
 from .regret import Bound, Snapshot, least_loss, loss_bound
 
 _TIME_WINDOWS = 20
@@ -32,7 +34,7 @@ class OnlineRun(Posterior):
         state: Any,
         forecaster: Callable[[Any, np.ndarray], float],
     ) -> None:
-        super().__init__(problem, (), None)
+        super().__init__(problem)
         self.forecasts = fitted_array("forecasts", forecasts)
         self._seconds, self._snapshots, self._state = seconds, snapshots, state
         self._forecaster = forecaster
@@ -79,8 +81,8 @@ class OnlineRun(Posterior):
     def mean(self) -> np.ndarray:
         return self._last.mean
 
-    def _draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        return self._last._draw(count, rng)
+    def random_draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        return self._last.random_draws(count, rng)
 
     def decision_function(self, X: Any) -> np.ndarray:
         return self._last.decision_function(self.problem.labelling.arranged(X))
@@ -91,8 +93,8 @@ class OnlineRun(Posterior):
         forecasts = [self._forecaster(self._state, row.copy()) for row in rows]
         return np.clip(forecasts, *self.problem.game().label_range)
 
-    def _divergence(self) -> Divergence:
-        return Divergence(None, "unknown", why_unknown="each step has a posterior of its own")
+    def kl_from_prior(self) -> Divergence:
+        return unknown("each step has a posterior of its own")
 
     def mean_risk(self, problem: Problem, *, certified: bool) -> Average:
         if problem is self.problem:

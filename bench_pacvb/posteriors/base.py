@@ -1,85 +1,179 @@
-"""What every posterior offers."""
+"""The base class of what backends return, and one predictor drawn from it."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
-import pandas as pd
 
 from .._support import checks
-from .._support.numerics import blocks, full_precision, random_stream, theta_blocks
+from .._support.numerics import full_precision
 from ..core.assessment import Assessment
-from ..core.capabilities import Average
-from ..core.errors import Diverged
+from ..core.capabilities import Average, Continuous
 from ..core.problem import Problem
-from ..data.coefficients import Coefficients
-from ..distributions.normal import Normal
+from ..core.tuning_history import Trial
 from .alarms import from_diagnostics
-from .guards import Witness, checked_scores, refuse_nan
+from .divergence import Divergence, KLStatus, at_one_draw, checked_claim, from_log_ratios, unknown
+from .guards import Witness, checked_shape, fitted_array, risks_of
+from .predictor import RandomPredictor
 
-if TYPE_CHECKING:
-    from ..core.tuning_history import Trial
-    from .draw import Draw
-
-KLStatus = Literal["exact", "certified", "estimated", "unknown"]
-
-_STAND_IN_DRAWS = 2000
+FRESH_DRAWS = 10_000
 
 
-class Divergence(NamedTuple):
-    """The KL from the prior, how far it can be trusted, and a sampler's estimate of log Z."""
+class Posterior(RandomPredictor):
+    """A distribution over θ. Whatever derives from it is computed on first use, off the clock.
 
-    kl: float | None
-    status: KLStatus
-    log_z: float | None = None
-    why_unknown: str = ""
-    alarms: tuple[str, ...] = ()
+    A subclass defines `random_draws`, and then has a risk and predicts. With `log_density`, its KL
+    is estimated and one draw can be certified. With an exact `kl_from_prior`, the whole of it can.
+    With `to_saved` and `register_posterior`, it is saved as itself, and otherwise as its draws.
 
+    Parameters
+    ----------
+    problem
+        The very problem that the backend was given.
+    alarms
+        Signs that the fit is not to be trusted, in words.
+    diagnostics
+        Numbers about the fit, by name.
 
-class Posterior(ABC):
-    """A distribution over θ. Whatever derives from it is computed on first use, off the clock."""
+    Examples
+    --------
+    >>> class Cube(bp.extend.Posterior):
+    ...     def random_draws(self, count, rng):
+    ...         return rng.random((count, self.problem.dimension))
+    ...
+    ...     def log_density(self, theta):
+    ...         return np.where(((theta >= 0) & (theta <= 1)).all(axis=1), 0.0, -np.inf)
+    >>> cube = Cube(bp.problem("classification", [[-1.0], [1.0]], ["no", "yes"]))
+    >>> cube.risk, cube.kl_status, bp.certify(cube.draw()).status
+    (0.0, 'estimated', 'certified')
+    """
 
+    #: True for a sampler's points, which aim at the Gibbs posterior itself and vary with the seed.
+    is_sample: ClassVar[bool] = False
+    #: True for the result of `draw`.
+    is_one_predictor: ClassVar[bool] = False
+    #: False if the backend's next fit does better to start afresh than from this.
+    is_good_start: ClassVar[bool] = True
     #: The posteriors at lower λ that the same run passed through, if it was asked to keep them.
     path: tuple["Posterior", ...] = ()
     #: The values of λ and of the prior variance that `tune` tried, with their scores.
-    trials: tuple["Trial", ...] = ()
-    #: From θ to the user's own coefficients, if the features were prepared.
-    units: Coefficients | None = None
+    trials: tuple[Trial, ...] = ()
 
     def __init__(
-        self, problem: Problem, alarms: Iterable[str], diagnostics: Mapping[str, float] | None
+        self,
+        problem: Problem,
+        alarms: Iterable[str] = (),
+        diagnostics: Mapping[str, float] | None = None,
     ) -> None:
         if not isinstance(problem, Problem):
             raise TypeError(f"A posterior needs its problem first, not {type(problem).__name__}.")
         self.problem = problem
         self._witness = Witness(problem) if problem.has_users_code else None
         self._alarms = (alarms,) if isinstance(alarms, str) else tuple(alarms)
-        self._draw_numbers: dict[int, int] = {}
         self._diagnostics = {name: float(value) for name, value in (diagnostics or {}).items()}
+        self._draw_numbers: dict[int, int] = {}
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} posterior of {self.problem!r}>"
 
+    def log_density(self, theta: np.ndarray) -> np.ndarray:
+        """The normalised log density of `random_draws`, if a subclass knows it.
+
+        Parameters
+        ----------
+        theta
+            Of shape (count, d).
+
+        Returns
+        -------
+        numpy.ndarray
+            Of shape (count,), with −inf outside the support.
+        """
+        raise NotImplementedError(f"{type(self).__name__} defines no log_density(theta).")
+
     @property
-    @abstractmethod
-    def mean(self) -> np.ndarray: ...
+    def has_density(self) -> bool:
+        return type(self).log_density is not Posterior.log_density
 
-    @abstractmethod
-    def _draw(self, count: int, rng: np.random.Generator) -> np.ndarray: ...
+    def kl_from_prior(self) -> Divergence:
+        """The KL with its status. By default it is estimated from `log_density`, on fresh draws.
 
-    @abstractmethod
-    def _divergence(self) -> Divergence: ...
+        Returns
+        -------
+        Divergence
+            A subclass with a closed form, or an upper limit, gives `Divergence(value, "exact")`.
+        """
+        if (reason := self._why_no_ratio("kl_from_prior() or log_density(theta)")) is not None:
+            return unknown(reason)
+        return from_log_ratios(*self._log_densities(self._draws(FRESH_DRAWS, 0, "fresh draws")))
 
-    @abstractmethod
+    def divergence_at(self, theta: np.ndarray) -> Divergence:
+        """What stands for the KL in the certificate of one draw: log ρ(θ)/π(θ)."""
+        if self.kl is None:
+            return self.divergence
+        if (reason := self._why_no_ratio("log_density(theta), which one draw needs")) is not None:
+            return unknown(reason)
+        return at_one_draw(*(float(each[0]) for each in self._log_densities(theta[None])))
+
+    def _why_no_ratio(self, missing: str) -> str | None:
+        if not self.has_density:
+            return f"{type(self).__name__} defines no {missing}"
+        return None if self.problem.offers(Continuous) else "the prior has no density"
+
+    def _log_densities(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Its own and the prior's."""
+        name = f"{type(self).__name__}.log_density"
+        with full_precision():
+            own = checked_shape(name, self.log_density(theta), (len(theta),))
+            return own, np.asarray(self.problem.capability(Continuous).log_prior(theta))
+
     def mean_risk(self, problem: Problem, *, certified: bool) -> Average:
-        """The mean of `risk` or `certified_risk` of a problem, such as the one on the test rows."""
+        """The mean of `risk` or `certified_risk` of a problem, such as the one on the test rows.
+
+        By default it is a mean over fresh draws, and a certificate pays for its error. Those of a
+        certificate are not those of `risk`, which a backend may have minimised.
+        """
+        theta = self._draws(FRESH_DRAWS, 0, "certified draws" if certified else "fresh draws")
+        return mean_over_draws(problem, theta, certified=certified)
+
+    def to_saved(self) -> dict[str, Any] | None:
+        """What `bp.save` keeps of a registered type. It must hold no example.
+
+        Returns
+        -------
+        dict or None
+            The keywords of `from_saved`: arrays, numbers and text, in lists and dicts if need be.
+            None, the default, saves weighted draws instead.
+        """
+        return None
+
+    @classmethod
+    def from_saved(cls, problem: Problem, **saved: Any) -> "Posterior":
+        """Rebuild a saved posterior. By default this calls the class.
+
+        Parameters
+        ----------
+        problem
+            One that predicts like the fitted problem, but has none of its examples.
+        **saved
+            What `to_saved` gave.
+
+        Returns
+        -------
+        Posterior
+        """
+        return cls(problem, **saved)
+
+    def for_saving(self) -> tuple["Posterior", Any]:
+        """What `save` writes, and how the user's inputs become its problem's, if they differ."""
+        return self, None
 
     @cached_property
     def divergence(self) -> Divergence:
         self._refuse_changed_problem()
-        return self._divergence()
+        with full_precision():
+            return checked_claim(type(self).__name__, self.kl_from_prior())
 
     @cached_property
     def risk(self) -> float:
@@ -98,10 +192,12 @@ class Posterior(ABC):
 
     @property
     def kl(self) -> float | None:
+        """The KL from the prior, or None where it is unknown."""
         return self.divergence.kl
 
     @property
     def kl_status(self) -> KLStatus:
+        """How far `kl` can be trusted: "exact", "certified", "estimated" or "unknown"."""
         return self.divergence.status
 
     @property
@@ -118,16 +214,16 @@ class Posterior(ABC):
 
     @property
     def diagnostics(self) -> dict[str, float]:
+        """Numbers about the fit, by name."""
         return dict(self._diagnostics)
+
+    def effective_sizes(self, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray | None:
+        """The independent draws that each value of `mean_of` is worth, if one run can tell."""
+        return None
 
     def assessment(self) -> Assessment:
         """Columns and figures for the report about how the fit went."""
         return Assessment()
-
-    def sample(self, count: int, seed: int = 0) -> np.ndarray:
-        """Independent draws of θ, as a (count, d) array."""
-        rng = random_stream(checks.whole_number("seed", seed, least=0), "posterior")
-        return self._draw(checks.whole_number("count", count), rng)
 
     def draw(self, seed: int = 0) -> "Draw":
         """One ordinary predictor, which `bp.certify` can certify by itself.
@@ -145,165 +241,67 @@ class Posterior(ABC):
 
         Examples
         --------
-        >>> one = posterior.draw(seed=0)
-        >>> one.predict(X), bp.certify(one).value
+        >>> X = np.random.default_rng(0).normal(size=(200, 2))
+        >>> one = bp.fit(bp.problem("classification", X, X[:, 0] > 0), "vb-full").draw(seed=0)
+        >>> one.theta.shape, bp.certify(one).about
+        ((2,), 'the true risk of this predictor')
         """
-        from .draw import Draw  # which is itself a posterior
-
         seed = checks.whole_number("seed", seed, least=0)
         number = self._draw_numbers.setdefault(seed, len(self._draw_numbers) + 1)
-        return Draw(self, self._draw(1, random_stream(seed, "deployed draw"))[0], number)
+        return Draw(self, self._draws(1, seed, "deployed draw")[0], number)
 
-    def divergence_at(self, theta: np.ndarray) -> Divergence:
-        """What stands for the KL in the certificate of one draw: log ρ(θ)/π(θ)."""
-        from .rounding import divergence_from_log_z
 
-        whole = self.divergence
-        if whole.log_z is None:
-            reason = whole.why_unknown or "this kind of posterior has no density"
-            return Divergence(None, "unknown", why_unknown=reason)
-        risk = float(risks_of(self.problem, theta[None])[0])
-        own = divergence_from_log_z(self.problem, whole.log_z, risk, whole.status, theta[None])
-        return own._replace(log_z=None)
+class Draw(Posterior):
+    """An ordinary predictor, from `posterior.draw`. `bp.certify` of it is about this very one.
 
-    def summary(self, level: float = 0.95) -> pd.DataFrame:
-        """A table of the coefficients, by name and in the user's units.
+    Its `kl` is the log density ratio of the posterior to the prior at `theta` (Blanchard and
+    Fleuret 2007, Occam's hammer; Catoni 2007, PAC-Bayesian supervised classification).
 
-        Parameters
-        ----------
-        level
-            The posterior probability of each central interval.
+    Parameters
+    ----------
+    source, theta
+        The posterior, and what was drawn from it.
+    number
+        Its place among the distinct draws of that posterior, from 1.
 
-        Returns
-        -------
-        pandas.DataFrame
-            A row a coefficient, with the columns `mean`, `sd`, `low` and `high`.
+    Examples
+    --------
+    >>> problem = bp.problem("classification", [[-1.0], [1.0]], ["no", "yes"])
+    >>> one = bp.Gaussian(problem, [2.0], 0.01).draw()
+    >>> one.number, one.predict([[3.0]]).tolist()
+    (1, ['yes'])
+    """
 
-        Examples
-        --------
-        >>> bp.fit(bp.problem("regression", frame, y), "exact").summary(level=0.9)
-        """
-        if self.problem.has_symmetries:
-            raise ValueError(
-                "The coordinates of this problem's θ can be swapped or flipped with no change to a "
-                "prediction, so they have no intervals. Summarise predictions instead."
-            )
-        return self._summary(checks.fraction("level", level))
+    is_one_predictor = True
 
-    def _summary(self, level: float) -> pd.DataFrame:
-        return self._coefficients.of_points(*self._support(), level)
+    def __init__(self, source: Posterior, theta: np.ndarray, number: int) -> None:
+        super().__init__(source.problem)
+        self.theta, self.number = fitted_array("draw", theta), number
+        self._source, self.units = source, source.units
 
-    def to_arviz(self, draws: int = 4000, seed: int = 0) -> Any:
-        """Draws of the coefficients of `summary`, for ArviZ.
+    def __repr__(self) -> str:
+        return f"<Draw {self.number} from {self._source!r}>"
 
-        Parameters
-        ----------
-        draws, seed
-            For `sample`. Markov chains are given as they ran instead.
-
-        Returns
-        -------
-        xarray.DataTree
-            Its `posterior` has `theta`, along `chain`, `draw` and `coefficient`.
-
-        Examples
-        --------
-        >>> arviz.plot_forest(posterior.to_arviz())
-        """
-        return self._coefficients.for_arviz(self._as_chains(draws, seed))
-
-    def _as_chains(self, draws: int, seed: int) -> np.ndarray:
-        return self.sample(draws, seed)[None]
-
-    @property
-    def _coefficients(self) -> Coefficients:
-        return self.units or Coefficients.plain(self.problem.coefficient_names)
-
-    def _inputs(self, X: Any) -> np.ndarray:
-        return self.problem.checked_inputs(self.problem.labelling.arranged(X))
-
-    def decision_function(self, X: Any) -> np.ndarray:
-        """The posterior mean of the score."""
-        inputs = self._inputs(X)
-        if self._scores_at_mean:
-            return checked_scores(self.problem, self.mean[None], inputs)[0]
-        return self._averaged(inputs, lambda scores: scores)
-
-    def predict(self, X: Any) -> np.ndarray:
-        """The mean score as a label; or its value, within the label range if one is declared."""
-        return self.problem.predictions(self.decision_function(X))
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """The vote's share for the negative and for the positive class, as two columns."""
-        if self.problem.classes is None:
-            raise ValueError("This problem does not predict classes: use decision_function.")
-        share = self.positive_share(X)
-        if share.ndim > 1:
-            raise ValueError(
-                f"predict_proba needs one score an example, and {type(self.problem).__name__} "
-                f"gives scores of shape {share.shape[1:]}: use decision_function."
-            )
-        return np.column_stack([1 - share, share])
-
-    def positive_share(self, X: Any) -> np.ndarray:
-        """The posterior probability of a score that is not negative."""
-        inputs = self._inputs(X)
-        return self._averaged(inputs, lambda scores: scores >= 0).clip(0, 1)
-
-    def mean_of(self, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        """The mean of a batched function of θ; from draws, unless the posterior is on points."""
-        theta, weights = self._support()
-        return _weighted_mean(weights, function(theta))
-
-    def for_saving(self) -> tuple["Posterior", Any]:
-        """What `save` writes, and how the user's inputs become its problem's, if they differ."""
-        return self, None
-
-    def as_normal(self) -> Normal:
-        """A normal with this posterior's moments, for another fit to start from."""
-        return Normal.from_draws(*self._support())
-
-    @property
-    def _scores_at_mean(self) -> bool:
-        return self.problem.has_linear_scores
+    def random_draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        return np.tile(self.theta, (count, 1))
 
     def _support(self) -> tuple[np.ndarray, np.ndarray]:
-        """Weighted points that stand for the posterior."""
-        return self.sample(_STAND_IN_DRAWS), np.full(_STAND_IN_DRAWS, 1 / _STAND_IN_DRAWS)
+        return self.theta[None], np.ones(1)
 
-    def weighted_points(self) -> tuple[np.ndarray, np.ndarray]:
-        """Weighted points that need only get mean scores and votes right."""
-        return self._support()
+    def mean_risk(self, problem: Problem, *, certified: bool) -> Average:
+        return Average(float(risks_of(problem, self.theta[None], certified=certified)[0]))
 
-    def _averaged(self, inputs: np.ndarray, of: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        theta, weights = self.weighted_points()
-        parts = blocks(len(inputs), len(theta))
-        scores = (checked_scores(self.problem, theta, inputs[part]) for part in parts)
-        return np.concatenate([_weighted_mean(weights, of(part)) for part in scores])
+    def kl_from_prior(self) -> Divergence:
+        return self._source.divergence_at(self.theta)
 
+    @property
+    def alarms(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*self._source.alarms, *self.divergence.alarms]))
 
-def _weighted_mean(weights: np.ndarray, values: Any) -> np.ndarray:
-    """Over the first axis. With three axes, `@` would sum over the second."""
-    return np.tensordot(weights, values, axes=1)[()]
+    def draw(self, seed: int = 0) -> "Draw":
+        return self
 
 
-def risks_of(problem: Problem, theta: np.ndarray, *, certified: bool = False) -> np.ndarray:
-    """In float64 and bounded memory, however plainly a plug-in has written its risk."""
-    risk = problem.certified_risk if certified else problem.risk
-    with full_precision():
-        parts = [np.asarray(risk(theta[part])) for part in theta_blocks(len(theta), problem.size)]
-    if np.isnan(joined := np.concatenate(parts)).any():
-        refuse_nan(problem, theta)
-    risks = fitted_array("risks", joined)
-    if certified and not (risks.min() > -1e-9 and risks.max() < 1 + 1e-9):
-        raise ValueError(f"{type(problem).__name__}.certified_risk must lie in [0, 1].")
-    return risks
-
-
-def fitted_array(name: str, values: Any) -> np.ndarray:
-    """A backend's result as a read-only NumPy copy, which also waits for the device."""
-    array = np.array(values, dtype=np.float64)
-    if not np.isfinite(array).all():
-        raise Diverged(f"There are NaN or infinite values in the {name}.")
-    array.flags.writeable = False
-    return array
+def mean_over_draws(problem: Problem, theta: np.ndarray, *, certified: bool) -> Average:
+    """The draws must be independent, and have had no part in the fit."""
+    return Average(float(risks_of(problem, theta, certified=certified).mean()), len(theta))

@@ -1,19 +1,20 @@
 """log Z from a chain, by the optimal bridge of Meng and Wong (1996) to a fitted Gaussian."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit
 
 from .._support.numerics import full_precision
+from ..core.capabilities import Continuous
+from ..core.problem import Problem
 from ..distributions.normal import Normal
-from .base import risks_of
+from .guards import risks_of
 
 
 def bridge_log_z(
-    problem: Any,
+    problem: Problem,
     chains: np.ndarray,
     risks: np.ndarray,
     rng: np.random.Generator,
@@ -30,7 +31,7 @@ def bridge_log_z(
 
     def log_ratio(theta: np.ndarray, risk: np.ndarray) -> np.ndarray:
         with full_precision():
-            log_prior = np.asarray(problem.log_prior(theta))
+            log_prior = np.asarray(problem.capability(Continuous).log_prior(theta))
         return log_prior - problem.lam * risk - proposal.log_density(theta)
 
     at_chain = log_ratio(late.reshape(-1, dimension), late_risks.ravel())

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from .._support.numerics import random_stream
+from ..core.assessment import Assessment
 from ..core.capabilities import Continuous
 from ..core.problem import Problem
 from .alarms import from_rounding
-from .base import Divergence, fitted_array
 from .bridge import bridge_log_z
-from .guards import checked_scores
+from .divergence import Divergence, unknown
+from .guards import checked_scores, fitted_array
 from .mixing import Groups, Mixing, effective_size, mixing_of, of_independent_chains
 from .points import Points
 
@@ -25,9 +26,23 @@ _MOST_COORDINATE_TRACES = 256
 
 
 class Chains(Points):
-    """Draws after warm-up, of shape (chains, draws, d), or (draws, d) for one chain.
+    """Draws from Markov chains, with diagnostics of their mixing.
 
     The KL is estimated by bridge sampling, and is unknown where that would be unreliable.
+
+    Parameters
+    ----------
+    problem, alarms, diagnostics
+        As for `bp.extend.Posterior`.
+    draws
+        After warm-up, of shape (chains, draws, d), or (draws, d) for one chain.
+
+    Examples
+    --------
+    >>> problem = bp.problem("regression", np.eye(2), [1.0, 2.0])
+    >>> chains = bp.Chains(problem, bp.fit(problem, "exact").sample(1000).reshape(4, 250, 2))
+    >>> chains.kl_status, chains.diagnostics["rhat"] < 1.1
+    ('estimated', True)
     """
 
     def __init__(
@@ -45,8 +60,8 @@ class Chains(Points):
         theta = self._chains.reshape(-1, draws.shape[-1])
         super().__init__(problem, theta, np.full(len(theta), 1 / len(theta)), alarms, diagnostics)
 
-    def _as_chains(self, draws: int, seed: int) -> np.ndarray:
-        return self._chains
+    def to_arviz(self, draws: int = 4000, seed: int = 0) -> Any:
+        return self._coefficients.for_arviz(self._chains)
 
     def traces(self, function: Callable[[np.ndarray], Any]) -> np.ndarray:
         """A batched function of θ along the chains, of shape (chains, draws, values)."""
@@ -72,6 +87,11 @@ class Chains(Points):
         """How many independent draws a trace of shape (chains, draws) is worth."""
         return effective_size(trace, method)
 
+    def effective_sizes(self, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        traces = np.moveaxis(self.traces(function), 2, 0)
+        sizes = [self.effective_size(trace, "mean") if np.ptp(trace) else 1.0 for trace in traces]
+        return np.array(sizes)
+
     @property
     def _faults(self) -> list[str]:
         fault = self._mixing.fault
@@ -95,30 +115,28 @@ class Chains(Points):
     def diagnostics(self) -> dict[str, float]:
         return super().diagnostics | self._mixing.diagnostics
 
-    def smallest_ess(self) -> float | None:
-        """Over the risk and every coordinate, where those are few and mean something."""
+    def assessment(self) -> Assessment:
+        """The least ESS of the risk and the coordinates, where those are few and mean something."""
         problem, typical = self.problem, self._mixing.diagnostics.get("ess")
         if typical is None or problem.has_symmetries or problem.dimension > _MOST_COORDINATE_TRACES:
-            return None
+            return Assessment()
         traces = [self._risk_traces, *np.moveaxis(self._chains, 2, 0)]
-        return min(
-            [typical, *(self.effective_size(trace) for trace in traces if np.ptp(trace) > 0)]
-        )
+        sizes = [self.effective_size(trace) for trace in traces if np.ptp(trace) > 0]
+        return Assessment({"smallest_ess": min([typical, *sizes])})
 
-    def _divergence(self) -> Divergence:
+    def kl_from_prior(self) -> Divergence:
         if (obstacle := self._obstacle_to_bridging()) is not None:
-            return Divergence(None, "unknown", why_unknown=obstacle)
+            return unknown(obstacle)
         rng = random_stream(zlib.crc32(self._theta[-1].tobytes()), "bridge")
         log_z, error = bridge_log_z(
             self.problem, self._chains, self._risk_traces, rng, self.effective_size
         )
         if not error <= LARGEST_BRIDGE_ERROR:
-            obstacle = "the draws overlap too little with a Gaussian for bridge sampling"
-            return Divergence(None, "unknown", why_unknown=obstacle)
+            return unknown("the draws overlap too little with a Gaussian for bridge sampling")
         return self._divergence_from(log_z, "estimated")
 
     def _obstacle_to_bridging(self) -> str | None:
-        if not isinstance(self.problem, Continuous):
+        if not self.problem.offers(Continuous):
             return "the prior has no density"
         if self.problem.has_symmetries:
             return "a chain sees only some copies of this posterior's modes"

@@ -6,11 +6,11 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from .._support.numerics import random_stream
 from ..core.capabilities import Average
 from ..core.problem import Problem
-from .base import Divergence, Posterior, risks_of
-from .rounding import NUDGED_POINTS, divergence_from_log_z
+from .base import Posterior, mean_over_draws
+from .divergence import Divergence
+from .log_z import WithLogZ
 
 _FRESH_DRAWS = 100_000
 
@@ -28,28 +28,30 @@ class Solution(NamedTuple):
 
 @runtime_checkable
 class Solvable(Protocol):
-    """An exact answer."""
+    """An exact answer.
+
+    Examples
+    --------
+    >>> problem = bp.problem("regression", np.eye(2), [1.0, 2.0])
+    >>> problem.capability(bp.extend.Solvable).solve().kl_status
+    'exact'
+    """
 
     def solve(self) -> Posterior:
         """The Gibbs posterior itself."""
 
 
-class Exact(Posterior):
+class Exact(WithLogZ):
     def __init__(self, problem: Problem, solution: Solution) -> None:
-        super().__init__(problem, (), None)
+        super().__init__(problem)
         self.solution = solution
 
-    @property
-    def mean(self) -> np.ndarray:
-        theta, weights = self.weighted_points()
-        return weights @ theta
-
-    def _draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+    def random_draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
         return self.solution.draw(count, rng)
 
     @cached_property
     def _fresh_draws(self) -> np.ndarray:
-        return self._draw(_FRESH_DRAWS, random_stream(0, "fresh draws"))
+        return self._draws(_FRESH_DRAWS, 0, "fresh draws")
 
     def _support(self) -> tuple[np.ndarray, np.ndarray]:
         return self._fresh_draws, np.full(_FRESH_DRAWS, 1 / _FRESH_DRAWS)
@@ -57,13 +59,11 @@ class Exact(Posterior):
     def weighted_points(self) -> tuple[np.ndarray, np.ndarray]:
         return self.solution.nodes or self._support()
 
-    def _divergence(self) -> Divergence:
-        draws = self._draw(NUDGED_POINTS, random_stream(0, "nudged points"))
-        return divergence_from_log_z(self.problem, self.solution.log_z, self.risk, "exact", draws)
+    def kl_from_prior(self) -> Divergence:
+        return self._divergence_from(self.solution.log_z, "exact")
 
     def mean_risk(self, problem: Problem, *, certified: bool) -> Average:
         known = self.solution.certified_risk if certified else self.solution.risk
         if problem is self.problem and known is not None:
             return Average(known)
-        risks = risks_of(problem, self._fresh_draws, certified=certified)
-        return Average(float(risks.mean()), _FRESH_DRAWS)
+        return mean_over_draws(problem, self._fresh_draws, certified=certified)

@@ -9,12 +9,28 @@ from .._support.numerics import random_stream
 from ..core.capabilities import Average, ConjugateBlocks
 from ..core.problem import Problem
 from ..distributions.triangles import packed
-from .base import Divergence, Posterior, fitted_array
-from .rounding import divergence_from_density
+from .base import Posterior
+from .divergence import Divergence
+from .guards import fitted_array
 
 
 class Factorised(Posterior):
-    """For each block, means (k, m) and covariances (k, k, m)."""
+    """Two blocks of vectors, such as a matrix's rows and columns, each an independent Gaussian.
+
+    Parameters
+    ----------
+    problem, alarms, diagnostics
+        As for `Posterior`.
+    means, covariances
+        For each block of m vectors, an array (k, m) and an array (k, k, m).
+
+    Examples
+    --------
+    >>> problem = bp.problem("factorization", ([0, 1], [0, 1]), [1.0, 2.0], rank=1)
+    >>> means, covariances = [np.ones((1, 2))] * 2, [np.ones((1, 1, 2))] * 2
+    >>> bp.extend.Factorised(problem, means, covariances).predict(([0], [1]))
+    array([1.])
+    """
 
     def __init__(
         self,
@@ -29,10 +45,11 @@ class Factorised(Posterior):
         self.means = [fitted_array("means", mean) for mean in means]
         self.covariances = [fitted_array("covariances", part) for part in covariances]
         self._roots = [np.linalg.cholesky(np.moveaxis(part, -1, 0)) for part in self.covariances]
+        self._log_det = 2 * sum(np.log(np.einsum("mii->mi", each)).sum() for each in self._roots)
+        self.mean = problem.prior.joined(self.means)
 
-    @property
-    def mean(self) -> np.ndarray:
-        return self.problem.prior.joined(self.means)
+    def to_saved(self) -> dict[str, Any]:
+        return {"means": self.means, "covariances": self.covariances}
 
     @property
     def triangles(self) -> list[np.ndarray]:
@@ -48,30 +65,29 @@ class Factorised(Posterior):
         noise = rng.standard_normal(roots.shape[:2])
         return self.means[side][:, indices] + np.einsum("nij,nj->in", roots, noise)
 
-    def _draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+    def random_draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
         drawn = []
         for mean, roots in zip(self.means, self._roots, strict=True):
             noise = rng.standard_normal((count, *roots.shape[:2]))
             drawn.append(mean[:, None] + np.einsum("mij,cmj->icm", roots, noise))
         return self.problem.prior.joined(drawn)
 
-    def _divergence(self) -> Divergence:
-        log_det = 2 * sum(np.log(roots.diagonal(axis1=1, axis2=2)).sum() for roots in self._roots)
-        kl = self.problem.prior.mean_field_kl(self.means, self.triangles, log_det)
-        return Divergence(max(0.0, kl), "exact")
+    def kl_from_prior(self) -> Divergence:
+        kl = self.problem.prior.mean_field_kl(self.means, self.triangles, self._log_det)
+        return Divergence(kl, "exact")
 
-    def divergence_at(self, theta: np.ndarray) -> Divergence:
-        log_density = -len(theta) * np.log(2 * np.pi) / 2
+    def log_density(self, theta: np.ndarray) -> np.ndarray:
+        total = np.full(len(theta), -theta.shape[1] * np.log(2 * np.pi) / 2)
         blocks = zip(self.problem.prior.blocks(theta), self.means, self._roots, strict=True)
-        for vectors, mean, roots in blocks:
-            white = np.linalg.solve(roots, (vectors - mean).T[..., None])
-            log_density -= (white**2).sum() / 2 + np.log(roots.diagonal(axis1=1, axis2=2)).sum()
-        return divergence_from_density(self.problem, theta, log_density)
+        for vectors, mean, roots in blocks:  # of shape (k, count, m)
+            white = np.linalg.solve(roots, np.moveaxis(vectors - mean[:, None], -1, 0))
+            total -= (white**2).sum(axis=(0, 1)) / 2
+        return total - self._log_det / 2
 
     def mean_risk(self, problem: Any, *, certified: bool) -> Average:
         if not certified and problem.offers(ConjugateBlocks):
             means, triangles = self.means, self.triangles
-            risk = problem.risk_in_block(0, means[1], triangles[1])
+            risk = problem.capability(ConjugateBlocks).risk_in_block(0, means[1], triangles[1])
             return Average(float(risk.at(means[0], triangles[0])))
         # Clipping has no closed form, and leaving it out would hold VB to a looser bound.
         rng = random_stream(0, "fresh draws")

@@ -5,21 +5,44 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import solve_triangular
 from scipy.special import ndtr
 
 from .._support.magnitudes import near_unit_size
-from .._support.numerics import blocks, full_precision, random_stream
-from ..core.capabilities import Average, Continuous, GaussianClosedForm
+from .._support.numerics import blocks
+from ..core.capabilities import Average, GaussianClosedForm
 from ..core.problem import Problem
 from ..distributions.normal import KnowsKL, Normal
-from .base import Divergence, Posterior, fitted_array, risks_of
-from .rounding import divergence_from_density, why_unresolved, withheld
+from ..losses.clipped import clipped_mean
+from .base import FRESH_DRAWS, Posterior, mean_over_draws
+from .divergence import ROUNDING_ADVICE, ROUNDING_UNIT, Divergence, withheld
+from .guards import fitted_array
 
-_FRESH_DRAWS = 10_000
+# A margin's variance must not underflow, on a row near unit size.
+_LEAST_DEVIATION = 1e-130
+# Of the narrowest deviation. Rounding then moves a mean risk by less than this.
+_COARSEST_ROUNDING = 1e-4
 
 
 class Gaussian(Posterior):
-    """N(mean, covariance). `covariance` is a matrix, its diagonal, or one variance for all."""
+    """The posterior N(mean, covariance), with closed forms wherever the problem has them.
+
+    Parameters
+    ----------
+    problem, alarms, diagnostics
+        As for `bp.extend.Posterior`.
+    mean
+        Of shape (d,).
+    covariance
+        A matrix, its diagonal, or one variance for all.
+
+    Examples
+    --------
+    >>> problem = bp.problem("classification", [[-1.0], [1.0]], ["no", "yes"])
+    >>> posterior = bp.Gaussian(problem, [2.0], 1.0)
+    >>> posterior.kl, posterior.kl_status
+    (2.0, 'exact')
+    """
 
     def __init__(
         self,
@@ -45,6 +68,13 @@ class Gaussian(Posterior):
         )
         return posterior
 
+    def to_saved(self) -> dict[str, Any]:
+        return {"mean": self.mean, "root": self._normal.covariance_factor}
+
+    @classmethod
+    def from_saved(cls, problem: Problem, **saved: Any) -> Self:
+        return cls.from_normal(problem, Normal(saved["mean"], saved["root"]))
+
     @property
     def mean(self) -> np.ndarray:
         return self._normal.mean
@@ -56,30 +86,18 @@ class Gaussian(Posterior):
     def as_normal(self) -> Normal:
         return self._normal
 
-    def _draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+    def random_draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
         return self._normal.sample(count, rng)
 
-    def _fresh_draws(self) -> np.ndarray:
-        return self._draw(_FRESH_DRAWS, random_stream(0, "fresh draws"))
+    def log_density(self, theta: np.ndarray) -> np.ndarray:
+        return self._normal.log_density(theta)
 
-    def _divergence(self) -> Divergence:
-        if (reason := why_unresolved(self._normal)) is not None:
-            return withheld(reason, "no KL")
+    def kl_from_prior(self) -> Divergence:
+        if (reason := _why_unresolved(self._normal)) is not None:
+            return withheld(f"{reason} ({ROUNDING_ADVICE})")
         if isinstance(self.problem.prior, KnowsKL):
             return Divergence(max(0.0, self.problem.prior.kl_of(self._normal)), "exact")
-        if not isinstance(self.problem, Continuous):
-            return Divergence(None, "unknown", why_unknown="the prior has no density")
-        theta = self._fresh_draws()
-        with full_precision():
-            log_ratio = self._normal.log_density(theta) - np.asarray(self.problem.log_prior(theta))
-        if not np.isfinite(log_ratio).all():
-            return Divergence(None, "unknown", why_unknown="it has mass where the prior has none")
-        return Divergence(max(0.0, float(log_ratio.mean())), "estimated")
-
-    def divergence_at(self, theta: np.ndarray) -> Divergence:
-        if self.kl is None:
-            return self.divergence
-        return divergence_from_density(self.problem, theta, self._normal.log_density(theta))
+        return super().kl_from_prior()
 
     def _summary(self, level: float) -> pd.DataFrame:
         return self._coefficients.of_normal(self._normal, level)
@@ -87,19 +105,41 @@ class Gaussian(Posterior):
     def mean_risk(self, problem: Problem, *, certified: bool) -> Average:
         if isinstance(problem, GaussianClosedForm):
             return problem.gaussian_risk(self._normal, certified=certified)
-        risks = risks_of(problem, self._fresh_draws(), certified=certified)
-        return Average(float(risks.mean()), _FRESH_DRAWS)
+        theta = self._draws(FRESH_DRAWS, 0, "fresh draws")
+        return mean_over_draws(problem, theta, certified=certified)
 
     def positive_share(self, X: Any) -> np.ndarray:
         if not self.problem.has_linear_scores:
             return super().positive_share(X)
         inputs = near_unit_size(self._inputs(X))
-        scores = inputs @ self.mean
-        deviation = np.empty(len(inputs))
-        for block in blocks(*inputs.shape):
-            deviation[block] = np.linalg.norm(self._normal.whitened_rows(inputs[block]), axis=1)
+        scores, deviation = inputs @ self.mean, self._score_deviations(inputs)
         certain = deviation == 0
         return np.where(certain, scores >= 0, ndtr(scores / np.where(certain, 1, deviation)))
+
+    def mean_clipped_score(self, X: Any, low: float, high: float) -> np.ndarray:
+        if not self.problem.has_linear_scores:
+            return super().mean_clipped_score(X, low, high)
+        variances = self._score_deviations(self._inputs(X)) ** 2
+        return clipped_mean(self.decision_function(X), variances, low, high)
+
+    def _score_deviations(self, inputs: np.ndarray) -> np.ndarray:
+        parts = (self._normal.whitened_rows(inputs[block]) for block in blocks(*inputs.shape))
+        return np.concatenate([np.linalg.norm(part, axis=1) for part in parts])
+
+
+def _why_unresolved(normal: Normal) -> str | None:
+    """Why a closed form on this normal says nothing of its draws in float64, if so."""
+    factor = normal.covariance_factor
+    pivots = factor if normal.is_diagonal else factor.diagonal()
+    if pivots.min() < _LEAST_DEVIATION:
+        return f"a deviation of {pivots.min():.0e} underflows when it is squared"
+    steps = ROUNDING_UNIT * (np.abs(normal.mean) + np.sqrt(normal.variances))
+    in_deviations = (
+        steps / pivots if normal.is_diagonal else solve_triangular(factor, np.diag(steps), lower=True)
+    )
+    if np.abs(in_deviations).max() > _COARSEST_ROUNDING:
+        return "the Gaussian is so narrow that rounding blurs it"
+    return None
 
 
 def _root(covariance: np.ndarray, dimension: int) -> np.ndarray:

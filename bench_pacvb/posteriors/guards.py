@@ -1,20 +1,50 @@
-"""Guards around a user's problem or prior, whose data may change and whose results may be amiss."""
+"""Guards around a user's code, whose data may change and whose results may be amiss."""
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import numpy as np
 
 from .._support.numerics import Array, full_precision, padded, theta_blocks
+from ..core.capabilities import Continuous
 from ..core.errors import Diverged
-
-if TYPE_CHECKING:
-    from ..core.problem import Problem
+from ..core.problem import Problem
 
 _WITNESS_DRAWS = 16
 _NAN_SEARCH_DRAWS = 256
+
+
+def fitted_array(name: str, values: Any) -> np.ndarray:
+    """A backend's result as a read-only NumPy copy, which also waits for the device."""
+    array = np.array(values, dtype=np.float64)
+    refuse_not_finite(name, array)
+    array.flags.writeable = False
+    return array
+
+
+def refuse_not_finite(name: str, array: np.ndarray) -> None:
+    if not np.isfinite(array).all():
+        raise Diverged(f"There are NaN or infinite values in the {name}.")
+
+
+def checked_shape(method: str, values: Any, shape: tuple[int, ...]) -> np.ndarray:
+    array = np.asarray(values, dtype=np.float64)
+    if array.shape != shape:
+        raise ValueError(f"{method} gave the shape {array.shape}, where {shape} was expected.")
+    return array
+
+
+def risks_of(problem: Problem, theta: np.ndarray, *, certified: bool = False) -> np.ndarray:
+    """In float64 and bounded memory, however plainly a plug-in has written its risk."""
+    risks = _evaluated(problem.certified_risk if certified else problem.risk, theta, problem.size)
+    if np.isnan(risks).any():
+        refuse_nan(problem, theta)
+    risks = fitted_array("risks", checked_shape("The problem's risk", risks, (len(theta),)))
+    if certified and not (risks.min() > -1e-9 and risks.max() < 1 + 1e-9):
+        raise ValueError(f"{type(problem).__name__}.certified_risk must lie in [0, 1].")
+    return risks
 
 
 def _evaluated(function: Callable[[Array], Array], theta: np.ndarray, size: int) -> np.ndarray:
@@ -23,8 +53,8 @@ def _evaluated(function: Callable[[Array], Array], theta: np.ndarray, size: int)
         return np.concatenate([np.ravel(function(theta[part])) for part in parts])
 
 
-def _densities(problem: "Problem") -> list[str]:
-    return ["log_prior", "risk"] if hasattr(problem, "log_prior") else ["risk"]
+def _densities(problem: Problem) -> list[str]:
+    return ["log_prior", "risk"] if problem.offers(Continuous) else ["risk"]
 
 
 class Witness:
@@ -34,19 +64,21 @@ class Witness:
     computed later would meet the log Z of other data, and give a false certificate.
     """
 
-    def __init__(self, problem: "Problem") -> None:
+    def __init__(self, problem: Problem) -> None:
         with full_precision():
             self._theta = np.asarray(problem.prior.sample(_WITNESS_DRAWS, 0))
         self._values = self._values_of(problem)
 
-    def _values_of(self, problem: "Problem") -> dict[str, Any]:
-        methods = _densities(problem) + ["certified_risk"] * (problem.certificate_refusal is None)
+    def _values_of(self, problem: Problem) -> dict[str, Any]:
+        methods = _densities(problem)
+        if problem.certificate_refusal is None:
+            methods.append("certified_risk")
         values = {
             name: _evaluated(getattr(problem, name), self._theta, problem.size) for name in methods
         }
         return values | {"lam": problem.lam, "size": problem.size}
 
-    def refuse_if_changed(self, problem: "Problem") -> None:
+    def refuse_if_changed(self, problem: Problem) -> None:
         for name, now in self._values_of(problem).items():
             then = self._values.get(name, now)
             if not np.allclose(now, then, rtol=1e-12, atol=0, equal_nan=True):
@@ -56,7 +88,7 @@ class Witness:
                 )
 
 
-def refuse_nan(problem: "Problem", theta: np.ndarray, *, in_gradient: bool = False) -> None:
+def refuse_nan(problem: Problem, theta: np.ndarray, *, in_gradient: bool = False) -> None:
     """Name the function of the problem that is NaN at one of these θ, if one is."""
     theta = theta[np.isfinite(theta).all(axis=-1)]
     if len(theta) == 0:
@@ -83,14 +115,14 @@ def _refuse_where(is_nan: np.ndarray, theta: np.ndarray, name: str, advice: str)
         raise Diverged(f"{name} is NaN at θ = {where}. Look for {advice}.")
 
 
-def refuse_nan_under_prior(problem: "Problem", *, in_gradient: bool = False) -> None:
+def refuse_nan_under_prior(problem: Problem, *, in_gradient: bool = False) -> None:
     """Before a run. A chain would reject each NaN in silence, and sample another posterior."""
     if problem.has_users_code:
         theta = np.asarray(problem.prior.sample(_NAN_SEARCH_DRAWS, 0))
         refuse_nan(problem, theta, in_gradient=in_gradient)
 
 
-def checked_scores(problem: "Problem", theta: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+def checked_scores(problem: Problem, theta: np.ndarray, inputs: np.ndarray) -> np.ndarray:
     """`problem.scores`, of shape (draws, examples) or (draws, examples, outputs)."""
     scores = _scores(problem, theta, inputs)
     if problem.has_users_code and len(set(scores.shape)) < scores.ndim:
@@ -100,7 +132,7 @@ def checked_scores(problem: "Problem", theta: np.ndarray, inputs: np.ndarray) ->
     return scores
 
 
-def _scores(problem: "Problem", theta: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+def _scores(problem: Problem, theta: np.ndarray, inputs: np.ndarray) -> np.ndarray:
     with full_precision():
         scores = np.asarray(problem.scores(theta, inputs))
     if scores.shape[:2] != (len(theta), len(inputs)):

@@ -10,18 +10,44 @@ from .._support import checks
 from ..core.errors import Diverged
 from ..core.problem import Problem
 from .alarms import below_variational_bound
-from .base import Divergence, KLStatus, Posterior, fitted_array
+from .base import Posterior
+from .divergence import Divergence, KLStatus, unknown
+from .guards import fitted_array
 from .points import Points
 
 
 class Particles(Points):
-    """Particles `theta` (count, d), their log weights up to a constant, and an estimate of log Z.
+    """Weighted draws, from SMC or importance sampling.
 
-    `kl_status="certified"` claims that Ẑ·Σ W h(θ) is unbiased for every h, as it is when nothing
-    was adapted on the run's own particles. Without that claim, a `log_z` gives an estimated KL.
-    `free_energy_ceiling` is an upper bound on −log Z, such as a VB fit's free energy. A `log_z`
-    that contradicts it raises an alarm.
+    Parameters
+    ----------
+    problem, alarms, diagnostics
+        As for `bp.extend.Posterior`.
+    theta, log_weights
+        The particles, of shape (count, d), and their log weights up to a constant.
+    log_z
+        The run's estimate of log Z, from which the KL follows.
+    kl_status
+        "certified" claims that Ẑ·Σ W h(θ) is unbiased for every h, as it is when nothing was
+        adapted on the run's own particles. Without that claim, a `log_z` gives an estimated KL.
+    path
+        The posteriors at lower λ that the run passed through.
+    free_energy_ceiling
+        An upper bound on −log Z, such as a VB fit's free energy. A `log_z` that contradicts it
+        raises an alarm.
+
+    Examples
+    --------
+    >>> problem = bp.problem("classification", [[-1.0], [1.0]], ["no", "yes"])
+    >>> theta = problem.prior.sample(1000, 0)
+    >>> log_w = -problem.lam * problem.risk(theta)
+    >>> log_z = np.log(np.exp(log_w).mean())
+    >>> particles = bp.Particles(problem, theta, log_w, log_z=log_z, kl_status="certified")
+    >>> bp.certify(particles).status
+    'certified'
     """
+
+    is_good_start = False  # SMC makes a better start of its own
 
     def __init__(
         self,
@@ -58,7 +84,7 @@ class Particles(Points):
         if self._log_z is not None:
             self._alarms += tuple(below_variational_bound(self._log_z, free_energy_ceiling))
 
-    def _divergence(self) -> Divergence:
+    def kl_from_prior(self) -> Divergence:
         if self._log_z is None or self._status == "unknown":
-            return Divergence(None, "unknown", why_unknown="the backend vouches for no log Z")
+            return unknown("the backend vouches for no log Z")
         return self._divergence_from(self._log_z, self._status)

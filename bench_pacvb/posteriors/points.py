@@ -5,22 +5,23 @@ from functools import cached_property
 
 import numpy as np
 
-from .._support.numerics import random_stream
 from ..core.capabilities import Average
 from ..core.problem import Problem
 from .alarms import from_radius
-from .base import Divergence, KLStatus, Posterior, risks_of
-from .rounding import NUDGED_POINTS, divergence_from_log_z
+from .guards import risks_of
+from .log_z import WithLogZ
 
 
-class Points(Posterior):
+class Points(WithLogZ):
+    is_sample = True
+
     def __init__(
         self,
         problem: Problem,
         theta: np.ndarray,
         weights: np.ndarray,
-        alarms: Iterable[str],
-        diagnostics: Mapping[str, float] | None,
+        alarms: Iterable[str] = (),
+        diagnostics: Mapping[str, float] | None = None,
     ) -> None:
         super().__init__(problem, alarms, diagnostics)
         if theta.shape[1:] != (problem.dimension,) or len(theta) == 0:
@@ -29,10 +30,6 @@ class Points(Posterior):
             )
         self._theta = theta
         self._weights = weights
-
-    @property
-    def mean(self) -> np.ndarray:
-        return self._weights @ self._theta
 
     @cached_property
     def _risks(self) -> np.ndarray:
@@ -46,7 +43,7 @@ class Points(Posterior):
         radius = from_radius(self._theta, self._weights, self.problem.prior.variance, min(sizes))
         return (*super().alarms, *radius)
 
-    def _draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+    def random_draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
         return rng.choice(self._theta, size=count, p=self._weights)
 
     def _support(self) -> tuple[np.ndarray, np.ndarray]:
@@ -56,7 +53,3 @@ class Points(Posterior):
         if problem is self.problem and not certified:
             return Average(float(self._weights @ self._risks))
         return Average(float(self._weights @ risks_of(problem, self._theta, certified=certified)))
-
-    def _divergence_from(self, log_z: float, status: KLStatus) -> Divergence:
-        draws = self._draw(NUDGED_POINTS, random_stream(0, "nudged points"))
-        return divergence_from_log_z(self.problem, log_z, self.risk, status, draws)

@@ -11,27 +11,42 @@ from .._support.numerics import blocks
 from ..core.capabilities import Average
 from ..core.problem import Problem
 from ..priors.finite import corners
-from .base import Divergence, Posterior, fitted_array
+from .base import Posterior
+from .divergence import Divergence
+from .guards import fitted_array
 
 
 class Weights(Posterior):
-    """For a problem with a `FinitePrior`. The mean of θ is the vector of weights."""
+    """A posterior on finitely many predictors. θ is one-hot, so its mean is the weights.
+
+    Parameters
+    ----------
+    problem
+        An aggregation problem.
+    log_weights
+        One for each predictor, up to a constant.
+
+    Examples
+    --------
+    >>> problem = bp.problem("aggregation", [[0.1, 0.4], [0.2, 0.9]], None)
+    >>> bp.extend.Weights(problem, np.log([3.0, 1.0])).mean
+    array([0.75, 0.25])
+    """
 
     def __init__(self, problem: Problem, log_weights: Any) -> None:
-        super().__init__(problem, (), None)
+        super().__init__(problem)
         self.log_weights = log_softmax(fitted_array("log weights", log_weights))
+        self.mean = fitted_array("weights", np.exp(self.log_weights))
 
-    @property
-    def mean(self) -> np.ndarray:
-        return np.exp(self.log_weights)
+    def to_saved(self) -> dict[str, Any]:
+        return {"log_weights": self.log_weights}
 
-    def _draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        weights = self.mean
-        return corners(rng.choice(len(weights), count, p=weights), len(weights))
+    def random_draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        return corners(rng.choice(len(self.mean), count, p=self.mean), len(self.mean))
 
-    def _divergence(self) -> Divergence:
+    def kl_from_prior(self) -> Divergence:
         kl = self.mean @ (self.log_weights - self.problem.prior.log_weights)
-        return Divergence(max(0.0, float(kl)), "exact")
+        return Divergence(float(kl), "exact")
 
     def divergence_at(self, theta: np.ndarray) -> Divergence:
         log_ratios = self.log_weights - self.problem.prior.log_weights
