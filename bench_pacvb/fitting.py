@@ -28,8 +28,35 @@ def fit(
 ) -> Posterior:
     """Approximate the Gibbs posterior of `problem` with the backend of that name.
 
-    `effort` multiplies the backend's work. `init` is an earlier posterior to start from.
-    Other keywords are the backend's settings.
+    Parameters
+    ----------
+    problem
+        The result of `bp.problem`.
+    backend
+        One of `bp.backends()`.
+    seed
+        The same seed gives the same result, on the same hardware and thread count.
+    effort
+        A factor on the backend's work. It never means seconds.
+    init
+        An earlier posterior of the same dimension, to start from.
+    progress
+        Show how far the fit has come.
+    **settings
+        The backend's own.
+
+    Returns
+    -------
+    Posterior
+        With `risk`, `kl`, `alarms`, `sample`, `summary` and `predict`. `bp.certify` takes it.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(200, 2))
+    >>> problem = bp.problem("classification", X, np.where(X[:, 0] > 0, "yes", "no"))
+    >>> posterior = bp.fit(problem, "vb-full")
+    >>> posterior.predict([[2.0, 0.0]]).tolist(), posterior.kl_status
+    (['yes'], 'exact')
     """
     if not isinstance(problem, Problem):
         raise TypeError(f"fit needs the result of bp.problem(...), not {type(problem).__name__}.")
@@ -57,7 +84,7 @@ def fit(
     if not isinstance(posterior, Posterior):
         raise TypeError(
             f"{backend} returned {type(posterior).__name__}, "
-            "where bp.Particles, bp.Gaussian or bp.Chains was expected."
+            "where bp.Particles, bp.Gaussian, bp.Chains or another Posterior was expected."
         )
     if posterior.problem is not problem:
         raise ValueError(f"{backend} returned a posterior for another problem than it was given.")

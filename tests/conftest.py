@@ -12,6 +12,7 @@ from bench_pacvb.core.metrics import METRICS
 from bench_pacvb.core.problem import PROBLEMS
 from bench_pacvb.data.dataset import DATASETS
 from bench_pacvb.references import references
+from bench_pacvb.saving.kinds import POSTERIORS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -55,7 +56,7 @@ def no_copy_of_pima(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def registrations_end_with_the_test():
-    registries = BACKENDS, PROBLEMS, DATASETS, BOUNDS, METRICS
+    registries = BACKENDS, PROBLEMS, DATASETS, BOUNDS, METRICS, POSTERIORS
     before = [(registry, dict(registry._loaded)) for registry in registries]
     yield
     for registry, loaded in before:

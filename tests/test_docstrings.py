@@ -12,13 +12,12 @@ import bench_pacvb.extend
 
 NOT_YET_WRITTEN = set(
     """
-    Backend Chains Chains.draw Chains.summary Chains.to_arviz Continuous Dataset Differentiable
-    Gaussian GaussianPrior GibbsClassifier GibbsClassifier.holdout_certificate GibbsRanker
-    GibbsRegressor Minibatched OnlineBackend Particles Posterior Problem Steerable backends
-    certify check figures.along_lambda figures.bound_parts figures.chart
+    Backend Continuous Dataset Differentiable GaussianPrior GibbsClassifier
+    GibbsClassifier.holdout_certificate GibbsRanker GibbsRegressor Minibatched Problem Steerable
+    backends certify check figures.along_lambda figures.bound_parts figures.chart
     figures.error_against_time figures.posterior_2d figures.rates figures.risk figures.scaling
-    figures.status_grid figures.vb_gap figures.wall_time fit gd_hinge gd_hinge_auc load
-    load_results problem register_backend register_dataset register_problem save tune
+    figures.status_grid figures.vb_gap figures.wall_time gd_hinge gd_hinge_auc load_results
+    problem register_backend register_dataset register_problem tune
     """.split()  # noqa: SIM905
 )
 

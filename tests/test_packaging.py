@@ -183,7 +183,8 @@ def test_the_example_plugin_is_found_everywhere_beside_a_broken_one(checkout, tm
     for said in ("Warning: The backend 'wreck'", "Warning: The bound 'ruin'"):
         assert said in printed
     table = pd.read_csv(source / "reports/latest/results.csv", index_col="backend")
-    assert set(table.index) == {"adaptive-importance", "smc"}
+    assert set(table.index) == {"adaptive-importance", "vb-laplace", "smc"}
+    assert table.loc["vb-laplace", "test_risk"] < table.loc["vb-laplace", "bound_kl"] < 1
     assert (table["bound_bernstein"] > table["bound_kl"]).all()
     assert abs(table.loc["adaptive-importance", "log_z"] - table.loc["smc", "log_z"]) < 0.5
 

@@ -171,7 +171,7 @@ def test_a_saved_posterior_keeps_the_third_axis(rng, tmp_path):
         def __init__(self, inputs, labels):
             super().__init__((0, 1, 2), len)
 
-        def blank(self):
+        def without_examples(self):
             return None, None, {}
 
     X, theta = rng.normal(size=(20, 3)), rng.normal(size=(20, 1))

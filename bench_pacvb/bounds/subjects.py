@@ -6,8 +6,7 @@ from typing import Any
 from .._support import checks
 from ..core.capabilities import BoundedMargins
 from ..core.problem import Problem
-from ..posteriors.base import Posterior
-from ..posteriors.draw import Draw
+from ..posteriors.base import Draw, Posterior
 from .budget import Budget
 from .certificate import NoBound
 from .formulas import chernoff

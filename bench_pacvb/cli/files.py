@@ -182,9 +182,10 @@ def predict(
     separator: Separator = None,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    plugins: Plugins = None,
 ) -> None:
     """Predict each row of a new file, as CSV."""
-    with command(None):
+    with command(plugins):
         from .._support.atomic import write_atomically
         from .._support.destinations import check_destination
         from .._support.escaping import inert_csv
@@ -194,7 +195,7 @@ def predict(
         model = load(posterior)
         is_ours = partial(is_predictions, model.schema)
         if out is not None:
-            check_destination(out, is_ours, force=force, inputs=[posterior, file])
+            check_destination(out, is_ours, force=force, inputs=[posterior, file, *(plugins or [])])
         table = model.predict_file(file, **_layout(header, skip, separator, decimal, sheet))
         for note in table.attrs["assumed"]:
             console(stderr=True).print(note)

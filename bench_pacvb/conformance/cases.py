@@ -8,8 +8,7 @@ from scipy.linalg import block_diag
 
 from .._support.numerics import full_precision, random_stream
 from ..core.problem import PROBLEMS, Problem, problem
-from ..posteriors.base import risks_of
-from ..posteriors.guards import checked_scores
+from ..posteriors.guards import checked_scores, risks_of
 from ..priors.gaussian import GaussianPrior
 from ..problems.solutions import by_quadrature
 from ..references import design, references

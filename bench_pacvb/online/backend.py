@@ -17,7 +17,28 @@ from .run import OnlineRun
 
 
 class OnlineBackend(Backend):
-    """A forecaster. It never holds the problem, so no forecast can depend on a later label."""
+    """A forecaster. It never holds the problem, so no forecast can depend on a later label.
+
+    A subclass is a frozen dataclass of its settings, with `init`, `predict` and `update`.
+
+    Examples
+    --------
+    >>> from dataclasses import dataclass
+    >>> @bp.register_backend("last-label")
+    ... @dataclass(frozen=True)
+    ... class LastLabel(bp.OnlineBackend):
+    ...     def init(self, game, *, seed, effort):
+    ...         return game.centre
+    ...
+    ...     def predict(self, state, x):
+    ...         return state
+    ...
+    ...     def update(self, state, x, y):
+    ...         return y
+    >>> stream = bp.problem("online", np.ones((3, 1)), [0.2, 0.4, 0.6], label_range=(0, 1))
+    >>> bp.fit(stream, "last-label").forecasts
+    array([0.5, 0.2, 0.4])
+    """
 
     requires: ClassVar[tuple[Any, ...]] = (Sequential,)
     family = "Online"
@@ -39,7 +60,8 @@ class OnlineBackend(Backend):
     def snapshot(self, state: Any) -> Snapshot | None:
         """A function from the problem on the examples so far to the posterior that is now held.
 
-        It is called later, off the clock. Without it there is no Δ_t, and no bound on the regret.
+        It is called later, off the clock. Without it there is no Δ_t and no bound on the regret,
+        and the run cannot be saved.
         """
         return None
 

@@ -1,5 +1,6 @@
 """What an online backend leaves: its forecasts, their regret, and its last posterior."""
 
+import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -15,9 +16,11 @@ from ..core.problem import Problem
 from ..posteriors.base import Posterior
 from ..posteriors.divergence import Divergence, unknown
 from ..posteriors.guards import fitted_array
+from .forecaster import Forecaster
 from .regret import Bound, Snapshot, least_loss, loss_bound
 
 _TIME_WINDOWS = 20
+_COMPARED_FORECASTS = 32
 
 
 class OnlineRun(Posterior):
@@ -73,7 +76,10 @@ class OnlineRun(Posterior):
     @cached_property
     def _last(self) -> Posterior:
         if self.problem.size not in self._snapshots:
-            raise ValueError("This online backend takes no snapshots, so it leaves no posterior.")
+            raise ValueError(
+                "This online backend defines no snapshot(state), so it leaves no posterior to "
+                "draw from or to save."
+            )
         past = self.problem.game().past(*self.problem.examples())
         return self._snapshots[self.problem.size](past)
 
@@ -92,6 +98,17 @@ class OnlineRun(Posterior):
         rows = checks.with_columns("X", self.problem.labelling.arranged(X), self.problem.dimension)
         forecasts = [self._forecaster(self._state, row.copy()) for row in rows]
         return np.clip(forecasts, *self.problem.game().label_range)
+
+    def for_saving(self) -> tuple[Posterior, None]:
+        """The state may hold examples and code, so the last posterior stands for it."""
+        saved, inputs = Forecaster(self.problem, self._last), self.problem.examples()[0]
+        rows = inputs[:: math.ceil(len(inputs) / _COMPARED_FORECASTS)]
+        if abs(saved.predict(rows) - self.predict(rows)).max() > 1e-9 * self.problem.game().width:
+            raise ValueError(
+                "This run cannot be saved, as its forecasts are not the mean clipped predictions "
+                "of the posterior that its backend's snapshot(state) gives."
+            )
+        return saved, None
 
     def kl_from_prior(self) -> Divergence:
         return unknown("each step has a posterior of its own")

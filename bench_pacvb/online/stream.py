@@ -80,6 +80,10 @@ class Stream(Problem):
     def examples(self) -> tuple[np.ndarray, np.ndarray]:
         return self._inputs, self._labels
 
+    def without_examples(self) -> tuple[Any, Any, dict[str, Any]]:
+        kind = {"experts": True} if self.game().has_experts else {"centre": self._centre}
+        return np.zeros((1, self.dimension)), [self._range[0]], {"label_range": self._range, **kind}
+
     def risk(self, theta: Array) -> Array:
         return self.game().past(*self.examples()).risk(theta)
 

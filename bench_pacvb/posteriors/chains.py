@@ -115,14 +115,18 @@ class Chains(Points):
     def diagnostics(self) -> dict[str, float]:
         return super().diagnostics | self._mixing.diagnostics
 
-    def assessment(self) -> Assessment:
-        """The least ESS of the risk and the coordinates, where those are few and mean something."""
+    def smallest_ess(self) -> float | None:
+        """Over the risk and every coordinate, where those are few and mean something."""
         problem, typical = self.problem, self._mixing.diagnostics.get("ess")
         if typical is None or problem.has_symmetries or problem.dimension > _MOST_COORDINATE_TRACES:
-            return Assessment()
+            return None
         traces = [self._risk_traces, *np.moveaxis(self._chains, 2, 0)]
         sizes = [self.effective_size(trace) for trace in traces if np.ptp(trace) > 0]
-        return Assessment({"smallest_ess": min([typical, *sizes])})
+        return min([typical, *sizes])
+
+    def assessment(self) -> Assessment:
+        size = self.smallest_ess()
+        return Assessment({} if size is None else {"smallest_ess": size})
 
     def kl_from_prior(self) -> Divergence:
         if (obstacle := self._obstacle_to_bridging()) is not None:

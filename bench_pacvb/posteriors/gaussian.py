@@ -135,7 +135,9 @@ def _why_unresolved(normal: Normal) -> str | None:
         return f"a deviation of {pivots.min():.0e} underflows when it is squared"
     steps = ROUNDING_UNIT * (np.abs(normal.mean) + np.sqrt(normal.variances))
     in_deviations = (
-        steps / pivots if normal.is_diagonal else solve_triangular(factor, np.diag(steps), lower=True)
+        steps / pivots
+        if normal.is_diagonal
+        else solve_triangular(factor, np.diag(steps), lower=True)
     )
     if np.abs(in_deviations).max() > _COARSEST_ROUNDING:
         return "the Gaussian is so narrow that rounding blurs it"

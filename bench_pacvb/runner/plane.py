@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from ..core.capabilities import Continuous
-from ..posteriors.base import Posterior, risks_of
+from ..posteriors.base import Posterior
+from ..posteriors.guards import risks_of
 
 _DRAWS = 200
 _DRAWS_FOR_WINDOW = 2000

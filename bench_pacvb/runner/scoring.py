@@ -9,7 +9,6 @@ from ..core.errors import Diverged
 from ..core.problem import Problem
 from ..posteriors.alarms import apart_from
 from ..posteriors.base import Posterior
-from ..posteriors.chains import Chains
 from ..priors.gaussian import GaussianPrior
 from ..references.truth import predictive_of, truth_of
 from .coverage import coverage_scores, true_risk_scores
@@ -125,8 +124,6 @@ def _diagnostics(posterior: Posterior, timing: Timing) -> dict[str, float]:
     }
     if "ess" in metrics:
         metrics["ess_per_second"] = metrics["ess"] / timing.wall
-    if isinstance(posterior, Chains) and (size := posterior.smallest_ess()) is not None:
-        metrics["smallest_ess"] = size
     return metrics
 
 

@@ -1,12 +1,9 @@
 """Save a posterior as plain arrays and JSON, and load it to predict. No example is stored."""
 
 import dataclasses
-import io
 import json
 import os
-import tokenize
 import zipfile
-import zlib
 from pathlib import Path
 from typing import Any
 
@@ -14,26 +11,16 @@ import numpy as np
 
 from .._support.atomic import write_atomically
 from .._support.destinations import check_destination
-from .._support.memory import memory_limit
 from ..bounds.certificate import Certificate
 from ..core.labelling import ColumnNames, Ids, Labelling, Positions
-from ..core.problem import PROBLEMS, Problem, problem
+from ..core.problem import PROBLEMS, problem
 from ..data.reading.preparation import Preparation
-from ..distributions.normal import Normal
 from ..posteriors.base import Posterior
-from ..posteriors.draw import Draw
-from ..posteriors.factorised import Factorised
-from ..posteriors.gaussian import Gaussian
-from ..posteriors.particles import Particles
-from ..posteriors.weights import Weights
+from .container import UNREADABLE, packed, unpacked
+from .kinds import first_format, refuse_if_missing, restored, saved_form
 from .saved_posterior import SavedPosterior
 
 FORMAT_VERSION = 2
-# A changed byte in an archive can also ask for a password, another compression or a wild offset.
-_UNREADABLE = (
-    *(ValueError, LookupError, TypeError, AttributeError, EOFError, RuntimeError, OSError),
-    *(zipfile.BadZipFile, zlib.error, tokenize.TokenError, SyntaxError),
-)
 
 
 def save(
@@ -48,7 +35,8 @@ def save(
     Parameters
     ----------
     posterior
-        The result of `fit` or `tune`, whose mean then predicts, or one draw from it.
+        The result of `fit` or `tune`, whose mean then predicts, or one draw from it. A plug-in
+        problem must be registered, and define `without_examples`.
     path
         A new file, or an earlier saved posterior. Any other file raises FileExistsError, and a
         read-only one PermissionError.
@@ -59,12 +47,13 @@ def save(
 
     Examples
     --------
-    >>> one = posterior.draw(seed=0)
+    >>> problem = bp.problem("classification", [[-1.0], [1.0]], ["no", "yes"])
+    >>> one = bp.fit(problem, "vb-full").draw(seed=0)
     >>> bp.save(one, "model.npz", bp.certify(one))
     """
     if not isinstance(posterior, Posterior):
         raise TypeError(f"save needs the result of bp.fit(...), not {type(posterior).__name__}.")
-    if certificate and "this predictor" in certificate.about and not isinstance(posterior, Draw):
+    if certificate and "this predictor" in certificate.about and not posterior.is_one_predictor:
         raise ValueError(
             "This certificate is about one draw, but the posterior would predict by its mean. Save "
             "that draw, which for an estimator is its predictor_."
@@ -80,49 +69,34 @@ def save_prepared(
     certificate: Certificate | None,
     preparation: Preparation | None,
 ) -> None:
+    content = packed(description_of(posterior, certificate, preparation))
+    try:
+        opened(*unpacked(content))
+    except UNREADABLE as error:
+        raise ValueError(
+            f"This posterior is not saved, as it could not be loaded: {error}. See that "
+            f"{type(posterior.problem).__name__} takes what without_examples() gives, and "
+            f"{type(posterior).__name__}.from_saved what to_saved() gives."
+        ) from error
+    write_atomically(path, content)
+
+
+def description_of(
+    posterior: Posterior,
+    certificate: Certificate | None = None,
+    preparation: Preparation | None = None,
+) -> dict[str, Any]:
     inputs, labels, options = posterior.problem.without_examples()
-    description = {
+    return {
         "format_version": FORMAT_VERSION,
         "problem": PROBLEMS.name_of(type(posterior.problem)),
+        "module": type(posterior.problem).__module__,
         "blank": {"inputs": inputs, "labels": labels, "options": options},
         "labelling": dataclasses.asdict(posterior.problem.labelling),
+        "posterior": saved_form(posterior),
         "certificate": certificate and dataclasses.asdict(certificate),
         "preparation": preparation and preparation.model_dump(mode="json"),
     }
-    stream = io.BytesIO()
-    text = json.dumps(description, default=_plain)
-    np.savez_compressed(stream, description=np.bytes_(text), **_arrays(posterior))
-    write_atomically(path, stream.getvalue())
-
-
-def _plain(value: Any) -> Any:
-    if not hasattr(value, "tolist"):
-        raise ValueError(f"{value!r} cannot be saved: labels must be numbers or text.")
-    return value.tolist()
-
-
-def _arrays(posterior: Posterior) -> dict[str, Any]:
-    if isinstance(posterior, Gaussian):
-        return {"mean": posterior.mean, "root": posterior.as_normal().covariance_factor}
-    if isinstance(posterior, Weights):
-        return {"log_weights": posterior.log_weights}
-    if isinstance(posterior, Factorised):
-        names = "row_means", "col_means", "row_covariances", "col_covariances"
-        return dict(zip(names, [*posterior.means, *posterior.covariances], strict=True))
-    return dict(zip(("theta", "weights"), posterior.weighted_points(), strict=True))
-
-
-def _restored(blank: Problem, arrays: Any) -> Posterior:
-    if "root" in arrays:
-        return Gaussian.from_normal(blank, Normal(arrays["mean"], arrays["root"]))
-    if "log_weights" in arrays:
-        return Weights(blank, arrays["log_weights"])
-    if "row_means" in arrays:
-        parts = (
-            [arrays[f"row_{part}"], arrays[f"col_{part}"]] for part in ("means", "covariances")
-        )
-        return Factorised(blank, *parts)
-    return Particles(blank, arrays["theta"], np.log(arrays["weights"]))
 
 
 def is_saved_posterior(path: Path) -> bool:
@@ -131,7 +105,7 @@ def is_saved_posterior(path: Path) -> bool:
         with zipfile.ZipFile(path) as archive, archive.open("description.npy") as stream:
             description = json.loads(np.load(stream, allow_pickle=False).item())
         return {"format_version", "problem", "blank"} <= set(description)
-    except _UNREADABLE:
+    except UNREADABLE:
         return False
 
 
@@ -141,7 +115,8 @@ def load(path: str | os.PathLike[str]) -> SavedPosterior:
     Parameters
     ----------
     path
-        A saved posterior of any release.
+        A saved posterior of any release. If its type or its problem is a plug-in's that is not
+        registered, an ImportError names it.
 
     Returns
     -------
@@ -150,37 +125,40 @@ def load(path: str | os.PathLike[str]) -> SavedPosterior:
 
     Examples
     --------
-    >>> bp.load("model.npz").predict(X)
+    >>> problem = bp.problem("classification", [[-1.0], [1.0]], ["no", "yes"])
+    >>> bp.save(bp.Gaussian(problem, [2.0], 1.0), "model.npz")
+    >>> bp.load("model.npz").predict([[0.5]]).tolist()
+    ['yes']
     """
-    damaged = ValueError(f"{path} is not a saved posterior, or it is damaged.")
     content = Path(path).read_bytes()
     try:
-        with np.load(io.BytesIO(content), allow_pickle=False) as archive:
-            if sum(member.file_size for member in archive.zip.infolist()) > memory_limit():
-                raise damaged
-            arrays = dict(archive)
-        description = json.loads(arrays["description"].item())
-        version = int(description["format_version"])
-        opened = None if version > FORMAT_VERSION else _opened(description, arrays)
-    except _UNREADABLE:
-        raise damaged from None
-    if opened is None:
-        raise ValueError(f"{path} has format version {version}. Upgrade bench-pacvb to open it.")
-    return opened
+        description, members = unpacked(content)
+        if (version := int(description["format_version"])) <= FORMAT_VERSION:
+            return opened(description, members)
+    except UNREADABLE as error:
+        raise ValueError(f"{path} is not a saved posterior, or it is damaged.") from error
+    raise ValueError(f"{path} has format version {version}. Upgrade bench-pacvb to open it.")
 
 
-def _opened(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> SavedPosterior:
-    blank, certificate = description["blank"], description["certificate"]
-    built = problem(description["problem"], blank["inputs"], blank["labels"], **blank["options"])
-    posterior = _restored(built.labelled(_labelling(description.get("labelling"))), arrays)
-    if certificate is not None:
-        certificate = Certificate(
-            **certificate | {"assumptions": tuple(certificate["assumptions"])}
-        )
+def opened(description: dict[str, Any], members: dict[str, np.ndarray]) -> SavedPosterior:
+    posterior = posterior_in(description, members)
+    certificate = description["certificate"] and certificate_from(description["certificate"])
     if (preparation := description["preparation"]) is not None:
         preparation = Preparation.model_validate(preparation)
-        posterior.units = preparation.units(blank["options"].get("centre", 0.0))
+        posterior.units = preparation.units(description["blank"]["options"].get("centre", 0.0))
     return SavedPosterior(posterior, certificate, preparation)
+
+
+def posterior_in(description: dict[str, Any], members: dict[str, np.ndarray]) -> Posterior:
+    name, blank = description["problem"], description["blank"]
+    refuse_if_missing(PROBLEMS, name, description.get("module"))
+    built = problem(name, blank["inputs"], blank["labels"], **blank["options"])
+    built = built.labelled(_labelling(description.get("labelling")))
+    return restored(built, description.get("posterior") or first_format(members))
+
+
+def certificate_from(fields: dict[str, Any]) -> Certificate:
+    return Certificate(**fields | {"assumptions": tuple(fields["assumptions"])})
 
 
 def _labelling(fields: dict[str, list[str]] | None) -> Labelling:

@@ -16,7 +16,6 @@ from ..core.problem import Problem
 from ..core.tuning_history import Trial
 from ..fitting import fit
 from ..posteriors.base import Posterior
-from ..posteriors.particles import Particles
 
 # Steps up the default path of λ on which the bound may rise before the path is left.
 _PATIENCE = 3
@@ -62,9 +61,8 @@ class Search:
                 yield lam, None
                 continue
             yield lam, posterior
-            # Particles make a poorer start than SMC's own. On a matrix, columns that a low λ has
-            # shrunk to zero never grow back.
-            is_good_start = not (isinstance(posterior, Particles) or problem.has_symmetries)
+            # On a matrix, columns that a low λ has shrunk to zero never grow back.
+            is_good_start = posterior.is_good_start and not problem.has_symmetries
             init = posterior if self._takes_init and is_good_start else None
 
     def by_bound(

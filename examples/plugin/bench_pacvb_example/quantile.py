@@ -37,6 +37,10 @@ class Quantile(bp.Problem, bp.Continuous):
     def scores(self, theta: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         return theta @ inputs.T
 
+    def without_examples(self) -> tuple[Any, Any, dict[str, Any]]:
+        """For `bp.save`: the arguments of a problem that predicts alike."""
+        return np.zeros((1, self.dimension)), [0.0], {"level": self.level}
+
     @classmethod
     def check_case(cls) -> "Quantile":
         rng = np.random.default_rng(0)
