@@ -342,7 +342,7 @@ class Problem(Traceable, ABC):
 
     def without_examples(self) -> tuple[Any, Any, dict[str, Any]]:
         """Inputs, labels and options of a problem that predicts alike, with no real example."""
-        raise ValueError(f"A posterior of this {type(self).__name__} cannot be saved.")
+        raise ValueError(f"bp.save needs {type(self).__name__} to define without_examples().")
 
     @classmethod
     def check_case(cls) -> "Problem | None":
