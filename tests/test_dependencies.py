@@ -1,7 +1,16 @@
 """What the source asks of other libraries."""
 
 import ast
+import re
+import sys
+import tomllib
+from importlib.metadata import packages_distributions
 from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from bench_pacvb.cli import app
 
 ROOT = Path(__file__).parents[1]
 FOLDERS = ("bench_pacvb", "samplers", "variational", "examples")
@@ -36,3 +45,36 @@ def test_no_private_name_of_a_library_is_used():
     assert private_names("import a._b, c as d\nfrom e import _f\nd._g") == {"a._b", "e._f", "c._g"}
     for file in (file for folder in FOLDERS for file in (ROOT / folder).rglob("*.py")):
         assert not private_names(file.read_text(encoding="utf-8")), file
+
+
+def test_a_plain_install_imports_no_extra():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    required = {re.split("[<>=]", each)[0] for each in project["dependencies"]}
+    providers = packages_distributions()
+    for file in (file for folder in FOLDERS[:3] for file in (ROOT / folder).rglob("*.py")):
+        statements = ast.parse(file.read_bytes()).body
+        imports = [each for each in statements if isinstance(each, ast.Import | ast.ImportFrom)]
+        names = names_from_libraries("\n".join(map(ast.unparse, imports)))
+        for top in {name.partition(".")[0] for name in names} - sys.stdlib_module_names:
+            is_asvs = top == "asv_runner" and file.parent.name == "benchmarks"
+            if not (top.startswith("bench_pacvb") or is_asvs):
+                assert required & {each.lower().replace("_", "-") for each in providers[top]}, file
+
+
+@pytest.mark.parametrize(
+    ("module", "extra", "arguments"),
+    [
+        ("pyarrow.parquet", "parquet", ["fit", "table.parquet"]),
+        ("distributed", "dask", ["run", "suite.toml", "--scheduler", "unused", "--out", "out"]),
+    ],
+)
+def test_a_command_names_the_extra_that_it_lacks(module, extra, arguments, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(sys.modules, module, None)
+    Path("table.parquet").write_bytes(b"PAR1")
+    Path("suite.toml").write_text(
+        'backends = ["vb-full"]\n[[cases]]\nproblem = "classification"\ndata = "glass"\n'
+    )
+    result = CliRunner().invoke(app, arguments)
+    assert result.exit_code == 2
+    assert f'pip install ".[{extra}]"' in result.output

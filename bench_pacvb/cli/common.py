@@ -10,6 +10,7 @@ import typer
 from rich.console import Console
 
 from .._support.atomic import descriptor
+from .._support.extras import MissingExtra
 from ..core.plugins import import_plugin
 from ..core.registry import BrokenPlugin
 
@@ -52,7 +53,7 @@ def command(plugins: list[Path] | None) -> Iterator[list[Path]]:
             except BrokenPlugin as error:
                 log.print(f"Warning: {error}")
         yield loaded
-    except (ValueError, OSError, BrokenPlugin) as error:
+    except (ValueError, OSError, BrokenPlugin, MissingExtra) as error:
         log.print(f"Error: {error}")
         raise typer.Exit(2) from None
     except KeyboardInterrupt:

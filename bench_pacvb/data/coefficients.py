@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import ndtri
 
+from .._support.extras import from_extra
 from ..distributions.normal import Normal
 
 
@@ -47,12 +48,7 @@ class Coefficients(NamedTuple):
 
     def for_arviz(self, chains: np.ndarray) -> Any:
         """From θ of shape (chains, draws, d)."""
-        try:
-            from arviz_base import from_dict
-        except ImportError:
-            raise ImportError(
-                'ArviZ is not installed. In the clone, run: pip install ".[arviz]"'
-            ) from None
+        from_dict = from_extra("arviz_base", "arviz", "to_arviz").from_dict
         values = self.at(chains.reshape(-1, chains.shape[-1])).reshape(*chains.shape[:2], -1)
         return from_dict(
             {"posterior": {"theta": values}},

@@ -17,6 +17,7 @@ from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from .._support.extras import from_extra
 from .cluster_node import STARTS, Lease, Setup
 from .worker import Lost
 
@@ -37,12 +38,7 @@ def on_cluster(
     address: str, setup: Setup, messages: Sequence[Message]
 ) -> Generator[tuple[int, str | Lost], None, None]:
     """The index and the result of each message, which holds the arguments of `Worker.run`."""
-    try:
-        import distributed
-    except ImportError:
-        raise ValueError(
-            '--scheduler needs an extra. In the bench-pacvb clone: pip install ".[dask]"'
-        ) from None
+    distributed = from_extra("distributed", "dask", "--scheduler")
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except OSError as error:

@@ -1,4 +1,8 @@
-"""A spawned process that runs cells under a time limit and a memory limit."""
+"""A spawned process that runs cells under a time limit and a memory limit.
+
+pebble's pool has the time limit alone. It neither watches memory, pins a worker to its cores, nor
+ends a worker's own children.
+"""
 
 import itertools
 import os

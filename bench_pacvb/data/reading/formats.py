@@ -9,11 +9,11 @@ from itertools import accumulate
 from pathlib import Path
 
 import pandas as pd
-import pyarrow.parquet
 from bs4.dammit import UnicodeDammit
 from sklearn.datasets import load_svmlight_file
 
 from ..._support import checks
+from ..._support.extras import from_extra
 from . import limits
 from .arff_files import arff_frame
 from .layout import Hints, delimited_table
@@ -37,6 +37,7 @@ def read_table(path: Path, hints: Hints, separator: str | None, sheet: str | Non
             sheets = sheets_of(source, content, sheet)
         return workbook_table(source, sheets, sheet, hints)
     if content.startswith(b"PAR1"):
+        from_extra("pyarrow.parquet", "parquet", f"{source} is Parquet, which")
         with _damage_in_one_line(f"{source} is not valid Parquet"):
             return typed_table(source, *_parquet(source, content))
     if _STATA.match(content):
@@ -96,6 +97,8 @@ def _chunks(source: str, stream: io.BufferedIOBase) -> Iterator[bytes]:
 
 def _parquet(source: str, content: bytes) -> tuple[pd.DataFrame, list[str]]:
     """Also gives the columns that have a list of categories."""
+    import pyarrow.parquet
+
     file = pyarrow.parquet.ParquetFile(io.BytesIO(content))
     schema, groups = file.schema_arrow, map(file.metadata.row_group, range(file.num_row_groups))
     parts = [group.column(index) for group in groups for index in range(group.num_columns)]
