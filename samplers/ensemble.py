@@ -8,7 +8,7 @@ import numpy as np
 
 import bench_pacvb as bp
 from bench_pacvb import extend
-from bench_pacvb.extend import Array, Posterior, scaled, setting, tracked
+from bench_pacvb.extend import Posterior, scaled, setting, tracked
 
 from .starts import warm_up_temperatures
 from .walkers import Walkers
@@ -45,15 +45,16 @@ class Emcee(bp.Backend):
             )
         return super().refusal(problem)
 
+    def _count(self, problem: bp.Problem) -> int:
+        return self.walkers or max(64, 2 * problem.dimension + 2)
+
     def memory(self, problem: bp.Problem, effort: float) -> float:
-        walkers = self.walkers or max(64, 2 * problem.dimension + 2)
-        return 8.0 * walkers * (3 * _MOST_KEPT * problem.dimension + problem.size)
+        return 8.0 * self._count(problem) * (3 * _MOST_KEPT * problem.dimension + problem.size)
 
     def fit(
         self, problem: bp.Problem, *, seed: int, effort: float, init: Posterior | None = None
     ) -> bp.Chains:
-        rng = extend.random_stream(seed, "emcee")
-        walkers = self.walkers or max(64, 2 * problem.dimension + 2)
+        rng, walkers = extend.random_stream(seed, "emcee"), self._count(problem)
         on_device, beta = jax.device_put(problem), 1.0
 
         def log_density(theta: np.ndarray) -> np.ndarray:
@@ -93,6 +94,4 @@ class Emcee(bp.Backend):
         return Walkers(problem, sampler.get_chain().swapaxes(0, 1), thinning, diagnostics)
 
 
-@jax.jit
-def _log_density(problem: bp.Problem, theta: Array, beta: float) -> Array:
-    return problem.log_posterior(theta, beta)
+_log_density = jax.jit(lambda problem, theta, beta: problem.log_posterior(theta, beta))

@@ -11,7 +11,7 @@ import numpy as np
 
 import bench_pacvb as bp
 from bench_pacvb import extend
-from bench_pacvb.extend import Game, Normal, Posterior, Weights, scaled, setting
+from bench_pacvb.extend import Game, Normal, Weights, scaled, setting
 
 from .population import Population
 
@@ -31,7 +31,7 @@ class _Experts:
         game = self._game
         self._log_weights = self._log_weights - game.learning_rate * game.loss(game.clipped(x), y)
 
-    def snapshot(self) -> partial[Posterior]:
+    def snapshot(self) -> partial[Weights]:
         return partial(Weights, log_weights=self._log_weights)
 
 
@@ -78,7 +78,7 @@ class _Particles:
             population.theta = np.where(accepted[:, None], proposed, theta)
             population.potentials = np.where(accepted, potentials, population.potentials)
 
-    def snapshot(self) -> partial[Posterior]:
+    def snapshot(self) -> partial[bp.Particles]:
         now = self._population
         return partial(bp.Particles, theta=now.theta, log_weights=now.log_weights, log_z=now.log_z)
 
@@ -116,5 +116,5 @@ class ExponentialWeights(bp.OnlineBackend):
         state.update(x, y)
         return state
 
-    def snapshot(self, state: State) -> partial[Posterior]:
+    def snapshot(self, state: State) -> partial[Weights] | partial[bp.Particles]:
         return state.snapshot()

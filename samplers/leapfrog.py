@@ -50,8 +50,8 @@ class _Target(NamedTuple):
 
     def mismatch(self, z: Array) -> Array:
         """The log density of the whitening's normal, less that of the prior."""
-        log_prior = self.problem.log_prior(self.whitening.from_white(z))
-        return self.whitening.log_density_at_white(z) - log_prior
+        log_prior = self.problem.capability(bp.Continuous).log_prior
+        return self.whitening.log_density_at_white(z) - log_prior(self.whitening.from_white(z))
 
     def mismatch_gradient(self, z: Array) -> Array:
         if not isinstance(z, np.ndarray):
@@ -206,7 +206,7 @@ def _propose(
         if target.steering is not None:
             state = jax.lax.fori_loop(0, leapfrog_steps, leapfrog, state)
     proposed_potential = target.potential(state[0], from_prior)
-    rise = energy(*state, proposed_potential) - energy(z, momentum, potential)
+    rise = energy(state[0], state[1], proposed_potential) - energy(z, momentum, potential)
     return target.whitening.from_white(state[0]), proposed_potential, rise < allowance
 
 

@@ -128,8 +128,8 @@ def _stage(
     """With a `fit`, particles are in its white coordinates and the tempering starts from it."""
 
     def log_start(theta: Array) -> Array:
-        density = problem.log_prior if fit is None else fit.log_density_at_white
-        return density(theta).astype(weights.dtype)
+        log_prior = problem.capability(bp.Continuous).log_prior
+        return (log_prior if fit is None else fit.log_density_at_white)(theta).astype(weights.dtype)
 
     def log_ratio(theta: Array) -> Array:
         if fit is None:

@@ -37,7 +37,7 @@ class Target(NamedTuple):
     beta: Array = 1.0
 
     def log_prior(self, z: Array) -> Array:
-        return self.problem.log_prior(self.whitening.from_white(z))
+        return self.problem.capability(bp.Continuous).log_prior(self.whitening.from_white(z))
 
     def risk(self, z: Array) -> Array:
         return self.problem.risk(self.whitening.from_white(z[None]))[0]

@@ -90,8 +90,9 @@ class ULA(TunedChains):
         )
 
     def review(self, problem: bp.Problem, run: Run) -> list[str]:
+        some_draws = np.concatenate(run.draws[::-8])
         with np.errstate(all="ignore"):
-            if np.isneginf(problem.log_prior(np.concatenate(run.draws[::-8]))).any():
+            if np.isneginf(problem.capability(bp.Continuous).log_prior(some_draws)).any():
                 raise Diverged(
                     "A chain left the prior's support, and no accept step holds it back. Use mala."
                 )
