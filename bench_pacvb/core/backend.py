@@ -3,6 +3,7 @@
 import typing
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import is_dataclass
 from typing import Any, ClassVar, Protocol
 
@@ -143,7 +144,8 @@ def _described(capability: type) -> str:
 
 
 def configure(name: str, settings: Mapping[str, Any]) -> Backend:
-    with persistent_compilation():  # importing blackjax compiles
+    # Importing blackjax compiles. Later, turning on the cache would only slow a small fit.
+    with nullcontext() if BACKENDS.is_loaded(name) else persistent_compilation():
         kind = BACKENDS.get(name)
     checks.known_keywords(f"{name} setting", settings, kind)
     return kind(**settings)

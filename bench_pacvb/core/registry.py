@@ -74,6 +74,9 @@ class Registry(Generic[T]):
     def is_installed(self, name: str) -> bool:
         return name in self._installed
 
+    def is_loaded(self, name: str) -> bool:
+        return isinstance(name, str) and name in self._loaded
+
     def label(self, name: str) -> str:
         return f"{self.kind.split()[0]}:{name}"
 

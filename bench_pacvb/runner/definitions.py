@@ -173,6 +173,8 @@ def _file_at(place: Path) -> Path:
     """The source of the module or package that has this path, less any suffix."""
     if place == CORE:
         return CORE / "__init__.pyi"
+    if place == CORE / "extend":
+        return CORE / "extend.pyi"
     plain = Path(f"{place}.py")
     is_plain = plain.is_file() and not (place / "__init__.py").is_file()
     return plain if is_plain else place / "__init__.py"
