@@ -14,7 +14,7 @@ NOT_YET_WRITTEN = set(
     """
     Backend Continuous Dataset Differentiable GaussianPrior GibbsClassifier
     GibbsClassifier.holdout_certificate GibbsRanker GibbsRegressor Minibatched Problem Steerable
-    backends certify check figures.along_lambda figures.bound_parts figures.chart
+    backends check figures.along_lambda figures.bound_parts figures.chart
     figures.error_against_time figures.posterior_2d figures.rates figures.risk figures.scaling
     figures.status_grid figures.vb_gap figures.wall_time gd_hinge gd_hinge_auc load_results
     problem register_backend register_dataset register_problem tune

@@ -53,6 +53,9 @@ class Mine(bp.Backend):
         if self.fault == "raise":
             raise RuntimeError("out of tea")
         return bp.fit(problem, PEER)
+
+bp.register_bound("mine")(lambda risk, kl, n, eps: 1.0)
+bp.register_metric("mine")(lambda model, X, y: np.mean(model.predict(X) == y))
 """
 CASE = 'baselines = false\n[[cases]]\nproblem = "classification"\ndata = "glass"\n'
 # Tests that were started in the background would pass on an ignored Ctrl-C.
@@ -215,6 +218,7 @@ def test_serial_parallel_and_dask_agree_though_a_dask_worker_is_killed(
     for key in stores[0]:
         assert [store[key].hardware["cores"] for store in stores] == [1, 1, 1]
         assert stores[0][key].fingerprint == stores[2][key].fingerprint
+        assert all({"bound_mine", "metric_mine"} < store[key].metrics.keys() for store in stores)
 
 
 def test_the_cell_that_finds_the_disk_full_is_stored_in_the_spare_room(tmp_path, monkeypatch):

@@ -56,8 +56,12 @@ class Bound(ABC):
 
         Examples
         --------
-        >>> def value(self, risk, kl, n, eps, t):
-        ...     return risk + t / (8 * n) + (kl - np.log(eps)) / t
+        >>> class Linear(bp.extend.Bound):
+        ...     def value(self, risk, kl, n, eps, t):
+        ...         return risk + 1 / (8 * n**0.5) + (kl - np.log(eps)) / n**0.5
+        >>> problem = bp.problem("classification", [[1.0], [-1.0]] * 50, [1, 0] * 50)
+        >>> print(round(Linear(problem).value(0.1, 2.0, 100, 0.05, None), 3))
+        0.612
         """
 
     def temperatures(self, n: int) -> Sequence[float]:
@@ -75,8 +79,15 @@ class Bound(ABC):
 
         Examples
         --------
-        >>> def temperatures(self, n):
-        ...     return [n**0.5, n]
+        >>> @bp.register_bound("two temperatures")
+        ... class Linear(bp.extend.Bound):
+        ...     def temperatures(self, n):
+        ...         return [n**0.5, n]
+        ...     def value(self, risk, kl, n, eps, t):
+        ...         return risk + t / (8 * n) + (kl - np.log(eps)) / t
+        >>> problem = bp.problem("classification", [[1.0], [-1.0]] * 50, [1, 0] * 50)
+        >>> bp.certify(bp.Gaussian(problem, [2.0], 0.5), "two temperatures").spent
+        {'the choice among 2 values of t': 0.025, 'the bound itself': 0.025}
         """
         return ()
 
@@ -90,8 +101,13 @@ class Bound(ABC):
 
         Examples
         --------
-        >>> def refusal(self):
-        ...     return "it needs 8 examples" if self.problem.independent_examples < 8 else None
+        >>> class ForMany(bp.extend.Bound):
+        ...     def refusal(self):
+        ...         return "it needs 8 examples" if self.problem.independent_examples < 8 else None
+        ...     def value(self, risk, kl, n, eps, t):
+        ...         return risk + np.sqrt((kl + np.log(2 * n**0.5 / eps)) / (2 * n))
+        >>> ForMany(bp.problem("classification", [[1.0], [-1.0]], [1, 0])).refusal()
+        'it needs 8 examples'
         """
         return None
 
@@ -105,8 +121,13 @@ class Bound(ABC):
 
         Examples
         --------
-        >>> def is_tried_in_suites(self):
-        ...     return self.problem.classes is not None
+        >>> class ForClassifiers(bp.extend.Bound):
+        ...     def is_tried_in_suites(self):
+        ...         return self.problem.classes is not None
+        ...     def value(self, risk, kl, n, eps, t):
+        ...         return risk + np.sqrt((kl + np.log(2 * n**0.5 / eps)) / (2 * n))
+        >>> ForClassifiers(bp.problem("ranking", [[1.0], [-1.0]], [1, 0])).is_tried_in_suites()
+        False
         """
         return True
 

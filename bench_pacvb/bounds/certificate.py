@@ -65,7 +65,7 @@ class Certificate:
 
     @property
     def is_vacuous(self) -> bool:
-        """No loss in [0, 1] exceeds 1, and θ = 0 has a hinge risk of 1."""
+        """True from 1 up: no loss in [0, 1] exceeds it, and θ = 0 has a hinge risk of 1."""
         return self.value >= 1
 
     def __str__(self) -> str:

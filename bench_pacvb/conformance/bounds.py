@@ -69,7 +69,7 @@ def _always(limit: Limit, posteriors: list[tuple[float, float, float]]) -> Verdi
     for (risk, kl, truth), eps in itertools.product(posteriors, _EPS):
         if (value := limit(risk, kl, eps)) < truth - _ROUNDING:
             given = f"risk = {risk:.4g}, kl = {kl:.4g}, eps = {eps:g}"
-            detail = f"always false: {value:.4g} at {given}, where the true risk is {truth:.4g}"
+            detail = f"always false: {value:.9g} at {given}, where the true risk is {truth:.9g}"
             return Verdict("Gibbs posteriors", False, detail)
     return Verdict("Gibbs posteriors", True, f"true for all {len(posteriors)}")
 

@@ -11,7 +11,7 @@ from .machines import by_machine, is_timing, once
 from .naming import case_groups, row_labels
 from .over_seeds import MEAN, has_alarm, marked, statistic_of, summarised
 from .rates import rates
-from .score_names import heading_of
+from .score_names import heading_of, is_users
 from .speed.tables import speed_grids
 from .verdicts import Verdict
 from .wording import verdict_grid
@@ -43,7 +43,8 @@ def _score_grids(table: pd.DataFrame, suite: Suite) -> Iterator[Grid]:
         known = done[done[score].notna()]
         for machine, cells in by_machine(known, table) if is_timing(score) else [("", once(known))]:
             caption = f"{heading_of(score)}{machine}: {_described(score)}.{brackets}"
-            yield _by_case(cells, score, caption, score + machine)
+            name = f"users_{score}" if is_users(score) else score  # a CSV has no caption
+            yield _by_case(cells, score, caption, name + machine)
 
 
 def _described(score: str) -> str:

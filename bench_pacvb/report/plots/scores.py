@@ -74,7 +74,8 @@ def draw_risks(panels: Sequence[Panel]) -> Figure:
 
 
 def users_score_panels(table: pd.DataFrame, score: str) -> list[Panel]:
-    panels = canvas.score_panels(table.dropna(subset=score))
+    is_scored = table.groupby(["case", "method"])[score].transform("count") > 0
+    panels = canvas.score_panels(table[is_scored])
     return [panel._replace(subject=score) for panel in panels]
 
 
