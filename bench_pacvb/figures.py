@@ -1,17 +1,18 @@
 """The report's figures, as functions of the table that `load_results` returns, or of its rows.
 
-Each returns a Matplotlib figure with a panel for each case. One panel is a column wide.
+Each returns a Matplotlib figure, or raises `ValueError` with what it needs. One panel is as wide as
+a column of a paper. Each example first runs a small suite, as `bench-pacvb run mine.toml` would.
 """
-
-from collections.abc import Callable, Sequence
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from ._support import checks
-from .report.plots import bounds, curves, frontier, gap, plane, scores, status
-from .report.plots import scaling as _scaling
-from .report.plots.canvas import Panel, house_style
+from .report.plots import bounds, charts, frontier, gap, plane, scores, status
+from .report.plots.base import Plot
+from .report.plots.canvas import house_style
+from .report.plots.scaling import Scaling
+from .report.rates import Rates
 from .report.results import COLUMNS, reported
 from .report.score_names import is_users
 
@@ -36,58 +37,324 @@ def __dir__() -> list[str]:
 
 
 def error_against_time(results: pd.DataFrame, error: str = "predictive_error") -> Figure:
-    """Each backend over its efforts, with the Pareto front. Also "log_z_error" or "risk_error"."""
+    """Each backend's error against its time, over its efforts, with the Pareto front.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The table from `load_results`, or some of its rows. It needs a case whose true posterior is
+        known. If some cases ran at several efforts, only those are drawn.
+    error : {"predictive_error", "log_z_error", "risk_error"}
+        Which error against the truth to show.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A panel for each case and machine.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from bench_pacvb.cli import app
+    >>> _ = Path("mine.toml").write_text('''
+    ... backends = ["exact", "vb-diagonal"]
+    ... baselines = false
+    ... [[cases]]
+    ... problem = "regression"
+    ... data = "synthetic-regression"
+    ... data_options = { features = 2, nonzero = 1 }
+    ... ''')
+    >>> app(["run", "mine.toml", "--out", "mine", "--jobs", "0"], standalone_mode=False)
+    2 ok
+    >>> figure = bp.figures.error_against_time(bp.load_results("mine"), "log_z_error")
+    >>> figure.axes[0].get_ylabel()
+    'error in log Z, nats'
+    """
     checks.known_name("error", error, frontier.ERRORS)
-    panels = frontier.panels(_checked(results), error)
-    return _drawn(frontier.draw, panels, "a case whose true posterior is known")
+    return _drawn(frontier.ErrorAgainstTime(error), results)
 
 
 def bound_parts(results: pd.DataFrame) -> Figure:
-    """The kl bound as empirical risk plus complexity, beside the test risk and holdout bound."""
-    return _drawn(bounds.draw_parts, bounds.parts_panels(_checked(results)), "a cell with a bound")
+    """The kl bound as empirical risk plus complexity, beside the test risk and holdout bound.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The table from `load_results`, or some of its rows. It needs a cell with a bound.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A panel for each case, with a bar for each backend.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from bench_pacvb.cli import app
+    >>> _ = Path("mine.toml").write_text('''
+    ... backends = ["vb-full"]
+    ... baselines = false
+    ... [[cases]]
+    ... problem = "classification"
+    ... data = "glass"
+    ... ''')
+    >>> app(["run", "mine.toml", "--out", "mine", "--jobs", "0"], standalone_mode=False)
+    1 ok
+    >>> figure = bp.figures.bound_parts(bp.load_results("mine"))
+    >>> figure.axes[0].get_title("right")
+    'classification on glass'
+    """
+    return _drawn(bounds.BoundParts(), results)
 
 
 def along_lambda(results: pd.DataFrame) -> Figure:
-    """The kl bound and the test risk along λ."""
-    panels = bounds.lam_panels(_checked(results))
-    return _drawn(bounds.draw_along_lam, panels, "bounds on three cases that differ only in λ")
+    """The kl bound and the test risk along λ.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The table from `load_results`, or some of its rows. It needs bounds on three cases that
+        differ only in λ.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A panel for each set of such cases.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from bench_pacvb.cli import app
+    >>> _ = Path("mine.toml").write_text('''
+    ... backends = ["vb-full"]
+    ... baselines = false
+    ... [[cases]]
+    ... problem = "classification"
+    ... data = "glass"
+    ... lam = [10, 30, 100]
+    ... ''')
+    >>> app(["run", "mine.toml", "--out", "mine", "--jobs", "0"], standalone_mode=False)
+    3 ok
+    >>> figure = bp.figures.along_lambda(bp.load_results("mine"))
+    >>> figure.axes[0].get_xlabel()
+    'λ'
+    """
+    return _drawn(bounds.AlongLambda(), results)
 
 
 def vb_gap(results: pd.DataFrame) -> Figure:
-    """The VB gap against the dimension, for each family."""
-    panels = gap.panels(_checked(results))
-    return _drawn(gap.draw, panels, "VB gaps on cases that differ only in the option features")
+    """The VB gap against the dimension, for each variational family.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The table from `load_results`, or some of its rows. It needs cases that differ only in the
+        data's option `features`, with a true or certified log Z.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A panel for each set of such cases.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from bench_pacvb.cli import app
+    >>> _ = Path("mine.toml").write_text('''
+    ... backends = ["vb-diagonal"]
+    ... baselines = false
+    ... [[cases]]
+    ... problem = "regression"
+    ... data = "synthetic-regression"
+    ... data_options = [{ features = 5 }, { features = 10 }]
+    ... ''')
+    >>> app(["run", "mine.toml", "--out", "mine", "--jobs", "0"], standalone_mode=False)
+    2 ok
+    >>> figure = bp.figures.vb_gap(bp.load_results("mine"))
+    >>> figure.axes[0].get_xticks().tolist()
+    [5.0, 10.0]
+    """
+    return _drawn(gap.VbGap(), results)
 
 
 def posterior_2d(results: pd.DataFrame) -> Figure:
-    """Each backend's draws over the exact density, for one case, on its first seed."""
-    if len(panels := plane.panels(_checked(results))) > 1:
+    """Each backend's draws over the exact density, on the first seed of one case.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The table from `load_results`, or some of its rows. It must hold one case with two
+        dimensions, on which the backend `exact` ran.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A panel for each backend.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from bench_pacvb.cli import app
+    >>> _ = Path("mine.toml").write_text('''
+    ... backends = ["exact", "vb-diagonal"]
+    ... baselines = false
+    ... [[cases]]
+    ... problem = "regression"
+    ... data = "synthetic-regression"
+    ... data_options = { features = 2, nonzero = 1 }
+    ... ''')
+    >>> app(["run", "mine.toml", "--out", "mine", "--jobs", "0"], standalone_mode=False)
+    2 ok
+    >>> figure = bp.figures.posterior_2d(bp.load_results("mine"))
+    >>> [axes.get_title() for axes in figure.axes]
+    ['exact', 'vb-diagonal']
+    """
+    plot = plane.Posterior2d()
+    if len(panels := plot.panels(_checked(results))) > 1:
         cases = "; ".join(panel.cells["case"].iloc[0] for panel in panels)
         raise ValueError(f"This figure is of one case. Keep the rows of one of these: {cases}.")
-    return _drawn(plane.draw, panels, "a two-dimensional case on which the backend exact ran")
+    return _drawn(plot, results)
 
 
 def scaling(results: pd.DataFrame) -> Figure:
-    """Wall time against n and against d, with the cells that did not finish."""
-    panels = _scaling.panels(_checked(results))
-    return _drawn(_scaling.draw, panels, "cases that differ only in the option rows, or features")
+    """Wall time against n and against d, with the cells that did not finish.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The table from `load_results`, or some of its rows. It needs cases that differ only in the
+        data's option `rows`, or only in `features`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A panel for each set of such cases, on each machine.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from bench_pacvb.cli import app
+    >>> _ = Path("mine.toml").write_text('''
+    ... backends = ["vb-full"]
+    ... baselines = false
+    ... [[cases]]
+    ... problem = "classification"
+    ... data = "synthetic-linear"
+    ... data_options = [{ rows = 50 }, { rows = 200 }]
+    ... ''')
+    >>> app(["run", "mine.toml", "--out", "mine", "--jobs", "0"], standalone_mode=False)
+    2 ok
+    >>> figure = bp.figures.scaling(bp.load_results("mine"))
+    >>> figure.axes[0].get_xlabel()
+    'training examples n'
+    """
+    return _drawn(Scaling(), results)
 
 
 def rates(results: pd.DataFrame) -> Figure:
-    """The excess risk against n."""
-    panels = curves.rate_panels(_checked(results))
-    return _drawn(curves.draw_rates, panels, "a known excess risk at three values of rows")
+    """The excess risk against n, beside the limit that the oracle inequality sets.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The table from `load_results`, or some of its rows. It needs a known true risk, on three
+        cases that differ only in the data's option `rows`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A panel for each set of such cases.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from bench_pacvb.cli import app
+    >>> _ = Path("mine.toml").write_text('''
+    ... backends = ["vb-full"]
+    ... baselines = false
+    ... [[cases]]
+    ... problem = "classification"
+    ... data = "synthetic-linear"
+    ... data_options = [{ rows = 50 }, { rows = 100 }, { rows = 200 }]
+    ... ''')
+    >>> app(["run", "mine.toml", "--out", "mine", "--jobs", "0"], standalone_mode=False)
+    3 ok
+    >>> figure = bp.figures.rates(bp.load_results("mine"))
+    >>> figure.axes[0].get_ylabel()
+    'excess risk of a draw'
+    """
+    return _drawn(Rates(), results)
 
 
 def chart(results: pd.DataFrame, title: str) -> Figure:
-    """A chart that the cells recorded, such as "Time per step"."""
-    checks.known_name("chart", title, curves.chart_titles(_checked(results)))
-    return _drawn(curves.draw_chart, curves.chart_panels(_checked(results), title), "that chart")
+    """A chart that the cells recorded, as a mean over seeds.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The table from `load_results`, or some of its rows. Its column `charts` has each cell's
+        charts, by title.
+    title : str
+        The chart's title, such as "Size of each column" for a factorization.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A panel for each case and machine.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from bench_pacvb.cli import app
+    >>> _ = Path("mine.toml").write_text('''
+    ... backends = ["vb-cavi"]
+    ... baselines = false
+    ... [[cases]]
+    ... problem = "factorization"
+    ... data = "synthetic-matrix"
+    ... data_options = { rows = 8, cols = 6, entries = 100 }
+    ... ''')
+    >>> app(["run", "mine.toml", "--out", "mine", "--jobs", "0"], standalone_mode=False)
+    1 ok
+    >>> figure = bp.figures.chart(bp.load_results("mine"), "Size of each column")
+    >>> figure.get_suptitle()
+    'Size of each column'
+    """
+    checks.known_name("chart", title, charts.chart_titles(_checked(results)))
+    return _drawn(charts.Chart(title), results)
 
 
 def risk(results: pd.DataFrame) -> Figure:
-    """Training and test risks, with the baselines."""
-    return _drawn(scores.draw_risks, scores.risk_panels(_checked(results)), "a finished cell")
+    """The training and test risks of each backend and baseline.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The table from `load_results`, or some of its rows. It needs a finished cell.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A panel for each case.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from bench_pacvb.cli import app
+    >>> _ = Path("mine.toml").write_text('''
+    ... backends = ["vb-full"]
+    ... baselines = false
+    ... [[cases]]
+    ... problem = "classification"
+    ... data = "glass"
+    ... ''')
+    >>> app(["run", "mine.toml", "--out", "mine", "--jobs", "0"], standalone_mode=False)
+    1 ok
+    >>> figure = bp.figures.risk(bp.load_results("mine"))
+    >>> figure.axes[0].get_xlabel()
+    'risk'
+    """
+    return _drawn(scores.Risks(), results)
 
 
 def users_score(results: pd.DataFrame, score: str) -> Figure:
@@ -95,33 +362,101 @@ def users_score(results: pd.DataFrame, score: str) -> Figure:
 
     Parameters
     ----------
-    results
-        From `load_results`, or some of its rows.
-    score
+    results : DataFrame
+        The table from `load_results`, or some of its rows.
+    score : str
         The column: `bound_NAME` or `metric_NAME`.
 
     Returns
     -------
     matplotlib.figure.Figure
+        A panel for each case.
 
     Examples
     --------
-    >>> def draw(folder):
-    ...     return bp.figures.users_score(bp.load_results(folder), "metric_accuracy")
+    >>> from pathlib import Path
+    >>> from bench_pacvb.cli import app
+    >>> _ = Path("mine.toml").write_text('''
+    ... backends = ["vb-full"]
+    ... baselines = false
+    ... [[cases]]
+    ... problem = "classification"
+    ... data = "glass"
+    ... ''')
+    >>> app(["run", "mine.toml", "--out", "mine", "--jobs", "0"], standalone_mode=False)
+    1 ok
+    >>> results = bp.load_results("mine").eval("metric_accuracy = 1 - test_error_mean")
+    >>> bp.figures.users_score(results, "metric_accuracy").axes[0].get_xlabel()
+    "user's metric accuracy"
     """
-    table = _checked(results)
-    checks.known_name("user's score", score, filter(is_users, table))
-    return _drawn(scores.draw_users_score, scores.users_score_panels(table, score), "that score")
+    checks.known_name("user's score", score, filter(is_users, _checked(results)))
+    return _drawn(scores.UsersScore(score), results)
 
 
 def wall_time(results: pd.DataFrame) -> Figure:
-    """The time of each fit, and of its compilation."""
-    return _drawn(scores.draw_times, scores.time_panels(_checked(results)), "a finished cell")
+    """The time of each fit, and of its compilation.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The table from `load_results`, or some of its rows. It needs a finished cell.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A panel for each case and machine.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from bench_pacvb.cli import app
+    >>> _ = Path("mine.toml").write_text('''
+    ... backends = ["vb-full"]
+    ... baselines = false
+    ... [[cases]]
+    ... problem = "classification"
+    ... data = "glass"
+    ... ''')
+    >>> app(["run", "mine.toml", "--out", "mine", "--jobs", "0"], standalone_mode=False)
+    1 ok
+    >>> figure = bp.figures.wall_time(bp.load_results("mine"))
+    >>> figure.axes[0].get_xlabel()
+    'wall time, seconds'
+    """
+    return _drawn(scores.WallTimes(), results)
 
 
 def status_grid(results: pd.DataFrame) -> Figure:
-    """Cases by backends, with each one's status, alarms and reason."""
-    return _drawn(status.draw, status.panels(_checked(results)), "a cell of a backend")
+    """Cases by backends, with each one's status, alarms and reason.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The table from `load_results`, or some of its rows. Baselines are left out.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        One grid, with the reasons below it.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from bench_pacvb.cli import app
+    >>> _ = Path("mine.toml").write_text('''
+    ... backends = ["vb-full"]
+    ... baselines = false
+    ... [[cases]]
+    ... problem = "classification"
+    ... data = "glass"
+    ... ''')
+    >>> app(["run", "mine.toml", "--out", "mine", "--jobs", "0"], standalone_mode=False)
+    1 ok
+    >>> figure = bp.figures.status_grid(bp.load_results("mine"))
+    >>> [square.get_text() for square in figure.axes[0].texts]
+    ['✓']
+    """
+    return _drawn(status.StatusGrid(), results)
 
 
 def _checked(results: pd.DataFrame) -> pd.DataFrame:
@@ -136,8 +471,8 @@ def _checked(results: pd.DataFrame) -> pd.DataFrame:
     return reported(results)
 
 
-def _drawn(draw: Callable[[Sequence[Panel]], Figure], panels: list[Panel], needs: str) -> Figure:
-    if not panels:
-        raise ValueError(f"There is nothing to draw. This figure needs {needs}.")
+def _drawn(plot: Plot, results: pd.DataFrame) -> Figure:
+    if not (panels := plot.panels(_checked(results))):
+        raise ValueError(f"There is nothing to draw. This figure needs {plot.needs}.")
     with house_style():
-        return draw(panels)
+        return plot.draw(panels)

@@ -150,9 +150,9 @@ def test_the_status_grid_gives_each_reason():
 
 def test_a_backend_keeps_its_look_and_shares_it_with_none():
     names = [*bp.backends(), *(f"plug-in {number}" for number in range(30))]
-    looks = looks_of([table_of(map(record, names))])
+    looks = looks_of(table_of(map(record, names)))
     assert len({look[:2] for look in looks.values()}) == len(names)
-    assert looks_of([table_of([record("nuts")])])["nuts"] == looks["nuts"]
+    assert looks_of(table_of([record("nuts")]))["nuts"] == looks["nuts"]
     for is_online in (True, False):  # in grey, the marker alone tells them apart
         online = {"ewa", "vb-online", "sva", "svb"}
         markers = [looks[name].marker for name in bp.backends() if (name in online) == is_online]

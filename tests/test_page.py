@@ -96,7 +96,7 @@ def test_the_page_in_a_browser(drawn, tmp_path):
         assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 3
         assert page.locator("b").count() == 0
         text = page.inner_text("body")
-        for shown in ("Abacus 3000", "jax 9.9.9", "--suite many.toml", "a bound is vacuous in 1"):
+        for shown in ("Abacus 3000", "jax 9.9.9", "--suite many.toml", "a bound was vacuous in"):
             assert shown in text
 
         case = page.locator("section[data-name=many] details").first

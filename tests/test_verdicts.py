@@ -8,7 +8,7 @@ from bench_pacvb.report.intervals import mean_interval
 from bench_pacvb.report.results import results_table
 from bench_pacvb.report.sections import load_sections
 from bench_pacvb.report.verdicts import verdicts
-from bench_pacvb.report.wording import summary_by_problem, verdict_grid
+from bench_pacvb.report.wording import findings, verdict_grid
 
 COSTS = np.array([0.011, 0.013, 0.009, 0.012, 0.010])
 
@@ -53,7 +53,7 @@ def test_the_corrected_interval_covers_where_the_plain_one_does_not(share, rng):
     """Ten random parts of each of 400 samples from a population whose mean is zero."""
     samples = rng.normal(size=(400, 1, 50)).repeat(10, axis=1)
     means = rng.permuted(samples, axis=2)[..., : round(50 * share)].mean(axis=2)
-    corrected = np.mean([mean_interval(each, share).is_noise for each in means])
+    corrected = np.mean([mean_interval(each, share).sign == 0 for each in means])
     plain = (stats.ttest_1samp(means, 0, axis=1).pvalue > 0.05).mean()
     assert corrected == pytest.approx(0.95, abs=0.03)
     assert plain < 0.85
@@ -75,12 +75,14 @@ def test_fresh_data_get_students_paired_interval_and_shared_data_a_wider_one():
 def test_times_are_those_of_the_least_effort_that_reaches_the_quality():
     verdict, text = verdict_of(ladder())
     ends = stats.ttest_1samp(np.log([10, 20, 40]), 0).confidence_interval()
-    assert verdict.to_match.logs["A"] == pytest.approx((np.log(20), ends.high - np.log(20)))
+    assert verdict.times["time to match"].logs["A"] == pytest.approx(
+        (np.log(20), ends.high - np.log(20))
+    )
     assert text["time to match"] == "20× (3.6 to 110), effort 0.1"
     assert text["time to converge"] == "200× (36 to 1,100), effort 1"
     assert "time at one budget" not in text
-    findings = dict(summary_by_problem([verdict], ["classification"])["classification"])
-    assert (findings["Time to match"], findings["Time to converge"]) == ("20×", "200×")
+    said = findings([verdict], "classification")
+    assert (said["Time to match"], said["Time to converge"]) == ("20×", "200×")
     assert "the ratio at that budget" in verdict_grid([verdict_of(pairs())[0]]).caption
 
 
@@ -88,7 +90,7 @@ def test_the_effort_is_chosen_on_other_seeds_than_those_reported():
     lucky = {(0.01, seed): {"bound_kl": 0.1} for seed in (0, 1, 2, 3, 4)}
     assert times_of(ladder(lucky))[0].endswith("effort 0.1")
     named = times_of(ladder(lucky), budget_seeds=[0, 1, 2])[0]
-    assert named == "16×* (2.9 to 90), effort 0.01, held on 2 of 3"
+    assert named == "16×* (2.9 to 90), effort 0.01, which was enough on 2 of 3 seeds"
     failed = {(0.1, 4): {"status": "failed"}}
     assert times_of(ladder(failed))[0].endswith("effort 1")
 
@@ -98,14 +100,14 @@ def test_a_time_that_cannot_be_measured_says_why():
         return {(effort, seed): scores for seed in seeds}
 
     assert times_of(ladder(every(0.01, bound_kl=0.1)))[0].startswith("≤2× (")
-    assert times_of(ladder(every(1, log_z_error=-0.11)))[1] == "not by effort 1"
+    assert times_of(ladder(every(1, log_z_error=-0.11)))[1] == "not reached by effort 1"
     missed = every(1, range(3), log_z_error=0.2)
-    assert times_of(ladder(missed))[1] == "effort 1 held on no reported seed"
+    assert times_of(ladder(missed))[1] == "effort 1 fell short on every reported seed"
     assert times_of(ladder(seeds=1)) == ("too few seeds", "too few seeds")
     assert times_of(ladder(seeds=2))[0] == "10×, no interval, effort 0.1"
     assert times_of(ladder(bound_kl=1.0))[0] == "no certificate to match"
     unknown = [record("vb-full"), record("smc"), record({"name": "smc", "effort": 2})]
-    assert times_of(unknown)[1] == "no truth"
+    assert times_of(unknown)[1] == "the true log Z is unknown"
 
 
 def test_marks_follow_a_time_and_none_rests_on_unconverged_chains():
@@ -113,8 +115,8 @@ def test_marks_follow_a_time_and_none_rests_on_unconverged_chains():
     verdict, text = verdict_of(ladder({(0.1, 0): alarm}, constant_risk=0.15))
     assert text["time to match"].startswith("20×† ! (")
     assert text["cost in kl bound"].startswith("+0.0200† ±")
-    findings = dict(summary_by_problem([verdict], ["classification"])["classification"])
-    assert findings["Time to match"] == "20×† !"
+    said = findings([verdict], "classification")
+    assert said["Time to match"] == "20×† !"
 
     bridged = {(0.1, seed): {"kl_time": 0.1 * 2**seed} for seed in range(6)}
     assert times_of(ladder(bridged, "emcee"))[0].startswith("~40× (")
@@ -126,12 +128,17 @@ def test_marks_follow_a_time_and_none_rests_on_unconverged_chains():
 
 def test_noise_is_called_noise():
     verdict, text = verdict_of(pairs(costs=COSTS - 0.0105))
-    assert text["cost in test risk"].endswith(", noise")
-    findings = dict(summary_by_problem([verdict], ["classification"])["classification"])
-    assert findings["VB's test risk"] == "within the noise in 1"
+    assert text["cost in test risk"].endswith(", within the noise")
+    said = findings([verdict], "classification")
+    assert said["VB's test risk"] == "the difference was within the noise in the one case"
     clear, _ = verdict_of(pairs())
-    findings = dict(summary_by_problem([clear, clear], ["classification"])["classification"])
-    assert findings["VB's test risk"] == "higher in 1, by 0.011"
+    said = findings([clear, clear], "classification")
+    assert said["VB's test risk"] == "VB's test risk was higher in the one case, by 0.011"
+    other, _ = verdict_of(pairs({"data": "dice"}, costs=COSTS - 0.0105))
+    assert findings([clear, other], "classification")["VB's test risk"] == (
+        "VB's test risk was higher in 1 of 2 cases, by 0.011; "
+        "the difference was within the noise in 1 of 2 cases"
+    )
 
 
 @pytest.mark.parametrize("records", [pairs(costs=COSTS[:1]), pairs({"first_rows": 100})])
@@ -153,8 +160,8 @@ def test_estimated_vacuous_and_lost_cells_are_not_passed_off():
     assert verdict_of(pairs(bound_kl=1.0))[1]["cost in kl bound"] == "vacuous for VB"
     chain, text = verdict_of([record("vb-full"), record("emcee", bound_kl=0.1)])
     assert text["cost in kl bound"].startswith("~+0.1")
-    findings = dict(summary_by_problem([chain], ["classification"])["classification"])
-    assert findings["VB's certificate"] == "set against an estimate in 1"
+    said = findings([chain], "classification")
+    assert said["VB's certificate"] == "a bound was only an estimate in the one case"
     late = [record("vb-full", 5), record("smc", 5, status="timeout", reason="slow")]
     assert verdict_of([*pairs(), *late])[1]["seeds"] == "5 of 6, smc timeout"
     assert verdict_of(late)[1]["time at one budget"] == "–"
@@ -172,7 +179,7 @@ def test_merged_machines_pool_their_scores_once_and_never_their_times(tmp_path):
     (section,) = load_sections(directories, pytest.fail)
     (merged,), (alone, _) = section.verdicts, verdict_of(here)
     assert (merged.risk, merged.pairs) == (alone.risk, 5)
-    assert merged.at_one_effort == alone.at_one_effort
+    assert merged.times == alone.times
 
     grid = section.brief_cases[0].grids[0]
     smc = dict(zip(grid.headings, grid.rows[0].values, strict=True))
@@ -196,5 +203,5 @@ def test_the_summary_keeps_apart_suites_that_ran_on_different_machines():
         for machine in "AB"
         for verdict in verdicts(results_table(list(pairs({"data": machine})), (), machine * 10))
     ]
-    findings = dict(summary_by_problem(found, ["classification"])["classification"])
-    assert findings["Time at one budget"] == "Machine A: 32×. Machine B: 32×"
+    said = findings(found, "classification")
+    assert said["Time at one budget"] == "Machine A: 32×. Machine B: 32×"

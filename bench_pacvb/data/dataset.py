@@ -17,15 +17,39 @@ from .groups import Groups
 class Dataset:
     """Examples before any split or scaling.
 
-    `inputs` is a table with a row an example, where NaN marks a missing cell, or a pair
-    (rows, cols) of indices into a matrix. `label_range` is known in advance, not read off the
-    labels. The columns at `categorical` hold the numbers of categories. `groups` has an id for each
-    row, where rows with one id belong together and only the groups are independent.
+    Parameters
+    ----------
+    inputs : array of shape (n, d), or a pair of arrays of shape (n,)
+        A table with a row an example, where NaN marks a missing cell; or the indices (rows, cols)
+        of entries of a matrix.
+    labels : array of shape (n,)
+        Classes or numbers.
+    credit : str
+        The source and the licence, which a report shows.
+    label_range : (float, float), optional
+        Known in advance, not read off the labels. Real labels need it for a certificate.
+    categorical : tuple of int
+        The columns that hold the numbers of categories.
+    groups : array of shape (n,), optional
+        An id for each row. Rows with one id belong together, and only the groups are independent.
+    is_prepared : bool
+        True to use the set as it is, with no scaling, intercept or prior rows. The truths below
+        need that, since scaling changes what θ means.
+    true_risks : dict of str to function
+        By a problem's name, the true certified risk of each θ in an array of shape (m, d).
+    true_class_risks : dict of str to function
+        In the same way, the true error on the positive class.
+    true_theta : array of shape (d,), optional
+        The best θ.
+    noise_variance : float, optional
+        That of Gaussian noise on real labels.
 
-    A set that `is_prepared` is used as it is, with no scaling, intercept or prior rows.
-    `true_risks` maps a problem's name to the true certified risk of each θ, on such a set, and
-    `true_class_risks` to its true error on the positive class. `true_theta` is the best θ.
-    `noise_variance` is that of Gaussian noise on real labels.
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(100, 3))
+    >>> data = bp.Dataset(X, np.tanh(X[:, 0]), label_range=(-1, 1), credit="simulated")
+    >>> data.inputs.shape
+    (100, 3)
     """
 
     inputs: Any
@@ -74,7 +98,7 @@ def load_dataset(name: str, options: Mapping[str, Any] | None = None) -> Dataset
 def content_hash(dataset: Dataset) -> str:
     """Depends on the values alone, not on their dtype, memory layout or byte order."""
     digest = hashlib.sha256(json.dumps(dataset.label_range, default=float).encode())
-    digest.update(b"prepared" * dataset.is_prepared)
+    digest.update(b"prepared" if dataset.is_prepared else b"")
     digest.update(",".join(map(str, dataset.categorical)).encode())
     for values in (dataset.inputs, dataset.labels):
         array = np.asarray(values)
@@ -100,5 +124,26 @@ DATASETS: Registry[Callable[..., Any]] = Registry(
 
 
 def register_dataset(name: str) -> Callable[[T], T]:
-    """Decorate a function that returns a `Dataset` or (inputs, labels), to list it as `name`."""
+    """Register a data set, so that suites can name it.
+
+    Parameters
+    ----------
+    name : str
+        What a case gives as its `data`. Its `data_options` are the function's keyword arguments.
+
+    Returns
+    -------
+    decorator
+        For a function that returns a `Dataset` or a pair (inputs, labels). It leaves the function
+        as it is.
+
+    Examples
+    --------
+    >>> @bp.register_dataset("circle")
+    ... def circle(rows=200):
+    ...     X = np.random.default_rng(0).normal(size=(rows, 2))
+    ...     return bp.Dataset(X, np.hypot(*X.T) < 1, credit="simulated")
+    >>> circle(rows=50).inputs.shape
+    (50, 2)
+    """
     return DATASETS.decorator(name)

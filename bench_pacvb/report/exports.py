@@ -20,10 +20,12 @@ _LATEX_TOP = r"""% Needs \usepackage{booktabs,graphicx} and \usepackage[T1]{font
 
 def exported(grids: Sequence[Grid], legend: str) -> dict[str, str]:
     """The text of one file of each kind, by its suffix."""
-    notes = [legend] * any(grid.follows_legend for grid in grids)
+    notes = [legend] if any(grid.follows_legend for grid in grids) else []
     comments = [f"% {latex(note)}\n" for note in notes]
+    frames = [pd.DataFrame(_lines(grid), columns=[grid.corner, *grid.headings]) for grid in grids]
+    frame = pd.concat(frames, keys=[grid.caption for grid in grids], names=["table"])
     return {
-        "csv": inert_csv(_frame(grids[0]) if len(grids) == 1 else _joined_frame(grids)),
+        "csv": inert_csv(frame.reset_index("table", drop=len(grids) == 1)),
         "md": "\n".join([*map(_markdown_table, grids), *(f"{markdown(note)}\n" for note in notes)]),
         "tex": "".join([_LATEX_TOP, *comments, *map(_latex_table, grids)]),
     }
@@ -33,34 +35,24 @@ def _lines(grid: Grid) -> list[list[str]]:
     return [[row.marked_label, *row.values] for row in grid.rows]
 
 
-def _frame(grid: Grid) -> pd.DataFrame:
-    return pd.DataFrame(_lines(grid), columns=[grid.corner, *grid.headings])
-
-
-def _joined_frame(grids: Sequence[Grid]) -> pd.DataFrame:
-    """With the columns of all the tables."""
-    frames = [_frame(grid) for grid in grids]
-    joined = pd.concat(frames, keys=[grid.caption for grid in grids], names=["table"])
-    return joined.reset_index("table")
+def _sides(grid: Grid) -> str:
+    """For each column, l or r: words keep left, and numbers right."""
+    return "l" * (1 + grid.text_columns) + "r" * (len(grid.headings) - grid.text_columns)
 
 
 def _markdown_table(grid: Grid) -> str:
     def line(cells: Iterable[str]) -> str:
         return f"| {' | '.join(map(markdown, cells))} |\n"
 
-    rule = "|---" * (1 + grid.text_columns) + "|--:" * (len(grid.headings) - grid.text_columns)
+    rule = "".join("|---" if side == "l" else "|--:" for side in _sides(grid))
     head = f"{markdown(grid.caption)}\n\n{line([grid.corner, *grid.headings])}{rule}|\n"
     return head + "".join(map(line, _lines(grid)))
-
-
-def _with_minus(code: str) -> str:
-    return re.sub(r"^-(?=\d)", "$-$", code)
 
 
 def _stacked(text: str, width: int, side: str, base: str) -> str:
     lines = textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
     if len(lines) < 2:
-        return _with_minus(latex(text))
+        return re.sub(r"^-(?=\d)", "$-$", latex(text))  # a minus sign, not a hyphen
     stack = r" \\ ".join(map(latex, lines))
     return rf"\begin{{tabular}}[{base}]{{@{{}}{side}@{{}}}}{stack}\end{{tabular}}"
 
@@ -79,7 +71,7 @@ def _pages(rows: Iterable[list[str]]) -> Iterator[list[list[str]]]:
 
 
 def _latex_table(grid: Grid) -> str:
-    sides = "l" * (1 + grid.text_columns) + "r" * (len(grid.headings) - grid.text_columns)
+    sides = _sides(grid)
 
     def line(cells: Iterable[str], width: int, base: str) -> str:
         stacks = (_stacked(cell, width, s, base) for cell, s in zip(cells, sides, strict=True))

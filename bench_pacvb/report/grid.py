@@ -1,19 +1,19 @@
 """A table of text, ready for the terminal, the page or a file."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(NamedTuple):
     label: str
-    #: Of the backend, if the row is one.
-    family: str
-    has_alarm: bool
     values: list[str]
+    #: Of the backend, if the row is one.
+    family: str = ""
+    has_alarm: bool = False
 
     @property
     def marked_label(self) -> str:
-        return self.label + " !" * self.has_alarm
+        return f"{self.label} !" if self.has_alarm else self.label
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,11 @@ class Interval(NamedTuple):
     margin: float | None
 
     @property
-    def is_noise(self) -> bool:
-        return self.margin is not None and abs(self.mean) <= self.margin
+    def sign(self) -> int | None:
+        """1 or −1 if all of it lies above or below zero, and 0 if it holds zero."""
+        if self.margin is None:
+            return None
+        return 0 if abs(self.mean) <= self.margin else int(np.sign(self.mean))
 
 
 def mean_interval(values: Sequence[float], overlap: float) -> Interval:

@@ -48,4 +48,4 @@ def by_machine(table: pd.DataFrame, among: pd.DataFrame) -> Iterator[tuple[str, 
     """Each machine's cells, with the words that name it if `among` has more than one."""
     is_mixed = among["machine"].nunique() > 1
     for machine, cells in table.groupby("machine"):
-        yield f", machine {machine}" * is_mixed, once(cells)
+        yield f", machine {machine}" if is_mixed else "", once(cells)

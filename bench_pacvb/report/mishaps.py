@@ -16,16 +16,12 @@ def pattern_of(message: str) -> str:
 
 def mishap_grid(table: pd.DataFrame) -> Grid:
     table = once(table)
-    cases = dict(case_groups(table[table["status"] != "ok"]))
+    cases = case_groups(table[table["status"] != "ok"])
     labels, shared = row_labels(list(cases))
     rows = []
     for label, cells in zip(labels, cases.values(), strict=True):
-        for (status, _), own in cells.groupby(
-            ["status", cells["reason"].map(pattern_of)], sort=False
-        ):
-            methods = ", ".join(own["method"].unique())
-            rows.append(
-                Row(label, "", False, [methods, status, own["reason"].iloc[0], f"{len(own)}"])
-            )
+        for _, own in cells.groupby(["status", cells["reason"].map(pattern_of)], sort=False):
+            methods, first = ", ".join(own["method"].unique()), own.iloc[0]
+            rows.append(Row(label, [methods, first["status"], first["reason"], str(len(own))]))
     headings = ["backends", "status", "reason", "cells"]
     return Grid(f"Cells that did not finish.{shared}", headings, rows, "case", text_columns=3)

@@ -1,9 +1,11 @@
 """Short names for cases, and the groups of cases that differ in one setting."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import pandas as pd
+
+from ..runner.cell import with_details
 
 _LONGEST_NAME = 64
 
@@ -15,22 +17,10 @@ class CaseName(NamedTuple):
     details: tuple[str, ...]
 
     def __str__(self) -> str:
-        return _with_details(f"{self.problem} on {self.data}", self.details)
+        return with_details(f"{self.problem} on {self.data}", self.details)
 
-
-def _with_details(heading: str, details: Sequence[str]) -> str:
-    return f"{heading} ({', '.join(details)})" if details else heading
-
-
-def case_names(table: pd.DataFrame, without: Sequence[str] = ()) -> list[CaseName]:
-    """One for each row, leaving out the settings that are named."""
-    dropped = tuple(f"{setting}=" for setting in without)
-    return [
-        CaseName(problem, data, tuple(each for each in details if not each.startswith(dropped)))
-        for problem, data, details in zip(
-            table["problem"], table["data"], table["details"], strict=True
-        )
-    ]
+    def without(self, details: Sequence[str]) -> "CaseName":
+        return self._replace(details=tuple(each for each in self.details if each not in details))
 
 
 def setting_of(details: Iterable[str], setting: str) -> float:
@@ -41,45 +31,35 @@ def setting_of(details: Iterable[str], setting: str) -> float:
         return float("nan")
 
 
-def case_groups(
-    table: pd.DataFrame, without: Sequence[str] = ()
-) -> Iterator[tuple[CaseName, pd.DataFrame]]:
+def case_groups(table: pd.DataFrame, without: Sequence[str] = ()) -> dict[CaseName, pd.DataFrame]:
     """The cells of each case; or of the cases that differ only in the settings `without`."""
     places: dict[CaseName, list[int]] = {}
-    for place, name in enumerate(case_names(table, without)):
-        places.setdefault(name, []).append(place)
-    return ((name, table.iloc[own]) for name, own in places.items())
+    for place, (problem, data, details) in enumerate(table[list(CaseName._fields)].to_numpy()):
+        kept = tuple(each for each in details if each.partition("=")[0] not in without)
+        places.setdefault(CaseName(problem, data, kept), []).append(place)
+    return {name: table.iloc[own] for name, own in places.items()}
 
 
 def panel_titles(names: Sequence[CaseName]) -> list[str]:
     """In full if they are short. Otherwise with only what tells those of one data set apart."""
     titles = []
     for name in names:
-        alike = [other for other in names if other[:2] == name[:2]]
+        alike = [other for other in names if (other.problem, other.data) == name[:2]]
         is_long = max(len(str(other)) for other in alike) > _LONGEST_NAME
-        shared = _shared(alike) if is_long and len(set(alike)) > 1 else ()
-        titles.append(str(name._replace(details=_apart_from(name.details, shared))))
+        titles.append(str(name.without(_shared(alike)) if is_long and len(alike) > 1 else name))
     return titles
 
 
 def row_labels(names: Sequence[CaseName]) -> tuple[list[str], str]:
     """What tells the cases of a table apart, and a sentence on what they all share."""
-    shared, problems = _shared(names), {name.problem for name in names}
-    labels = [
-        _with_details(
-            name.data if len(problems) == 1 else f"{name.problem} on {name.data}",
-            _apart_from(name.details, shared),
-        )
-        for name in names
-    ]
-    common = [*(problems if len(problems) == 1 else ()), *shared]
-    return labels, f" Throughout: {', '.join(common)}." if common else ""
+    shared = _shared(names)
+    labels = [str(name.without(shared)) for name in names]
+    if len({name.problem for name in names}) == 1:
+        shared.insert(0, names[0].problem)
+        labels = [label.removeprefix(f"{names[0].problem} on ") for label in labels]
+    return labels, f" Throughout: {', '.join(shared)}." if shared else ""
 
 
 def _shared(names: Sequence[CaseName]) -> list[str]:
     first = names[0].details if names else ()
     return [each for each in first if all(each in name.details for name in names)]
-
-
-def _apart_from(details: Sequence[str], shared: Sequence[str]) -> tuple[str, ...]:
-    return tuple(each for each in details if each not in shared)

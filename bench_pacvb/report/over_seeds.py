@@ -1,7 +1,7 @@
 """How a score is summarised over seeds, rounded and marked. Every table and figure asks here."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from .score_names import bounds_on_a_draw, is_from_kl, is_users
 
 class Statistic(NamedTuple):
     name: str
-    of: Callable[[np.ndarray], Any]
+    of: Callable[[np.ndarray], float]
 
     def over(self, values: pd.Series) -> float:
         """Of those that exist, or NaN."""
@@ -59,6 +59,22 @@ def has_alarm(cells: pd.DataFrame) -> bool:
     return any(cells["alarms"])
 
 
+def alarmed(cells: pd.DataFrame) -> pd.Series:
+    return cells["alarms"].map(bool).astype(bool)
+
+
+def those_that_apply(marks: dict[str, bool]) -> str:
+    return "".join(mark for mark, applies in marks.items() if applies)
+
+
+def with_alarm(text: str, cells: pd.DataFrame) -> str:
+    return f"{text} !" if has_alarm(cells) else text
+
+
+def finished(cells: pd.DataFrame) -> pd.DataFrame:
+    return cells[cells["status"] == "ok"]
+
+
 def _is_bound(score: str) -> bool:
     return score.startswith("bound_") and score != "bound_minus_test_risk"
 
@@ -89,10 +105,12 @@ def _rounded(value: float, score: str, style: str) -> str:
 def marked(cells: pd.DataFrame, score: str, style: str, seeds: int, spread: str = "") -> str:
     """The summary as text, with every mark but the alarm. `seeds` is how many should have it."""
     known = cells[cells[score].notna()]
-    before = "~" * _is_estimate(score, set(known["kl_status"]))
+    text = _rounded(summarised(known, score), score, style)
+    if is_beaten(known, score):
+        text += "†"
+    text = "vacuous" if is_vacuous(known, score) else text + spread
     if score == "vb_gap":
-        before = gap_mark(known["vb_gap_source"])
-    text = _rounded(summarised(known, score), score, style) + "†" * is_beaten(known, score) + spread
-    return (
-        before + ("vacuous" if is_vacuous(known, score) else text) + "*" * int(len(known) < seeds)
-    )
+        text = gap_mark(known["vb_gap_source"]) + text
+    elif _is_estimate(score, set(known["kl_status"])):
+        text = f"~{text}"
+    return f"{text}*" if len(known) < seeds else text

@@ -11,7 +11,7 @@ from .over_seeds import LEGEND
 from .pictures import Picture
 from .sections import Section
 from .summary import summaries
-from .wording import summary_by_problem
+from .wording import findings
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("bench_pacvb.report"),
@@ -33,25 +33,13 @@ def page(
     machines = [machine for section in sections for machine in section.machines]
     verdicts = [verdict for section in sections for verdict in section.verdicts]
     problems = dict.fromkeys(record.cell.case.problem for record in records)
-    parts = [
-        {
-            "name": section.name,
-            "title": section.title,
-            "counts": section.every_cell["status"].value_counts().to_dict(),
-            "stale": int(section.every_cell["stale"].sum()),
-            "machines": sorted(set(section.machines)),
-            "opening": section.opening,
-            "mishaps": section.mishaps,
-            "pictures": own,
-            "cases": list(summaries(section.table, brief=False)),
-        }
-        for section, own in zip(sections, pictures, strict=True)
-    ]
     return _TEMPLATES.get_template("index.html").render(
-        title=sections[0].title if len(sections) == 1 else DEFAULT_TITLE,
-        findings=summary_by_problem(verdicts, list(problems)),
+        title=sections[0].suite.title if len(sections) == 1 else DEFAULT_TITLE,
+        findings={problem: findings(verdicts, problem) for problem in problems},
         legend=LEGEND,
-        sections=parts,
+        sections=sections,
+        pictures=pictures,
+        summaries=summaries,
         commands=commands,
         machines={
             machine: described(record.hardware)

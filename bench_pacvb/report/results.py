@@ -8,7 +8,7 @@ import pandas as pd
 
 from .._support.escaping import inert_csv
 from ..core.backend import FAMILIES
-from ..runner.cell import PRIOR_SAW_DATA, Case, Method
+from ..runner.cell import PRIOR_SAW_DATA
 from ..runner.fingerprint import is_stale
 from ..runner.record import Record
 from ..runner.suite import Published
@@ -136,7 +136,7 @@ def _without_void_bounds(record: Record) -> Record:
     if record.status != "ok" or record.cell.case.title not in _PRIORS_THAT_SAW_DATA:
         return record
     kept = {name: value for name, value in record.metrics.items() if not name.startswith("bound_")}
-    reason = PRIOR_SAW_DATA * (not record.cell.method.is_baseline)
+    reason = "" if record.cell.method.is_baseline else PRIOR_SAW_DATA
     return record.model_copy(update={"metrics": kept, "reason": reason})
 
 
@@ -152,8 +152,8 @@ def _description(record: Record, machine: str) -> dict[str, object]:
         "family": record.family,
         "seed": cell.seed,
         "effort": cell.method.effort,
-        "variant": _variant(cell.method),
-        "aim": _aim(cell.method),
+        "variant": cell.method.variant,
+        "aim": cell.method.aim,
         "is_tuned": cell.method.tune is not None,
         "eps": cell.case.eps,
         "test_fraction": np.nan if cell.case.first_rows else cell.case.test_fraction,
@@ -173,28 +173,10 @@ def _description(record: Record, machine: str) -> dict[str, object]:
         "cell": cell.key,
         "instance": cell.instance,
         "data_hash": cell.data_hash,
-        "details": _details(cell.case),
+        "details": cell.case.details,
         "series": record.series,
         "charts": record.charts,
     }
-
-
-def _variant(method: Method) -> str:
-    """The label without the effort, and without what `_aim` holds."""
-    return Method(name=method.name, settings=method.settings).label
-
-
-def _aim(method: Method) -> str:
-    """What moves a method's target away from the case's own posterior."""
-    options = [f"{name}={value}" for name, value in sorted(method.options.items())]
-    return ", ".join([*options, *([method.tune.label] if method.tune else [])])
-
-
-def _details(case: Case) -> tuple[str, ...]:
-    rest = case.chosen()
-    del rest["problem"], rest["data"]
-    options = [sorted(rest.pop(key, {}).items()) for key in ("data_options", "options")]
-    return tuple(f"{name}={value}" for part in (*options, rest.items()) for name, value in part)
 
 
 def as_csv(table: pd.DataFrame) -> str:

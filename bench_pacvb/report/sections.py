@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,10 +10,9 @@ from pathlib import Path
 import pandas as pd
 
 from .._support import checks
-from ..runner.contents import SuiteRun, remembered_runs
+from ..runner.contents import SuiteRun, remembered_runs, stored_records
 from ..runner.record import Record
-from ..runner.store import Store
-from ..runner.suite import DEFAULT_TITLE, Suite, suite_names
+from ..runner.suite import Suite, suite_names
 from .grid import Grid
 from .headline import opening_grids
 from .machines import machine_names
@@ -34,18 +33,14 @@ class Section:
     machines: Sequence[str]
 
     @cached_property
-    def suite(self) -> Suite | None:
-        return self.run.suite if self.run else None
-
-    @property
-    def title(self) -> str:
-        return self.suite.title if self.suite else DEFAULT_TITLE
+    def suite(self) -> Suite:
+        """The cells that no suite claims get the defaults."""
+        return self.run.suite if self.run else Suite.model_construct(cases=[])
 
     @cached_property
     def every_cell(self) -> pd.DataFrame:
-        published = self.suite.published if self.suite else ()
-        budget_seeds = self.suite.budget_seeds if self.suite else ()
-        table = results_table(self.records, published, self.machines, budget_seeds)
+        suite = self.suite
+        table = results_table(self.records, suite.published, self.machines, suite.budget_seeds)
         table.insert(0, "suite", self.name)
         return table
 
@@ -56,7 +51,7 @@ class Section:
 
     @cached_property
     def verdicts(self) -> list[Verdict]:
-        return [] if self.suite and not self.suite.verdicts else list(verdicts(self.every_cell))
+        return list(verdicts(self.every_cell)) if self.suite.verdicts else []
 
     @cached_property
     def opening(self) -> list[Grid]:
@@ -78,29 +73,21 @@ def load_sections(
 ) -> list[Section]:
     """Those of `runs`; or else of every suite that was run there, then one for any other cells."""
     distinct = {directory.resolve(): directory for directory in directories}.values()
-    stored = [list(_records(directory, on_damaged)) for directory in distinct]
+    stored = [list(stored_records(directory, on_damaged).values()) for directory in distinct]
     held: dict[str, list[tuple[Record, str]]] = {}
     for records, machines in zip(stored, machine_names(stored), strict=True):
         for record, machine in zip(records, machines, strict=True):
             held.setdefault(record.cell.key, []).append((record, machine))
 
     chosen = runs or _merged([r for each in distinct for r in remembered_runs(each, on_damaged)])
-    parts: list[tuple[str, SuiteRun | None, list[str]]] = [(r.name, r, r.cells) for r in chosen]
-    if not runs:
-        claimed = {key for run in chosen for key in run.cells}
-        parts.append((OTHERS, None, [key for key in held if key not in claimed]))
+    claimed = {key for run in chosen for key in run.cells}
+    unclaimed = [] if runs else [key for key in held if key not in claimed]
     sections = []
-    for name, run, keys in parts:
+    for run in [*chosen, None]:
+        name, keys = (run.name, run.cells) if run else (OTHERS, unclaimed)
         if found := [each for key in keys for each in held.get(key, [])]:
             sections.append(Section(name, run, *zip(*found, strict=True)))
     return sections
-
-
-def _records(directory: Path, on_damaged: Callable[[Path], None]) -> Iterator[Record]:
-    store = Store(directory)
-    yield from store.latest().values()
-    for path in store.damaged:
-        on_damaged(path)
 
 
 def _merged(runs: Sequence[SuiteRun]) -> list[SuiteRun]:
@@ -125,9 +112,39 @@ def joined(sections: Sequence[Section]) -> pd.DataFrame:
 
 
 def load_results(*directories: str | os.PathLike[str], suite: str | None = None) -> pd.DataFrame:
-    """The stored results, with a row for each cell of each suite on each machine.
+    """The stored results, as a table. Nothing is run.
 
-    Nothing is run. `suite` keeps one suite, by its name.
+    Parameters
+    ----------
+    *directories : str or path
+        Where suites were run, as given to `--out`. Each counts as a machine of its own.
+    suite : str, optional
+        Keep only the suite of this name.
+
+    Returns
+    -------
+    DataFrame
+        The rows of results.csv: one for each cell of each suite on each machine. Any function of
+        `bp.figures` takes it, or some of its rows.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from bench_pacvb.cli import app
+    >>> _ = Path("mine.toml").write_text('''
+    ... backends = ["vb-diagonal", "vb-full"]
+    ... baselines = false
+    ... [[cases]]
+    ... problem = "classification"
+    ... data = "glass"
+    ... ''')
+    >>> app(["run", "mine.toml", "--out", "mine", "--jobs", "0"], standalone_mode=False)
+    2 ok
+    >>> results = bp.load_results("mine")
+    >>> results[["suite", "backend", "bound_status"]]
+      suite      backend bound_status
+    0  mine  vb-diagonal    certified
+    1  mine      vb-full    certified
     """
     if not directories or not all(isinstance(each, str | os.PathLike) for each in directories):
         raise ValueError("Give load_results one or more directories, as separate arguments.")

@@ -1,16 +1,14 @@
 """The comparison that the terminal and the page both show: for each case, a row a backend."""
 
-import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import pandas as pd
 
 from .grid import Grid, Row
 from .machines import by_machine, is_timing, once
 from .mishaps import pattern_of
-from .over_seeds import marked
+from .over_seeds import finished, has_alarm, marked
 from .score_names import bound_heading, bounds_on_a_draw, heading_of, is_users
 
 
@@ -75,8 +73,7 @@ _FURTHER_COVERAGE = (
 )
 
 
-@dataclass(frozen=True)
-class CaseSummary:
+class CaseSummary(NamedTuple):
     title: str
     size: str
     grids: list[Grid]
@@ -84,9 +81,7 @@ class CaseSummary:
 
 
 def summaries(table: pd.DataFrame, *, brief: bool) -> Iterator[CaseSummary]:
-    further = [
-        Column(name.replace("_", " "), name, ".4g") for name in table.attrs["further_scores"]
-    ]
+    own = [Column(name.replace("_", " "), name, ".4g") for name in table.attrs["further_scores"]]
     users = [Column(heading_of(score), score, ".4f") for score in table if is_users(score)]
     coverage = (
         Column("data sets", "false_kl", ".0f", is_count=True),
@@ -95,66 +90,49 @@ def summaries(table: pd.DataFrame, *, brief: bool) -> Iterator[CaseSummary]:
         Column("control, no KL", "false_without_kl", ".1%"),
         Column("control, N rows", "false_counting_rows", ".1%"),
     )
+    tables = {
+        "": _COMPARISON,
+        "Users' bounds and metrics, which bench-pacvb does not vouch for": users,
+        "This problem's own scores: medians over seeds": own,
+        "Errors against the truth, and diagnostics; chains by ESS per second": _ACCURACY,
+        "How often each bound was false": coverage,
+        "How often the kl bound on one class, or on one draw, was false": _FURTHER_COVERAGE,
+    }
     for title, case in table.groupby("case", sort=False):
-        done, seeds = case[case["status"] == "ok"], case["seed"].nunique()
+        done, seeds, grids = finished(case), case["seed"].nunique(), []
         methods = sorted((cells for _, cells in done.groupby("method", sort=False)), key=_is_stuck)
-        by_speed = sorted(methods, key=lambda cells: (_is_stuck(cells), _slowness(cells)))
-        wanted = [
-            ("", _COMPARISON, methods),
-            ("Users' bounds and metrics, which bench-pacvb does not vouch for", users, methods),
-            ("This problem's own scores: medians over seeds", further, methods),
-            (
-                "Errors against the truth, and diagnostics; chains by ESS per second",
-                _ACCURACY,
-                by_speed,
-            ),
-            ("How often each bound was false", coverage, methods),
-            (
-                "How often the kl bound on one class, or on one draw, was false",
-                _FURTHER_COVERAGE,
-                methods,
-            ),
-        ]
-        grids = [
-            _grid(caption, _shown(columns, methods, brief), cells, seeds, table)
-            for caption, columns, cells in wanted
-        ]
-        shown = [grid for grid in grids if grid.rows]
-        yield CaseSummary(title, _size(once(done), seeds), shown, list(_notes(once(case))))
+        for caption, columns in tables.items():
+            ordered = sorted(methods, key=_slowness) if columns is _ACCURACY else methods
+            if shown := [column for column in columns if _is_shown(column, done, brief)]:
+                grids.append(_grid(caption, shown, ordered, seeds, table))
+        yield CaseSummary(title, _size(once(done), seeds), grids, list(_notes(once(case))))
 
 
 def _is_stuck(cells: pd.DataFrame) -> bool:
     return bool((cells["ess"] == 0).any())
 
 
-def _slowness(cells: pd.DataFrame) -> tuple[str, float]:
+def _slowness(cells: pd.DataFrame) -> tuple[bool, str, float]:
     """What is not a chain stays in front. Chains are ranked among those of one machine."""
     machine = cells["machine"].min()
     rates = cells.loc[cells["machine"] == machine, "ess_per_second"].dropna()
-    return ("", -math.inf) if rates.empty else (machine, -rates.median())
+    speed = ("", 0.0) if rates.empty else (machine, -rates.median())
+    return _is_stuck(cells), *speed
 
 
-def _shown(columns: Sequence[Column], methods: list[pd.DataFrame], brief: bool) -> list[Column]:
-    def is_shown(column: Column) -> bool:
-        if brief and column.page_only:
-            return False
-        known = (values for cells in methods if (values := cells[column.score]).count())
-        if column.if_varies:
-            return len({values.median() for values in known}) > 1
-        return next(known, None) is not None
-
-    return list(filter(is_shown, columns))
+def _is_shown(column: Column, cells: pd.DataFrame, brief: bool) -> bool:
+    if brief and column.page_only:
+        return False
+    if column.if_varies:
+        return cells.groupby("method")[column.score].median().nunique() > 1
+    return cells[column.score].count() > 0
 
 
 def _grid(
-    caption: str,
-    columns: Sequence[Column],
-    methods: list[pd.DataFrame],
-    seeds: int,
-    table: pd.DataFrame,
+    title: str, columns: list[Column], methods: list[pd.DataFrame], seeds: int, among: pd.DataFrame
 ) -> Grid:
-    """A timing has a column for each machine."""
-    timed = [dict(by_machine(cells, table)) for cells in methods] if columns else []
+    """A timing has a column for each machine, if `among` has several."""
+    timed = [dict(by_machine(cells, among)) for cells in methods]
     machines = sorted({machine for own in timed for machine in own})
     places = [
         (column, machine)
@@ -162,27 +140,25 @@ def _grid(
         for machine in (machines if is_timing(column.score) else [None])
     ]
     rows = []
-    for every, own in zip(methods, timed, strict=False):
-        cells = once(every)
+    for cells, own in zip(map(once, methods), timed, strict=True):
         values = [
             _value(cells if machine is None else own.get(machine, cells[:0]), column, seeds)
             for column, machine in places
         ]
         if set(values) - {"–", "unknown"}:
             first = cells.iloc[0]
-            rows.append(Row(first["method"], first["family"], any(cells["alarms"]), values))
-    return Grid(caption, [column.heading + (machine or "") for column, machine in places], rows)
+            rows.append(Row(first["method"], values, first["family"], has_alarm(cells)))
+    return Grid(title, [column.heading + (machine or "") for column, machine in places], rows)
 
 
 def _size(done: pd.DataFrame, seeds: int) -> str:
     if done.empty:
         return "no cell finished"
-    first, lams = done.iloc[0], done["lam"].dropna()
     sizes = {"n": done["examples"].dropna(), "d": done["dimension"].dropna()}
     parts = [f"{name} = {known.iloc[0]:.0f}" for name, known in sizes.items() if not known.empty]
-    if not lams.empty:
-        parts.append(f"λ = {lams.min():g}" + f" to {lams.max():g}" * (lams.nunique() > 1))
-    parts += [f"ε = {first['eps']:g}", f"{seeds} seed{'s' * (seeds != 1)}"]
+    if ends := done["lam"].agg(["min", "max"]).dropna().unique().tolist():
+        parts.append("λ = " + " to ".join(f"{lam:g}" for lam in ends))
+    parts += [f"ε = {done['eps'].iloc[0]:g}", "1 seed" if seeds == 1 else f"{seeds} seeds"]
     if done["constant_risk"].notna().any():
         parts.append(f"a constant predictor's risk is {done['constant_risk'].mean():.4f}")
     return ", ".join(parts)
@@ -193,7 +169,7 @@ def _value(cells: pd.DataFrame, column: Column, seeds: int) -> str:
         is_unknown = column.score == "kl" and (cells["kl_status"] == "unknown").any()
         return "unknown" if is_unknown else "–"
     if column.is_count:
-        return format(count, column.style) + "*" * int(count < seeds)
+        return f"{count}*" if count < seeds else f"{count}"
     return marked(cells, column.score, column.style, seeds)
 
 
@@ -212,7 +188,8 @@ def _notes(case: pd.DataFrame) -> Iterator[str]:
         yield f"{', '.join(methods)}: {note}"
 
 
-def _remarks(cell: Any) -> Iterator[str]:
+def _remarks(cell: pd.Series) -> Iterator[str]:
+    """Of one row of the table."""
     if cell.status != "ok":
         yield f"{cell.status}, {cell.reason}"
     elif cell.reason:

@@ -22,7 +22,7 @@ def print_report(sections: Sequence[Section], console: Console) -> None:
         if len(sections) == 1:
             _print_cases(section, console)
         elif section.opening:
-            console.print(Text(f"\n{section.name}: {section.title}", style="bold underline"))
+            console.print(Text(f"\n{section.name}: {section.suite.title}", style="bold underline"))
         for grid in section.opening:
             console.print(Text(f"\n{grid.caption}", style="bold"), soft_wrap=False)
             _print_grid(grid, console)

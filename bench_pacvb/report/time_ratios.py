@@ -1,14 +1,13 @@
 """A sampler's time over VB's: at the least effort that reaches a quality, or at a given one."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from .intervals import Interval, mean_interval
 from .machines import once
-from .over_seeds import has_alarm, is_beaten
+from .over_seeds import alarmed, finished, has_alarm, is_beaten
 
 #: In nats. A run has converged if its log Z is this near to the truth.
 TOLERANCE = 0.1
@@ -22,7 +21,7 @@ class TimeRatio:
     #: Why there is no ratio.
     why_none: str = ""
     effort: float = 1.0
-    #: The reported seeds, and how many of them reached the quality.
+    #: Where a quality is asked for: the reported seeds, and how many of them reached it.
     seeds: int = 0
     reached: int = 0
     #: True at the least effort that was tried, since less may do.
@@ -36,25 +35,25 @@ class TimeRatio:
 
 def paired(vb: pd.DataFrame, sampler: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The finished cells that saw the same rows, in the same order."""
-    left, right = (
-        once(each[each["status"] == "ok"]).set_index("instance") for each in (vb, sampler)
-    )
+    left, right = (once(finished(each)).set_index("instance") for each in (vb, sampler))
     both = left.index.intersection(right.index)
     return left.loc[both], right.loc[both]
 
 
-def at_given_effort(vb: pd.DataFrame, sampler: pd.DataFrame) -> TimeRatio:
-    """The ratio at whatever quality the sampler's one effort gave."""
+def time_ratio(vb: pd.DataFrame, sampler: pd.DataFrame, *times: str) -> TimeRatio:
+    """Of the sums of these scores, at whatever quality the sampler's one effort gave."""
     left, right = paired(vb, sampler)
     if _is_unmixed(right).any():
         return TimeRatio(why_none="chains not converged")
-    return TimeRatio(
-        dict(_logs(vb, sampler, ["wall_time"])),
-        effort=sampler["effort"].iloc[0],
-        seeds=len(left),
-        reached=len(left),
-        has_alarm=has_alarm(left) or has_alarm(right),
-    )
+    logs = {}
+    for machine, own in vb.groupby("machine"):
+        pair = paired(own, sampler[sampler["machine"] == machine])
+        fast, slow = (each[list(times)].sum(axis=1) for each in pair)
+        if (timed := (fast > 0) & (slow > 0)).any():
+            # Each fit is timed on its own, so the overlap of the splits needs no correction.
+            logs[machine] = mean_interval(np.log(slow[timed] / fast[timed]).tolist(), overlap=0)
+    effort = sampler["effort"].iloc[0]
+    return TimeRatio(logs, effort=effort, has_alarm=has_alarm(left) or has_alarm(right))
 
 
 def time_to_match(vb: pd.DataFrame, ladder: pd.DataFrame) -> TimeRatio:
@@ -64,60 +63,46 @@ def time_to_match(vb: pd.DataFrame, ladder: pd.DataFrame) -> TimeRatio:
         return TimeRatio(why_none="no certificate to match")
     if not ladder["bound_kl"].count():
         return TimeRatio(why_none="the sampler gives no bound")
-    bounds = once(targets).set_index("instance")["bound_kl"]
-    return _time_to(
-        lambda cells: cells["bound_kl"] <= cells["instance"].map(bounds), targets, ladder, True
-    )
+    vb_bound = ladder["instance"].map(once(targets).set_index("instance")["bound_kl"])
+    return _time_to(targets, ladder.assign(is_good=ladder["bound_kl"] <= vb_bound), by_bound=True)
 
 
 def time_to_converge(vb: pd.DataFrame, ladder: pd.DataFrame) -> TimeRatio:
     """Its log Z must be within `TOLERANCE` of the truth."""
     known = ladder.loc[ladder["true_log_z"].notna(), "instance"]
     if known.empty:
-        return TimeRatio(why_none="no truth")
+        return TimeRatio(why_none="the true log Z is unknown")
     if not ladder["log_z_error"].count():
         return TimeRatio(why_none="the sampler gives no log Z")
-    vb = vb[vb["instance"].isin(known) & (vb["status"] == "ok")]
-    return _time_to(lambda cells: cells["log_z_error"].abs() <= TOLERANCE, vb, ladder, False)
+    ladder = ladder.assign(is_good=ladder["log_z_error"].abs() <= TOLERANCE)
+    return _time_to(finished(vb[vb["instance"].isin(known)]), ladder, by_bound=False)
 
 
-def _time_to(
-    is_good: Callable[[pd.DataFrame], pd.Series],
-    vb: pd.DataFrame,
-    ladder: pd.DataFrame,
-    is_about_bounds: bool,
-) -> TimeRatio:
-    def reaches(cells: pd.DataFrame) -> pd.Series:
-        cells = once(cells)
-        return is_good(cells) & ~_is_unmixed(cells)
-
+def _time_to(vb: pd.DataFrame, ladder: pd.DataFrame, *, by_bound: bool) -> TimeRatio:
+    """At the least effort whose cells have the quality, which the column `is_good` tells."""
     choosing, reported = _divided_seeds(vb, ladder)
     if not (choosing and reported):
         return TimeRatio(why_none="too few seeds")
-    efforts = sorted(ladder["effort"].unique().tolist())
-    for effort in efforts:
-        rung = ladder[ladder["effort"] == effort]
-        if reaches(rung[rung["seed"].isin(choosing)]).all():
-            break
-    else:
-        return TimeRatio(why_none=f"not by effort {efforts[-1]:g}")
-    sampler = rung[rung["seed"].isin(reported)]
+    ladder = ladder.assign(is_good=ladder["is_good"] & ~_is_unmixed(ladder))
+    suffices = once(ladder[ladder["seed"].isin(choosing)]).groupby("effort")["is_good"].all()
+    if not suffices.any():
+        return TimeRatio(why_none=f"not reached by effort {suffices.index.max():g}")
+    effort = suffices.idxmax()
+    sampler = ladder[(ladder["effort"] == effort) & ladder["seed"].isin(reported)]
+    # A chain's bound and log Z come from further work, after its fit.
+    ratio = time_ratio(vb, sampler, "wall_time", "kl_time")
+    if ratio.why_none:
+        return ratio
+    if not (reached := int(once(sampler)["is_good"].sum())):
+        return TimeRatio(why_none=f"effort {effort:g} fell short on every reported seed")
     left, right = paired(vb, sampler)
-    if _is_unmixed(right).any():
-        return TimeRatio(why_none="chains not converged")
-    if not (reached := int(reaches(sampler).sum())):
-        return TimeRatio(why_none=f"effort {effort:g} held on no reported seed")
-    statuses = {*left["bound_status"], *right["bound_status"]}
-    return TimeRatio(
-        # A chain's bound and log Z come from further work, after its fit.
-        dict(_logs(vb, sampler, ["wall_time", "kl_time"])),
-        effort=effort,
+    return replace(
+        ratio,
         seeds=len(reported),
         reached=reached,
-        is_upper_limit=effort == efforts[0] and reached == len(reported),
-        is_estimate=is_about_bounds and "estimated" in statuses,
-        is_beaten=is_about_bounds and is_beaten(left),
-        has_alarm=has_alarm(left) or has_alarm(right),
+        is_upper_limit=effort == suffices.index.min() and reached == len(reported),
+        is_estimate=by_bound and "estimated" in {*left["bound_status"], *right["bound_status"]},
+        is_beaten=by_bound and is_beaten(left),
     )
 
 
@@ -135,15 +120,4 @@ def _divided_seeds(vb: pd.DataFrame, ladder: pd.DataFrame) -> tuple[list[int], l
 
 def _is_unmixed(cells: pd.DataFrame) -> pd.Series:
     """An alarm leaves SMC's certificate standing, but nothing that rests on a chain."""
-    return cells["family"].isin(_CHAIN_FAMILIES) & cells["alarms"].map(bool).astype(bool)
-
-
-def _logs(
-    vb: pd.DataFrame, sampler: pd.DataFrame, times: list[str]
-) -> Iterator[tuple[str, Interval]]:
-    """Each fit is timed on its own, so the overlap of the splits needs no correction."""
-    for machine, own in vb.groupby("machine"):
-        pair = paired(own, sampler[sampler["machine"] == machine])
-        fast, slow = (each[times].sum(axis=1) for each in pair)
-        if (timed := (fast > 0) & (slow > 0)).any():
-            yield machine, mean_interval(np.log(slow[timed] / fast[timed]).tolist(), 0.0)
+    return cells["family"].isin(_CHAIN_FAMILIES) & alarmed(cells)

@@ -1,7 +1,7 @@
 """What VB costs and saves against a sampler, case by case. No score decides which are compared."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -12,12 +12,13 @@ from .machines import once
 from .naming import CaseName, case_groups
 from .over_seeds import has_alarm, is_beaten, summarised
 from .results import reported
-from .time_ratios import TimeRatio, at_given_effort, paired, time_to_converge, time_to_match
+from .time_ratios import TimeRatio, paired, time_ratio, time_to_converge, time_to_match
 
 # The richest approximations, and the samplers that certify or are tuned, come first. Any other
 # backend of these families follows, by name.
 _VB = ("vb-full", "vb-cavi", "vb-online", "vb-diagonal", "vb-isotropic"), ("VB",)
 _SAMPLERS = ("smc", "gibbs", "nuts", "mala", "ewa"), ("SMC", "MCMC", "Langevin")
+TO_MATCH, TO_CONVERGE, AT_ONE_BUDGET = "time to match", "time to converge", "time at one budget"
 
 
 @dataclass(frozen=True)
@@ -32,39 +33,39 @@ class Verdict:
     seeds: int
     #: How the other seeds ended.
     mishaps: tuple[str, ...]
-    is_tuned: bool = False
-    has_alarm: bool = False
-    gap: float | None = None
-    gap_mark: str = ""
-    bound: Interval | None = None
-    bound_is_estimate: bool = False
+    is_tuned: bool
+    has_alarm: bool
+    #: NaN if it is not known.
+    gap: float
+    gap_mark: str
+    bound: Interval | None
+    bound_is_estimate: bool
     #: True if a constant predictor beats either bound.
-    bound_is_beaten: bool = False
+    bound_is_beaten: bool
     #: Those of "VB" and "sampler" whose bound is 1 on some seed. A difference then means nothing.
-    vacuous: tuple[str, ...] = ()
-    risk: Interval | None = None
-    risk_name: str = "test risk"
-    #: A sampler that ran at several efforts has the first two, and any other the last.
-    to_match: TimeRatio | None = None
-    to_converge: TimeRatio | None = None
-    at_one_effort: TimeRatio | None = None
+    vacuous: tuple[str, ...]
+    risk: Interval | None
+    risk_name: str
+    #: To match and to converge, if the sampler ran at several efforts, or else at its one budget.
+    times: dict[str, TimeRatio]
 
 
 def verdicts(table: pd.DataFrame) -> Iterator[Verdict]:
     """One for each case and way of tuning on which both a VB backend and a sampler ran."""
-    for case, cells in case_groups(table[table["status"] != "skipped"]):
+    for case, cells in case_groups(table[table["status"] != "skipped"]).items():
         for _, alike in cells.groupby("aim", sort=False):
             vb, sampler = _chosen(reported(alike), *_VB), _chosen(reported(alike), *_SAMPLERS)
-            if vb is None or sampler is None:
-                continue
-            verdict = _verdict(case, vb, sampler)
-            ladder = alike[alike["variant"] == sampler["variant"].iloc[0]]
-            if ladder["effort"].nunique() > 1:
-                vb = alike[alike["method"] == verdict.vb]
-                to_match, to_converge = time_to_match(vb, ladder), time_to_converge(vb, ladder)
-                yield replace(verdict, to_match=to_match, to_converge=to_converge)
-            else:
-                yield replace(verdict, at_one_effort=at_given_effort(vb, sampler))
+            if vb is not None and sampler is not None:
+                yield _verdict(case, vb, sampler, _times(vb, sampler, alike))
+
+
+def _times(vb: pd.DataFrame, sampler: pd.DataFrame, among: pd.DataFrame) -> dict[str, TimeRatio]:
+    """`among` also has their cells at other efforts and on the budget seeds."""
+    ladder = among[among["variant"] == sampler["variant"].iloc[0]]
+    if ladder["effort"].nunique() == 1:
+        return {AT_ONE_BUDGET: time_ratio(vb, sampler, "wall_time")}
+    vb = among[among["method"] == vb["method"].iloc[0]]
+    return {TO_MATCH: time_to_match(vb, ladder), TO_CONVERGE: time_to_converge(vb, ladder)}
 
 
 def _chosen(
@@ -83,39 +84,37 @@ def _chosen(
     return min((own for _, own in candidates.groupby("method")), key=place, default=None)
 
 
-def _verdict(case: CaseName, all_vb: pd.DataFrame, all_sampler: pd.DataFrame) -> Verdict:
+def _verdict(
+    case: CaseName, all_vb: pd.DataFrame, all_sampler: pd.DataFrame, times: dict[str, TimeRatio]
+) -> Verdict:
     ran = pd.concat([once(all_vb), once(all_sampler)])
     vb, sampler = paired(all_vb, all_sampler)
     lost = ran[ran["status"] != "ok"]
-    head = (
-        case,
-        all_vb["method"].iloc[0],
-        all_sampler["method"].iloc[0],
-        len(vb),
-        ran["instance"].nunique(),
-        tuple(dict.fromkeys(lost["backend"] + " " + lost["status"])),
-    )
-    if vb.empty:
-        return Verdict(*head)
     test_overlap, training_overlap = _overlaps(vb)
     risk, risk_name = _difference(vb, sampler, "test_risk", test_overlap), "test risk"
-    if risk is None and "regret" in vb:  # every seed replays one stream, unless its data are fresh
+    if risk is None and len(vb) and "regret" in vb:
+        # Every seed replays one stream, unless its data are fresh.
         risk, risk_name = _difference(vb, sampler, "regret", float(test_overlap > 0)), "regret"
     bounded = vb["bound_kl"].notna() & sampler["bound_kl"].notna()
     sides = {"VB": vb[bounded], "sampler": sampler[bounded]}
-    gaps = vb[vb["vb_gap"].notna()]
     return Verdict(
-        *head,
+        case=case,
+        vb=all_vb["method"].iloc[0],
+        sampler=all_sampler["method"].iloc[0],
+        pairs=len(vb),
+        seeds=ran["instance"].nunique(),
+        mishaps=tuple(dict.fromkeys(lost["backend"] + " " + lost["status"])),
         is_tuned=bool(vb["is_tuned"].any()),
         has_alarm=has_alarm(vb) or has_alarm(sampler),
-        gap=None if gaps.empty else summarised(gaps, "vb_gap"),
-        gap_mark=gap_mark(gaps["vb_gap_source"]),
+        gap=summarised(vb, "vb_gap"),
+        gap_mark=gap_mark(vb.dropna(subset="vb_gap")["vb_gap_source"]),
         bound=_difference(vb, sampler, "bound_kl", training_overlap),
         bound_is_estimate=any((own["bound_status"] != "certified").any() for own in sides.values()),
         bound_is_beaten=any(map(is_beaten, sides.values())),
         vacuous=tuple(side for side, own in sides.items() if own["vacuous"].any()),
         risk=risk,
         risk_name=risk_name,
+        times=times,
     )
 
 

@@ -1,14 +1,16 @@
 """Verdicts as a table, and as a few sentences for each problem."""
 
+import itertools
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from .grid import Grid, Row
 from .intervals import LEVEL, Interval
 from .naming import row_labels
+from .over_seeds import those_that_apply
 from .time_ratios import TOLERANCE, TimeRatio
-from .verdicts import Verdict
+from .verdicts import AT_ONE_BUDGET, TO_CONVERGE, TO_MATCH, Verdict
 
 _CAPTION = (
     f"What VB costs against a sampler: paired means over seeds, with {LEVEL:.0%} intervals that "
@@ -26,185 +28,153 @@ _ONE_EFFORT = (
 )
 _TUNING = " Both times include the tuning, for which a sampler may use VB."
 _HEADINGS = ["VB / sampler", "seeds", "VB gap, nats", "cost in kl bound", "cost in test risk"]
-_TIMES: dict[str, Callable[[Verdict], TimeRatio | None]] = {
-    "time to match": lambda verdict: verdict.to_match,
-    "time to converge": lambda verdict: verdict.to_converge,
-    "time at one budget": lambda verdict: verdict.at_one_effort,
-}
-_NOISE, _UNTESTED = "within the noise", "no interval"
+_NOISE = "the difference was within the noise"
+_TIMES = (TO_MATCH, TO_CONVERGE, AT_ONE_BUDGET)
 
 
 def verdict_grid(verdicts: Sequence[Verdict]) -> Grid:
     labels, shared = row_labels([verdict.case for verdict in verdicts])
-    times = {heading: of for heading, of in _TIMES.items() if any(map(of, verdicts))}
-    is_mixed = _is_mixed(verdicts)
-    rows = []
+    times = [name for name in _TIMES if any(name in verdict.times for verdict in verdicts)]
+    is_mixed, rows = _spans_machines(verdicts), []
     for label, verdict in zip(labels, verdicts, strict=True):
-        ratios = [_time(of(verdict), is_mixed) for of in times.values()]
-        rows.append(Row(label, "", verdict.has_alarm, [*_costs(verdict), *ratios]))
-    caption = (
-        _CAPTION
-        + _EQUAL_QUALITY * any(verdict.to_match for verdict in verdicts)
-        + _ONE_EFFORT * any(verdict.at_one_effort for verdict in verdicts)
-        + _TUNING * any(verdict.is_tuned for verdict in verdicts)
-    )
-    return Grid(caption + shared, [*_HEADINGS, *times], rows, "case", "verdicts", 1)
+        ratios = [_time(verdict.times.get(name, TimeRatio()), is_mixed) for name in times]
+        rows.append(Row(label, [*_costs(verdict), *ratios], has_alarm=verdict.has_alarm))
+    is_tuned = any(verdict.is_tuned for verdict in verdicts)
+    notes = {_EQUAL_QUALITY: TO_MATCH in times, _ONE_EFFORT: AT_ONE_BUDGET in times}
+    caption = _CAPTION + those_that_apply(notes | {_TUNING: is_tuned}) + shared
+    return Grid(caption, [*_HEADINGS, *times], rows, "case", "verdicts", text_columns=1)
 
 
-def _is_mixed(verdicts: Sequence[Verdict]) -> bool:
-    ratios = (of(verdict) for verdict in verdicts for of in _TIMES.values())
-    return len({machine for ratio in ratios if ratio for machine in ratio.logs}) > 1
+def _spans_machines(verdicts: Sequence[Verdict]) -> bool:
+    ratios = (ratio for verdict in verdicts for ratio in verdict.times.values())
+    return len({machine for ratio in ratios for machine in ratio.logs}) > 1
 
 
 def _costs(verdict: Verdict) -> list[str]:
-    seeds = str(verdict.pairs) + f" of {verdict.seeds}" * (verdict.pairs < verdict.seeds)
+    seeds = _span(str(verdict.pairs), str(verdict.seeds), "of")
+    bound = _cost(verdict.bound, "†" if verdict.bound_is_beaten else "")
+    if verdict.vacuous:
+        bound = "vacuous for " + ("both" if len(verdict.vacuous) > 1 else verdict.vacuous[0])
+    elif verdict.bound_is_estimate:
+        bound = f"~{bound}"
     risk = _cost(verdict.risk)
     if verdict.risk and verdict.risk_name != "test risk":
         risk += f", in {verdict.risk_name}"
-    return [
-        f"{verdict.vb} / {verdict.sampler}",
-        ", ".join([seeds, *verdict.mishaps]),
-        _gap(verdict),
-        _bound(verdict),
-        risk,
-    ]
+    pair = f"{verdict.vb} / {verdict.sampler}"
+    return [pair, ", ".join([seeds, *verdict.mishaps]), _gap(verdict), bound, risk]
 
 
-def _time(ratio: TimeRatio | None, is_mixed: bool) -> str:
-    if ratio is None or not ratio.logs:
-        return (ratio and ratio.why_none) or "–"
-    factors = "; ".join(
-        _marked_factor(ratio, log) + _ends(log) + f", machine {machine}" * is_mixed
-        for machine, log in ratio.logs.items()
-    )
-    held = f", held on {ratio.reached} of {ratio.seeds}" * (ratio.reached < ratio.seeds)
-    return f"{factors}, effort {ratio.effort:g}{held}"
+def _time(ratio: TimeRatio, is_mixed: bool) -> str:
+    if not ratio.logs:
+        return ratio.why_none or "–"
+    factors = []
+    for machine, log in ratio.logs.items():
+        ends = ", no interval"
+        if log.margin is not None:
+            ends = f" ({_factor(log.mean - log.margin)} to {_factor(log.mean + log.margin)})"
+        where = f", machine {machine}" if is_mixed else ""
+        factors.append(_marked_factor(ratio, machine) + ends + where)
+    text = f"{'; '.join(factors)}, effort {ratio.effort:g}"
+    if ratio.reached < ratio.seeds:
+        text += f", which was enough on {ratio.reached} of {ratio.seeds} seeds"
+    return text
 
 
-def _marked_factor(ratio: TimeRatio, log: Interval) -> str:
-    before = "≤" * ratio.is_upper_limit + "~" * ratio.is_estimate
-    after = "*" * (ratio.reached < ratio.seeds) + "†" * ratio.is_beaten + " !" * ratio.has_alarm
-    return f"{before}{_factor(log.mean)}×{after}"
+def _marked_factor(ratio: TimeRatio, machine: str) -> str:
+    before = {"≤": ratio.is_upper_limit, "~": ratio.is_estimate}
+    after = {"*": ratio.reached < ratio.seeds, "†": ratio.is_beaten, " !": ratio.has_alarm}
+    factor = _factor(ratio.logs[machine].mean)
+    return f"{those_that_apply(before)}{factor}×{those_that_apply(after)}"
 
 
-def _ends(log: Interval) -> str:
-    if log.margin is None:
-        return ", no interval"
-    return f" ({_factor(log.mean - log.margin)} to {_factor(log.mean + log.margin)})"
+def _factor(logarithm: float) -> str:
+    """Two digits, and no exponent."""
+    factor = float(f"{math.exp(min(logarithm, 50)):.2g}")
+    return f"{factor:,.0f}" if factor >= 10 else f"{factor:g}"
 
 
 def _gap(verdict: Verdict) -> str:
-    return "–" if verdict.gap is None else f"{verdict.gap_mark}{verdict.gap:z.2f}"
-
-
-def _bound(verdict: Verdict) -> str:
-    if verdict.vacuous:
-        return "vacuous for " + ("both" if len(verdict.vacuous) > 1 else verdict.vacuous[0])
-    return "~" * verdict.bound_is_estimate + _cost(verdict.bound, "†" * verdict.bound_is_beaten)
+    return "–" if math.isnan(verdict.gap) else f"{verdict.gap_mark}{verdict.gap:z.2f}"
 
 
 def _cost(cost: Interval | None, mark: str = "") -> str:
     if cost is None:
         return "–"
     size = max(abs(cost.mean), cost.margin or 0)
-    digits = min(6, max(4 if size < 1 else 2, 1 - math.floor(math.log10(size or 1))))
+    for_two_figures = 1 - math.floor(math.log10(size or 1))
+    decimals = min(6, max(4 if size < 1 else 2, for_two_figures))
     if cost.margin is None:
-        return f"{cost.mean:+z.{digits}f}{mark}, no interval"
-    return f"{cost.mean:+z.{digits}f}{mark} ± {cost.margin:.{digits}f}" + ", noise" * cost.is_noise
+        return f"{cost.mean:+z.{decimals}f}{mark}, no interval"
+    text = f"{cost.mean:+z.{decimals}f}{mark} ± {cost.margin:.{decimals}f}"
+    return f"{text}, within the noise" if cost.sign == 0 else text
 
 
-def _factor(logarithm: float) -> str:
-    factor = math.exp(min(logarithm, 50))
-    return f"{float(f'{factor:.2g}'):,.0f}" if factor >= 10 else f"{factor:.2g}"
-
-
-def summary_by_problem(
-    verdicts: Sequence[Verdict], problems: Sequence[str]
-) -> dict[str, list[tuple[str, str]]]:
-    """For each problem, its findings by topic. A comparison that two suites share counts once."""
+def findings(verdicts: Sequence[Verdict], problem: str) -> dict[str, str]:
+    """Sentences on one problem, by topic. A comparison that two suites share counts once."""
     # The last is kept: one at equal quality, and then the one with most seeds.
-    by_seeds = sorted(verdicts, key=lambda each: (each.to_match is not None, each.pairs))
-    distinct = {(each.case, each.vb, each.sampler): each for each in by_seeds if each.pairs}
-    is_mixed = _is_mixed(verdicts)
-    return {
-        problem: _findings([v for v in distinct.values() if v.case.problem == problem], is_mixed)
-        for problem in problems
+    ranked = sorted(verdicts, key=lambda each: (TO_MATCH in each.times, each.pairs))
+    distinct = {(each.case, each.vb, each.sampler): each for each in ranked if each.pairs}
+    own = [each for each in distinct.values() if each.case.problem == problem]
+    if not own:
+        return {}
+    alarms = Counter("an alarm was raised" for each in own if each.has_alarm)
+    gaps = sorted((each for each in own if not math.isnan(each.gap)), key=lambda each: each.gap)
+    found = {
+        "Comparisons": "; ".join([str(len(own)), *_counted(alarms, len(own))]),
+        "VB gap": f"{_span(_gap(gaps[0]), _gap(gaps[-1]))} nats" if gaps else "not known",
+        "VB's certificate": _certificates([each for each in own if each.bound]),
     }
+    for name in dict.fromkeys(each.risk_name for each in own):
+        risks = [each.risk for each in own if each.risk and each.risk_name == name]
+        clauses = _tally(risks, f"VB's {name} was higher", f"VB's {name} was lower", len(risks))
+        found[f"VB's {name}"] = "; ".join(clauses)
+    for name, is_tuned in itertools.product(_TIMES, (False, True)):
+        ratios = [v.times[name] for v in own if name in v.times and v.is_tuned == is_tuned]
+        topic = f"{name}, tuned" if is_tuned else name
+        found[topic.capitalize()] = _times(ratios, _spans_machines(verdicts))
+    return {topic: text for topic, text in found.items() if text}
 
 
-def _findings(verdicts: list[Verdict], is_mixed: bool) -> list[tuple[str, str]]:
-    if not verdicts:
-        return []
-    alarms = sum(verdict.has_alarm for verdict in verdicts)
-    findings = [
-        ("Comparisons", f"{len(verdicts)}" + f", {alarms} with an alarm" * bool(alarms)),
-        ("VB gap", _gaps(verdicts)),
-        ("VB's certificate", _certificates(verdicts)),
-    ]
-    for name in dict.fromkeys(verdict.risk_name for verdict in verdicts):
-        risks = [each.risk for each in verdicts if each.risk and each.risk_name == name]
-        findings.append((f"VB's {name}", _tally(risks, "higher", "lower")))
-    for heading, of in _TIMES.items():
-        for is_tuned in (False, True):
-            ratios = [of(each) for each in verdicts if each.is_tuned == is_tuned]
-            topic = heading.capitalize() + ", tuned" * is_tuned
-            findings.append((topic, _times([ratio for ratio in ratios if ratio], is_mixed)))
-    return [(topic, text) for topic, text in findings if text]
+def _span(low: str, high: str, link: str = "to") -> str:
+    return low if low == high else f"{low} {link} {high}"
 
 
-def _span(low: str, high: str) -> str:
-    return low if low == high else f"{low} to {high}"
-
-
-def _gaps(verdicts: list[Verdict]) -> str:
-    known = sorted((each for each in verdicts if each.gap is not None), key=lambda v: v.gap or 0)
-    return f"{_span(_gap(known[0]), _gap(known[-1]))} nats" if known else "not known"
+def _counted(counts: dict[str, int], total: int) -> list[str]:
+    """Such as "VB was slower in 2 of 4 cases", for each clause that has a case."""
+    if total == 1:
+        return [f"{clause} in the one case" for clause, count in counts.items() if count]
+    return [f"{clause} in {count} of {total} cases" for clause, count in counts.items() if count]
 
 
 def _certificates(verdicts: list[Verdict]) -> str:
-    bounded = [each for each in verdicts if each.bound]
-    vacuous = sum(bool(each.vacuous) for each in bounded)
-    estimated = sum(each.bound_is_estimate and not each.vacuous for each in bounded)
-    beaten = sum(each.bound_is_beaten and not each.vacuous for each in bounded)
-    costs = [v.bound for v in bounded if v.bound and not (v.vacuous or v.bound_is_estimate)]
-    parts = [
-        _tally(costs, "looser", "tighter"),
-        f"set against an estimate in {estimated}" * bool(estimated),
-        f"a constant predictor beats a bound in {beaten}" * bool(beaten),
-        f"a bound is vacuous in {vacuous}" * bool(vacuous),
-    ]
-    return "; ".join(filter(None, parts)) or "none to compare"
+    useful = [each for each in verdicts if not each.vacuous]
+    costs = [each.bound for each in useful if each.bound and not each.bound_is_estimate]
+    clauses = _tally(costs, "VB's bound was looser", "VB's bound was tighter", len(verdicts))
+    caveats = {
+        "a bound was only an estimate": sum(each.bound_is_estimate for each in useful),
+        "a constant predictor beat a bound": sum(each.bound_is_beaten for each in useful),
+        "a bound was vacuous": len(verdicts) - len(useful),
+    }
+    return "; ".join(clauses + _counted(caveats, len(verdicts))) or "none to compare"
 
 
-def _tally(costs: Sequence[Interval], above: str, below: str) -> str:
-    groups: dict[str, list[float]] = {above: [], below: [], _NOISE: [], _UNTESTED: []}
-    for cost in costs:
-        groups[_outcome(cost, above, below)].append(abs(cost.mean))
-    return "; ".join(
-        f"{outcome} in {len(sizes)}"
-        + f", by {'up to ' * (len(sizes) > 1)}{max(sizes):.2g}" * (outcome in (above, below))
-        for outcome, sizes in groups.items()
-        if sizes
-    )
-
-
-def _outcome(interval: Interval, above: str, below: str) -> str:
-    if interval.margin is None:
-        return _UNTESTED
-    return _NOISE if interval.is_noise else above if interval.mean > 0 else below
+def _tally(costs: Sequence[Interval], above: str, below: str, total: int) -> list[str]:
+    clauses = []
+    for clause, sign in ((above, 1), (below, -1)):
+        if sizes := [abs(cost.mean) for cost in costs if cost.sign == sign]:
+            by = "by up to" if len(sizes) > 1 else "by"
+            clauses.append(f"{_counted({clause: len(sizes)}, total)[0]}, {by} {max(sizes):.2g}")
+    signs = Counter(cost.sign for cost in costs)
+    return clauses + _counted({_NOISE: signs[0], "there was no interval": signs[None]}, total)
 
 
 def _times(ratios: Sequence[TimeRatio], is_mixed: bool) -> str:
     spans = []
     for machine in sorted({machine for ratio in ratios for machine in ratio.logs}):
-        own = sorted(
-            ((ratio, ratio.logs[machine]) for ratio in ratios if machine in ratio.logs),
-            key=lambda pair: pair[1].mean,
-        )
-        span = _span(_marked_factor(*own[0]), _marked_factor(*own[-1]))
-        outcomes = Counter(_outcome(log, "faster", "VB is slower") for _, log in own)
-        caveats = [f"{n} in {outcomes[n]}" for n in ("VB is slower", _NOISE) if outcomes[n]]
-        spans.append(f"Machine {machine}: " * is_mixed + "; ".join([span, *caveats]))
-    absent = Counter(ratio.why_none for ratio in ratios if ratio.why_none)
-    parts = [". ".join(spans), *(f"{why} in {count}" for why, count in absent.items())]
-    return "; ".join(filter(None, parts))
+        own = sorted((r for r in ratios if machine in r.logs), key=lambda r: r.logs[machine].mean)
+        span = _span(_marked_factor(own[0], machine), _marked_factor(own[-1], machine))
+        signs = Counter(ratio.logs[machine].sign for ratio in own)
+        caveats = _counted({"VB was slower": signs[-1], _NOISE: signs[0]}, len(ratios))
+        spans.append("; ".join([f"Machine {machine}: {span}" if is_mixed else span, *caveats]))
+    absent = Counter(f"no ratio ({ratio.why_none})" for ratio in ratios if ratio.why_none)
+    return "; ".join(filter(None, [". ".join(spans), *_counted(absent, len(ratios))]))

@@ -19,7 +19,7 @@ from .sections import Section, joined
 def write_report(sections: Sequence[Section], folder: ReportFolder, merged: Sequence[Path]) -> None:
     """The sections came from the folder and from the `merged` directories."""
     files = {RESULTS: as_csv(joined(sections)).encode()}
-    drawn = [pictures(each.table, each.suite.figures if each.suite else None) for each in sections]
+    drawn = [pictures(each.table, each.suite.figures) for each in sections]
     for section, own in zip(sections, drawn, strict=True):
         for name, grids in _tables(section):
             texts = {suffix: text.encode() for suffix, text in exported(grids, LEGEND).items()}

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, model_validator
@@ -20,8 +21,12 @@ class Spec(BaseModel):
         return self.model_dump(mode="json", exclude_defaults=True)
 
 
-def _listed(values: dict[str, Any]) -> str:
-    return ", ".join(f"{name}={value}" for name, value in values.items())
+def _assignments(values: dict[str, Any], *, sort: bool = True) -> list[str]:
+    return [f"{name}={values[name]}" for name in (sorted(values) if sort else values)]
+
+
+def with_details(heading: str, details: Sequence[str]) -> str:
+    return f"{heading} ({', '.join(details)})" if details else heading
 
 
 def digest(*parts: Any) -> str:
@@ -60,15 +65,17 @@ class Case(Spec):
         return self
 
     @property
+    def details(self) -> tuple[str, ...]:
+        """Whatever was chosen beside the problem and the data, each as "name=value"."""
+        rest = self.chosen()
+        del rest["problem"], rest["data"]
+        options = _assignments(rest.pop("data_options", {})) + _assignments(rest.pop("options", {}))
+        return (*options, *_assignments(rest, sort=False))
+
+    @property
     def title(self) -> str:
         """Tells this case from any other."""
-        rest = self.chosen()
-        details = [
-            _listed(dict(sorted(rest.pop(key, {}).items()))) for key in ("data_options", "options")
-        ]
-        heading = f"{rest.pop('problem')} on {rest.pop('data')}"
-        listed = ", ".join(filter(None, [*details, _listed(rest)]))
-        return f"{heading} ({listed})" if listed else heading
+        return with_details(f"{self.problem} on {self.data}", self.details)
 
 
 class Tuning(Spec):
@@ -90,8 +97,8 @@ class Tuning(Spec):
     @property
     def label(self) -> str:
         rest = self.chosen()
-        informed = "informed" * rest.pop("informed", False)
-        return ", ".join(filter(None, [f"by {rest.pop('by')}", informed, _listed(rest)]))
+        informed = ["informed"] if rest.pop("informed", False) else []
+        return ", ".join([f"by {rest.pop('by')}", *informed, *_assignments(rest, sort=False)])
 
 
 class Method(Spec):
@@ -113,11 +120,20 @@ class Method(Spec):
 
     @property
     def label(self) -> str:
-        effort = {} if self.effort == 1 else {"effort": self.effort}
-        options, settings = (dict(sorted(part.items())) for part in (self.options, self.settings))
-        parts = [_listed(options), _listed(settings | effort), self.tune.label if self.tune else ""]
-        listed = ", ".join(filter(None, parts))
-        return f"{self.name} ({listed})" if listed else self.name
+        effort = [] if self.effort == 1 else [f"effort={self.effort}"]
+        details = [*_assignments(self.options), *_assignments(self.settings), *effort]
+        return with_details(self.name, [*details, self.tune.label] if self.tune else details)
+
+    @property
+    def variant(self) -> str:
+        """The label without the effort and the aim."""
+        return with_details(self.name, _assignments(self.settings))
+
+    @property
+    def aim(self) -> str:
+        """What moves its target away from the case's own posterior."""
+        options = _assignments(self.options)
+        return ", ".join([*options, self.tune.label] if self.tune else options)
 
 
 class Cell(Spec):

@@ -1,4 +1,4 @@
-"""Which suites were run into a directory, so that it can be drawn without their files or data."""
+"""A directory's records and suites, from which it is drawn without the suites' files or data."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -9,6 +9,8 @@ from .._support.atomic import write_atomically
 from .._support.destinations import check_folder, check_writable
 from .._support.escaping import file_stem
 from .cell import digest
+from .record import Record
+from .store import Store
 from .suite import Suite, parsed_suite
 
 
@@ -28,6 +30,15 @@ class SuiteRun(BaseModel):
     @property
     def suite(self) -> Suite:
         return parsed_suite(self.text, self.source)
+
+
+def stored_records(directory: Path, on_damaged: Callable[[Path], None]) -> dict[str, Record]:
+    """The latest of each cell, by its key."""
+    store = Store(directory)
+    records = store.latest()
+    for path in store.damaged:
+        on_damaged(path)
+    return records
 
 
 def _file(directory: Path, source: str) -> Path:

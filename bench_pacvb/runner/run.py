@@ -13,6 +13,7 @@ from ..bounds.registry import BOUNDS
 from ..core.metrics import METRICS
 from ..data.dataset import DATASETS, Dataset
 from .cell import Cell
+from .contents import stored_records
 from .fingerprint import is_stale
 from .pools import finished_records
 from .record import Record
@@ -42,14 +43,6 @@ class Plan(NamedTuple):
         return f"{total} cells: {total - due} stored, {due} to run{why}."
 
 
-def stored_records(directory: Path, console: Console) -> dict[str, Record]:
-    store = Store(directory)
-    records = store.latest()
-    for path in store.damaged:
-        console.print(f"Ignoring the damaged record {path}")
-    return records
-
-
 def _gigabytes_allowed(suite: Suite, resources: Resources) -> float:
     """For each cell. Zero where only Dask's workers know."""
     if resources.jobs == 0:
@@ -71,7 +64,10 @@ def planned(
     files = {cell.case.data: data.credit for cell, data in cells}
     for name in files.keys() - set(DATASETS.names()):
         console.print(f"{name}: {files[name]}")
-    records, allowed = stored_records(directory, console), _gigabytes_allowed(suite, resources)
+    records = stored_records(
+        directory, lambda path: console.print(f"Ignoring the damaged record {path}")
+    )
+    allowed = _gigabytes_allowed(suite, resources)
 
     def is_due(record: Record | None) -> bool:
         if record is None:

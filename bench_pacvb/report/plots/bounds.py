@@ -1,132 +1,111 @@
 """The kl bound: split into its parts, and along λ."""
 
-from collections.abc import Sequence
-
+import numpy as np
 import pandas as pd
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
-from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from ..over_seeds import has_alarm, is_beaten, is_vacuous, marked
-from . import canvas
-from .canvas import Panel
-from .looks import GREY, Look, Style, looks_of
+from ..over_seeds import finished, has_alarm, is_beaten, is_vacuous, marked
+from .base import Panel, Plot, RowsPlot, fitted, score_panels
+from .canvas import SMALL, finish_axes, flag, key
+from .looks import GREY, Look, Style
 
 _FEWEST_LAMS = 3
 _HATCHES = {"certified": "", "estimated": "//////", "vacuous": "xxxxxx"}
 _HOLDOUT: Style = {"marker": "|", "color": "black", "markersize": 8, "markeredgewidth": 1.2}
-_VACUOUS: Style = {"marker": "x", "markersize": 5.5, "markeredgewidth": 1.2, "linestyle": ""}
+_CROSS: Style = {"marker": "x", "markersize": 5.5, "markeredgewidth": 1.2, "linestyle": ""}
+_LINE: Style = {"linestyle": "-", "linewidth": 1.0, "marker": "o"}
+_TEST_RISK: Style = {"label": "test risk", "linestyle": ":", "markersize": 2.5}
 
 
-def standing(cells: pd.DataFrame) -> str:
+def _standing(cells: pd.DataFrame) -> str:
     """Of the mean bound over these cells. One estimate among them makes it an estimate."""
     if is_vacuous(cells, "bound_kl"):
         return "vacuous"
     return "certified" if (cells["bound_status"] == "certified").all() else "estimated"
 
 
-def parts_panels(table: pd.DataFrame) -> list[Panel]:
-    found = canvas.score_panels(canvas.finished(canvas.fitted(table)))
-    return [panel for panel in found if panel.cells["bound_kl"].count()]
+def _bar(label: str, colour: str, tint: float, hatch: str = "") -> Style:
+    face = tuple(1 - tint * (1 - np.array(to_rgb(colour))))
+    return {"label": label, "facecolor": face, "edgecolor": colour, "hatch": hatch, "lw": 0.6}
 
 
-def _tint(colour: str, strength: float) -> tuple[float, float, float]:
-    red, green, blue = (1 - strength * (1 - part) for part in to_rgb(colour))
-    return red, green, blue
+def _risk_bar(colour: str) -> Style:
+    return _bar("empirical risk", colour, 0.55)
 
 
-def _complexity_style(colour: str, kind: str) -> Style:
-    face = _tint(colour, 0.18) if kind == "certified" else "white"
-    return {"facecolor": face, "edgecolor": colour, "hatch": _HATCHES[kind], "linewidth": 0.6}
+def _complexity_bar(colour: str, standing: str) -> Style:
+    tint = 0.18 if standing == "certified" else 0
+    return _bar(f"complexity, {standing}", colour, tint, _HATCHES[standing])
 
 
-def _risk_style(colour: str) -> Style:
-    return {"facecolor": _tint(colour, 0.55), "edgecolor": colour, "linewidth": 0.6}
+class BoundParts(RowsPlot):
+    caption = (
+        "The kl bound as empirical risk plus complexity, beside the test risk and the holdout "
+        "bound. Means over seeds."
+    )
+    needs = "a cell with a bound"
+    keys = (
+        Patch(**_risk_bar(GREY)),
+        *(Patch(**_complexity_bar(GREY, standing)) for standing in _HATCHES),
+        key(label="test risk of a draw", marker="o", markeredgecolor="black"),
+        key(label="holdout bound of the mean", **_HOLDOUT),
+    )
+
+    def panels(self, table: pd.DataFrame) -> list[Panel]:
+        found = score_panels(finished(fitted(table)))
+        return [panel for panel in found if panel.cells["bound_kl"].count()]
+
+    def draw_row(self, axes: Axes, row: int, cells: pd.DataFrame, look: Look, seeds: int) -> None:
+        text, bound = "no bound", 0.0
+        if cells["bound_kl"].count():
+            cells = cells.dropna(subset="bound_kl")
+            text = marked(cells, "bound_kl", ".3f", seeds)
+            bound, risk = cells["bound_kl"].mean(), cells["train_risk"].mean()
+            axes.barh(row, risk, 0.66, **_risk_bar(look.colour))
+            complexity = _complexity_bar(look.colour, _standing(cells))
+            axes.barh(row, bound - risk, 0.66, left=risk, **complexity)
+        test, holdout = cells["test_risk"].mean(), cells["bound_holdout"].mean()
+        axes.plot(test, row, label="test risk of a draw", **look.point(markeredgecolor="black"))
+        axes.plot(holdout, row, label="holdout bound of the mean", **_HOLDOUT)
+        end = np.nanmax([bound, test, holdout])
+        axes.annotate(text, (end, row), (4, 0), textcoords="offset points", va="center", size=SMALL)
+
+    def finish_panel(self, axes: Axes) -> None:
+        super().finish_panel(axes)
+        axes.set_xlim(0, 1.2 * axes.get_xlim()[1])  # room for the numbers
 
 
-def draw_parts(panels: Sequence[Panel]) -> Figure:
-    figure, every_axes = canvas.rows_figure(panels)
-    looks, kinds = looks_of(panel.cells for panel in panels), set()
-    for axes, panel in zip(every_axes, panels, strict=True):
-        methods, seeds = canvas.by_method(panel.cells), panel.cells["seed"].nunique()
-        for line, (method, cells) in enumerate(methods.items()):
-            kinds.add(_draw_bar(axes, line, cells, looks[method]._replace(variant=0), seeds))
-        canvas.row_names(axes, methods)
-        axes.set_xlabel("risk")
-        axes.locator_params(axis="x", nbins=4)
-        axes.set_xlim(0, 1.2 * axes.get_xlim()[1])
-    keys: list[Artist] = [Patch(label="empirical risk", **_risk_style(GREY))]
-    keys += [
-        Patch(label=f"complexity, {kind}", **_complexity_style(GREY, kind))
-        for kind in _HATCHES
-        if kind in kinds
-    ]
-    keys += [
-        canvas.key("test risk of a draw", marker="o", markeredgecolor="black"),
-        canvas.key("holdout bound of the mean", **_HOLDOUT),
-    ]
-    marks = "".join(text.get_text() for axes in every_axes for text in axes.texts)
-    canvas.add_legend(figure, {}, [*keys, *canvas.mark_keys(panels, marks)])
-    return figure
+class AlongLambda(Plot):
+    caption = "The kl bound and the test risk along λ. Means over seeds."
+    needs = "bounds on three cases that differ only in λ"
+    keys = (
+        key(label="certified bound", **_LINE),
+        key(label="estimated bound", markerfacecolor="white", **_LINE),
+        key(label="vacuous bound", **_LINE | _CROSS),
+        key(**_LINE | _TEST_RISK),
+    )
+    has_own_dashes = True
 
+    def panels(self, table: pd.DataFrame) -> list[Panel]:
+        untuned, found = finished(fitted(table[~table["is_tuned"]])), []
+        for title, cells in score_panels(untuned, without=["lam", "lam_per_example"]):
+            swept = cells[cells.groupby("method")["case"].transform("nunique") >= _FEWEST_LAMS]
+            if swept["bound_kl"].count():
+                found.append(Panel(title, swept))
+        return found
 
-def _draw_bar(axes: Axes, line: int, cells: pd.DataFrame, look: Look, seeds: int) -> str:
-    bounded = cells[cells["bound_kl"].notna()]
-    kind, text, end = "none", "no bound", 0.0
-    if not bounded.empty:
-        kind, text = standing(bounded), marked(bounded, "bound_kl", ".3f", seeds)
-        cells, end, risk = bounded, bounded["bound_kl"].mean(), bounded["train_risk"].mean()
-        axes.barh(line, risk, 0.66, **_risk_style(look.colour))
-        axes.barh(line, end - risk, 0.66, risk, **_complexity_style(look.colour, kind))
-    test, holdout = cells["test_risk"].mean(), cells["bound_holdout"].mean()
-    axes.plot(test, line, **look.point(markeredgecolor="black"))
-    axes.plot(holdout, line, **_HOLDOUT)
-    place = pd.Series([end, test, holdout]).max(), line
-    offset: Style = {"xytext": (4, 0), "textcoords": "offset points"}
-    axes.annotate(text, place, va="center", fontsize=canvas.SMALL, **offset)
-    return kind
-
-
-def lam_panels(table: pd.DataFrame) -> list[Panel]:
-    cells = canvas.finished(canvas.fitted(table))
-    found = []
-    for panel in canvas.score_panels(cells[~cells["is_tuned"]], ["lam", "lam_per_example"]):
-        lams = panel.cells.groupby("method")["case"].transform("nunique")
-        if (swept := panel.cells[lams >= _FEWEST_LAMS])["bound_kl"].count():
-            found.append(panel._replace(cells=swept))
-    return found
-
-
-def draw_along_lam(panels: Sequence[Panel]) -> Figure:
-    figure, every_axes = canvas.panel_figure([panel.title for panel in panels])
-    looks, kinds = looks_of(panel.cells for panel in panels), set()
-    for axes, panel in zip(every_axes, panels, strict=True):
-        for method, cells in canvas.by_method(panel.cells).items():
-            look, scores = looks[method], ["lam", "bound_kl", "test_risk"]
-            means = cells.groupby("case")[scores].mean().sort_values("lam")
+    def draw_panel(self, axes: Axes, cells: pd.DataFrame, looks: dict[str, Look]) -> None:
+        for method, own in cells.groupby("method", sort=False):
+            look = looks[method]
+            means = own.groupby("case")[["lam", "bound_kl", "test_risk"]].mean().sort_values("lam")
             axes.plot(means["lam"], means["bound_kl"], **look.line(linestyle="-"))
-            dotted = look.curve(linestyle=":", markersize=2.5)
-            axes.plot(means["lam"], means["test_risk"], **dotted)
-            for case, own in cells.dropna(subset="bound_kl").groupby("case"):
-                kinds.add(kind := standing(own))
-                point = look.point(hollow=kind == "estimated")
-                lam, bound = means.loc[case, ["lam", "bound_kl"]]
-                axes.plot(lam, bound, **point | _VACUOUS if kind == "vacuous" else point)
-                canvas.flag(axes, lam, bound, "†" * is_beaten(own) + "!" * has_alarm(own))
-        axes.set(xlabel="λ", ylabel="risk of a draw", ylim=(0, None))
-        axes.grid()
-        canvas.logarithmic(axes, "x")
-    line: Style = {"linestyle": "-", "linewidth": 1.0, "marker": "o"}
-    keys = {
-        "certified": canvas.key("certified bound", **line),
-        "estimated": canvas.key("estimated bound", markerfacecolor="white", **line),
-        "vacuous": canvas.key("vacuous bound", **line | _VACUOUS),
-    }
-    others = [keys[kind] for kind in keys if kind in kinds]
-    others.append(canvas.key("test risk", linestyle=":", linewidth=1.0, marker="o", markersize=2.5))
-    marks = "".join(text.get_text() for axes in every_axes for text in axes.texts)
-    others += canvas.mark_keys(panels, marks)
-    canvas.add_legend(figure, looks, others, solid=True)
-    return figure
+            axes.plot(means["lam"], means["test_risk"], **look.curve(**_TEST_RISK))
+            for case, seeds in own.dropna(subset="bound_kl").groupby("case"):
+                standing, (lam, bound) = _standing(seeds), means.loc[case, ["lam", "bound_kl"]]
+                point = look.point(hollow=standing == "estimated", label=f"{standing} bound")
+                axes.plot(lam, bound, **point | _CROSS if standing == "vacuous" else point)
+                flag(axes, lam, bound, {"†": is_beaten(seeds), "!": has_alarm(seeds)})
+        axes.set_ylim(0, None)
+        finish_axes(axes, "λ", "risk of a draw", "x")

@@ -9,11 +9,11 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import pandas as pd
-from matplotlib.lines import Line2D
 from matplotlib.path import Path
 
 #: Keywords for Matplotlib.
 Style = dict[str, Any]
+Marker = str | Path | tuple[int, int, int]
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. VB has the warm ones.
 _BLUE, _SKY, _GREEN, _BLACK = "#0072B2", "#56B4E9", "#009E73", "#000000"
@@ -33,7 +33,7 @@ _CORNER = _polygon((-1, -1), (1, -1), (-1, 1))
 _HOOK = _polygon((1, 1), (-1, 1), (-1, 0.3), (0.3, 0.3), (0.3, -1), (1, -1))
 _SPARK, _BURST = (4, 1, 0), (7, 1, 0)
 
-_BUNDLED: dict[str, tuple[str, Any]] = {
+_BUNDLED: dict[str, tuple[str, Marker]] = {
     "exact": (_BLACK, "*"),
     "smc": (_BLUE, "o"),
     "smc-blackjax": (_SKY, "p"),
@@ -58,14 +58,9 @@ _BUNDLED: dict[str, tuple[str, Any]] = {
     "sva": (_ORANGE, "^"),
     "svb": (_PINK, "v"),
 }
-_SPARE = [
-    pair
-    for pair in itertools.product(
-        (_BLUE, _SKY, _GREEN, _BLACK, _RED, _ORANGE, _PINK),
-        ("o", "s", "D", "^", "v", "<", ">", "P", "X", "*", "p", "d", _HOURGLASS, _BOW, _SPARK),
-    )
-    if pair not in _BUNDLED.values()
-]
+_COLOURS = (_BLUE, _SKY, _GREEN, _BLACK, _RED, _ORANGE, _PINK)
+_MARKERS = ("o", "s", "D", "^", "v", "<", ">", "P", "X", "*", "p", "d", _HOURGLASS, _BOW, _SPARK)
+_SPARE = [pair for pair in itertools.product(_COLOURS, _MARKERS) if pair not in _BUNDLED.values()]
 DASHES = ("-", "--", ":", "-.")
 _FILLS = ("full", "left", "bottom", "right", "top")
 _SIZES = {"s": 4.2, "D": 3.8, "o": 4.6, "*": 7.0, _SPARK: 7.0, _BURST: 6.5}
@@ -73,7 +68,7 @@ _SIZES = {"s": 4.2, "D": 3.8, "o": 4.6, "*": 7.0, _SPARK: 7.0, _BURST: 6.5}
 
 class Look(NamedTuple):
     colour: str
-    marker: Any
+    marker: Marker
     #: Other settings of one backend differ in their dashes, and in the marker's filled half.
     variant: int = 0
 
@@ -97,28 +92,19 @@ class Look(NamedTuple):
         """A line through points."""
         return self.point() | self.line() | changes
 
-    def handle(self, label: str, solid: bool) -> Line2D:
-        return Line2D([], [], label=label, **self.curve(linestyle="-") if solid else self.curve())
 
-
-def looks_of(tables: Iterable[pd.DataFrame], label: str = "method") -> dict[str, Look]:
-    """By the column `label`, in the order of the tables."""
-    columns = [label, "backend", "family"]
-    series = pd.concat([table[columns] for table in tables]).drop_duplicates(label)
-    styles = _styles(series.loc[series["family"] != "Baseline", "backend"])
-    looks = {}
-    for name, backend, family in series.itertuples(index=False):
-        variants = sorted(
-            series.loc[series["backend"] == backend, label], key=lambda v: (len(v), v)
-        )
-        is_baseline = family == "Baseline"
-        looks[name] = (
-            Look(GREY, "h") if is_baseline else Look(*styles[backend], variants.index(name))
-        )
+def looks_of(cells: pd.DataFrame, label: str = "method") -> dict[str, Look]:
+    """For each value of the column `label`, in the order of the cells."""
+    methods = cells.drop_duplicates(label)
+    styles = _styles(methods.loc[methods["family"] != "Baseline", "backend"])
+    looks = dict.fromkeys(methods[label], Look(GREY, "h"))  # the baselines keep this one
+    for backend, own in methods[methods["family"] != "Baseline"].groupby("backend"):
+        for variant, name in enumerate(sorted(own[label], key=lambda name: (len(name), name))):
+            looks[name] = Look(*styles[backend], variant)
     return looks
 
 
-def _styles(backends: Iterable[str]) -> dict[str, tuple[str, Any]]:
+def _styles(backends: Iterable[str]) -> dict[str, tuple[str, Marker]]:
     """A plug-in's follows from its name, and moves on only if another has taken it."""
     styles, taken = dict(_BUNDLED), set[int]()
     for name in sorted(set(backends) - set(_BUNDLED)):

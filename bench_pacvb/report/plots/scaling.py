@@ -1,98 +1,76 @@
 """Wall time against the number of examples and against the dimension."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.transforms import ScaledTranslation
 
-from ..naming import CaseName, case_groups, setting_of
+from ..naming import case_groups, setting_of
 from ..over_seeds import has_alarm, statistic_of
-from . import canvas
-from .canvas import Panel
-from .looks import GREY, Look, Style, looks_of
+from .base import Panel, Plot, fitted, for_each_machine, titled
+from .canvas import SMALL, finish_axes, flag
+from .looks import GREY, Look, Style
+
+# The option of the data that varies, the score that measures it, and the label of the axis.
+_SIZES = (("rows", "examples", "training examples n"), ("features", "dimension", "dimension d"))
+_STRIP_HEIGHT = 0.085  # of the panel's
+_NUDGE = 5 / 72  # in inches, between markers at one size
 
 
-class Axis(NamedTuple):
-    metric: str
-    label: str
+class Scaling(Plot):
+    caption = (
+        "Median wall time against the size of the problem, without compilation. A marker in a "
+        "strip above did not finish."
+    )
+    needs = "cases that differ only in the option rows, or features"
 
+    def panels(self, table: pd.DataFrame) -> list[Panel]:
+        found = []
+        for option, score, label in _SIZES:
+            cases = case_groups(fitted(table), without=[option])
+            varying = {name: cells for name, cells in cases.items() if cells["case"].nunique() > 1}
+            for title, cells in titled(varying):
+                sized = cells.assign(size=_sizes(cells, option, score), size_label=label)
+                found.append(Panel(title, sized[sized["size"] > 0]))
+        return [each for each in for_each_machine(found, table) if each.cells["size"].nunique() > 1]
 
-#: By the option of the data that varies.
-_AXES = {
-    "rows": Axis("examples", "training examples n"),
-    "features": Axis("dimension", "dimension d"),
-}
-_STRIP_HEIGHT = 0.085
-_NUDGE = 5 / 72
+    def height(self, cells: pd.DataFrame) -> float:
+        return 2.7
 
-
-def panels(table: pd.DataFrame) -> list[Panel]:
-    found = []
-    for option, axis in _AXES.items():
-        for panel in canvas.titled(_varying(canvas.fitted(table), option), option):
-            cells = panel.cells
-            # A cell that did not finish has no size of its own, so it takes that of its case.
-            asked = pd.Series([setting_of(each, option) for each in cells["details"]], cells.index)
-            ratio = (cells[axis.metric] / asked).median()
-            sizes = cells.groupby("case")[axis.metric].transform("median")
-            sized = cells.assign(size=sizes.fillna(asked * (1 if np.isnan(ratio) else ratio)))
-            found.append(panel._replace(cells=sized[sized["size"] > 0]))
-    timed = canvas.for_each_machine(found, table)
-    return [each for each in timed if each.cells["size"].nunique() > 1]
-
-
-def _varying(table: pd.DataFrame, option: str) -> list[tuple[CaseName, pd.DataFrame]]:
-    groups = case_groups(table, without=[option])
-    return [(name, cells) for name, cells in groups if cells["case"].nunique() > 1]
-
-
-def _outcomes(cells: pd.DataFrame) -> pd.DataFrame:
-    """By size, the median time; or, unless most seeds finished, what became of the others."""
-    rows = {}
-    for size, own in cells.groupby("size"):
-        lost = own.loc[own["status"] != "ok", "status"]
-        # A seed that ran out of time was slower than any that finished.
-        times = own["wall_time"].mask(own["status"] == "timeout", np.inf).dropna()
-        is_timed = 2 * len(lost) < len(own)
-        time = statistic_of("wall_time").over(times)
-        outcome = (time, "") if is_timed else (np.nan, lost.mode().iloc[0])
-        rows[size] = (*outcome, is_timed and has_alarm(own))
-    return pd.DataFrame(rows.values(), index=list(rows), columns=["time", "status", "has_alarm"])
-
-
-def draw(panels: Sequence[Panel]) -> Figure:
-    figure, every_axes = canvas.panel_figure([panel.title for panel in panels], [2.7] * len(panels))
-    looks = looks_of(panel.cells for panel in panels)
-    for axes, (_, cells, option) in zip(every_axes, panels, strict=True):
-        outcomes = {method: _outcomes(own) for method, own in canvas.by_method(cells).items()}
-        for method, own in outcomes.items():
-            axes.plot(own["time"], **looks[method].curve())
-            for size, time in own.loc[own["has_alarm"], "time"].items():
-                canvas.flag(axes, size, time, "!")
-        axes.set(xlabel=_AXES[option].label, ylabel="wall time, seconds")
+    def draw_panel(self, axes: Axes, cells: pd.DataFrame, looks: dict[str, Look]) -> None:
+        unfinished: dict[str, dict[float, list[str]]] = {}
+        for method, own in cells.groupby("method", sort=False):
+            times = pd.Series(np.nan, sorted(own["size"].unique()))
+            for size, seeds in own.groupby("size"):
+                lost = seeds.loc[seeds["status"] != "ok", "status"]
+                if 2 * len(lost) >= len(seeds):
+                    unfinished.setdefault(lost.mode()[0], {}).setdefault(size, []).append(method)
+                    continue
+                # A seed that ran out of time was slower than any that finished.
+                seconds = seeds["wall_time"].mask(seeds["status"] == "timeout", np.inf)
+                times[size] = statistic_of("wall_time").over(seconds)
+                flag(axes, size, times[size], {"!": has_alarm(seeds)})
+            axes.plot(times, **looks[method].curve())
         axes.set_xlim(cells["size"].min() / 1.4, cells["size"].max() * 1.4)
-        if not any(own["time"].count() for own in outcomes.values()):
+        if not np.isfinite(axes.dataLim.ymax):  # nothing finished
             axes.set_ylim(0.1, 10)
-        canvas.logarithmic(axes, "x")
-        canvas.logarithmic(axes, "y")
-        axes.grid()
-        _draw_unfinished(axes, outcomes, looks)
-    canvas.add_legend(figure, looks, canvas.mark_keys(panels))
-    return figure
+        finish_axes(axes, cells["size_label"].iloc[0], "wall time, seconds", "x", "y")
+        if unfinished:
+            _draw_unfinished(axes, unfinished, looks)
 
 
-def _draw_unfinished(axes: Axes, outcomes: dict[str, pd.DataFrame], looks: dict[str, Look]) -> None:
-    """In a strip above the times for each status."""
-    lost: dict[str, dict[float, list[str]]] = {}
-    for method, own in outcomes.items():
-        for size, status in own.loc[own["status"] != "", "status"].items():
-            lost.setdefault(status, {}).setdefault(size, []).append(method)
-    if not lost:
-        return
+def _sizes(cells: pd.DataFrame, option: str, score: str) -> pd.Series:
+    """A cell that did not finish has no size of its own, so it takes that of its case."""
+    asked = cells["details"].map(lambda details: setting_of(details, option))
+    ratio = (cells[score] / asked).median()
+    measured = cells.groupby("case")[score].transform("median")
+    return measured.fillna(asked if np.isnan(ratio) else asked * ratio)
+
+
+def _draw_unfinished(
+    axes: Axes, lost: dict[str, dict[float, list[str]]], looks: dict[str, Look]
+) -> None:
+    """In a strip above the times for each status. `lost` has the methods by status and size."""
     (low, high), room = axes.get_ylim(), 1 - _STRIP_HEIGHT * len(lost)
     ticks = [tick for tick in axes.get_yticks() if low <= tick <= high]
     axes.set_yticks(ticks)
@@ -102,7 +80,7 @@ def _draw_unfinished(axes: Axes, outcomes: dict[str, pd.DataFrame], looks: dict[
         band = [middle - 0.45 * _STRIP_HEIGHT], [middle + 0.45 * _STRIP_HEIGHT]
         axes.fill_between([0, 1], *band, color="0.93", linewidth=0, transform=axes.transAxes)
         place: Style = {"ha": "right", "va": "center", "transform": axes.transAxes}
-        axes.text(-0.015, middle, status, color=GREY, fontsize=canvas.SMALL, **place)
+        axes.text(-0.015, middle, status, color=GREY, fontsize=SMALL, **place)
         for size, methods in lost[status].items():
             for rank, method in enumerate(methods):
                 nudge = _NUDGE * (rank - (len(methods) - 1) / 2)

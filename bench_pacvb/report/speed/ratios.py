@@ -43,12 +43,8 @@ def paired_ratio(upper: pd.Series, lower: pd.Series) -> Ratio:
     return ratio_of(upper / lower, pd.Series([1.0, 1.0]))
 
 
-def mean_square_error(cells: pd.DataFrame) -> float:
-    return float((cells["log_z_error"] ** 2).mean())
-
-
 def cost(cells: pd.DataFrame) -> float:
-    return mean_square_error(cells) * float(cells["cpu_time"].mean())
+    return (cells["log_z_error"] ** 2).mean() * cells["cpu_time"].mean()
 
 
 def cost_ratio(upper: pd.DataFrame, lower: pd.DataFrame) -> Ratio:

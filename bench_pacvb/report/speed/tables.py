@@ -1,59 +1,55 @@
 """The tables that the speed suite's report opens with."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import pandas as pd
 
 from ...runner.probes import COVARIANCES, FINISH
 from ..grid import Grid, Row
-from .ratios import cost, mean_square_error, plain
-from .targets import UNMEASURED, log_z_contests, races, targets
+from ..over_seeds import has_alarm, summarised, with_alarm
+from .ratios import cost, cost_ratio, plain
+from .targets import DESIGNS, UNMEASURED, cheapest_peer, finished_methods, on_design, races, targets
 
 _VERDICTS = {True: "met", False: "missed", None: "not measured"}
 _ALARM = "! marks an alarm on some seed."
-_grid = partial(Grid, follows_legend=False)
 
 
 def speed_grids(table: pd.DataFrame, machine: str = "") -> Iterator[Grid]:
     """`table` holds the cells of one machine, and `machine` is what captions say of it."""
     rows = [
-        Row(each.what, "", each.has_alarm, [each.goal, each.measured, _VERDICTS[each.is_met]])
+        Row(each.what, [each.goal, each.measured, _VERDICTS[each.is_met]], has_alarm=each.has_alarm)
         for each in targets(table)
         if not (machine and each.measured == UNMEASURED)  # another machine's table may have it
     ]
     caption = f"Speed targets{machine}. In brackets: 95% intervals over seeds. {_ALARM}"
-    yield _grid(caption, ["target", "measured", "verdict"], rows, "what", f"targets{machine}")
+    headings = ["target", "measured", "verdict"]
+    yield Grid(caption, headings, rows, "what", f"targets{machine}", follows_legend=False)
 
-    rows = [
-        Row(
-            f"{design}: {own['method'].iloc[0]}",
-            "SMC",
-            any(own["alarms"]),
-            [
-                str(len(own)),
-                plain(mean_square_error(own) ** 0.5),
-                plain(own["cpu_time"].mean()),
-                plain(own["compile_time"].max()),
-                f"{cost(own):.1e}",
-                gain,
-            ],
-        )
-        for design, own, gain in log_z_contests(table)
-    ]
     caption = (
         f"The cost of log Z{machine}: mean square error × mean CPU seconds. The gain is over the "
         f"cheapest smc-blackjax from the VB fit, where smc starts too. {_ALARM}"
     )
     headings = ["seeds", "RMS error", "CPU s", "compile s", "cost", "gain"]
-    yield _grid(caption, headings, rows, name=f"cost{machine}")
+    rows = [row for design in DESIGNS for row in _cost_rows(on_design(table, design), design)]
+    yield Grid(caption, headings, rows, name=f"cost{machine}", follows_legend=False)
 
-    by_case: dict[str, list[str]] = {}
+    by_case: dict[str, Row] = {}
     for race in races(table):
         entry = f"{plain(1000 * race.seconds)} ms, {race.speed_up}"
-        by_case.setdefault(race.case, []).append(
-            entry + " (stopped short)" * (not race.has_finished)
-        )
+        row = by_case.setdefault(race.case, Row(race.case, []))
+        row.values.append(entry if race.has_finished else f"{entry} (stopped short)")
     caption = f"Gaussian VB to {FINISH} nat{machine}: our time, and L-BFGS's over ours."
-    rows = [Row(case, "", False, entries) for case, entries in by_case.items()]
-    yield _grid(caption, list(COVARIANCES), rows, "case", f"races{machine}")
+    rows = list(by_case.values())
+    yield Grid(caption, list(COVARIANCES), rows, "case", f"races{machine}", follows_legend=False)
+
+
+def _cost_rows(cells: pd.DataFrame, design: str) -> Iterator[Row]:
+    """For each SMC method. Its gain is the cheapest peer's cost over its own."""
+    peer = cheapest_peer(cells)
+    for own in finished_methods(cells, "smc", "smc-blackjax"):
+        gain = "–" if peer is None else "1"
+        if peer is not None and not own.index.equals(peer.index):
+            gain = with_alarm(str(cost_ratio(peer, own)), peer)
+        figures = summarised(own, "log_z_error"), own["cpu_time"].mean(), own["compile_time"].max()
+        values = [str(len(own)), *map(plain, figures), f"{cost(own):.1e}", gain]
+        yield Row(f"{design}: {own['method'].iloc[0]}", values, "SMC", has_alarm(own))
