@@ -53,13 +53,14 @@ class UsersScore(RowsPlot):
         self.caption = f"The {heading_of(score)}. Means, with bars that span the seeds."
 
     def panels(self, table: pd.DataFrame) -> list[Panel]:
-        return score_panels(table.dropna(subset=self.subject))
+        is_scored = table.groupby(["case", "method"])[self.subject].transform("count") > 0
+        return score_panels(table[is_scored])
 
     def draw_row(self, axes: Axes, row: int, cells: pd.DataFrame, look: Look, seeds: int) -> None:
         _draw_spread(axes, row, cells, self.subject, look.point())
         if self.subject.startswith("bound_"):
             axes.plot(cells["bound_kl"].mean(), row + 0.3, color=look.colour, **_KL_BOUND)
-        text, end = marked(cells, self.subject, ".3g", seeds), cells[self.subject].max()
+        text, end = marked(cells, self.subject, ".3g", len(cells)), cells[self.subject].max()
         axes.annotate(text, (end, row), (5, -2), textcoords="offset points", size=SMALL)
 
     def finish_panel(self, axes: Axes) -> None:
