@@ -33,6 +33,7 @@ from .core.capabilities import ExpectedRisk as ExpectedRisk
 from .core.capabilities import Steering as Steering
 from .distributions.normal import KLGradient as KLGradient
 from .distributions.triangles import Quadratic as Quadratic
+from .priors.factor import FactorPrior as FactorPrior
 
 # Posteriors
 from .core.assessment import Assessment as Assessment

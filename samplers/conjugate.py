@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 import bench_pacvb as bp
-from bench_pacvb.extend import ConjugateBlocks, Factorised, Quadratic, blocks
+from bench_pacvb.extend import ConjugateBlocks, Factorised, FactorPrior, Quadratic, blocks
 
 from .annealing import Path
 from .population import Population
@@ -20,7 +20,8 @@ class ConjugatePath(Path):
 
     def __init__(self, problem: bp.Problem, fit: Factorised | None = None) -> None:
         self._problem, self._fit = problem, fit
-        self._blocks, self._prior = problem.capability(ConjugateBlocks), problem.prior
+        self._blocks = problem.capability(ConjugateBlocks)
+        self._prior: FactorPrior = problem.prior
         #: Minus the fit's log density, block by block.
         self._energies = [] if fit is None else list(map(_energy, fit.means, fit.covariances))
 

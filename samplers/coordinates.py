@@ -32,7 +32,8 @@ class CoordinatePath(Path):
 
     def __init__(self, problem: bp.Problem, fit: Normal, sweeps: int = 4) -> None:
         self._mean, self._sweeps, self._is_scale_free = fit.mean, sweeps, problem.is_scale_free
-        self._prior = prior = problem.prior
+        prior: bp.GaussianPrior = problem.prior
+        self._prior_variance = prior.variance
         factor = np.diag(fit.covariance_factor) if fit.is_diagonal else fit.covariance_factor
         axes, deviations = _principal_axes(factor)
         self._factor = axes * deviations
@@ -78,7 +79,7 @@ class CoordinatePath(Path):
         theta = self._mean + z @ self._factor.T
         if not self._is_scale_free:
             return theta
-        squares = self._prior.variance * rng.chisquare(z.shape[1], size=len(z))
+        squares = self._prior_variance * rng.chisquare(z.shape[1], size=len(z))
         return theta * (np.sqrt(squares) / np.linalg.norm(theta, axis=1))[:, None]
 
     def _swept(self, population: Population, *settings: Any) -> tuple[np.ndarray, np.ndarray]:

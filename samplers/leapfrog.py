@@ -56,8 +56,9 @@ class _Target(NamedTuple):
     def mismatch_gradient(self, z: Array) -> Array:
         if not isinstance(z, np.ndarray):
             return jax.grad(lambda z: self.mismatch(z).sum())(z)
-        prior, theta = self.problem.prior, self.whitening.from_white(z)
-        return self.whitening.whitened_rows((theta - prior.mean) / prior.variance) - z
+        prior: bp.GaussianPrior = self.problem.prior  # as FastOnHost promises
+        shift = self.whitening.from_white(z) - prior.mean
+        return self.whitening.whitened_rows(shift / prior.variance) - z
 
     def potential(self, z: Array, from_prior: bool) -> Array:
         energy = self.problem.lam * self.problem.risk(self.whitening.from_white(z))

@@ -12,15 +12,15 @@ import bench_pacvb.extend
 
 NOT_YET_WRITTEN = set(
     """
-    Backend Continuous Differentiable GaussianPrior GibbsClassifier
-    GibbsClassifier.holdout_certificate GibbsRanker GibbsRegressor Minibatched Problem Steerable
+    GaussianPrior GibbsClassifier
+    GibbsClassifier.holdout_certificate GibbsRanker GibbsRegressor Problem
 <<<<<<< HEAD
-    backends check figures.along_lambda figures.bound_parts figures.chart
+    check figures.along_lambda figures.bound_parts figures.chart
     figures.error_against_time figures.posterior_2d figures.rates figures.risk figures.scaling
     figures.status_grid figures.vb_gap figures.wall_time gd_hinge gd_hinge_auc load_results
-    problem register_backend register_dataset register_problem tune
+    problem register_dataset register_problem tune
 =======
-    backends certify check gd_hinge gd_hinge_auc problem register_backend register_problem tune
+    certify check gd_hinge gd_hinge_auc problem register_problem tune
 >>>>>>> 0fca704 (Give the figures one shape, and say the verdicts in sentences)
     """.split()  # noqa: SIM905
 )

@@ -17,7 +17,7 @@ class Settings(bp.Backend):
     step: float = setting(0.1)
     share: float = setting(0.5, is_fraction=True)
     start: Literal["prior", "vb"] | None = setting("vb")
-    chart: "bool" = setting(False)
+    chart: bool = setting(False)
     shift: float = -1.0
 
     def fit(self, problem, *, seed, effort): ...

@@ -70,8 +70,8 @@ class Ascent:
 
     def __init__(self, problem: bp.Problem, seed: int, init: Posterior | None) -> None:
         self._blocks = problem.capability(BoundedByBlocks)
-        self.prior = prior = problem.prior
-        self.sweeps = 0
+        prior: extend.FactorPrior = problem.prior
+        self.prior, self.sweeps = prior, 0
         if init is not None and getattr(init.problem.prior, "shape", None) != prior.shape:
             raise ValueError(f"init was not fitted on a matrix of shape {prior.shape}.")
         if isinstance(init, Factorised):

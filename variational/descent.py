@@ -13,7 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 import bench_pacvb as bp
-from bench_pacvb.extend import ExpectedRisk, GaussianClosedForm, KLGradient, Normal, tracked
+from bench_pacvb.extend import (
+    ExpectedRisk,
+    GaussianClosedForm,
+    KLGradient,
+    KnowsKL,
+    Normal,
+    tracked,
+)
 
 from .families import Family
 from .quasi_newton import Secants
@@ -52,10 +59,10 @@ class Descent:
     ) -> None:
         self._family = family = gaussians(start.dimension)
         self._expected_risk = problem.capability(GaussianClosedForm).gaussian_objective(seed)
-        self._prior = prior = problem.prior
+        self._prior: KnowsKL = problem.prior
         # Where the risk ignores the length of θ, the best E‖θ‖² is the prior's.
         is_scale_free = problem.is_scale_free and family.can_rescale
-        self._mean_square = start.dimension * prior.variance if is_scale_free else 0.0
+        self._mean_square = start.dimension * problem.prior.variance if is_scale_free else 0.0
         # On a Gaussian target a whole step is safe.
         self._least_limit = _UNLIMITED if problem.has_gaussian_posterior else _LEAST_LIMIT
         self._radius = self._stretch = self._least_limit

@@ -109,7 +109,8 @@ class _Descent:
         self, problem: bp.Problem, covariance: str, start: Normal | None, sigma: float | None = None
     ) -> None:
         self._margins = problem.capability(HingeMargins)
-        self._lam, self._prior = lam, prior = problem.lam, problem.prior
+        prior: bp.GaussianPrior = problem.prior
+        self._lam, self._prior, lam = problem.lam, prior, problem.lam
         self._is_isotropic, self._is_full = covariance == "isotropic", covariance == "full"
         moments, dimension = self._margins.margin_moments(), problem.dimension
         row_length, ceiling = np.sqrt(moments.sum()), np.sqrt(prior.variance)

@@ -1,5 +1,7 @@
 """What a problem may offer beyond its risk and prior. Backends require these, never a problem.
 
+A backend reaches the methods of one by `problem.capability(X)`.
+
 The first line of each docstring completes the sentence "the backend needs ...".
 """
 
@@ -27,12 +29,29 @@ class Continuous(Protocol):
     """A prior density on ℝᵈ.
 
     A problem whose prior has a normalised `log_density` in JAX gets this by inheriting from it.
+
+    Examples
+    --------
+    >>> problem = bp.problem("classification", [[1.0], [-2.0]], [1, 0])
+    >>> round(float(problem.capability(bp.Continuous).log_prior(np.zeros(1))), 3)
+    -0.919
     """
 
     prior: Any
 
     def log_prior(self, theta: Array) -> Array:
-        """The normalised log density of each θ in an array of shape (..., d)."""
+        """The normalised log density of each θ in an array of shape (..., d).
+
+        Parameters
+        ----------
+        theta
+            NumPy, or JAX under a trace.
+
+        Returns
+        -------
+        array
+            Of shape (...).
+        """
         return self.prior.log_density(theta)
 
 
@@ -41,6 +60,12 @@ class Differentiable(Protocol):
     """A true gradient of the risk.
 
     By inheriting from this, a problem says that `jax.grad` of its risk gives it.
+
+    Examples
+    --------
+    >>> problem = bp.problem("classification", [[1.0], [-2.0]], [1, 0], loss="hinge")
+    >>> problem.offers(bp.extend.Differentiable)
+    True
     """
 
     is_differentiable: ClassVar[bool] = True
@@ -48,10 +73,34 @@ class Differentiable(Protocol):
 
 @runtime_checkable
 class Minibatched(Protocol):
-    """An estimate of the risk from a minibatch."""
+    """An estimate of the risk from a minibatch.
+
+    Examples
+    --------
+    >>> import jax
+    >>> problem = bp.problem("classification", [[1.0], [-2.0]], [1, 0], loss="hinge")
+    >>> estimate = problem.capability(bp.extend.Minibatched).minibatch_risk
+    >>> float(estimate(np.zeros(1), jax.random.key(0), 8))
+    1.0
+    """
 
     def minibatch_risk(self, theta: Array, key: Array, size: int) -> Array:
-        """Unbiased for the risk of one θ, from `size` random examples."""
+        """Unbiased for the risk of one θ, from `size` random examples.
+
+        Parameters
+        ----------
+        theta
+            Of shape (d,).
+        key
+            A JAX random key.
+        size
+            A Python integer, known at compile time.
+
+        Returns
+        -------
+        array
+            A scalar, which `jax.grad` can differentiate.
+        """
 
 
 @runtime_checkable
@@ -59,13 +108,38 @@ class HingeMargins(Protocol):
     """The hinge loss of a linear margin.
 
     The risk is the mean of (1 − ⟨θ,a⟩)₊ over rows a, and the prior is a `GaussianPrior`.
+
+    Examples
+    --------
+    >>> problem = bp.problem("classification", [[1.0], [-2.0]], [1, 0], loss="hinge")
+    >>> problem.capability(bp.extend.HingeMargins).margin_moments()
+    array([2.5])
     """
 
     def random_margin_rows(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Independent draws of a, each with the chance of its share of the mean."""
+        """Independent draws of a, each with the chance of its share of the mean.
+
+        Parameters
+        ----------
+        count
+            How many.
+        rng
+            The source of randomness.
+
+        Returns
+        -------
+        numpy.ndarray
+            Of shape (count, d).
+        """
 
     def margin_moments(self) -> np.ndarray:
-        """The mean square of each coordinate of a."""
+        """The mean square of each coordinate of a.
+
+        Returns
+        -------
+        numpy.ndarray
+            Of shape (d,).
+        """
 
 
 @runtime_checkable
@@ -95,14 +169,53 @@ class StoredMargins(Protocol):
 
     The risk is the mean zero-one or hinge loss of ⟨θ,a⟩ over rows a, and the prior is a
     `GaussianPrior`.
+
+    Examples
+    --------
+    >>> problem = bp.problem("classification", [[1.0], [-2.0]], [1, 0])
+    >>> problem.capability(bp.extend.StoredMargins).margin_table().rows.ravel()
+    array([1., 2.])
     """
 
-    def margin_table(self) -> MarginTable: ...
+    def margin_table(self) -> MarginTable:
+        """All the rows a.
+
+        Returns
+        -------
+        named tuple
+            Which loss it is; the `rows`; `ties`, the zero-one loss of a zero margin; and each row's
+            `shares` of the mean, or None if they are equal.
+        """
 
 
 class Steering(Protocol):
+    """A smoothed gradient of the risk, in whitened coordinates z.
+
+    Examples
+    --------
+    >>> problem = bp.problem("classification", [[1.0], [-2.0]], [1, 0])
+    >>> whitening = bp.extend.Normal(np.zeros(1), np.ones(1))
+    >>> steering = problem.capability(bp.extend.Steerable).steering(whitening)
+    >>> z, width = np.zeros((1, 1), np.float32), np.ones((1, 1), np.float32)
+    >>> steering.gradient(z, width).item() < 0
+    True
+    """
+
     def gradient(self, z: Array, width: Array) -> Array:
-        """The gradient in z of the risk, blurred over a distance of about `width` in z."""
+        """The gradient in z of the risk, blurred over a distance of about `width` in z.
+
+        Parameters
+        ----------
+        z
+            Of shape (count, d).
+        width
+            A scalar array, or one of shape (count, 1).
+
+        Returns
+        -------
+        array
+            Of the shape of z.
+        """
 
 
 @runtime_checkable
@@ -110,10 +223,26 @@ class Steerable(Protocol):
     """A gradient of the risk or of a smoothed risk.
 
     It only steers proposals, which are accepted on the exact risk, so it may be approximate.
+
+    Examples
+    --------
+    >>> problem = bp.problem("classification", [[1.0], [-2.0]], [1, 0])
+    >>> problem.offers(bp.extend.Steerable), problem.offers(bp.extend.Differentiable)
+    (True, False)
     """
 
-    def steering(self, frame: Normal) -> Steering:
-        """A pytree that gives gradients at θ = frame.from_white(z)."""
+    def steering(self, whitening: Normal) -> Steering:
+        """A pytree that gives gradients at θ = whitening.from_white(z).
+
+        Parameters
+        ----------
+        whitening
+            A normal near the target.
+
+        Returns
+        -------
+        Steering
+        """
 
 
 @runtime_checkable
@@ -121,17 +250,48 @@ class FastOnHost(Protocol):
     """A risk and a steering gradient that are faster in NumPy than compiled for a CPU.
 
     The prior is a `GaussianPrior`.
+
+    Examples
+    --------
+    >>> bp.problem("ranking", [[1.0], [-2.0]], [1, 0]).offers(bp.extend.FastOnHost)
+    True
     """
 
-    def host_steering(self, frame: Normal) -> Steering:
-        """Like `steering`, for NumPy arrays."""
+    def host_steering(self, whitening: Normal) -> Steering:
+        """Like `steering`, for NumPy arrays.
+
+        Parameters
+        ----------
+        whitening
+            A normal near the target.
+
+        Returns
+        -------
+        Steering
+        """
 
 
 class ExpectedRisk(NamedTuple):
-    """E r under a normal θ = mean + root·z, with its gradients in the mean and z's covariance.
+    """E r under a normal θ = mean + L·z, with its gradients in the mean and z's covariance.
 
     The latter is a vector for a diagonal normal. The gradient in θ's own covariance would square
     the condition number of the data, and lose collinear or offset columns in its rounding.
+
+    Parameters
+    ----------
+    value
+        The mean risk.
+    by_mean
+        Of shape (d,).
+    by_white_covariance
+        Of the shape of the normal's covariance factor L.
+
+    Examples
+    --------
+    >>> problem = bp.problem("regression", [[1.0]], [3.0])
+    >>> objective = problem.capability(bp.extend.GaussianClosedForm).gaussian_objective(0)
+    >>> objective(bp.extend.Normal(np.zeros(1), np.ones(1))).by_mean
+    array([-6.])
     """
 
     value: float
@@ -144,23 +304,74 @@ class ExpectedRisk(NamedTuple):
 
 @runtime_checkable
 class GaussianClosedForm(Protocol):
-    """A closed form for the mean risk under a Gaussian."""
+    """A closed form for the mean risk under a Gaussian.
+
+    It says nothing of the prior, whose KL has a closed form only if it is `KnowsKL`.
+
+    Examples
+    --------
+    >>> problem = bp.problem("classification", [[1.0], [-2.0]], [1, 0])
+    >>> closed_form = problem.capability(bp.extend.GaussianClosedForm)
+    >>> normal = bp.extend.Normal(np.ones(1), np.ones(1))
+    >>> round(float(closed_form.gaussian_risk(normal, certified=True).value), 3)
+    0.159
+    """
 
     def gaussian_objective(self, seed: Seed) -> Callable[[Normal], ExpectedRisk]:
-        """The mean risk as a function to optimise, on a fixed sample of terms if they are many."""
+        """The mean risk as a function to optimise, on a fixed sample of terms if they are many.
+
+        Parameters
+        ----------
+        seed
+            For that sample.
+
+        Returns
+        -------
+        callable
+            From a `Normal` to its `ExpectedRisk`.
+        """
 
     def gaussian_risk(self, normal: Normal, *, certified: bool) -> Average:
-        """The mean of `risk`, or of `certified_risk`."""
+        """The mean of `risk`, or of `certified_risk`.
+
+        Parameters
+        ----------
+        normal
+            The law of θ.
+        certified
+            True for `certified_risk`.
+
+        Returns
+        -------
+        named tuple
+            Its `value`, and the number of fresh `draws` behind that, or None if it is exact.
+        """
 
 
 @runtime_checkable
 class Plateaued(Protocol):
-    """A risk that is flat where scores are large, with convex risks to guide a fit across that."""
+    """A risk that is flat where scores are large, with convex risks to guide a fit across that.
+
+    Examples
+    --------
+    >>> problem = bp.problem("regression", [[1.0]], [0.5], loss="clipped", label_range=(0, 1))
+    >>> twins = problem.capability(bp.extend.Plateaued).convex_twins(lambda nats: True)
+    >>> [twin.has_gaussian_posterior for twin in twins]
+    [True]
+    """
 
     def convex_twins(self, worth: Callable[[float], bool]) -> Iterator[Problem]:
         """Problems with this prior and a convex risk, whose fits are good starts for this one.
 
-        `worth(nats)` says whether a fit with that much KL could still be the best.
+        Parameters
+        ----------
+        worth
+            Says whether a fit with so many nats of KL could still be the best.
+
+        Returns
+        -------
+        iterator of Problem
+            It may be empty.
         """
 
 
@@ -170,12 +381,32 @@ class ConjugateBlocks(Protocol):
 
     Each block is an array (k, ..., m) of m vectors that are independent given the other block.
     The prior is a `FactorPrior`, which also cuts θ into the blocks.
+
+    Examples
+    --------
+    >>> problem = bp.problem("factorization", ([0, 1], [0, 0]), [1.0, 2.0], rank=1)
+    >>> rows, columns = problem.prior.blocks(np.array([1.0, 0.0, 1.0]))
+    >>> risk = problem.capability(bp.extend.ConjugateBlocks).risk_in_block(0, columns)
+    >>> float(risk.at(rows))
+    2.0
     """
 
     def risk_in_block(
         self, side: int, other_mean: Array, other_covariance: Array | None = None
     ) -> Quadratic:
-        """The risk as a function of block `side`, averaged over the other block."""
+        """The risk as a function of block `side`, averaged over the other block.
+
+        Parameters
+        ----------
+        side
+            0 or 1.
+        other_mean, other_covariance
+            The other block's vectors and, if they are random, their covariances as triangles.
+
+        Returns
+        -------
+        Quadratic
+        """
 
 
 @runtime_checkable
@@ -183,15 +414,44 @@ class BoundedByBlocks(Protocol):
     """Two blocks of parameters, with a bound on the risk that is quadratic in each.
 
     The blocks and the prior are as for `ConjugateBlocks`, whose risk is its own bound.
+
+    Examples
+    --------
+    >>> problem = bp.problem("factorization", ([0, 1], [0, 0]), [1.0, 2.0], rank=1)
+    >>> means = [np.ones((1, 2)), np.ones((1, 1))]
+    >>> covariances = [np.zeros((1, 2)), np.zeros((1, 1))]
+    >>> bound = problem.capability(bp.extend.BoundedByBlocks).quadratic_bound(means, covariances)
+    >>> float(bound.risk_in_block(0, means[1]).at(means[0]))
+    0.5
     """
 
     def quadratic_bound(self, means: list[Array], covariances: list[Array]) -> ConjugateBlocks:
-        """The bound whose mean is smallest under independent normal vectors."""
+        """The bound whose mean is smallest under independent normal vectors.
+
+        Parameters
+        ----------
+        means, covariances
+            Of each block's vectors. Covariances are triangles, as in a `Quadratic`.
+
+        Returns
+        -------
+        ConjugateBlocks
+        """
 
     def risk_of_vectors(
         self, draw: Callable[[int, np.ndarray], np.ndarray], *, certified: bool
     ) -> Average:
         """A Monte Carlo mean of the loss, in which each term has its own draw of θ.
 
-        `draw(side, indices)` gives independent draws (k, count) of those vectors of a block.
+        Parameters
+        ----------
+        draw
+            `draw(side, indices)` gives independent draws (k, count) of those vectors of a block.
+        certified
+            True for the loss of `certified_risk`.
+
+        Returns
+        -------
+        named tuple
+            Its `value`, and the number of `draws` behind that.
         """

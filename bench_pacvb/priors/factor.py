@@ -22,6 +22,25 @@ class FactorPrior(Traceable):
     factors and, last, its offset if there are offsets. Those are its `width` coordinates.
 
     The density sees θ only through `squares`, each coordinate's sum of squares over all vectors.
+
+    Parameters
+    ----------
+    shape
+        The matrix's rows and columns.
+    rank
+        The factors in a vector.
+    variance_shape, variance_scale
+        The a and b of γ.
+    column_variance
+        A fixed γ, or None.
+    offset_variance
+        That of the offsets, or None for no offsets.
+
+    Examples
+    --------
+    >>> prior = bp.problem("factorization", ([0, 2], [0, 1]), [1.0, 2.0], rank=2).prior
+    >>> [block.shape for block in prior.blocks(prior.sample(5))]
+    [(2, 5, 3), (2, 5, 2)]
     """
 
     def __init__(
