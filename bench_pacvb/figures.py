@@ -4,6 +4,8 @@ Each returns a Matplotlib figure, or raises `ValueError` with what it needs. One
 a column of a paper. Each example first runs a small suite, as `bench-pacvb run mine.toml` would.
 """
 
+from typing import get_args
+
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -11,25 +13,13 @@ from ._support import checks
 from .report.plots import bounds, charts, frontier, gap, plane, scores, status
 from .report.plots.base import Plot
 from .report.plots.canvas import house_style
+from .report.plots.rates import Rates
 from .report.plots.scaling import Scaling
-from .report.rates import Rates
 from .report.results import COLUMNS, reported
 from .report.score_names import is_users
+from .runner.suite import FigureName
 
-__all__ = [
-    "along_lambda",
-    "bound_parts",
-    "chart",
-    "error_against_time",
-    "posterior_2d",
-    "rates",
-    "risk",
-    "scaling",
-    "status_grid",
-    "users_score",
-    "vb_gap",
-    "wall_time",
-]
+__all__ = sorted(get_args(FigureName))
 
 
 def __dir__() -> list[str]:

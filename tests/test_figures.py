@@ -1,5 +1,6 @@
 """What the figures say, read back from their lines and bars."""
 
+import inspect
 import io
 import typing
 
@@ -35,7 +36,8 @@ def has_curve(axes, points):
 
 
 def test_a_suite_can_name_every_public_figure():
-    assert set(typing.get_args(FigureName)) == set(bp.figures.__all__)
+    own = [name for name, item in vars(bp.figures).items() if inspect.getmodule(item) is bp.figures]
+    assert {name for name in own if not name.startswith("_")} == set(typing.get_args(FigureName))
 
 
 def test_the_pareto_front_skips_what_is_beaten_and_what_worked_on_some_seeds_only():

@@ -1,6 +1,7 @@
 """Several suites in one command, and what a directory remembers of each."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,11 +26,9 @@ class Chosen(NamedTuple):
 
 def chosen_suites(names: Sequence[str]) -> list[Chosen]:
     """All are read first, so that a slip in the last does not wait for the others to run."""
-    expanded = (
-        each for name in names for each in (suite_names() if name == EVERY_SUITE else [name])
-    )
+    groups = (suite_names() if name == EVERY_SUITE else [name] for name in names)
     chosen: dict[str, Chosen] = {}
-    for name in dict.fromkeys(expanded):
+    for name in dict.fromkeys(chain.from_iterable(groups)):
         if (stem := Path(name).stem) in chosen:
             raise ValueError(f"Two of the suites are called {stem}. Rename one of the files.")
         text = suite_text(name)

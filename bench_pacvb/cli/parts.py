@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from typer import Argument, Option
 
 from ..core.backend import BACKENDS
 from ..core.metrics import METRICS
@@ -14,7 +15,7 @@ from .common import Force, Plugins, command, console, console_beside
 
 
 def check(
-    backend: Annotated[str, typer.Argument(help="A registered backend's or bound's name.")],
+    backend: Annotated[str, Argument(help="A registered backend's or bound's name.")],
     plugins: Plugins = None,
 ) -> None:
     """Test a backend or a bound on problems with exact answers. Exits with 1 if it fails."""
@@ -33,12 +34,12 @@ def check(
 
 def references(
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="By default, the package's own file.")
+        Path | None, Option(metavar="FILE", help="By default, the package's own file.")
     ] = None,
-    runs: Annotated[int, typer.Option(min=2, help="Frozen runs for each case.")] = 8,
-    effort: Annotated[float, typer.Option(help="The effort of each run.")] = 4.0,
+    runs: Annotated[int, Option(min=2, help="Frozen runs for each case.")] = 8,
+    effort: Annotated[float, Option(help="The effort of each run.")] = 4.0,
     missing: Annotated[
-        bool, typer.Option("--missing", help="Keep the cases that are already there.")
+        bool, Option("--missing", help="Keep the cases that are already there.")
     ] = False,
     force: Force = False,
 ) -> None:

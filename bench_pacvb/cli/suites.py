@@ -4,43 +4,41 @@ from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
 from .common import Force, Plugins, command, console
 
 DEFAULT_OUT = Path("reports/latest")
 _SUITE_HELP = "A bundled suite's name, or a .toml file."
 
-Out = Annotated[Path, typer.Option(metavar="DIR", help="Where the records and the report go.")]
+Out = Annotated[Path, Option(metavar="DIR", help="Where the records and the report go.")]
 Refresh = Annotated[
-    bool, typer.Option("--refresh", help="Also run cells that failed or whose code has changed.")
+    bool, Option("--refresh", help="Also run cells that failed or whose code has changed.")
 ]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Check the suite and count its cells.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Check the suite and count its cells.")]
 Jobs = Annotated[
     int | None,
-    typer.Option(
-        min=0, metavar="N", help="Workers, 1 by default. With 0, cells run unguarded here."
-    ),
+    Option(min=0, metavar="N", help="Workers, 1 by default. With 0, cells run unguarded here."),
 ]
 Cores = Annotated[
     int | None,
-    typer.Option(min=1, metavar="N", help="For each worker: an equal share by default, 1 on Dask."),
+    Option(min=1, metavar="N", help="For each worker: an equal share by default, 1 on Dask."),
 ]
 Scheduler = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Run the cells through this Dask scheduler.")
+    str | None, Option(metavar="ADDRESS", help="Run the cells through this Dask scheduler.")
 ]
 TimeLimit = Annotated[
-    float | None, typer.Option(metavar="SECONDS", help="For each cell, in place of the suite's.")
+    float | None, Option(metavar="SECONDS", help="For each cell, in place of the suite's.")
 ]
 MemoryLimit = Annotated[
-    float | None, typer.Option(metavar="GB", help="For each cell, in place of the suite's.")
+    float | None, Option(metavar="GB", help="For each cell, in place of the suite's.")
 ]
 
 
 def report(
     suites: Annotated[
         list[str] | None,
-        typer.Option(
+        Option(
             "--suite",
             metavar="NAME|FILE.toml",
             help=f"{_SUITE_HELP} May be repeated, and all is every bundled one. By default, quick.",
@@ -48,14 +46,14 @@ def report(
     ] = None,
     out: Out = DEFAULT_OUT,
     no_run: Annotated[
-        bool, typer.Option("--no-run", help="Draw the stored records, and run nothing.")
+        bool, Option("--no-run", help="Draw the stored records, and run nothing.")
     ] = False,
     merge: Annotated[
         list[Path] | None,
-        typer.Option(metavar="DIR", help="Also draw the records there, as another machine's."),
+        Option(metavar="DIR", help="Also draw the records there, as another machine's."),
     ] = None,
     pack: Annotated[
-        bool, typer.Option("--pack", help="Move the records into one compressed file.")
+        bool, Option("--pack", help="Move the records into one compressed file.")
     ] = False,
     force: Force = False,
     refresh: Refresh = False,
@@ -104,7 +102,7 @@ def report(
 
 
 def run(
-    suite: Annotated[str, typer.Argument(help=_SUITE_HELP)],
+    suite: Annotated[str, Argument(help=_SUITE_HELP)],
     out: Out = DEFAULT_OUT,
     refresh: Refresh = False,
     dry_run: DryRun = False,
@@ -126,7 +124,7 @@ def run(
         if dry_run:
             for each in chosen:
                 summary = planned(each.suite, out, log, resources, refresh=refresh).summary
-                console().print(f"{each.source}: " * (len(chosen) > 1) + summary)
+                console().print(f"{each.source}: {summary}" if len(chosen) > 1 else summary)
             return
         finished = run_and_remember(chosen, out, log, resources, refresh)
         counts = Counter(record.status for _, records in finished for record in records)

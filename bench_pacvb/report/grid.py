@@ -23,7 +23,7 @@ class Grid:
     rows: list[Row]
     #: The heading of the rows' labels.
     corner: str = "backend"
-    #: What its files are called. By default, after the start of the caption.
+    #: What its files are called, if it has files of its own.
     name: str = ""
     #: How many of the first columns hold words, not numbers.
     text_columns: int = 0

@@ -9,10 +9,9 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from .._support.escaping import file_stem
-from .plots import bounds, charts, frontier, gap, plane, scaling, scores, status
+from .plots import bounds, charts, frontier, gap, plane, rates, scaling, scores, status
 from .plots.base import Plot
 from .plots.canvas import house_style
-from .rates import Rates
 from .score_names import is_users
 
 _DOTS_PER_INCH = 170
@@ -40,7 +39,7 @@ def _plots(table: pd.DataFrame) -> dict[str, Sequence[Plot]]:
         "vb_gap": [gap.VbGap()],
         "posterior_2d": [plane.Posterior2d()],
         "scaling": [scaling.Scaling()],
-        "rates": [Rates()],
+        "rates": [rates.Rates()],
         "chart": [charts.Chart(title) for title in charts.chart_titles(table)],
         "users_score": [scores.UsersScore(score) for score in table if is_users(score)],
         "risk": [scores.Risks()],

@@ -16,6 +16,17 @@ from .comparisons import with_comparisons
 from .machines import described, machine_names
 from .score_names import is_users
 
+_SETTING = ("examples", "dimension", "lam", "prior_variance", "priors_tried")
+_RISKS = ("constant_risk", "fitted_risk", "train_risk", "test_risk")
+_TEST_SCORES = ("test_error_mean", "test_error_vote", "test_auc", "test_rmse")
+_EVIDENCE = ("kl", "free_energy", "log_z", "vb_gap")
+_BOUNDS_ON_A_DRAW = ("bound_kl", "bound_catoni", "bound_mcallester", "bound_hoeffding")
+_OTHER_BOUNDS = ("bound_vote", "bound_hinge", "bound_holdout", "bound_minus_test_risk")
+_COSTS = ("wall_time", "cpu_time", "compile_time", "trace_time", "kl_time", "peak_memory")
+_ERRORS = ("true_log_z", "true_log_z_se", "log_z_error", "risk_error", "predictive_error")
+_OF_CHAINS = ("rhat", "ess", "smallest_ess", "ess_per_second", "acceptance")
+_OF_PARTICLES = ("weight_ess", "ancestor_ess")
+_TRUE_RISKS = ("true_risk", "excess_risk", "oracle_excess_risk", "control_without_kl")
 # Only the tables of coverage read these.
 _OF_COVERAGE = (
     *("control_counting_rows", "true_class_risk", "bound_class", "control_counting_both_classes"),
@@ -23,54 +34,8 @@ _OF_COVERAGE = (
 )
 #: These columns are always there, in this order. Any other metric follows them.
 SCORES = (
-    "examples",
-    "dimension",
-    "lam",
-    "prior_variance",
-    "priors_tried",
-    "constant_risk",
-    "fitted_risk",
-    "train_risk",
-    "test_risk",
-    "test_error_mean",
-    "test_error_vote",
-    "test_auc",
-    "test_rmse",
-    "kl",
-    "free_energy",
-    "log_z",
-    "vb_gap",
-    "bound_kl",
-    "bound_catoni",
-    "bound_mcallester",
-    "bound_hoeffding",
-    "bound_vote",
-    "bound_hinge",
-    "bound_holdout",
-    "bound_minus_test_risk",
-    "wall_time",
-    "cpu_time",
-    "compile_time",
-    "trace_time",
-    "kl_time",
-    "peak_memory",
-    "true_log_z",
-    "true_log_z_se",
-    "log_z_error",
-    "risk_error",
-    "predictive_error",
-    "rhat",
-    "ess",
-    "smallest_ess",
-    "ess_per_second",
-    "acceptance",
-    "weight_ess",
-    "ancestor_ess",
-    "true_risk",
-    "excess_risk",
-    "oracle_excess_risk",
-    "control_without_kl",
-    *_OF_COVERAGE,
+    *(_SETTING + _RISKS + _TEST_SCORES + _EVIDENCE + _BOUNDS_ON_A_DRAW + _OTHER_BOUNDS + _COSTS),
+    *(_ERRORS + _OF_CHAINS + _OF_PARTICLES + _TRUE_RISKS + _OF_COVERAGE),
 )
 #: What the figures need of a table that a user hands back.
 COLUMNS = (
@@ -102,11 +67,8 @@ def results_table(
     `machines` names that of each record.
     """
     records = [_without_void_bounds(record) for record in records]
-    rows = [
-        _description(record, machine)
-        for record, machine in zip(records, machines or machine_names([records])[0], strict=True)
-    ]
-    description = pd.DataFrame(rows)
+    machines = machines or machine_names([records])[0]
+    description = pd.DataFrame(map(_description, records, machines))
     description["is_budget_seed"] = description["seed"].isin(budget_seeds)
     metrics = pd.DataFrame([record.metrics for record in records], dtype=float)
     others = sorted(set(metrics.columns) - set(SCORES) - set(description.columns) - {"suite"})
@@ -119,10 +81,7 @@ def results_table(
     ]
     for figures in published:
         column = f"published_{figures.score}"
-        values = [
-            figures.values.get(method, {}).get(data)
-            for method, data in zip(table["method"], table["data"], strict=True)
-        ]
+        values = [figures.values.get(row.method, {}).get(row.data) for row in table.itertuples()]
         table[column] = pd.Series(values, dtype=float).fillna(table.get(column, float("nan")))
     return with_comparisons(table)
 
@@ -180,7 +139,5 @@ def _description(record: Record, machine: str) -> dict[str, object]:
 
 
 def as_csv(table: pd.DataFrame) -> str:
-    flat = table.drop(columns=["details", "series", "charts"])
-    return inert_csv(
-        flat.assign(**{name: flat[name].map("; ".join) for name in ("alarms", "notes")})
-    )
+    joined = {name: table[name].map("; ".join) for name in ("alarms", "notes")}
+    return inert_csv(table.drop(columns=["details", "series", "charts"]).assign(**joined))

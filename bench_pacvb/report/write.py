@@ -34,7 +34,7 @@ def write_report(sections: Sequence[Section], folder: ReportFolder, merged: Sequ
 def _tables(section: Section) -> Iterator[tuple[str, list[Grid]]]:
     for grid in section.opening:
         if grid.rows:
-            yield grid.name or grid.caption.partition(":")[0], [grid]
+            yield grid.name, [grid]
     by_case = [
         replace(grid, caption=f"{case.title}: {grid.caption or case.size}")
         for case in section.brief_cases

@@ -29,7 +29,7 @@ def with_details(heading: str, details: Sequence[str]) -> str:
     return f"{heading} ({', '.join(details)})" if details else heading
 
 
-def digest(*parts: Any) -> str:
+def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]
 
 
@@ -91,7 +91,7 @@ class Tuning(Spec):
 
     @model_validator(mode="before")
     @classmethod
-    def _from_bare_rule(cls, value: Any) -> Any:
+    def _from_bare_rule(cls, value: object) -> object:
         return {"by": value} if isinstance(value, str) else value
 
     @property
@@ -115,7 +115,7 @@ class Method(Spec):
 
     @model_validator(mode="before")
     @classmethod
-    def _from_bare_name(cls, value: Any) -> Any:
+    def _from_bare_name(cls, value: object) -> object:
         return {"name": value} if isinstance(value, str) else value
 
     @property

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, StrictBool, ValidationError, model_validator
 
@@ -22,11 +22,13 @@ from .probes import PROBES
 from .size import check_cell_count, fewest_cells
 
 DEFAULT_TITLE = "Sampling against variational Bayes"
+#: Told of each plug-in that does not load.
+OnBroken = Callable[[BrokenPlugin], None]
 _LEADING = ("quick", "tradeoffs")
 _BUNDLED = files("bench_pacvb.runner") / "suites"
 
 
-def _listed_seeds(value: Any) -> Any:
+def _listed_seeds(value: object) -> object:
     """A number n stands for the seeds 0 to n − 1."""
     if type(value) is not int:
         return value
@@ -70,10 +72,10 @@ class Cases(Spec):
 
     @model_validator(mode="before")
     @classmethod
-    def _from_table(cls, table: Any) -> Any:
+    def _from_table(cls, table: object) -> object:
         if not isinstance(table, dict):
             return table
-        own = {key: table[key] for key in table.keys() & cls.model_fields.keys() - {"members"}}
+        own = {key: value for key, value in table.items() if key in _SHARED_KEYS}
         axes = {
             key: value if isinstance(value, list) else [value]
             for key, value in table.items()
@@ -81,6 +83,10 @@ class Cases(Spec):
         }
         combinations = itertools.product(*axes.values())
         return own | {"members": [dict(zip(axes, each, strict=True)) for each in combinations]}
+
+
+# The keys of a table that hold for all of its cases. Any other is an axis of its grid.
+_SHARED_KEYS = Cases.model_fields.keys() - {"members"}
 
 
 class Published(Spec):
@@ -118,9 +124,9 @@ class Suite(Spec):
 
     @model_validator(mode="before")
     @classmethod
-    def _within_the_limit(cls, suite: Any) -> Any:
+    def _within_the_limit(cls, suite: object) -> object:
         if isinstance(suite, dict):
-            check_cell_count(fewest_cells(suite, Cases.model_fields.keys() - {"members"}))
+            check_cell_count(fewest_cells(suite, _SHARED_KEYS))
         return suite
 
     @model_validator(mode="after")
@@ -130,14 +136,12 @@ class Suite(Spec):
                 raise ValueError(f"{min(both)} is both a seed and one of the budget_seeds")
         return self
 
-    def cells(
-        self, on_broken: Callable[[BrokenPlugin], None] = lambda error: None
-    ) -> list[tuple[Cell, Dataset]]:
+    def cells(self, on_broken: OnBroken = lambda error: None) -> list[tuple[Cell, Dataset]]:
         """Each distinct cell with its data. Every name and setting is checked first.
 
         Cells that need a plug-in which does not load are left out.
         """
-        blocks = list(self._blocks(on_broken))
+        blocks = self._blocks(on_broken)
         if self.budget_seeds:
             blocks += list(budget_blocks(blocks, self.budget_seeds))
         with _naming("cases", on_broken):  # with the problems' own baselines counted
@@ -152,20 +156,20 @@ class Suite(Spec):
                 cells[cell.key] = cell, dataset
         return list(cells.values())
 
-    def _blocks(self, on_broken: Callable[[BrokenPlugin], None]) -> Iterator[Block]:
+    def _blocks(self, on_broken: OnBroken) -> list[Block]:
+        blocks = []
         common = self.backends and _working("backends", self.backends, on_broken)
         for index, table in enumerate(self.cases):
             key = f"cases[{index}]"
             own = table.backends and _working(f"{key}.backends", table.backends, on_broken)
             for case in table.members:
-                methods = None
                 with _naming(key, on_broken):
                     methods = self._methods(table, case, common if own is None else own)
-                if methods is not None:
-                    yield Block(key, case, methods, table.seeds or self.seeds)
+                    blocks.append(Block(key, case, methods, table.seeds or self.seeds))
+        return blocks
 
     def _methods(self, table: Cases, case: Case, methods: list[Method] | None) -> list[Method]:
-        if methods is None or not (table.backends != [] or table.probes):
+        if methods is None or (table.backends == [] and not table.probes):
             raise ValueError("neither the case nor the suite has backends")
         kind = PROBLEMS.get(case.problem)
         for method in methods:
@@ -188,9 +192,7 @@ class Suite(Spec):
         ]
 
 
-def _working(
-    key: str, methods: list[Method], on_broken: Callable[[BrokenPlugin], None]
-) -> list[Method]:
+def _working(key: str, methods: list[Method], on_broken: OnBroken) -> list[Method]:
     working = []
     for index, method in enumerate(methods):
         with _naming(f"{key}[{index}]", on_broken):
@@ -227,7 +229,7 @@ def _is_path(name: str, folder: Path) -> bool:
 
 
 @contextmanager
-def _naming(key: str, on_broken: Callable[[BrokenPlugin], None]) -> Iterator[None]:
+def _naming(key: str, on_broken: OnBroken) -> Iterator[None]:
     try:
         yield
     except BrokenPlugin as error:
@@ -276,4 +278,5 @@ def _fault(location: tuple[int | str, ...], message: str) -> str:
     if "members" in parts:  # the user wrote one table, not its combinations
         del parts[parts.index("members") : parts.index("members") + 2]
     key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in parts)[1:]
-    return f"{key}: " * bool(key) + message.removeprefix("Value error, ")
+    message = message.removeprefix("Value error, ")
+    return f"{key}: {message}" if key else message

@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import jax
 from numba.core import event as numba_events
@@ -32,43 +31,48 @@ class Timing:
     cache_hits: int = 0
 
 
-class _CompilationWatch(numba_events.Listener):
-    """Phases nest, and each moment is charged to the innermost."""
+class _Watch(numba_events.Listener):
+    """Phases of compilation nest. Each moment is charged to the innermost, or else to the work."""
 
     def __init__(self) -> None:
-        self.wall = self.cpu = self.trace = 0.0
-        self.programs = self.cache_hits = 0
+        self.timing = Timing()
         self._phases: list[str] = []
-        self._since = (0.0, 0.0)
+        self._since = time.perf_counter(), time.process_time()
 
-    def _charge(self) -> None:
-        wall, cpu = now = time.perf_counter(), time.process_time()
-        if self._phases:
-            self.wall += wall - self._since[0]
-            self.cpu += cpu - self._since[1]
-            if self._phases[-1] not in (_XLA_PHASE, _NUMBA_PHASE):
-                self.trace += wall - self._since[0]
+    def charge(self) -> None:
+        now = time.perf_counter(), time.process_time()
+        wall, cpu = now[0] - self._since[0], now[1] - self._since[1]
         self._since = now
+        if not self._phases:
+            self.timing.wall += wall
+            self.timing.cpu += cpu
+        else:
+            self.timing.compile += wall
+            if self._phases[-1] not in (_XLA_PHASE, _NUMBA_PHASE):
+                self.timing.trace += wall
 
     def _enter(self, phase: str) -> None:
-        self._charge()
+        self.charge()
         self._phases.append(phase)
 
     def _leave(self) -> None:
-        self._charge()
+        self.charge()
         del self._phases[-1:]
 
-    def jax_started(self, event: str, value: float, **details: Any) -> None:
+    def jax_started(self, event: str, value: float, **details: object) -> None:
         if event.startswith(_JAX_PHASES):
             self._enter(event)
 
-    def jax_ended(self, event: str, duration_secs: float, **details: Any) -> None:
+    def jax_ended(self, event: str, duration_secs: float, **details: object) -> None:
         if event.startswith(_JAX_PHASES):
-            self.programs += event == _XLA_PHASE
             self._leave()
+        if event == _XLA_PHASE:
+            self.timing.compilations += 1
 
-    def jax_noted(self, event: str, **details: Any) -> None:
-        self.cache_hits += event == _CACHE_HIT
+    def jax_noted(self, event: str, **details: object) -> None:
+        if event == _CACHE_HIT:
+            self.timing.cache_hits += 1
+            self.timing.compilations -= 1
 
     def on_start(self, event: object) -> None:
         self._enter(_NUMBA_PHASE)
@@ -80,20 +84,15 @@ class _CompilationWatch(numba_events.Listener):
 @contextmanager
 def timed() -> Iterator[Timing]:
     """The timing is filled in when the block ends. The block must await its results."""
-    timing, watch = Timing(), _CompilationWatch()
+    watch = _Watch()
     jax.monitoring.register_scalar_listener(watch.jax_started)
     jax.monitoring.register_event_duration_secs_listener(watch.jax_ended)
     jax.monitoring.register_event_listener(watch.jax_noted)
-    numba_events.register(_NUMBA_PHASE, watch)
-    wall, cpu = time.perf_counter(), time.process_time()
     try:
-        yield timing
+        with numba_events.install_listener(_NUMBA_PHASE, watch):
+            yield watch.timing
     finally:
-        timing.wall = time.perf_counter() - wall - watch.wall
-        timing.cpu = time.process_time() - cpu - watch.cpu
-        timing.compile, timing.trace = watch.wall, watch.trace
-        timing.compilations, timing.cache_hits = watch.programs - watch.cache_hits, watch.cache_hits
+        watch.charge()
         jax.monitoring.unregister_scalar_listener(watch.jax_started)
         jax.monitoring.unregister_event_duration_listener(watch.jax_ended)
         jax.monitoring.unregister_event_listener(watch.jax_noted)
-        numba_events.unregister(_NUMBA_PHASE, watch)
