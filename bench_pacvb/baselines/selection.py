@@ -2,10 +2,10 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
+from scipy import sparse
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold, train_test_split
 
@@ -13,14 +13,14 @@ _FOLDS = 5
 
 
 def cross_validated(
-    estimator: Any,
+    estimator: BaseEstimator,
     grid: Mapping[str, Sequence[float]],
-    inputs: Any,
+    inputs: np.ndarray | sparse.sparray,
     labels: np.ndarray,
     seed: int,
     scoring: str,
     most_rows: int | None = None,
-) -> Any:
+) -> BaseEstimator:
     """Fitted on all rows, with settings chosen on at most `most_rows` of them."""
     state, classifies = seed % 2**32, is_classifier(estimator)
     tried_inputs, tried_labels = inputs, labels

@@ -5,9 +5,11 @@ import os
 import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from asv_runner.benchmarks.mark import SkipNotImplemented
+
+Benchmark = TypeVar("Benchmark", bound=Callable[..., float])
 
 
 def tracked_value(outcome: Mapping[str, Any], metric: str) -> float:
@@ -36,9 +38,9 @@ def ignore_compiled_code_on_disk(*parameters: object) -> None:
     os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp(dir=Path.cwd())
 
 
-def with_unit(unit: str) -> Callable[[Any], Any]:
-    def label(benchmark: Any) -> Any:
-        benchmark.unit = unit
+def with_unit(unit: str) -> Callable[[Benchmark], Benchmark]:
+    def label(benchmark: Benchmark) -> Benchmark:
+        vars(benchmark)["unit"] = unit
         return benchmark
 
     return label

@@ -4,20 +4,24 @@ import itertools
 import json
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import bench_pacvb as bp
 from bench_pacvb.core.backend import BACKENDS, configure
-from bench_pacvb.core.problem import PROBLEMS
+from bench_pacvb.core.problem import PROBLEMS, Problem
 
 from .common import ignore_compiled_code_on_disk, tracked_value, with_unit
+
+if TYPE_CHECKING:
+    from bench_pacvb.data.dataset import Dataset
+    from bench_pacvb.runner.cell import Cell
 
 Refusals = dict[tuple[str, str], str | None]
 # Enough to show a regression, and it keeps a run over the whole registry near ten minutes.
 EFFORT = 0.25
 
 
-def _cell(problem: str, backend: str) -> Any:
+def _cell(problem: str, backend: str) -> "tuple[Cell, Dataset]":
     from bench_pacvb.runner.suite import Suite
 
     case = {"problem": problem, **(PROBLEMS.get(problem).benchmark or {})}
@@ -27,7 +31,7 @@ def _cell(problem: str, backend: str) -> Any:
 
 
 @cache
-def _training_problem(problem: str, backend: str) -> Any:
+def _training_problem(problem: str, backend: str) -> Problem:
     from bench_pacvb.runner.splitting import split_cell
 
     return split_cell(*_cell(problem, backend)).train

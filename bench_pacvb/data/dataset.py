@@ -113,7 +113,7 @@ def content_hash(dataset: Dataset) -> str:
     return digest.hexdigest()[:16]
 
 
-def _check_dataset(item: Any) -> None:
+def _check_dataset(item: object) -> None:
     if not callable(item):
         raise TypeError(f"{item!r} must be a function that returns a bench_pacvb.Dataset.")
 

@@ -112,12 +112,12 @@ def _is_stuck(cells: pd.DataFrame) -> bool:
     return bool((cells["ess"] == 0).any())
 
 
-def _slowness(cells: pd.DataFrame) -> tuple[bool, str, float]:
+def _slowness(cells: pd.DataFrame) -> tuple[bool, tuple[str, float]]:
     """What is not a chain stays in front. Chains are ranked among those of one machine."""
     machine = cells["machine"].min()
     rates = cells.loc[cells["machine"] == machine, "ess_per_second"].dropna()
     speed = ("", 0.0) if rates.empty else (machine, -rates.median())
-    return _is_stuck(cells), *speed
+    return _is_stuck(cells), speed
 
 
 def _is_shown(column: Column, cells: pd.DataFrame, brief: bool) -> bool:

@@ -1,11 +1,10 @@
 """Run one cell: split, fit on the clock, score off it."""
 
-import dataclasses
 import gc
 import json
 import math
+from dataclasses import fields, is_dataclass
 from datetime import UTC, datetime
-from typing import Any
 
 import jax
 
@@ -61,18 +60,21 @@ def run_cell(cell: Cell, dataset: Dataset) -> Record:
 def record_of(
     cell: Cell, dataset: Dataset, outcome: Outcome, used: set[str], machine: dict[str, str | int]
 ) -> Record:
-    method = cell.method
-    other_family = "Baseline" if method.is_baseline else "Probe" if method.is_probe else None
-    backend: Any = None if other_family else configure(method.name, method.settings)
-    fields = dataclasses.fields(backend) if backend else ()
-    settings = {field.name: getattr(backend, field.name) for field in fields}
+    method, family, settings = cell.method, "Baseline", {}
+    if method.is_probe:
+        family = "Probe"
+    elif not method.is_baseline:
+        backend = configure(method.name, method.settings)
+        assert is_dataclass(backend)  # or it could not have been registered
+        family = backend.family
+        settings = {field.name: getattr(backend, field.name) for field in fields(backend)}
     scores = users_scores(method) if outcome.status == "ok" else []
     return Record(
         **outcome.model_dump(),
         format_version=FORMAT_VERSION,
         created=datetime.now(UTC),
         cell=cell,
-        family=other_family or backend.family,
+        family=family,
         settings=json.loads(json.dumps(settings, default=repr)),
         data_credit=dataset.credit,
         fingerprint=fingerprint(cell, used.union(scores)),

@@ -64,37 +64,38 @@ class _FreeEnergy:
         )
 
     def __call__(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        """The value and the gradient. `by_x` is the derivative in x, and v the prior's variance."""
         (n, d), v, lam = self.rows.shape, self.prior_variance, self.lam
         mean, log_deviation = parameters[:d], parameters[d : d + self.deviations]
         deviation, repeats = np.exp(log_deviation), d // self.deviations
         if self.covariance == "full":
-            root = np.diag(deviation)
-            root[self.below] = parameters[2 * d :]
-            white = self.rows @ root
-            s, trace = np.sqrt(np.einsum("ij,ij->i", white, white)), np.vdot(root, root)
+            factor = np.diag(deviation)
+            factor[self.below] = parameters[2 * d :]
+            projected = self.rows @ factor
+            variances, trace = np.einsum("ij,ij->i", projected, projected), np.vdot(factor, factor)
         else:
-            s, trace = np.sqrt(self.squares @ deviation**2), repeats * deviation @ deviation
-        s += 1e-100  # for a zero row
-        loss, by_m, by_s = self._expected_loss(self.rows @ mean, s)
+            variances, trace = self.squares @ deviation**2, repeats * deviation @ deviation
+        spreads = np.sqrt(variances) + 1e-100  # of the margins, of which one may be zero
+        loss, by_centre, by_spread = self._expected_loss(self.rows @ mean, spreads)
         shift = mean - self.prior_mean
         kl = ((trace + shift @ shift) / v - d + d * np.log(v)) / 2 - repeats * log_deviation.sum()
-        by_mean = lam / n * (by_m @ self.rows) + shift / v
-        weights = lam / n * by_s / s
+        by_mean = lam / n * (by_centre @ self.rows) + shift / v
+        weights = lam / n * by_spread / spreads
         if self.covariance == "full":
-            by_root = self.rows.T @ (weights[:, None] * white) + root / v
-            by_spread = [np.diag(by_root) * deviation - 1, by_root[self.below]]
+            by_factor = self.rows.T @ (weights[:, None] * projected) + factor / v
+            by_the_rest = [np.diag(by_factor) * deviation - 1, by_factor[self.below]]
         else:
-            by_spread = [(weights @ self.squares + repeats / v) * deviation**2 - repeats]
-        return lam / n * loss.sum() + kl, np.concatenate([by_mean, *by_spread])
+            by_the_rest = [(weights @ self.squares + repeats / v) * deviation**2 - repeats]
+        return lam / n * loss.sum() + kl, np.concatenate([by_mean, *by_the_rest])
 
-    def _expected_loss(self, m: np.ndarray, s: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Of margins N(m, s²), with the derivatives in m and s."""
-        shortfall = 1 - m if self.is_hinge else -m
-        z = shortfall / s
+    def _expected_loss(self, centre: np.ndarray, spread: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Of margins N(centre, spread²), with the derivatives in each of the two."""
+        shortfall = 1 - centre if self.is_hinge else -centre
+        z = shortfall / spread
         chance, density = ndtr(z), np.exp(-0.5 * z * z) / np.sqrt(2 * np.pi)
         if self.is_hinge:
-            return shortfall * chance + s * density, -chance, density
-        slope = -density / s
+            return shortfall * chance + spread * density, -chance, density
+        slope = -density / spread
         return chance, slope, slope * z
 
 

@@ -1,7 +1,5 @@
 """What a record keeps of a posterior in two dimensions, so that the report can draw it."""
 
-from typing import Any
-
 import numpy as np
 
 from ..core.capabilities import Continuous
@@ -28,12 +26,13 @@ def plane_series(posterior: Posterior, log_z_error: float | None) -> dict[str, l
 
 def _density(posterior: Posterior) -> dict[str, list[float]]:
     """As a share of its peak, a row of pixels after another, from the lowest."""
-    problem: Any = posterior.problem
+    problem = posterior.problem
     low, high = np.quantile(posterior.sample(_DRAWS_FOR_WINDOW), [0.01, 0.99], axis=0)
     margin = _MARGIN * (high - low)
     x, y = np.linspace(low - margin, high + margin, _PIXELS).T
     theta = np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)
-    log_density = np.asarray(problem.log_prior(theta)) - problem.lam * risks_of(problem, theta)
+    log_prior = np.asarray(problem.capability(Continuous).log_prior(theta))
+    log_density = log_prior - problem.lam * risks_of(problem, theta)
     density = np.exp(log_density - log_density.max()).round(3)
     return {"density_x": _rounded(x), "density_y": _rounded(y), "density": density.tolist()}
 

@@ -33,5 +33,5 @@ def fewest_cells(suite: dict[str, Any], shared_keys: Collection[str]) -> int:
     return total
 
 
-def _length(value: Any, otherwise: int) -> int:
+def _length(value: object, otherwise: int) -> int:
     return len(value) if isinstance(value, list) else otherwise

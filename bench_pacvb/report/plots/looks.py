@@ -59,11 +59,12 @@ _BUNDLED: dict[str, tuple[str, Marker]] = {
     "svb": (_PINK, "v"),
 }
 _COLOURS = (_BLUE, _SKY, _GREEN, _BLACK, _RED, _ORANGE, _PINK)
-_MARKERS = ("o", "s", "D", "^", "v", "<", ">", "P", "X", "*", "p", "d", _HOURGLASS, _BOW, _SPARK)
+_MARKERS: list[Marker] = ["o", "s", "D", "^", "v", "<", ">", "P", "X", "*", "p", "d"]
+_MARKERS += [_HOURGLASS, _BOW, _SPARK]
 _SPARE = [pair for pair in itertools.product(_COLOURS, _MARKERS) if pair not in _BUNDLED.values()]
 DASHES = ("-", "--", ":", "-.")
 _FILLS = ("full", "left", "bottom", "right", "top")
-_SIZES = {"s": 4.2, "D": 3.8, "o": 4.6, "*": 7.0, _SPARK: 7.0, _BURST: 6.5}
+_SIZES: dict[Marker, float] = {"s": 4.2, "D": 3.8, "o": 4.6, "*": 7.0, _SPARK: 7.0, _BURST: 6.5}
 
 
 class Look(NamedTuple):

@@ -11,7 +11,7 @@ from .canvas import finish_axes, flag, key
 from .looks import Look, Style
 
 _DOTTED: Style = {"linestyle": (0, (1, 2)), "linewidth": 1.0, "markersize": 3}
-_ORACLE = _DOTTED | {"label": "oracle inequality"}
+_ORACLE: Style = _DOTTED | {"label": "oracle inequality"}
 
 
 class Rates(Plot):

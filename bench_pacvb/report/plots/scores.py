@@ -14,10 +14,10 @@ from .canvas import SMALL, key, logarithmic
 from .looks import Look, Style
 
 _STROKE: Style = {"marker": "|", "markersize": 7, "markeredgewidth": 1.0, "linestyle": ""}
-_TRAINING = _STROKE | {"label": "training risk of a draw"}
-_OF_MEAN = _STROKE | {"label": "test error of the mean", "marker": "+", "markersize": 5.5}
-_COMPILATION = _STROKE | {"label": "compilation, once a shape"}
-_KL_BOUND = _STROKE | {"label": "the kl bound"}
+_TRAINING: Style = _STROKE | {"label": "training risk of a draw"}
+_OF_MEAN: Style = _STROKE | {"label": "test error of the mean", "marker": "+", "markersize": 5.5}
+_COMPILATION: Style = _STROKE | {"label": "compilation, once a shape"}
+_KL_BOUND: Style = _STROKE | {"label": "the kl bound"}
 # In seconds. A constant predictor would stretch the axis by several decades.
 _INSTANT = 1e-3
 
