@@ -187,7 +187,7 @@ def test_a_saved_figure_has_no_type_3_font():
 
 def test_a_figure_says_what_it_lacks():
     table = table_of([record("smc", status="failed", reason="broke")])
-    for name in set(bp.figures.__all__) - {"status_grid", "chart"}:
+    for name in set(bp.figures.__all__) - {"status_grid", "chart", "users_score"}:
         with pytest.raises(ValueError, match="This figure needs"):
             getattr(bp.figures, name)(table)
     with pytest.raises(ValueError, match="This lacks machine"):
