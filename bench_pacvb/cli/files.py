@@ -20,7 +20,7 @@ Header = Annotated[
     bool | None, _reading("--header/--no-header", help="Whether the first row holds names.")
 ]
 Skip = Annotated[int, _reading(min=0, metavar="N", help="Lines to pass over at the start.")]
-Separator = Annotated[str | None, _reading(metavar="TEXT", help="What parts the cells.")]
+Separator = Annotated[str | None, _reading(metavar="TEXT", help="What separates the cells.")]
 Decimal = Annotated[str | None, _reading(metavar=".|,", help="The decimal mark.")]
 Sheet = Annotated[str | None, _reading(metavar="NAME", help="The sheet of a workbook.")]
 
@@ -44,7 +44,7 @@ def fit(
     ] = None,
     backend: Annotated[str | None, Option(help="By default, the VB that suits it.")] = None,
     loss: Annotated[str | None, Option(help="The loss to fit, such as hinge.")] = None,
-    rank: Annotated[int | None, Option(help="For a matrix; 10 by default.")] = None,
+    rank: Annotated[int | None, Option(help="A matrix's rank; 10 by default.")] = None,
     lam: Annotated[float | None, Option(help="λ; by default it is tuned.")] = None,
     class_weight: Annotated[
         str | None, Option(metavar="balanced", help="Give a rare class equal weight.")
@@ -53,35 +53,34 @@ def fit(
         bool | None,
         Option(
             "--informed/--no-informed",
-            help="Centre the prior on a fit to the prior rows. On, if there can be a bound.",
+            help="Centre the prior on a fit to the prior rows. On where a bound is possible.",
         ),
     ] = None,
     deploy: Annotated[
-        Literal["mean", "draw"],
-        Option(help="The model: the posterior mean, or one certified draw."),
+        Literal["mean", "draw"], Option(help="The model: the posterior mean, or a certified draw.")
     ] = "mean",
     on_class: Annotated[
         str | None, Option(metavar="LABEL", help="Also bound the error on this class.")
     ] = None,
     independent: Annotated[
-        bool, Option("--independent", help="The rows are, though in the order of a date.")
+        bool, Option("--independent", help="The rows are independent, though sorted by date.")
     ] = False,
     test: Annotated[
         Path | None, Option(metavar="FILE", help="Your own test rows, in place of a split.")
     ] = None,
-    test_fraction: Annotated[float, Option(help="Of all rows.")] = 0.2,
+    test_fraction: Annotated[float, Option(help="The share of rows kept for the test.")] = 0.2,
     prior_fraction: Annotated[
         float | None,
-        Option(help="Of the rows that do not test: 0.5 for an informed prior, else 0.1."),
+        Option(help="The prior's share of the other rows: 0.5 if it is informed, or else 0.1."),
     ] = None,
     eps: Annotated[float, Option(help="The chance that the certificate is false.")] = 0.05,
-    seed: Annotated[int, Option(help="For the split and the fit.")] = 0,
+    seed: Annotated[int, Option(help="The seed of the split and of the fit.")] = 0,
     save: Annotated[
         Path | None, Option(metavar="FILE.npz", help="Keep the model, for predict.")
     ] = None,
     force: Force = False,
     as_json: Annotated[bool, Option("--json", help="Print the answer as JSON.")] = False,
-    label: Annotated[str | None, _column(help="By name, or by position from 1.")] = None,
+    label: Annotated[str | None, _column(help="The labels, by name or position from 1.")] = None,
     positive: Annotated[
         list[str] | None, _reading(metavar="LABEL", help="A class to set against the rest.")
     ] = None,
@@ -91,15 +90,14 @@ def fit(
             metavar="LOW HIGH", help="Known in advance; real labels need it for a certificate."
         ),
     ] = None,
-    drop: Annotated[list[str] | None, _column(help="Leave it out.")] = None,
-    keep: Annotated[list[str] | None, _column(help="Use it as it is.")] = None,
-    text: Annotated[list[str] | None, _column(help="Read it as categories.")] = None,
+    drop: Annotated[list[str] | None, _column(help="Leave this column out.")] = None,
+    keep: Annotated[list[str] | None, _column(help="Use this column as it is.")] = None,
+    text: Annotated[list[str] | None, _column(help="Read this column as categories.")] = None,
     group: Annotated[
-        str | None,
-        _column(help="The patient, user or query that rows share, or none."),
+        str | None, _column(help="The patient, user or query that rows share, or none.")
     ] = None,
     missing: Annotated[
-        list[str] | None, _reading(metavar="CODE", help="It marks a missing cell, as -999 may.")
+        list[str] | None, _reading(metavar="CODE", help="A code for a missing cell, like -999.")
     ] = None,
     drop_unlabelled: Annotated[
         bool, _reading("--drop-unlabelled", help="Leave out the rows that have no label.")

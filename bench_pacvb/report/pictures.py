@@ -54,7 +54,9 @@ def pictures(table: pd.DataFrame, kinds: Sequence[str] | None) -> list[Picture]:
     if kinds:  # no suite can know of the scores that its users will add
         kinds = [*kinds, "users_score"]
     for kind, plots in _plots(table).items():
-        for plot in plots if kinds is None or kind in kinds else []:
+        if kinds is not None and kind not in kinds:
+            continue
+        for plot in plots:
             name = f"{kind}_{file_stem(plot.subject)}" if plot.subject else kind
             panels = plot.panels(table)
             for start in range(0, len(panels), plot.most_panels):

@@ -178,7 +178,7 @@ def _notes(case: pd.DataFrame) -> Iterator[str]:
     concerned: dict[str, list[str]] = {}
     for method, cells in case.groupby("method", sort=False):
         by_pattern: dict[str, list[str]] = {}  # the first seed's figures stand for the others'
-        for cell in cells.itertuples():
+        for _, cell in cells.iterrows():
             for note in _remarks(cell):
                 by_pattern.setdefault(pattern_of(note), []).append(note)
         for notes in by_pattern.values():
@@ -189,7 +189,6 @@ def _notes(case: pd.DataFrame) -> Iterator[str]:
 
 
 def _remarks(cell: pd.Series) -> Iterator[str]:
-    """Of one row of the table."""
     if cell.status != "ok":
         yield f"{cell.status}, {cell.reason}"
     elif cell.reason:

@@ -117,7 +117,7 @@ def findings(verdicts: Sequence[Verdict], problem: str) -> dict[str, str]:
     own = [each for each in distinct.values() if each.case.problem == problem]
     if not own:
         return {}
-    alarms = Counter("an alarm was raised" for each in own if each.has_alarm)
+    alarms = {"an alarm was raised": sum(each.has_alarm for each in own)}
     gaps = sorted((each for each in own if not math.isnan(each.gap)), key=lambda each: each.gap)
     found = {
         "Comparisons": "; ".join([str(len(own)), *_counted(alarms, len(own))]),
@@ -129,7 +129,8 @@ def findings(verdicts: Sequence[Verdict], problem: str) -> dict[str, str]:
         clauses = _tally(risks, f"VB's {name} was higher", f"VB's {name} was lower", len(risks))
         found[f"VB's {name}"] = "; ".join(clauses)
     for name, is_tuned in itertools.product(_TIMES, (False, True)):
-        ratios = [v.times[name] for v in own if name in v.times and v.is_tuned == is_tuned]
+        alike = [each for each in own if each.is_tuned == is_tuned]
+        ratios = [each.times[name] for each in alike if name in each.times]
         topic = f"{name}, tuned" if is_tuned else name
         found[topic.capitalize()] = _times(ratios, _spans_machines(verdicts))
     return {topic: text for topic, text in found.items() if text}
@@ -176,5 +177,5 @@ def _times(ratios: Sequence[TimeRatio], is_mixed: bool) -> str:
         signs = Counter(ratio.logs[machine].sign for ratio in own)
         caveats = _counted({"VB was slower": signs[-1], _NOISE: signs[0]}, len(ratios))
         spans.append("; ".join([f"Machine {machine}: {span}" if is_mixed else span, *caveats]))
-    absent = Counter(f"no ratio ({ratio.why_none})" for ratio in ratios if ratio.why_none)
+    absent = Counter(f"there was no ratio ({each.why_none})" for each in ratios if each.why_none)
     return "; ".join(filter(None, [". ".join(spans), *_counted(absent, len(ratios))]))

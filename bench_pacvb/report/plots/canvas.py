@@ -91,7 +91,8 @@ def key(**style: Any) -> Line2D:
 def add_legend(figure: Figure, keys: Sequence[Artist]) -> None:
     """Below the panels, in room that is added for it. It also explains each mark that is drawn."""
     drawn = "".join(text.get_text() for axes in figure.axes for text in axes.texts)
-    if any(name.get_text().endswith(" !") for a in figure.axes for name in a.get_yticklabels()):
+    row_names = [name.get_text() for axes in figure.axes for name in axes.get_yticklabels()]
+    if any(name.endswith(" !") for name in row_names):
         drawn += "!"
     keys = [*keys, *(key(label=f"{mark}  {_MARKS[mark]}") for mark in _MARKS if mark in drawn)]
     if not keys:

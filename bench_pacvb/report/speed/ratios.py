@@ -39,7 +39,7 @@ def ratio_of(upper: pd.Series, lower: pd.Series) -> Ratio:
 
 
 def paired_ratio(upper: pd.Series, lower: pd.Series) -> Ratio:
-    """For two measurements from each seed."""
+    """For two measurements from each seed. Against a constant, Welch's interval is Student's."""
     return ratio_of(upper / lower, pd.Series([1.0, 1.0]))
 
 

@@ -79,21 +79,22 @@ def _log_z_targets(table: pd.DataFrame) -> Iterator[Target]:
         cells = on_design(table, design)
         peer, ours = cheapest_peer(cells), finished_methods(cells, "smc")[:1]
         pair = [peer, *ours] if ours and peer is not None else []
-        what = f"smc on {design}: the peer's {{}} over ours, from the same start"
+        measure = "time" if design == "dna" else "cost"
+        what = f"smc on {design}: the peer's {measure} over ours, from the same start"
         if design != "dna":
-            yield _at_least(what.format("cost"), 100, cost_ratio(*pair) if pair else None, *pair)
+            yield _at_least(what, 100, cost_ratio(*pair) if pair else None, *pair)
         else:  # the peer is nats off there, so that a ratio of costs would say little
             error = Ratio(summarised(ours[0], "log_z_error")) if ours else None
             yield _at_most("smc on dna: root mean square error", 0.3, error, *ours)
             ratio = ratio_of(*(own["wall_time"] for own in pair)) if pair else None
-            yield _at_least(what.format("time"), 5, ratio, *pair)
+            yield _at_least(what, 5, ratio, *pair)
 
 
 def _chain_target(table: pd.DataFrame) -> Target:
     """The ESS of chains that have not converged measures nothing, so no ratio rests on it."""
     what, goal = "MCMC on credit: smallest ESS a second, ours over emcee's", 20
     best = []
-    for side, backends in (("our chains have", _OUR_CHAINS), ("emcee has", ("emcee",))):
+    for side, backends in {"our chains have": _OUR_CHAINS, "emcee has": ("emcee",)}.items():
         methods = finished_methods(on_design(table, "credit"), *backends)
         rates = [own["smallest_ess"] / own["wall_time"] for own in methods if not has_alarm(own)]
         if methods and not rates:
