@@ -14,14 +14,7 @@ NOT_YET_WRITTEN = set(
     """
     GaussianPrior GibbsClassifier
     GibbsClassifier.holdout_certificate GibbsRanker GibbsRegressor Problem
-<<<<<<< HEAD
-    check figures.along_lambda figures.bound_parts figures.chart
-    figures.error_against_time figures.posterior_2d figures.rates figures.risk figures.scaling
-    figures.status_grid figures.vb_gap figures.wall_time gd_hinge gd_hinge_auc load_results
-    problem register_dataset register_problem tune
-=======
-    certify check gd_hinge gd_hinge_auc problem register_problem tune
->>>>>>> 0fca704 (Give the figures one shape, and say the verdicts in sentences)
+    check gd_hinge gd_hinge_auc problem register_problem tune
     """.split()  # noqa: SIM905
 )
 

@@ -60,7 +60,7 @@ def run_cell(cell: Cell, dataset: Dataset) -> Record:
 def record_of(
     cell: Cell, dataset: Dataset, outcome: Outcome, used: set[str], machine: dict[str, str | int]
 ) -> Record:
-    method, family, settings = cell.method, "Baseline", {}
+    method, family, settings = cell.method, "Baseline", dict[str, object]()
     if method.is_probe:
         family = "Probe"
     elif not method.is_baseline:
