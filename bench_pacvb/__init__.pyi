@@ -21,10 +21,13 @@ from .estimators import GibbsRegressor as GibbsRegressor
 from .fitting import fit as fit
 from .interfaces.pacvb import gd_hinge as gd_hinge
 from .interfaces.pacvb import gd_hinge_auc as gd_hinge_auc
+from .losses.base import register_loss as register_loss
+from .models.base import register_model as register_model
 from .online.backend import OnlineBackend as OnlineBackend
 from .posteriors.chains import Chains as Chains
 from .posteriors.gaussian import Gaussian as Gaussian
 from .posteriors.particles import Particles as Particles
+from .priors.base import register_prior as register_prior
 from .priors.gaussian import GaussianPrior as GaussianPrior
 from .report.sections import load_results as load_results
 from .saving.archive import load as load

@@ -35,6 +35,11 @@ from .distributions.normal import KLGradient as KLGradient
 from .distributions.triangles import Quadratic as Quadratic
 from .priors.factor import FactorPrior as FactorPrior
 
+# The parts of classification and regression
+from .losses.base import Loss as Loss
+from .models.base import Model as Model
+from .priors.base import Prior as Prior
+
 # Posteriors
 from .core.assessment import Assessment as Assessment
 from .posteriors.base import Posterior as Posterior

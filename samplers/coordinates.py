@@ -119,7 +119,7 @@ def _on_directions(centre: np.ndarray, variances: np.ndarray) -> Smooth:
 def _margins(problem: bp.Problem, mean: np.ndarray, factor: np.ndarray) -> Margins:
     """Zero-one rows are scaled to unit length in z, where float32 is safe whatever their units."""
     table = problem.capability(StoredMargins).margin_table()
-    is_hinge = table.loss == "hinge"
+    is_hinge = table.is_hinge
     parts = blocks(*table.rows.shape)
     lengths = np.concatenate([np.linalg.norm(table.rows[part] @ factor, axis=1) for part in parts])
     moving = np.flatnonzero(lengths > 0)

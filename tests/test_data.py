@@ -10,6 +10,7 @@ from bench_pacvb.core.problem import PROBLEMS
 from bench_pacvb.data.dataset import content_hash, load_dataset
 from bench_pacvb.data.scaling import Scaling
 from bench_pacvb.data.splits import split_rows
+from bench_pacvb.problems.evaluation import evaluation_of
 
 
 @pytest.mark.parametrize(
@@ -35,7 +36,9 @@ def test_bundled_sets_have_their_published_sizes_and_a_credit(name, shape, posit
     assert "UCI" in dataset.credit
     if positives is not None:
         assert dataset.labels.sum() == positives
-        train, _ = PROBLEMS.get("classification").split(dataset, split_rows(shape[0], 0))
+        train, _ = evaluation_of(PROBLEMS.get("classification")).split(
+            dataset, split_rows(shape[0], 0)
+        )
         assert train.dimension == shape[1] + 1
 
 
@@ -74,7 +77,9 @@ def test_training_rows_do_not_shape_what_a_parameter_means(kind, data):
         inputs = inputs.copy()
         inputs[rows.train] *= 7
     changed = bp.Dataset(inputs, labels, label_range=dataset.label_range)
-    before, after = (PROBLEMS.get(kind).split(each, rows)[1] for each in (dataset, changed))
+    before, after = (
+        evaluation_of(PROBLEMS.get(kind)).split(each, rows)[1] for each in (dataset, changed)
+    )
     theta = before.prior.sample(4, 0)
     np.testing.assert_array_equal(before.risk(theta), after.risk(theta))
 
@@ -84,7 +89,7 @@ def test_a_split_holds_the_chosen_rows_once_and_leaves_the_data_set_alone():
     original, rows = dataset.inputs.copy(), split_rows(20_000, 0, prior_fraction=0.0)
     kind = PROBLEMS.get("classification")
     tracemalloc.start()
-    train, _ = kind.split(dataset, rows)
+    train, _ = evaluation_of(kind).split(dataset, rows)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1.2 * original.nbytes

@@ -49,7 +49,9 @@ def test_the_hinge_bound_is_above_the_true_hinge_risk_and_not_vacuous(kind, rng)
     expected = formulas.hinge(posterior.risk, posterior.kl, n, 0.05, 5.0, spread)
     assert bp.certify(posterior, "hinge", t=5).value == pytest.approx(expected)
     assert sum(certificate.spent.values()) == pytest.approx(0.05)
-    zero_one = bp.Gaussian(problem.with_loss("zero-one"), posterior.mean, posterior.covariance)
+    zero_one = bp.Gaussian(
+        bp.problem(kind, *problem.examples(), input_norm=1), posterior.mean, posterior.covariance
+    )
     assert bp.certify(zero_one, "hinge").value == certificate.value
 
 

@@ -14,6 +14,7 @@ from bench_pacvb.data.dataset import content_hash
 from bench_pacvb.data.groups import Groups
 from bench_pacvb.data.splits import leading_rows, split_rows
 from bench_pacvb.problems.classification import Classification
+from bench_pacvb.problems.evaluation import evaluation_of
 from bench_pacvb.runner.cell import Case, Cell, Method
 from bench_pacvb.runner.execute import run_cell
 from bench_pacvb.tuning.search import folds_of
@@ -109,7 +110,7 @@ def test_nothing_may_cut_a_group(rng):
     with pytest.raises(ValueError, match="all the rows of a group"):
         bp.problem("classification", X, y, groups=ids).subset(np.arange(50))
     with pytest.raises(ValueError, match="cuts through a group"):
-        Classification.split(bp.Dataset(X, y, groups=ids), split_rows(len(y), 0))
+        evaluation_of(Classification).split(bp.Dataset(X, y, groups=ids), split_rows(len(y), 0))
     with pytest.raises(ValueError, match="some rows of a group on each side"):
         leading_rows(len(y), 50, ids)
     with pytest.raises(ValueError, match="3 groups are too few"):
@@ -139,7 +140,9 @@ def test_the_holdout_bound_counts_groups(rng):
     certificate = bp.certify(posterior, "holdout", test=test)
     assert (certificate.risk, certificate.n) == (pytest.approx(error), 40)
     assert formulas.binary_kl(error, certificate.value) == pytest.approx(np.log(20) / 40)
-    assert test.test_metrics(posterior)["test_error_vote"] == pytest.approx(error)
+    assert evaluation_of(test).test_metrics(test, posterior)["test_error_vote"] == pytest.approx(
+        error
+    )
 
 
 def test_other_rows_may_share_no_group(rng):

@@ -11,7 +11,8 @@ from truth import assert_mean, looped_risk, traced
 import bench_pacvb as bp
 from bench_pacvb._support.numerics import full_precision
 from bench_pacvb.distributions.normal import Normal
-from bench_pacvb.problems.ranking import problem as ranking
+from bench_pacvb.extend import GaussianClosedForm, Minibatched, Steerable
+from bench_pacvb.problems.ranking import pair_margins as ranking
 from bench_pacvb.problems.ranking.pairs import Pairs
 
 every_risk = pytest.mark.parametrize(
@@ -86,7 +87,11 @@ def test_closed_forms_agree_with_monte_carlo(kind, loss, full, rng):
 @every_risk
 @pytest.mark.parametrize("full", [False, True])
 def test_closed_form_gradients_agree_with_differences(kind, loss, full, rng):
-    objective = bp.problem(kind, *awkward_data(rng), loss=loss).gaussian_objective(0)
+    objective = (
+        bp.problem(kind, *awkward_data(rng), loss=loss)
+        .capability(GaussianClosedForm)
+        .gaussian_objective(0)
+    )
     normal = some_normal(rng, full)
     along_mean, along_covariance = rng.normal(size=3), np.cov(rng.normal(size=(3, 5)))
     if not full:
@@ -136,9 +141,13 @@ def test_steering_follows_the_gradient_of_the_mean_risk(loss, rng):
     problem = bp.problem("classification", *awkward_data(rng), loss=loss)
     frame = some_normal(rng, full=True)
     with full_precision():
-        steering = problem.steering(frame)
+        steering = problem.capability(Steerable).steering(frame)
         gradients = np.asarray(steering.gradient(rng.normal(size=(50_000, 3)), np.array(0.05)))
-    assert_mean(gradients, problem.gaussian_objective(0)(frame).by_mean @ frame.covariance_factor)
+    assert_mean(
+        gradients,
+        problem.capability(GaussianClosedForm).gaussian_objective(0)(frame).by_mean
+        @ frame.covariance_factor,
+    )
 
 
 @pytest.mark.parametrize("kind", ["classification", "ranking"])
@@ -152,7 +161,9 @@ def test_hinge_gradients_and_minibatches(kind, rng):
     with full_precision():
         value, gradient = jax.jit(jax.value_and_grad(problem.risk))(theta)
         keys = jax.random.split(jax.random.key(0), 20_000)
-        estimates = jax.jit(jax.vmap(lambda key: problem.minibatch_risk(theta, key, 5)))(keys)
+        estimates = jax.jit(
+            jax.vmap(lambda key: problem.capability(Minibatched).minibatch_risk(theta, key, 5))
+        )(keys)
     assert float(value) == pytest.approx(looped_risk(kind, "hinge", X, y, theta))
     np.testing.assert_allclose(gradient, np.array(differences) / 2e-7, atol=1e-7)
     assert_mean(estimates, float(value))

@@ -13,6 +13,7 @@ import bench_pacvb as bp
 from bench_pacvb.data.dataset import load_dataset
 from bench_pacvb.distributions.normal import Normal
 from bench_pacvb.distributions.triangles import Quadratic, packed
+from bench_pacvb.losses.margins import Hinge, ZeroOne
 from bench_pacvb.problems.factorization.bilinear import entry_scores
 from bench_pacvb.problems.factorization.entries import Entries
 from bench_pacvb.problems.ranking.bucketed_risks import summed_pair_losses
@@ -23,9 +24,9 @@ seeds = st.integers(0, 2**32)
 def assert_pair_losses(scores, positives):
     gaps = scores[:, :positives, None] - scores[:, None, positives:]
     columns = np.arange(scores.shape[1], dtype=np.uint32)
-    misordered = summed_pair_losses("zero-one", scores, columns, positives)
+    misordered = summed_pair_losses(ZeroOne(), scores, columns, positives)
     np.testing.assert_array_equal(misordered, ((gaps < 0) + (gaps == 0) / 2).sum(axis=(1, 2)))
-    hinge = summed_pair_losses("hinge", scores, columns, positives)
+    hinge = summed_pair_losses(Hinge(), scores, columns, positives)
     np.testing.assert_allclose(hinge, np.maximum(1 - gaps, 0).sum(axis=(1, 2)), atol=1e-6)
 
 
@@ -58,7 +59,11 @@ def test_pair_steering_is_the_slope_of_the_ramps_in_any_units(loss, power, seed)
     excess = (frame.from_white(z) @ gaps.T - (loss == "hinge")) / ramp
     slopes = ((1 - excess) / 2).clip(0, 1) if loss == "hinge" else (1 - abs(excess)).clip(0) / ramp
     expected = -slopes @ (gaps * frame.covariance_factor) / 40
-    steering = bp.problem("ranking", X, np.arange(14) < 4, loss=loss).host_steering(frame)
+    steering = (
+        bp.problem("ranking", X, np.arange(14) < 4, loss=loss)
+        .capability(bp.extend.FastOnHost)
+        .host_steering(frame)
+    )
     error = steering.gradient(z, width) - expected
     assert np.abs(error).max() < 1e-4 * (10.0**power if loss == "hinge" else 1)
 

@@ -8,8 +8,11 @@ from scipy.stats import norm
 
 import bench_pacvb as bp
 from bench_pacvb.distributions.normal import LEAST_TRIANGLE, Normal
-from bench_pacvb.losses.margins import LOSSES, expected_loss
+from bench_pacvb.extend import GaussianClosedForm
+from bench_pacvb.losses.margins import Hinge, ZeroOne
 from bench_pacvb.problems.ranking import pairs
+
+LOSSES = {"zero-one": ZeroOne(), "hinge": Hinge()}
 
 
 def by_scipy(loss, mean, deviation):
@@ -25,7 +28,7 @@ def by_scipy(loss, mean, deviation):
 @pytest.mark.parametrize("deviation", [1e-3, 1.0, 1e100])
 def test_losses_keep_their_digits_far_into_the_tails(loss, deviation):
     mean = (loss == "hinge") + deviation * np.linspace(-29.9, 29.9, 5002)
-    ours = expected_loss(loss, mean, np.full(len(mean), deviation**2), 0.0)
+    ours = LOSSES[loss].of_normal_margins(mean, np.full(len(mean), deviation**2), 0.0)
     value, *slopes = by_scipy(loss, mean, deviation)
     # The hinge's two terms cancel in the tail, in SciPy's version too.
     np.testing.assert_allclose(ours.value, value, rtol=1e-9 if loss == "hinge" else 1e-12)
@@ -36,7 +39,9 @@ def test_certain_and_nearly_certain_margins_have_the_loss_of_their_mean():
     mean = np.array([-1e100, -2.0, 0.0, 0.0, 0.5, 1e100] * 4)
     ties = np.array([0.0, 0.0, 0.25, 1.0, 1.0, 1.0] * 4)
     variance = np.where(mean == 0, 0.0, np.repeat([0.0, 1e-300], 12))
-    hinge, zero_one = (expected_loss(loss, mean, variance, ties) for loss in ("hinge", "zero-one"))
+    hinge, zero_one = (
+        LOSSES[loss].of_normal_margins(mean, variance, ties) for loss in ("hinge", "zero-one")
+    )
     assert hinge.value.tolist() == [1e100, 3, 1, 1, 0.5, 0] * 4
     assert hinge.by_mean.tolist() == [-1, -1, -1, -1, -1, 0] * 4
     assert zero_one.value.tolist() == [1, 1, 0.25, 1, 0, 0] * 4
@@ -45,7 +50,7 @@ def test_certain_and_nearly_certain_margins_have_the_loss_of_their_mean():
 
 @given(
     kind=st.sampled_from(["classification", "ranking"]),
-    loss=st.sampled_from(LOSSES),
+    loss=st.sampled_from(list(LOSSES)),
     count=st.integers(2, 140),
     dimension=st.sampled_from([1, 3, 37, LEAST_TRIANGLE]),
     is_full=st.booleans(),
@@ -63,7 +68,11 @@ def test_risks_and_gradients_equal_those_of_explicit_rows(
     normal = Normal(rng.normal(size=dimension), root)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(pairs, "_BLOCK_PAIRS", 1)
-        ours = bp.problem(kind, X, y, loss=loss).gaussian_objective(0)(normal)
+        ours = (
+            bp.problem(kind, X, y, loss=loss)
+            .capability(GaussianClosedForm)
+            .gaussian_objective(0)(normal)
+        )
 
     differences = (X[y > 0, None] - X[y < 0]).reshape(-1, dimension)
     rows = differences if kind == "ranking" else X * y[:, None]

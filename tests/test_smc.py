@@ -11,7 +11,7 @@ from truth import arcs, assert_mean
 import bench_pacvb as bp
 from bench_pacvb._support.numerics import full_precision
 from bench_pacvb.data.dataset import load_dataset
-from bench_pacvb.problems.ranking import problem as ranking
+from bench_pacvb.problems.ranking import pair_margins as ranking
 from bench_pacvb.references import design, references
 
 TOLERANCES = {"plane": 0.05, "breast": 0.05, "credit": 0.3}

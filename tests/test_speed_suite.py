@@ -10,7 +10,7 @@ from scipy import stats
 from truth import assert_mean
 
 from bench_pacvb.references import references
-from bench_pacvb.references.truth import problem_hash
+from bench_pacvb.references.keys import reference_key
 from bench_pacvb.report.exports import exported
 from bench_pacvb.report.results import results_table
 from bench_pacvb.report.speed.ratios import cost_ratio, paired_ratio, ratio_of
@@ -44,9 +44,9 @@ def test_the_suite_races_on_the_reference_cases_themselves():
     suite = load_suite("speed")
     tables = [table for table in suite.cases if "lbfgs-race" in table.probes]
     cells = suite.model_copy(update={"cases": tables}).cells()
-    raced = {problem_hash(split_cell(*cell).train) for cell in cells if cell[0].seed == 0}
+    raced = {reference_key(split_cell(*cell).train) for cell in cells if cell[0].seed == 0}
     known = [case.build() for case in references().values() if case.vb_free_energy]
-    assert raced == set(map(problem_hash, known))
+    assert raced == set(map(reference_key, known))
 
 
 @pytest.fixture(scope="module")

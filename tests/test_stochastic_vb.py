@@ -59,8 +59,8 @@ def test_the_constants_of_the_guarantee_are_true(covariance, kind, logs, seed):
         np.testing.assert_allclose(inside, own, rtol=1e-2, atol=1e-3)
     apart = [np.linalg.norm(a - b) for a, b in zip(optimum, descent._start, strict=True)]
     assert np.hypot(*apart) <= descent._distance
-    rows = problem.random_margin_rows(2000, rng)
-    assert_mean(rows**2, problem.margin_moments(), sigmas=5)
+    rows = problem.capability(bp.extend.HingeMargins).random_margin_rows(2000, rng)
+    assert_mean(rows**2, problem.capability(bp.extend.HingeMargins).margin_moments(), sigmas=5)
     for root in (descent._low, descent._high):
         point = descent._projected(100 * rng.normal(size=3), root)
         by_mean, by_root = descent._gradient(rows, *point)

@@ -11,7 +11,8 @@ from typer.testing import CliRunner
 import bench_pacvb as bp
 from bench_pacvb.cli import app
 from bench_pacvb.references import design, references
-from bench_pacvb.references.truth import is_solvable, problem_hash, truth_of
+from bench_pacvb.references.keys import reference_key
+from bench_pacvb.references.truth import is_solvable, truth_of
 from bench_pacvb.runner import references as rebuild
 from bench_pacvb.runner.execute import run_cell
 from bench_pacvb.runner.splitting import split_cell
@@ -74,7 +75,7 @@ def test_a_reference_belongs_to_one_problem_only():
     X, y = design("breast")
 
     def hashed(kind="classification", X=X, y=y, lam=300, **options):
-        return problem_hash(bp.problem(kind, X, y, lam=lam, **options))
+        return reference_key(bp.problem(kind, X, y, lam=lam, **options))
 
     assert hashed(X=X * (1 + 1e-15), y=np.where(y > 0, "b", "a")) == hashed()
     nudged, flipped = X.copy(), y.copy()
@@ -93,7 +94,7 @@ def test_the_command_rebuilds_a_reference(tmp_path, monkeypatch):
     arguments = ["references", "--out", str(file), "--effort", "0.5"]
     assert CliRunner().invoke(app, arguments, catch_exceptions=False).exit_code == 0
     (entry,) = json.loads(file.read_text())
-    assert entry["hash"] == problem_hash(reference.build())
+    assert entry["hash"] == reference_key(reference.build())
     assert entry["log_z"] == pytest.approx(reference.log_z, abs=5 * entry["log_z_error"])
 
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import bench_pacvb as bp
 from bench_pacvb.data.dataset import load_dataset
 from bench_pacvb.distributions.normal import Normal
+from bench_pacvb.extend import GaussianClosedForm
 from bench_pacvb.references import design, references
 from bench_pacvb.runner.lbfgs import lbfgs_to_within
 
@@ -64,7 +65,10 @@ def test_gradients_are_the_slopes_along_the_steps(family, dimension):
     root = np.linalg.cholesky(np.atleast_2d(np.cov(rng.normal(size=(dimension, 30)))))
     mean = rng.normal(size=dimension)
     normal = Normal(mean, gaussians.factor_near(Normal(mean, root)))
-    risk, kl = problem.gaussian_objective(0)(normal), problem.prior.kl_gradient(normal)
+    risk, kl = (
+        problem.capability(GaussianClosedForm).gaussian_objective(0)(normal),
+        problem.prior.kl_gradient(normal),
+    )
     gradient = gaussians.gradient(normal.covariance_factor, problem.lam, risk, kl)
     step = 1e-7 * rng.normal(size=len(gradient))
 

@@ -12,7 +12,10 @@ from truth import assert_mean, looped_risk, traced
 
 import bench_pacvb as bp
 from bench_pacvb.distributions.normal import Normal
-from bench_pacvb.problems.ranking import problem as ranking
+from bench_pacvb.extend import GaussianClosedForm, Minibatched, Steerable
+from bench_pacvb.problems.evaluation import evaluation_of
+from bench_pacvb.problems.ranking import pair_margins as ranking
+from bench_pacvb.tuning.theory import as_in_theory
 
 LOSSES = ["zero-one", "hinge"]
 
@@ -106,8 +109,8 @@ def test_compiled_risks_and_closed_forms_are_weighted(loss, is_diagonal, rng):
     assert traced(problem.certified_risk, theta) == pytest.approx(certified)
     assert_mean(fitted, problem.gaussian_risk(normal, certified=False).value)
     assert_mean(certified, problem.gaussian_risk(normal, certified=True).value)
-    assert_mean(fitted, problem.gaussian_objective(0)(normal).value)
-    assert_gradients(problem.gaussian_objective(0), normal, rng)
+    assert_mean(fitted, problem.capability(GaussianClosedForm).gaussian_objective(0)(normal).value)
+    assert_gradients(problem.capability(GaussianClosedForm).gaussian_objective(0), normal, rng)
 
 
 @pytest.mark.parametrize("loss", LOSSES)
@@ -118,10 +121,16 @@ def test_a_class_weight_steers_and_samples_like_repeated_rows(loss, rng):
     repeated = bp.problem("classification", X.repeat(repeats, 0), y.repeat(repeats), loss=loss)
     frame, z, width = some_normal(rng, 2), rng.normal(size=(5, 2)), np.full((5, 1), 0.5)
     with jax.enable_x64(True):
-        found, expected = (each.steering(frame).gradient(z, width) for each in (weighted, repeated))
+        found, expected = (
+            each.capability(Steerable).steering(frame).gradient(z, width)
+            for each in (weighted, repeated)
+        )
     assert np.asarray(found) == pytest.approx(np.asarray(expected), abs=1e-5)
-    assert weighted.margin_moments() == pytest.approx(repeated.margin_moments())
-    assert_mean(weighted.random_margin_rows(5000, rng), repeated.signed_rows.mean(axis=0))
+    assert weighted.fitted.margin_moments() == pytest.approx(repeated.fitted.margin_moments())
+    assert_mean(
+        weighted.fitted.random_margin_rows(5000, rng),
+        repeated.fitted.signed_rows.mean(axis=0),
+    )
 
 
 @given(
@@ -181,7 +190,7 @@ def test_regression_weighs_groups_alike(loss, rng):
     assert problem.risk(theta) == pytest.approx(fitted)
     assert_mean(fitted, problem.gaussian_risk(normal, certified=False).value)
     assert_mean(clipped, problem.gaussian_risk(normal, certified=True).value)
-    assert_gradients(problem.gaussian_objective(0), normal, rng)
+    assert_gradients(problem.capability(GaussianClosedForm).gaussian_objective(0), normal, rng)
     assert problem.constant_risk == pytest.approx(np.cov(y, aweights=weights, ddof=0) / 16)
     assert problem.prediction_metrics(X @ theta[0])["test_error_mean"] == pytest.approx(clipped[0])
     if loss == "squared":
@@ -204,7 +213,9 @@ def test_minibatches_are_unbiased(kind, options, rng):
     X, y, ids = grouped_rows(rng)
     problem, theta = bp.problem(kind, X, y, groups=ids, **options), np.array([-1.0, 2.0])
     with jax.enable_x64(True):
-        batch = jax.jit(jax.vmap(lambda key: problem.minibatch_risk(theta, key, 50)))
+        batch = jax.jit(
+            jax.vmap(lambda key: problem.capability(Minibatched).minibatch_risk(theta, key, 50))
+        )
         assert_mean(batch(jax.random.split(jax.random.key(0), 2000)), problem.risk(theta))
 
 
@@ -226,23 +237,23 @@ def test_every_form_of_the_risk_of_queries_agrees(loss, rng, monkeypatch):
     """The largest queries have too many pairs to list, and rounding gives ties."""
     X, y, ids = grouped_rows(rng, 300)
     problem = bp.problem("ranking", X.round(), y, loss=loss, groups=ids)
-    assert 0 < len(problem.queries._large) < problem.example_count < len(set(ids))
+    assert 0 < len(problem.fitted.queries._large) < problem.example_count < len(set(ids))
     normal = some_normal(rng, 2)
     theta = np.vstack([np.zeros(2), np.eye(2), normal.sample(4000, rng)])
     risks, exact = problem.risk(theta), problem.gaussian_risk(normal, certified=False).value
     assert traced(problem.risk, theta[:50]) == pytest.approx(risks[:50])
     assert_mean(risks[3:], exact)
-    assert_gradients(problem.gaussian_objective(0), normal, rng)
-    rows = problem.random_margin_rows(20_000, rng)
-    assert_mean(rows**2, problem.margin_moments())
+    assert_gradients(problem.capability(GaussianClosedForm).gaussian_objective(0), normal, rng)
+    rows = problem.fitted.random_margin_rows(20_000, rng)
+    assert_mean(rows**2, problem.fitted.margin_moments())
     point = bp.Gaussian(problem, theta[3], 1e-12)
-    metrics = problem.test_metrics(point)
+    metrics = evaluation_of(problem).test_metrics(problem, point)
     assert metrics["test_error_vote"] == pytest.approx(metrics["test_error_mean"])
     if loss == "hinge":
         with jax.enable_x64(True):
             slope = jax.jit(jax.grad(problem.risk))(theta[3])
         assert np.asarray(slope) == pytest.approx(
-            problem.gaussian_objective(0)(point.as_normal()).by_mean
+            problem.capability(GaussianClosedForm).gaussian_objective(0)(point.as_normal()).by_mean
         )
     for limit in ("OPTIMISED_PAIRS", "EXACTLY_AVERAGED_PAIRS"):
         monkeypatch.setattr(ranking, limit, 500)
@@ -250,7 +261,10 @@ def test_every_form_of_the_risk_of_queries_agrees(loss, rng, monkeypatch):
     assert problem.gaussian_risk(normal, certified=False) == pytest.approx(
         (exact, 100_000), rel=0.02
     )
-    thinned = [problem.gaussian_objective(seed)(normal).value for seed in range(30)]
+    thinned = [
+        problem.capability(GaussianClosedForm).gaussian_objective(seed)(normal).value
+        for seed in range(30)
+    ]
     assert np.std(thinned) > 0
     assert_mean(thinned, exact)
 
@@ -277,7 +291,7 @@ def test_aggregation_weighs_groups_alike(rng):
     assert found.mean == pytest.approx(expected.mean)
     assert bp.certify(found).value == pytest.approx(bp.certify(expected).value)
     assert problem.oracle_bound() == plain.oracle_bound()
-    assert problem.as_in_theory().lam == plain.as_in_theory().lam
+    assert as_in_theory(problem).lam == as_in_theory(plain).lam
 
 
 def test_the_hinge_bound_leaves_out_the_class_weights(rng):

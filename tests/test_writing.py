@@ -180,7 +180,7 @@ def test_standard_output_is_added_to_and_holds_nothing_else(capfdbinary):
 def test_references_are_resumed_from_their_file_and_piped_once(monkeypatch, capfd):
     problems = [(lam, bp.problem("aggregation", np.eye(3), None, lam=lam)) for lam in (1, 2)]
     monkeypatch.setattr(rebuild, "bundled_problems", lambda: problems)
-    monkeypatch.setattr(rebuild, "problem_hash", lambda problem: str(problem.lam))
+    monkeypatch.setattr(rebuild, "reference_key", lambda problem: str(problem.lam))
     entry = {"log_z": -1, "log_z_error": 0, "predictive": []}
     monkeypatch.setattr(rebuild, "long_runs", lambda *_: entry)
     call("references", "--out", "/dev/stdout")

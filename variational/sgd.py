@@ -14,7 +14,6 @@ import numpy as np
 import bench_pacvb as bp
 from bench_pacvb import extend
 from bench_pacvb.extend import Assessment, HingeMargins, Normal, Posterior, scaled, setting, tracked
-from bench_pacvb.losses.margins import expected_loss
 
 _PEAK_DENSITY = (2 * np.pi) ** -0.5
 _CHARTED_LENGTHS = 8
@@ -164,9 +163,10 @@ class _Descent:
     ) -> tuple[np.ndarray, np.ndarray]:
         lam, prior = self._lam, self._prior
         white = rows * factor if factor.ndim == 1 else rows @ factor
-        loss = expected_loss("hinge", rows @ mean, np.einsum("ij,ij->i", white, white), 0.0)
-        by_mean = loss.by_mean @ rows / len(rows) + (mean - prior.mean) / (lam * prior.variance)
-        weights = loss.by_variance * (2 / len(rows))
+        variances = np.einsum("ij,ij->i", white, white)
+        _, by_margin, by_variance = self._margins.loss_of_normal_margins(rows @ mean, variances)
+        by_mean = by_margin @ rows / len(rows) + (mean - prior.mean) / (lam * prior.variance)
+        weights = by_variance * (2 / len(rows))
         if factor.ndim == 1:
             by_factor = weights @ (rows * white) + (factor / prior.variance - 1 / factor) / lam
             return by_mean, by_factor.mean() if self._is_isotropic else by_factor
@@ -194,5 +194,5 @@ class _Descent:
     def _terms(self, rows: np.ndarray, normal: Normal) -> np.ndarray:
         """Each row's estimate of the free energy."""
         variances = (normal.whitened_rows(rows) ** 2).sum(axis=1)
-        losses = expected_loss("hinge", rows @ normal.mean, variances, 0.0).value
+        losses, _, _ = self._margins.loss_of_normal_margins(rows @ normal.mean, variances)
         return self._lam * losses + self._prior.kl_of(normal)

@@ -41,7 +41,7 @@ def known_keywords(
 ) -> None:
     """Refuse keywords that `function` does not take after its first `skip` parameters."""
     # Reading a backend's signature takes a fifth as long as a small fit.
-    read = _class_keywords if isinstance(function, type) else _keywords
+    read = class_keywords if isinstance(function, type) else _keywords
     if (names := read(function, skip)) is not None:
         for keyword in given:
             known_name(kind, keyword, names)
@@ -55,7 +55,7 @@ def _keywords(function: Any, skip: int) -> tuple[str, ...] | None:
     return tuple(parameter.name for parameter in parameters)
 
 
-_class_keywords = lru_cache(_keywords)
+class_keywords: Callable[[Any, int], tuple[str, ...] | None] = lru_cache(_keywords)
 
 
 def _scalar(value: Any) -> Any:

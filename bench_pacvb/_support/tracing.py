@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeVar
 
@@ -10,11 +9,10 @@ import jax
 import numpy as np
 
 from .constants import Constant
-from .numerics import Array, block_length, full_precision, padded, theta_blocks
+from .numerics import Array
 
 T = TypeVar("T", bound="Traceable")
 
-_HOST_TEMPORARIES = 2
 # A method may hand its own problem to compiled code, which must not start another trace of it.
 _is_digesting = ContextVar("is_digesting", default=False)
 
@@ -99,59 +97,3 @@ def _program_digest(item: Traceable, method: str, shape: tuple[int, ...]) -> byt
 def random_indices(key: Array, count: int, limit: Array) -> Array:
     """Uniform on range(limit), with replacement. `randint` takes far longer to compile and run."""
     return (jax.random.uniform(key, (count,)) * limit).astype(np.int32)
-
-
-def as_rows(problem: Any, theta: Array) -> Array:
-    if theta.shape[-1:] != (problem.dimension,):
-        raise ValueError(f"θ must have shape (..., {problem.dimension}), not {theta.shape}.")
-    return theta.reshape(-1, problem.dimension)
-
-
-def host_is_the_device() -> bool:
-    return jax.default_backend() == "cpu"
-
-
-def suits_the_host(theta: Array) -> bool:
-    """True for concrete values, unless there is an accelerator to send them to."""
-    return not isinstance(theta, jax.core.Tracer) and host_is_the_device()
-
-
-def batched_on_host(
-    problem: Any, function: Callable[[np.ndarray], np.ndarray], theta: Array
-) -> np.ndarray:
-    """What `batched` does with concrete values, for a NumPy function of a (count, d) array."""
-    theta = np.asarray(theta, dtype=np.float64)
-    flat = as_rows(problem, theta)
-    values = np.empty(len(flat))
-    with np.errstate(over="ignore", invalid="ignore"):  # as under XLA, the caller judges the result
-        for block in theta_blocks(len(flat), _HOST_TEMPORARIES * problem.size):
-            values[block] = function(flat[block])
-    return values.reshape(theta.shape[:-1])[()]
-
-
-def batched(method: Callable[[Any, Array], Array]) -> Callable[[Any, Array], Array]:
-    """Turn a problem's JAX function of a (count, d) array into one that anyone can call.
-
-    The result takes θ of shape (..., d). Under a trace it is the function itself. On concrete
-    values it runs compiled, in float64 and in blocks of bounded memory, and returns NumPy.
-    """
-    compiled = jax.jit(method)
-
-    @functools.wraps(method)
-    def evaluate(problem: Any, theta: Array) -> Array:
-        if not isinstance(theta, jax.core.Tracer):
-            theta = np.asarray(theta, dtype=np.float64)
-        flat = as_rows(problem, theta)
-        if isinstance(theta, jax.core.Tracer):
-            return method(problem, flat).reshape(theta.shape[:-1])
-        length = min(block_length(problem.size), 1 << (len(flat) - 1).bit_length())
-        values = np.empty(len(flat))
-        with full_precision():
-            on_device = jax.device_put(problem)
-            for start in range(0, len(flat), length):
-                block = flat[start : start + length]
-                result = np.asarray(compiled(on_device, padded(block, length)))
-                values[start : start + length] = result[: len(block)]
-        return values.reshape(theta.shape[:-1])[()]
-
-    return evaluate

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import bench_pacvb as bp
 from bench_pacvb.core.backend import BACKENDS, configure
 from bench_pacvb.core.problem import PROBLEMS, Problem
+from bench_pacvb.problems.evaluation import evaluation_of
 
 from .common import ignore_compiled_code_on_disk, tracked_value, with_unit
 
@@ -56,7 +57,8 @@ def _run_and_score(problem: str, backend: str) -> None:
     from bench_pacvb.runner.execute import run_cell
 
     record = run_cell(*_cell(problem, backend))
-    outcome = record.model_dump(mode="json") | {"tracked": PROBLEMS.get(problem).tracked_scores}
+    tracked = evaluation_of(PROBLEMS.get(problem)).tracked_scores
+    outcome = record.model_dump(mode="json") | {"tracked": tracked}
     _scores_file(problem, backend).write_text(json.dumps(outcome), encoding="utf-8")
 
 

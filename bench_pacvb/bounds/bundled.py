@@ -84,7 +84,7 @@ class Holdout(Bound):
     subject = RISK_OF_MEAN
 
     def value(self, risk: float, kl: float, n: int, eps: float, t: None) -> float:
-        counts_errors = self.problem.classes is not None and self.problem.grouping is None
+        counts_errors = self.problem.classes is not None and not self.problem.has_groups
         if counts_errors:
             return formulas.binomial_tail(round(risk * n), n, eps)
         return formulas.chernoff(min(1.0, max(0.0, risk)), n, eps)

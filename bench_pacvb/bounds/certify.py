@@ -108,7 +108,7 @@ def certify(
         constant_risk=subject.constant_risk(rows),
         is_users=is_users,
     )
-    return worded_for(rows, certificate)
+    return worded_for(on_class, rows, certificate)
 
 
 def _usable_kl(posterior: Posterior, allow_estimate: bool) -> float:

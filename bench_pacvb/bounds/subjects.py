@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from .._support import checks
-from ..core.capabilities import BoundedMargins
+from ..core.capabilities import BoundedMargins, Testable
 from ..core.problem import Problem
 from ..posteriors.base import Draw, Posterior
 from .budget import Budget
@@ -109,9 +109,9 @@ class _RiskOfMean(Subject):
             raise ValueError(f"test is {test!r}, which does not match the fitted {fitted!r}.")
         if test.certificate_refusal is not None:
             raise NoBound(test.certificate_refusal)
-        if not test.judges_predictions:
+        if not test.offers(Testable):
             raise NoBound(f"{type(test).__name__} does not score a single predictor")
-        fitted.refuse_as_other_rows("test", test)
+        fitted.capability(Testable).refuse_as_other_rows("test", test)
         return test
 
     def about(self, posterior: Posterior, budget: Budget) -> str:
@@ -121,7 +121,9 @@ class _RiskOfMean(Subject):
     def empirical_risk(self, posterior: Posterior, rows: Problem, budget: Budget) -> float:
         unseen = "These test examples had no part in fitting, scaling or choosing the predictor."
         budget.assume(*rows.assumptions, unseen)
-        return rows.metrics_of_mean(posterior)["test_error_mean"]
+        test = rows.capability(Testable)
+        scores = posterior.decision_function(test.examples()[0])
+        return test.prediction_metrics(scores)["test_error_mean"]
 
 
 RISK_OF_DRAW, ERROR_OF_VOTE = Subject(), _ErrorOfVote()

@@ -108,11 +108,11 @@ def _variational(case: ExactCase, posterior: Posterior, is_biased: bool) -> Iter
 def _gain_from_shifting(posterior: Posterior) -> float:
     """Whatever the family of covariances, an optimum has the best mean for its covariance."""
     problem, fitted = posterior.problem, posterior.as_normal()
-    assert isinstance(problem, GaussianClosedForm)
+    expected_risk = problem.capability(GaussianClosedForm).gaussian_objective(0)
 
     def free_energy(shift: np.ndarray) -> float:
         moved = Normal(fitted.from_white(shift), fitted.covariance_factor)
-        risk = problem.gaussian_risk(moved, certified=False).value
+        risk = expected_risk(moved).value
         return problem.lam * risk + problem.prior.kl_of(moved)
 
     start = np.zeros(problem.dimension)

@@ -15,6 +15,7 @@ from .._support.numerics import Array, Seed
 from ..distributions.normal import Normal
 from ..distributions.triangles import Quadratic
 from .problem import Problem
+from .true_gradient import TrueGradient
 
 
 class Average(NamedTuple):
@@ -69,6 +70,10 @@ class Differentiable(Protocol):
     """
 
     is_differentiable: ClassVar[bool] = True
+
+    def steering(self, frame: Normal) -> "Steering":
+        """Such a problem is also `Steerable`."""
+        return TrueGradient(self, frame)
 
 
 @runtime_checkable
@@ -141,6 +146,11 @@ class HingeMargins(Protocol):
             Of shape (d,).
         """
 
+    def loss_of_normal_margins(
+        self, means: np.ndarray, variances: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The mean hinge of each margin N(mean, variance), and its slopes in those two."""
+
 
 @runtime_checkable
 class BoundedMargins(Protocol):
@@ -155,7 +165,8 @@ class BoundedMargins(Protocol):
 
 
 class MarginTable(NamedTuple):
-    loss: str
+    #: False for the zero-one loss.
+    is_hinge: bool
     rows: np.ndarray
     #: The zero-one loss of a zero margin: one number, or one for each row.
     ties: Array
@@ -313,7 +324,7 @@ class GaussianClosedForm(Protocol):
     >>> problem = bp.problem("classification", [[1.0], [-2.0]], [1, 0])
     >>> closed_form = problem.capability(bp.extend.GaussianClosedForm)
     >>> normal = bp.extend.Normal(np.ones(1), np.ones(1))
-    >>> round(float(closed_form.gaussian_risk(normal, certified=True).value), 3)
+    >>> round(float(closed_form.gaussian_objective(0)(normal).value), 3)
     0.159
     """
 
@@ -331,21 +342,33 @@ class GaussianClosedForm(Protocol):
             From a `Normal` to its `ExpectedRisk`.
         """
 
-    def gaussian_risk(self, normal: Normal, *, certified: bool) -> Average:
-        """The mean of `risk`, or of `certified_risk`.
 
-        Parameters
-        ----------
-        normal
-            The law of θ.
-        certified
-            True for `certified_risk`.
+@runtime_checkable
+class AveragesNormals(Protocol):
+    """A better way than draws of θ to score a Gaussian."""
 
-        Returns
-        -------
-        named tuple
-            Its `value`, and the number of fresh `draws` behind that, or None if it is exact.
+    def gaussian_risk(self, normal: Normal, *, certified: bool) -> Average | None:
+        """The mean of `risk`, or of `certified_risk`. None if that loss has no such way."""
+
+
+@runtime_checkable
+class Testable(Protocol):
+    """Examples on which to test a single predictor."""
+
+    def examples(self) -> tuple[Any, np.ndarray]:
+        """The inputs, and the labels as numbers: ±1 for two classes."""
+
+    def prediction_metrics(self, scores: np.ndarray) -> dict[str, float]:
+        """How well one predictor's scores fit these examples, which it has not seen.
+
+        `test_error_mean` is in the certified loss. The first metric is what tuning minimises.
         """
+
+    def refuse_as_other_rows(self, name: str, other: Any) -> None:
+        """Raise ValueError if the problem `other` shares examples with this one or its prior."""
+
+    def of_one_class(self, label: str, has_label: np.ndarray) -> Problem:
+        """The problem on the rows with that label, which may be part of a group."""
 
 
 @runtime_checkable

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, Generic, TypeVar
 
@@ -14,6 +14,7 @@ T = TypeVar("T")
 
 #: By the first word of their kinds, as labels have it.
 REGISTRIES: dict[str, "Registry[Any]"] = {}
+_all_entry_points = cache(entry_points)  # reading them takes longer than a small fit
 _used: ContextVar[set[str] | None] = ContextVar("used", default=None)
 
 
@@ -56,7 +57,7 @@ class Registry(Generic[T]):
     @cached_property
     def _installed(self) -> dict[str, list[EntryPoint]]:
         found: dict[str, list[EntryPoint]] = {}
-        for point in entry_points(group=self._group):
+        for point in _all_entry_points().select(group=self._group):
             if point.name in self._taken:
                 warnings.warn(
                     f"Ignoring {point.value}. {self._why_taken(point.name)}", stacklevel=1
@@ -81,9 +82,10 @@ class Registry(Generic[T]):
         return f"{self.kind.split()[0]}:{name}"
 
     def name_of(self, item: T) -> str:
-        with parts_used():  # to look among them is not to use them
-            registered = self.working()
-        for name, loaded in registered.items():
+        if not any(loaded is item for loaded in self._loaded.values()):
+            with parts_used():  # to look among them is not to use them
+                self.working()
+        for name, loaded in self._loaded.items():
             if loaded is item:
                 return name
         raise ValueError(f"{item!r} is not a registered {self.kind}.")

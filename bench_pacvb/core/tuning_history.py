@@ -24,3 +24,12 @@ class TuningHistory(NamedTuple):
     informants: tuple[np.ndarray, ...] = ()
     #: The keys of their groups.
     informing_groups: tuple[np.ndarray, ...] = ()
+
+    def followed_by(self, later: "TuningHistory") -> "TuningHistory":
+        return TuningHistory(
+            self.priors * later.priors,
+            self.candidates * later.candidates,
+            self.notes + later.notes,
+            self.informants + later.informants,
+            self.informing_groups + later.informing_groups,
+        )

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._support import checks
 from ..bounds.certificate import Certificate, NoBound
 from ..bounds.certify import certify
+from ..core.capabilities import Testable
 from ..core.problem import Problem
 from ..core.tuning_history import TuningHistory
 from ..data.groups import Groups
@@ -58,7 +59,7 @@ class GibbsEstimator(BaseEstimator):
             return
         super().__setstate__(migrated(self, state))
         if hasattr(self, "posterior_"):
-            self._finish(*self.posterior_.problem.examples(), None)
+            self._finish(*self.posterior_.problem.capability(Testable).examples(), None)
 
     def holdout_certificate(
         self, X: Any, y: Any, groups: Any = None, *, on_class: Any = None

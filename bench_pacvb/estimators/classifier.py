@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from ..bounds.certificate import NoBound
 from ..core.problem import Problem, problem
-from ..data.shares import checked_class_weight, with_class_weight
+from ..problems.classification.class_weights import checked_class_weight, with_class_weight
 from ..tuning.usual import PRIOR_FRACTION
 from .calibration import fitted_temperature
 from .certificates import Bound

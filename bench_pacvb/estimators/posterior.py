@@ -33,7 +33,7 @@ class EstimatorPosterior(Posterior):
         super().__init__(fitted.problem, (), None)
         self.fitted, self.preparation, self.refusal = fitted, preparation, refusal
         self.trials, self._mean = fitted.trials, fitted.mean
-        centre = fitted.problem.outcome.centre if isinstance(fitted.problem, Regression) else 0.0
+        centre = fitted.problem.centre if isinstance(fitted.problem, Regression) else 0.0
         self.units = fitted.units = preparation.design.units(centre)
         self._has_rows = True
 

@@ -9,7 +9,7 @@ from sklearn.base import RegressorMixin
 from .._support import checks
 from ..core.problem import Problem, problem
 from ..data.splits import Rows
-from ..outputs.outcomes import usable_variance
+from ..losses.squared import usable_variance
 from ..tuning.usual import PRIOR_FRACTION
 from .base import GibbsEstimator
 from .certificates import Bound

@@ -1,12 +1,40 @@
-"""A normal score clipped to a range: its mean, and its squared error."""
+"""The squared error of a score that is clipped to a range, and its closed form."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
 
 from .._support.numerics import Array
-from .margins import ExpectedLoss
+from .base import ExpectedLoss, Loss, UnderNormal, register_loss
+from .squared import usable_variance
+
+
+@register_loss("clipped")
+class Clipped(Loss):
+    """Divided by the square of the range, so that it lies in [0, 1]."""
+
+    task = "numbers"
+    is_differentiable = True
+
+    def __init__(self, label_range: np.ndarray | None) -> None:
+        if label_range is None:
+            raise ValueError("The clipped loss needs label_range=(low, high).")
+        self.label_range = label_range
+
+    @property
+    def width(self) -> Array:
+        return self.label_range[1] - self.label_range[0]
+
+    def value(self, scores: Array, targets: Array) -> Array:
+        return ((scores.clip(*self.label_range) - targets) / self.width) ** 2
+
+    def usual_lam_per_example(self, targets: np.ndarray) -> float:
+        return float(self.width**2 / usable_variance(targets))
+
+    def _under_normal(self) -> UnderNormal:
+        return partial(expected_clipped_loss, *self.label_range)
 
 
 class _Cut(NamedTuple):

@@ -1,1 +1,5 @@
-"""From θ and inputs to scores."""
+"""From θ and inputs to scores. Importing a file registers its model."""
+
+from . import linear
+
+__all__ = ["linear"]

@@ -12,7 +12,7 @@ from ..core.problem import Problem
 from ..fitting import fit
 from ..posteriors.base import Posterior
 from ..posteriors.exact import Solvable
-from ..references.truth import problem_hash
+from ..references.keys import reference_key
 
 _SMC_EFFORT = 0.25
 _DRAWS = 8000
@@ -27,7 +27,7 @@ _known: dict[str, float] = {}
 def reference_log_z(past: Problem) -> float:
     if past.offers(Solvable):
         return -_free_energy(past.capability(Solvable).solve())
-    if (key := problem_hash(past)) not in _known:
+    if (key := reference_key(past)) not in _known:
         if len(_known) >= _MOST_REMEMBERED:
             _known.clear()
         # Seeds differ between checkpoints, so that their errors tend to cancel.

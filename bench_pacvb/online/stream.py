@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,9 +12,11 @@ from ..core.problem import Problem
 from ..data.dataset import Dataset
 from ..data.scaling import prepared, with_ones
 from ..data.splits import Rows
-from ..outputs.outcomes import Numbers, usable_variance
+from ..losses.squared import usable_variance
+from ..outputs.numbers import Numbers
 from ..priors.finite import FinitePrior
 from ..priors.gaussian import GaussianPrior
+from ..problems.evaluation import Evaluation, Halves
 from .game import Game
 
 
@@ -30,8 +32,6 @@ class Stream(Problem):
         "data_options": {"rows": 300, "features": 3, "nonzero": 3, "clip": 5.0},
         "options": {"checkpoints": 2},
     }
-    file_task = "numbers"
-    tracked_scores = ("regret", "regret_bound")
 
     def __init__(
         self,
@@ -51,10 +51,11 @@ class Stream(Problem):
             raise ValueError("Online learning needs a bounded loss: give label_range=(low, high).")
         if learning_rate is not None and lam is not None:
             raise ValueError("Give learning_rate or lam, not both.")
-        outcome = Numbers(0.0, label_range)
-        self._inputs, self._labels = checks.finite_array("X", X, ndim=2), outcome.targets("y", y)
+        output = Numbers(label_range)
+        self._inputs, self._labels = checks.finite_array("X", X, ndim=2), output.targets("y", y)
         checks.same_length(X=len(self._inputs), y=len(self._labels))
-        self._range = outcome.centred_range
+        low, high = output.certified_loss.label_range
+        self._range = low, high
         steps, dimension = self._inputs.shape
         prior: FinitePrior | GaussianPrior
         if checks.flag("experts", experts):
@@ -91,19 +92,23 @@ class Stream(Problem):
     def certificate_refusal(self) -> str:
         return "the examples of a stream need not be independent, and regret takes its place"
 
-    @classmethod
-    def split(cls, dataset: Dataset, rows: Rows, **options: Any) -> tuple[Self, None]:
+
+class StreamEvaluation(Evaluation, of=Stream):
+    file_task = "numbers"
+    tracked_scores = ("regret", "regret_bound")
+
+    def split(self, dataset: Dataset, rows: Rows, **options: Any) -> Halves:
         """All rows stay in order. As many of the earliest as there are prior rows set the scale."""
         options = {"label_range": dataset.label_range, **options}
         labels = checks.finite_array("y", dataset.labels, ndim=1)
         if dataset.is_prepared or options.get("experts"):
-            return cls(dataset.inputs, labels, **options), None
+            return self.kind(dataset.inputs, labels, **options), None
         start = len(rows.prior)
         table = with_ones(prepared(dataset, np.arange(start)))
         # Each prior prediction then varies about as much as the early labels did.
         variance = usable_variance(labels[:start]) / table.shape[1]
         defaults: dict[str, Any] = {"centre": labels[:start].mean(), "prior_variance": variance}
-        return cls(table[start:], labels[start:], **defaults | options), None
+        return self.kind(table[start:], labels[start:], **defaults | options), None
 
 
 def _checked_centre(centre: float | None, low: float, high: float) -> float:

@@ -43,6 +43,8 @@ def _checked_labels(labels: Any) -> np.ndarray:
         values = values[:, 0]
     if values.ndim != 1:
         raise ValueError(f"y must be 1-dimensional, but its shape is {values.shape}.")
+    if len(values) == 0:
+        raise ValueError("y is empty.")
     checks.refuse_where(pd.isna(values), "y has NaN (missing) labels")
     if values.dtype.kind in "fO":
         checks.refuse_where((values == np.inf) | (values == -np.inf), "y has infinite labels")

@@ -10,7 +10,7 @@ from scipy.special import ndtr
 
 from .._support.magnitudes import near_unit_size
 from .._support.numerics import blocks
-from ..core.capabilities import Average, GaussianClosedForm
+from ..core.capabilities import Average, AveragesNormals
 from ..core.problem import Problem
 from ..distributions.normal import KnowsKL, Normal
 from ..losses.clipped import clipped_mean
@@ -103,8 +103,10 @@ class Gaussian(Posterior):
         return self._coefficients.of_normal(self._normal, level)
 
     def mean_risk(self, problem: Problem, *, certified: bool) -> Average:
-        if isinstance(problem, GaussianClosedForm):
-            return problem.gaussian_risk(self._normal, certified=certified)
+        if problem.offers(AveragesNormals):
+            exact = problem.capability(AveragesNormals)
+            if (average := exact.gaussian_risk(self._normal, certified=certified)) is not None:
+                return average
         theta = self._draws(FRESH_DRAWS, 0, "fresh draws")
         return mean_over_draws(problem, theta, certified=certified)
 

@@ -147,7 +147,11 @@ class RandomPredictor:
 
     @property
     def _coefficients(self) -> Coefficients:
-        return self.units or Coefficients.plain(self.problem.coefficient_names)
+        if self.units is not None:
+            return self.units
+        names, dimension = list(self.problem.labelling.columns), self.problem.dimension
+        is_named = self.problem.has_linear_scores and len(names) == dimension
+        return Coefficients.plain(names if is_named else [f"theta[{j}]" for j in range(dimension)])
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The posterior mean of the score.

@@ -2,20 +2,20 @@
 
 import copy
 import math
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from .._support import checks
 from .._support.numerics import Array, Seed, random_stream
-from .._support.tracing import Traceable
 from ..distributions.triangles import diagonal_places
+from .base import Prior
 
 # Beyond, the log density is a small difference of huge terms.
 _LARGEST_SHAPE = 1e6
 
 
-class FactorPrior(Traceable):
+class FactorPrior(Prior):
     """Columns U_k, V_k ~ N(0, γ_k I), with γ_k ~ InvGamma(a, b) or fixed; normal offsets.
 
     θ lists one vector for each row of the matrix, then one for each column. A vector has `rank`
@@ -76,7 +76,10 @@ class FactorPrior(Traceable):
         if offset_variance is not None:
             self.fixed_variance[-1] = checks.scale("offset_variance", offset_variance, power=2)
 
-    def with_column_variance(self, variance: float) -> Self:
+    def with_variance(self, variance: float, mean: Any = None) -> Self:
+        """With every γ fixed at `variance`."""
+        if mean is not None:
+            raise ValueError("The factors' prior is centred.")
         changed = copy.copy(self)
         changed.is_fixed = np.ones(self.width, dtype=bool)
         changed.fixed_variance = self.fixed_variance.copy()

@@ -6,14 +6,14 @@ import numpy as np
 
 from .._support import checks
 from .._support.numerics import Seed, random_stream
-from .._support.tracing import Traceable
+from .base import Prior
 
 
 def corners(indices: np.ndarray, dimension: int) -> np.ndarray:
     return (indices[:, None] == np.arange(dimension)).astype(np.float64)
 
 
-class FinitePrior(Traceable):
+class FinitePrior(Prior):
     """Uniform, or in proportion to `weights`."""
 
     def __init__(self, dimension: int, weights: Any = None) -> None:

@@ -7,10 +7,27 @@ import numpy as np
 
 from .._support import checks
 from ..distributions.normal import KLGradient, Normal
+from .base import Prior, register_prior
 
 
-class GaussianPrior(Normal):
-    """The prior N(mean, variance·I). `mean` is a number or a vector."""
+@register_prior("gaussian")
+class GaussianPrior(Normal, Prior):
+    """The prior N(mean, variance·I).
+
+    Parameters
+    ----------
+    dimension
+        The length of θ.
+    mean
+        A number, or a vector of that length.
+    variance
+        Of each coordinate.
+
+    Examples
+    --------
+    >>> bp.GaussianPrior(3, variance=4.0).sample(10, seed=0).shape
+    (10, 3)
+    """
 
     def __init__(self, dimension: int, mean: Any = 0.0, variance: float = 1.0) -> None:
         dimension = checks.whole_number("dimension", dimension)
@@ -20,6 +37,9 @@ class GaussianPrior(Normal):
         mean = checks.finite_array("prior_mean", mean, ndim=1)
         checks.same_length(prior_mean=len(mean), θ=dimension)
         super().__init__(mean, np.full(dimension, np.sqrt(self.variance)))
+
+    def with_variance(self, variance: float, mean: Any = None) -> "GaussianPrior":
+        return GaussianPrior(self.dimension, self.mean if mean is None else mean, variance)
 
     def kl_of(self, other: Normal) -> float:
         """KL(other ‖ this prior)."""

@@ -2,26 +2,34 @@
 aggregation and Langevin Monte-Carlo."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from .._support import checks
 from .._support.numerics import Array, Seed, random_stream
-from .._support.tracing import Traceable
 from ..distributions.normal import KLGradient, Normal
+from .base import Prior, register_prior
 
+USUAL_TAU = 0.1
 # The trapezoid rule's error falls as exp(−π²/step), to about 10⁻¹² here.
 _LOG_STEP = 0.35
 _NEGLIGIBLE = 1e-13
 
 
-class SparsePrior(Traceable):
+@register_prior("sparse")
+class SparsePrior(Prior):
     """Π (2τ³/π)(τ² + θ_j²)⁻²: Student's t with 3 degrees of freedom and a variance of τ²."""
 
-    def __init__(self, dimension: int, tau: float) -> None:
+    def __init__(self, dimension: int, tau: float = USUAL_TAU) -> None:
         self.dimension = checks.whole_number("dimension", dimension)
         self.tau = checks.scale("tau", tau)
         self.log_constant = dimension * math.log(2 / (math.pi * self.tau))
+
+    def with_variance(self, variance: float, mean: Any = None) -> "SparsePrior":
+        if mean is not None:
+            raise ValueError("The sparse prior is centred.")
+        return SparsePrior(self.dimension, variance**0.5)
 
     def log_density(self, theta: Array) -> Array:
         xp = theta.__array_namespace__()

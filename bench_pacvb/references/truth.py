@@ -1,8 +1,6 @@
 """The truth about a problem, where it is known: solved exactly, or stored from long runs."""
 
-import hashlib
 import json
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from importlib.resources import files
@@ -10,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._support.numerics import blocks
-from .._support.tracing import Traceable
 from ..core.capabilities import Continuous
 from ..core.errors import Unsupported
 from ..core.problem import Problem
 from ..posteriors.base import Posterior
 from ..posteriors.exact import Solvable
+from ..problems.evaluation import evaluation_of
+from .keys import reference_key
 
 STORED = files("bench_pacvb.references") / "stored.json"
 _PROBES = 64
@@ -37,7 +35,9 @@ class Truth(NamedTuple):
 
 def predictive_of(posterior: Posterior) -> np.ndarray:
     probes = posterior.problem.probe_inputs(_PROBES)
-    return np.empty(0) if probes is None else posterior.problem.predictive(posterior, probes)
+    if probes is None:
+        return np.empty(0)
+    return evaluation_of(posterior.problem).predictive(posterior, probes)
 
 
 def is_solvable(problem: Problem) -> bool:
@@ -51,42 +51,12 @@ def truth_of(problem: Problem) -> Truth | None:
             exact = problem.capability(Solvable).solve()
             if exact.free_energy is not None:
                 return Truth(-exact.free_energy, exact.risk, predictive_of(exact).tolist())
-    return _stored().get(problem_hash(problem))
+    with suppress(ValueError):  # only a problem of named parts has a key
+        return _stored().get(reference_key(problem))
+    return None
 
 
 @cache
 def _stored() -> dict[str, Truth]:
     entries = json.loads(STORED.read_text(encoding="utf-8"))
     return {entry["hash"]: Truth(*(entry[name] for name in Truth._fields)) for entry in entries}
-
-
-def problem_hash(problem: Problem) -> str:
-    """Of all that defines the posterior, to seven digits: the last bits vary between machines."""
-    digest = hashlib.sha256()
-    for index, part in enumerate(_contents(problem)):
-        digest.update(b"\0" if index else b"")
-        for piece in [part] if isinstance(part, bytes) else part:
-            digest.update(piece)
-    return digest.hexdigest()[:20]
-
-
-def _contents(item: object) -> Iterator[bytes | Iterator[bytes]]:
-    if isinstance(item, Traceable):
-        yield type(item).__name__.encode()
-        for name, value in sorted(vars(item).items()):
-            if not name.startswith("_"):
-                yield name.encode()
-                yield from _contents(value)
-    elif isinstance(item, float | np.ndarray) and np.asarray(item).dtype.kind in "biuf":
-        values = np.asarray(item, dtype=np.float64)
-        scale = max(abs(values.min(initial=0.0)), values.max(initial=0.0))
-        yield f"{values.shape} {scale:.6e}".encode()
-        yield _digits(values.ravel(), scale or 1.0)
-    else:
-        yield repr(item).encode()
-
-
-def _digits(values: np.ndarray, scale: float) -> Iterator[bytes]:
-    """In blocks, since a table may be huge. Adding zero turns −0 into 0."""
-    for block in blocks(len(values), 1):
-        yield (np.round(values[block] / scale * 9_999_991) + 0.0).astype("<f8").tobytes()

@@ -42,7 +42,7 @@ def coverage_scores(posterior: Posterior, split: Split, eps: float) -> dict[str,
 
 
 def _of_groups(posterior: Posterior, split: Split, eps: float) -> dict[str, float]:
-    if split.true_risk is None or posterior.problem.grouping is None:
+    if split.true_risk is None or not posterior.problem.has_groups:
         return {}
     certificate = certify(posterior, eps=eps, allow_estimate=True)
     return {"control_counting_rows": _with_n(certificate, posterior.problem.size)}

@@ -12,11 +12,13 @@ from .._support.compilation_cache import persistent_compilation
 from .._support.memory import GB, peak_watch
 from .._support.numerics import full_precision, serial_blas
 from ..core.backend import configure
+from ..core.capabilities import Testable
 from ..core.errors import Diverged, TooLarge, Unsupported
 from ..core.registry import parts_used
 from ..data.dataset import AbsentData, Dataset
 from ..fitting import fit
 from ..posteriors.base import Posterior
+from ..problems.evaluation import evaluation_of
 from ..tuning.tune import tune
 from .cell import Cell
 from .environment import hardware, versions
@@ -111,9 +113,10 @@ def _fit(cell: Cell, split: Split) -> Posterior:
 
 def _measure_baseline(cell: Cell, split: Split) -> Outcome:
     problem = split.train
-    if not problem.judges_predictions:
+    if not problem.offers(Testable):
         raise Unsupported("this problem has no predictions to compare")
-    baseline, (inputs, labels) = problem.baselines()[cell.method.name], problem.examples()
+    baseline = evaluation_of(problem).baselines()[cell.method.name]
+    inputs, labels = problem.capability(Testable).examples()
     inputs = problem.checked_inputs(inputs)
     with serial_blas():
         with timed() as timing:

@@ -17,6 +17,7 @@ from ..core.backend import BACKENDS
 from ..core.problem import PROBLEMS
 from ..core.registry import REGISTRIES, BrokenPlugin
 from ..data.dataset import DATASETS
+from ..problems.evaluation import evaluation_of
 from .cell import Cell
 from .definitions import CORE, Mention, files_imported, module_in, reached
 
@@ -67,9 +68,11 @@ def _current(part: str) -> str | None:
     if kind == "harness" or kind in _BRANCHES:
         return _harness_hash(kind)
     try:
-        return _item_hash(REGISTRIES[kind].get(name))
+        item = REGISTRIES[kind].get(name)
     except (KeyError, ValueError, BrokenPlugin):
         return None
+    items: list[Any] = [item, type(evaluation_of(item))] if REGISTRIES[kind] is PROBLEMS else [item]
+    return _hash(map(_item_hash, items))
 
 
 @cache

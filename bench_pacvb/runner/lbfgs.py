@@ -11,6 +11,7 @@ from scipy.optimize import minimize
 from scipy.special import ndtr
 
 from .._support import checks
+from ..core.capabilities import StoredMargins
 
 # Of the prior's. On the reference cases this beats starting at the prior, with or without a ladder
 # of λ.
@@ -46,7 +47,7 @@ class _FreeEnergy:
     """Of the mean, the log deviations and, if it is full, the Cholesky factor's lower cells."""
 
     def __init__(self, problem: Any, covariance: str) -> None:
-        self.covariance, self.is_hinge, self.lam = covariance, problem.loss == "hinge", problem.lam
+        self.covariance, self.is_hinge, self.lam = covariance, problem.loss.is_hinge, problem.lam
         self.prior_mean, self.prior_variance = problem.prior.mean, problem.prior.variance
         rows = _margin_rows(problem)
         self.rows, d = rows, rows.shape[1]
@@ -100,7 +101,7 @@ class _FreeEnergy:
 
 
 def _margin_rows(problem: Any) -> np.ndarray:
-    if hasattr(problem, "signed_rows"):
-        return problem.signed_rows
+    if problem.offers(StoredMargins):
+        return problem.fitted.signed_rows
     inputs, signs = problem.examples()
     return (inputs[signs > 0, None] - inputs[signs < 0]).reshape(-1, inputs.shape[1])

@@ -20,6 +20,8 @@ from ..core.backend import configure
 from ..core.capabilities import StoredMargins
 from ..core.errors import Unsupported
 from ..fitting import fit
+from ..priors.gaussian import GaussianPrior
+from ..problems.assembly.margins import Margins
 from .lbfgs import lbfgs_to_within
 from .timing import Timing, timed
 
@@ -70,7 +72,10 @@ def risk_rate(problem: Any, seed: int) -> dict[str, float]:
 
 def lbfgs_race(problem: Any, seed: int) -> dict[str, float]:
     """Our whole call with its own stopping rule, against SciPy's L-BFGS stopped by an oracle."""
-    if problem.grouping is not None or getattr(problem, "class_shares", None) is not None:
+    margins = getattr(problem, "fitted", None)
+    if not (isinstance(margins, Margins) and isinstance(problem.prior, GaussianPrior)):
+        raise Unsupported("the peer knows only linear margins under a Gaussian prior")
+    if problem.has_groups or margins.shares is not None:
         raise Unsupported("the peer knows no groups or class weights")
     metrics: dict[str, float] = {}
     with serial_blas():

@@ -14,7 +14,8 @@ from .._support.progress import progress_display, tracked
 from ..core.problem import Problem
 from ..fitting import fit
 from ..references import references
-from ..references.truth import is_solvable, predictive_of, problem_hash
+from ..references.keys import reference_key
+from ..references.truth import is_solvable, predictive_of
 from .splitting import split_cell
 from .suite import load_suite
 
@@ -76,7 +77,7 @@ def rebuild(
 ) -> Iterator[str]:
     """Write `file` after each case, so that an interrupted run loses one. Yields a line a case."""
     check_destination(file, lambda path: _stored(path) is not None, force=force)
-    problems = {problem_hash(problem): (name, problem) for name, problem in bundled_problems()}
+    problems = {reference_key(problem): (name, problem) for name, problem in bundled_problems()}
     is_file = not is_stream(file)
     stored = (is_file and file.exists() and _stored(file)) or []
     entries = {entry["hash"]: entry for entry in stored if entry["hash"] in problems}

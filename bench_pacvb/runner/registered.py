@@ -13,6 +13,7 @@ from ..bounds.certificate import NoBound
 from ..bounds.certify import certify
 from ..bounds.registry import BOUNDS, bound_named, title_of
 from ..core.assessment import Assessment, Predictor
+from ..core.capabilities import Testable
 from ..core.metrics import METRICS
 from ..core.problem import Problem
 from ..posteriors.base import Posterior
@@ -115,6 +116,6 @@ def metrics_of(model: Posterior | BaselineModel, test: Problem | None) -> Assess
 
 def _rows(test: Problem) -> tuple[Any, np.ndarray]:
     """Copies, which a metric may edit, with the labels as `predict` gives them."""
-    inputs, labels = test.examples()
+    inputs, labels = test.capability(Testable).examples()
     labels = labels if test.classes is None else test.classes[np.where(labels > 0, 1, 0)]
     return copy.deepcopy(inputs), np.array(labels)

@@ -5,11 +5,13 @@ import math
 import numpy as np
 
 from ..core.assessment import Assessment, Predictor
+from ..core.capabilities import Testable
 from ..core.errors import Diverged
 from ..core.problem import Problem
 from ..posteriors.alarms import apart_from
 from ..posteriors.base import Posterior
 from ..priors.gaussian import GaussianPrior
+from ..problems.evaluation import evaluation_of
 from ..references.truth import predictive_of, truth_of
 from .coverage import coverage_scores, true_risk_scores
 from .plane import plane_series
@@ -41,8 +43,9 @@ def scored(posterior: Posterior, timing: Timing, split: Split, eps: float) -> Ou
     alarms = list(posterior.alarms)
     if "log_z" in metrics and "true_log_z" in metrics:
         alarms += apart_from(metrics["log_z"], metrics["true_log_z"], "the truth")
-    metrics |= problem.truth_metrics(posterior.decision_function, split.dataset)
-    further += posterior.assessment() + problem.assessment(posterior, split.dataset, eps)
+    evaluation = evaluation_of(problem)
+    metrics |= evaluation.truth_metrics(problem, posterior.decision_function, split.dataset)
+    further += posterior.assessment() + evaluation.assessment(posterior, split.dataset, eps)
     series = _path(posterior) | plane_series(posterior, metrics.get("log_z_error"))
     further += metrics_of(posterior, split.test)  # last, so that a user's code changes no score
     return Outcome(
@@ -62,9 +65,10 @@ def scored(posterior: Posterior, timing: Timing, split: Split, eps: float) -> Ou
 
 def scored_baseline(predictor: Predictor, timing: Timing, split: Split, eps: float) -> Outcome:
     metrics = _size_and_time(split.train, timing)
-    metrics |= split.train.truth_metrics(predictor, split.dataset)
+    metrics |= evaluation_of(split.train).truth_metrics(split.train, predictor, split.dataset)
     if (test := split.test) is not None:
-        metrics |= test.prediction_metrics(predictor(test.checked_inputs(test.examples()[0])))
+        unseen = test.capability(Testable)
+        metrics |= unseen.prediction_metrics(predictor(test.checked_inputs(unseen.examples()[0])))
     metrics |= bounds_from_test(metrics, split, eps)
     users = metrics_of(BaselineModel(split.train, predictor), split.test)
     return Outcome(status="ok", metrics=_finite(metrics | users.metrics), notes=list(users.notes))
@@ -105,7 +109,7 @@ def _risks(posterior: Posterior, test: Problem | None) -> dict[str, float]:
     }
     if test is not None:
         risks["test_risk"] = posterior.mean_risk(test, certified=certified).value
-        risks |= test.test_metrics(posterior)
+        risks |= evaluation_of(test).test_metrics(test, posterior)
     return risks
 
 

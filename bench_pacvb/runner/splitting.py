@@ -9,6 +9,7 @@ from ..core.errors import Unsupported
 from ..core.problem import PROBLEMS, Problem
 from ..data.dataset import AbsentData, Dataset
 from ..data.splits import Rows, leading_rows, split_rows
+from ..problems.evaluation import evaluation_of
 from .cell import PRIOR_SAW_DATA, Case, Cell, digest
 
 _TRIED_SEEDS = 3
@@ -28,13 +29,14 @@ class Split(NamedTuple):
 
 
 def split_cell(cell: Cell, dataset: Dataset) -> Split:
-    case, kind, tuning = cell.case, PROBLEMS.get(cell.case.problem), cell.method.tune
+    case, tuning = cell.case, cell.method.tune
+    evaluation = evaluation_of(PROBLEMS.get(case.problem))
     rows, prior = _rows(case, dataset, cell.seed), None
-    train, test = kind.split(dataset, rows, **cell.options)
+    train, test = evaluation.split(dataset, rows, **cell.options)
     if tuning is not None and tuning.informed:
         if case.first_rows is not None or len(rows.prior) == 0:
             raise Unsupported("needs prior rows to inform its prior, and this split has none")
-        prior, _ = kind.split(dataset, rows.training_on_prior(), **cell.options)
+        prior, _ = evaluation.split(dataset, rows.training_on_prior(), **cell.options)
     per_example = case.lam_per_example and case.lam_per_example * train.example_count
     return Split(
         train.with_lam(per_example or case.lam or train.lam),
@@ -56,7 +58,7 @@ def why_no_bound(case: Case) -> str:
 
 def _why_groups_are_lost(train: Problem, dataset: Dataset) -> str:
     """A plug-in with a split of its own may know nothing of groups."""
-    is_lost = dataset.groups is not None and train.grouping is None
+    is_lost = dataset.groups is not None and not train.has_groups
     return "the data set has groups, and this problem counts its rows" * is_lost
 
 
@@ -71,7 +73,7 @@ def check_splits(cells: Iterable[tuple[Cell, Dataset]]) -> None:
         for cell, dataset in list(by_seed.values())[:_TRIED_SEEDS]:
             try:
                 rows = _rows(cell.case, dataset, cell.seed)
-                PROBLEMS.get(cell.case.problem).split(dataset, rows, **cell.options)
+                evaluation_of(PROBLEMS.get(cell.case.problem)).split(dataset, rows, **cell.options)
                 break
             except (ValueError, TypeError) as error:
                 fault = error

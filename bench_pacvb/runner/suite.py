@@ -15,6 +15,7 @@ from ..core.backend import configure
 from ..core.problem import PROBLEMS
 from ..core.registry import BrokenPlugin
 from ..data.dataset import DATASETS, Dataset, content_hash, load_dataset
+from ..problems.evaluation import evaluation_of
 from ..tuning.tune import check_tuning
 from .blocks import Block, budget_blocks
 from .cell import Case, Cell, Method, Positive, Spec
@@ -180,9 +181,9 @@ class Suite(Spec):
             for method, factor in itertools.product(methods, table.efforts)
         ]
         wanted = self.baselines if table.baselines is None else table.baselines
-        names = list(kind.baselines()) if wanted is True else wanted or []
+        names = list(evaluation_of(kind).baselines()) if wanted is True else wanted or []
         for name in names:
-            checks.known_name(f"{case.problem} baseline", name, kind.baselines())
+            checks.known_name(f"{case.problem} baseline", name, evaluation_of(kind).baselines())
         for name in table.probes:
             checks.known_name("probe", name, PROBES)
         return [
@@ -213,7 +214,10 @@ def _data_by_seed(case: Case, seeds: list[int], folder: Path) -> dict[int, tuple
         if case.data not in DATASETS.names() and _is_path(case.data, folder):
             from ..data.reading.loading import file_dataset  # its readers are slow to import
 
-            path, task = folder / Path(case.data).expanduser(), PROBLEMS.get(case.problem).file_task
+            path, task = (
+                folder / Path(case.data).expanduser(),
+                evaluation_of(PROBLEMS.get(case.problem)).file_task,
+            )
             dataset = file_dataset(path, options, task)
         else:
             dataset = load_dataset(case.data, options)

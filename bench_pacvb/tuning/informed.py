@@ -8,6 +8,7 @@ from .._support import checks
 from ..core.problem import Problem
 from ..core.tuning_history import TuningHistory
 from ..priors.gaussian import GaussianPrior
+from ..problems.examples import OnExamples, with_examples
 from ..problems.overlap import row_hashes
 from .search import Search
 
@@ -27,9 +28,11 @@ def informed_problem(
     """`informed` is a problem on other rows, or the share of this one's rows to set aside."""
     if not isinstance(problem.prior, GaussianPrior):
         raise ValueError("Only a Gaussian prior on θ can be informed.")
+    problem = with_examples(problem)
     if isinstance(informed, Problem):
         if type(informed) is not type(problem) or informed.dimension != problem.dimension:
             raise ValueError(f"informed is {informed!r}, which does not match {problem!r}.")
+        informed = with_examples(informed)
         problem.refuse_as_other_rows("informed", informed)
         # Its own prior might have seen the certified rows.
         teacher = informed.with_prior(problem.prior.variance, problem.prior.mean)
@@ -42,16 +45,18 @@ def informed_problem(
         f"The prior is centred on a fit to {_counted(teacher, 'other ')}, which are independent "
         "of the certified ones."
     )
-    choices = TuningHistory(
+    tried = TuningHistory(
         notes=(note,),
         informants=(row_hashes(*teacher.examples()),),
         informing_groups=() if teacher.grouping is None else (teacher.grouping.keys,),
     )
-    centred = problem.with_prior(typical, fitted.mean).with_tuning_history(choices)
+    centred = problem.with_prior(typical, fitted.mean).with_tuning_history(tried)
     return Informed(centred, [factor * typical for factor in _VARIANCE_FACTORS])
 
 
-def _set_aside(problem: Problem, share: float, rng: np.random.Generator) -> tuple[Problem, Problem]:
+def _set_aside(
+    problem: OnExamples, share: float, rng: np.random.Generator
+) -> tuple[OnExamples, OnExamples]:
     """Not stratified: that would make the certified rows depend on the others."""
     grouping = problem.grouping
     total, rows_of = (
@@ -65,4 +70,4 @@ def _set_aside(problem: Problem, share: float, rng: np.random.Generator) -> tupl
 
 
 def _counted(problem: Problem, which: str = "") -> str:
-    return f"{problem.example_count} {which}{'examples' if problem.grouping is None else 'groups'}"
+    return f"{problem.example_count} {which}{'groups' if problem.has_groups else 'examples'}"

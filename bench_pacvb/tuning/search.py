@@ -16,6 +16,8 @@ from ..core.problem import Problem
 from ..core.tuning_history import Trial
 from ..fitting import fit
 from ..posteriors.base import Posterior
+from ..problems.evaluation import metrics_of_mean
+from ..problems.examples import OnExamples, with_examples
 
 # Steps up the default path of λ on which the bound may rise before the path is left.
 _PATIENCE = 3
@@ -102,6 +104,7 @@ class Search:
     def by_cross_validation(
         self, problem: Problem, lams: Sequence[float], variances: Sequence[float | None], folds: int
     ) -> Found:
+        problem = with_examples(problem)
         errors, count = np.zeros((len(variances), len(lams))), problem.example_count
         for held_out in tracked(folds_of(problem, folds, self._rng), "folds"):
             rest = problem.subset(np.setdiff1d(np.arange(problem.size), held_out))
@@ -139,12 +142,12 @@ def _has_turned(scores: list[float], problem: Problem) -> bool:
 def _error(unseen: Problem, posterior: Posterior | None) -> float:
     if posterior is None:
         return math.inf
-    if metrics := unseen.metrics_of_mean(posterior):
+    if metrics := metrics_of_mean(unseen, posterior):
         return next(iter(metrics.values()))
     return posterior.mean_risk(unseen, certified=False).value
 
 
-def folds_of(problem: Problem, folds: int, rng: np.random.Generator) -> list[np.ndarray]:
+def folds_of(problem: OnExamples, folds: int, rng: np.random.Generator) -> list[np.ndarray]:
     """The rows of each fold. A group lies within one."""
     if (grouping := problem.grouping) is None:
         return stratified_folds(problem.strata, folds, rng)

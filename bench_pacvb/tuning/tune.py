@@ -20,6 +20,7 @@ from ..posteriors.base import Posterior
 from ..priors.gaussian import GaussianPrior
 from .informed import informed_problem
 from .search import Search, with_variance
+from .theory import as_in_theory
 
 RULES = ("bound", "cv", "theory")
 
@@ -45,11 +46,40 @@ def tune(
     progress: bool = False,
     **settings: Any,
 ) -> Posterior:
-    """Fit at the λ and prior variance chosen `by` the "bound", by "cv" or by "theory".
+    """Choose λ and the prior's variance, and fit there.
 
-    `informed` first centres the prior on a fit to other rows: a problem built on them, or the
-    share of this problem's rows to set aside. `guide` is the backend that tries the candidates.
     The posterior's problem holds the choice, and every certificate on it pays for that in ε.
+
+    Parameters
+    ----------
+    problem, backend, seed, effort, progress, **settings
+        As for `fit`.
+    by
+        "bound" takes the lowest certificate, "cv" the lowest error in cross-validation, and
+        "theory" the values that the oracle inequality suggests.
+    lams, prior_variances
+        The candidates, in place of grids around the problem's own scale.
+    informed
+        First centre the prior on a fit to other rows: a problem built on them, or the share of
+        this problem's rows to set aside.
+    folds
+        For "cv".
+    bound, eps
+        The certificate that "bound" minimises.
+    guide
+        The backend that tries the candidates. By default a sampler leaves that to VB.
+
+    Returns
+    -------
+    Posterior
+        Its `problem` has the chosen values, and its `trials` every candidate's score.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(200, 2))
+    >>> posterior = bp.tune(bp.problem("classification", X, X[:, 0] > 0), "vb-diagonal")
+    >>> bp.certify(posterior).value < 0.15
+    True
     """
     if not isinstance(problem, Problem):
         raise TypeError(f"tune needs the result of bp.problem(...), not {type(problem).__name__}.")
@@ -69,7 +99,7 @@ def tune(
 
     with progress_display() if progress else nullcontext():
         if by == "theory":
-            return final_fit(problem.as_in_theory())
+            return final_fit(as_in_theory(problem))
         with full_precision(), serial_blas():
             variances = _default_variances(problem)
             if informed is not None:
@@ -78,7 +108,7 @@ def tune(
             variances = variances if prior_variances is None else _grid(prior_variances)
             grid = _grid(problem.usual_lam * _LAM_FACTORS[by] if lams is None else lams)
             how = "cross-validation" if by == "cv" else f"the {title_of(bound)}"
-            problem = problem.with_tuning_history(_choices(len(grid), len(variances), how, guide))
+            problem = problem.with_tuning_history(_history(len(grid), len(variances), how, guide))
             if by == "cv":
                 found = search.by_cross_validation(problem, grid, variances, folds)
             else:
@@ -128,7 +158,7 @@ def _grid(values: Any) -> list[float]:
     return np.unique(np.asarray(values, dtype=float)).tolist()
 
 
-def _choices(lams: int, priors: int, how: str, guide: str) -> TuningHistory:
+def _history(lams: int, priors: int, how: str, guide: str) -> TuningHistory:
     what = "λ was" if priors == 1 else "λ and the prior variance were"
     note = (
         f"{what} chosen on these examples, by {how} of fits with {guide}. The choice of λ is free: "

@@ -21,8 +21,9 @@ from ...data.reading.reading import Reading
 from ...data.reading.schema import Schema
 from ...data.reading.values import key_of
 from ...data.splits import Rows
-from ...outputs.outcomes import usable_variance
+from ...losses.squared import usable_variance
 from ...posteriors.base import Posterior
+from ...problems.evaluation import evaluation_of, metrics_of_mean
 from ...tuning.usual import PRIOR_FRACTION, usual_backend, usual_fit
 from .held_out import one_row_a_group, random_split, split_in_time, with_test_file
 from .overlaps import refuse_overlap
@@ -65,7 +66,7 @@ class Fitted(NamedTuple):
 
 def fit_file(path: Path, reading: Reading, plan: Plan) -> Fitted:
     _check(plan)
-    task = PROBLEMS.get(plan.problem).file_task if plan.problem else None
+    task = evaluation_of(PROBLEMS.get(plan.problem)).file_task if plan.problem else None
     loaded = load_file(path, reading, task)
     name = plan.problem or _PROBLEM_FOR[loaded.schema.task]
     on_class = _sign_of(plan.on_class, loaded.schema, name)
@@ -98,8 +99,8 @@ def fit_file(path: Path, reading: Reading, plan: Plan) -> Fitted:
         "informed": bool(posterior.problem.tuning_history.informants),
         **{f"{part}_rows": len(indices) for part, indices in rows._asdict().items()},
         "test_risk": posterior.mean_risk(test, certified=is_certified).value,
-        **test.test_metrics(posterior),
-        "deployed": test.metrics_of_mean(model),
+        **evaluation_of(test).test_metrics(test, posterior),
+        "deployed": metrics_of_mean(test, model),
         "constant_risk": train.constant_risk,
         **_verdict(claims, main, plan.on_class, on_class),
         "alarms": list(model.alarms),
@@ -186,13 +187,13 @@ def _problems(
         )
         inputs = preparation(dataset.inputs)
         dataset = dataclasses.replace(dataset, inputs=inputs, categorical=(), is_prepared=True)
-    train, test = kind.split(dataset, rows, **options)
+    train, test = evaluation_of(kind).split(dataset, rows, **options)
     assert test is not None
     teacher = None
     if is_informed:
         with suppress(ValueError):  # a few prior rows may lack a class, which ranking needs
             only_prior = Rows(rows.prior, rows.prior, rows.test[:0])
-            teacher, _ = kind.split(dataset, only_prior, **options)
+            teacher, _ = evaluation_of(kind).split(dataset, only_prior, **options)
     return train.with_tuning_history(TuningHistory(notes=notes)), test, teacher
 
 

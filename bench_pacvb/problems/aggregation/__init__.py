@@ -1,5 +1,6 @@
-"""The `aggregation` problem."""
+"""The `aggregation` problem. Importing its evaluation registers that."""
 
+from .evaluation import AggregationEvaluation
 from .problem import Aggregation
 
-__all__ = ["Aggregation"]
+__all__ = ["Aggregation", "AggregationEvaluation"]

@@ -8,22 +8,16 @@ import numpy as np
 
 from ..._support import checks
 from ..._support.numerics import Array
-from ...core.assessment import Assessment, Baseline
-from ...core.problem import Problem
-from ...data.dataset import Dataset
-from ...data.scaling import prepared
+from ...core.capabilities import Testable
 from ...data.shares import mean_over_rows
-from ...data.splits import Rows
-from ...data.stumps import stump_votes
-from ...outputs.labels import two_classes
-from ...outputs.outcomes import Numbers, Signs
-from ...posteriors.base import Posterior
+from ...outputs.numbers import Numbers
+from ...outputs.two_classes import TwoClasses
 from ...posteriors.weights import Weights
 from ...priors.finite import FinitePrior
-from ..grouping import group_option
+from ..examples import OnExamples
 
 
-class Aggregation(Problem):
+class Aggregation(OnExamples):
     """Exponential weights over fixed predictors, from a matrix of predictions or of losses.
 
     The matrix has a row an example and a column a predictor. Without labels it holds losses, which
@@ -31,7 +25,6 @@ class Aggregation(Problem):
     """
 
     has_linear_scores = True
-    file_task = "classes"
     benchmark: ClassVar[Mapping[str, Any]] = {"data": "spam"}
 
     def __init__(
@@ -46,16 +39,16 @@ class Aggregation(Problem):
         classes: Any = None,
         groups: Any = None,
     ) -> None:
-        self._outcome = _outcome(y, loss_bound, label_range, classes)
+        self._output = _output(y, loss_bound, label_range, classes)
         self.loss_bound = checks.positive_number(
             "loss_bound", 1 if loss_bound is None else loss_bound
         )
-        if self._outcome is None:
+        if self._output is None:
             table, targets = checks.finite_array("losses", matrix, ndim=2), np.zeros(len(matrix))
             outside = (table < 0) | (table > self.loss_bound)
             checks.refuse_where(outside, f"Some losses lie outside 0 to {self.loss_bound:g}")
         else:
-            table, targets = self._scores_of(matrix), self._outcome.targets("y", y)
+            table, targets = self._scores_of(matrix), self._output.targets("y", y)
             checks.same_length(predictions=len(table), y=len(targets))
         prior = FinitePrior(table.shape[1], prior_weights)
         super().__init__(prior=prior, size=len(table), lam=lam, groups=groups)
@@ -65,16 +58,16 @@ class Aggregation(Problem):
 
     def _scores_of(self, predictions: Any) -> np.ndarray:
         """Clipped numbers, or ±1."""
-        if self._outcome is None:
+        if self._output is None:
             raise ValueError("This aggregation was given only losses, so it cannot predict.")
-        if isinstance(self._outcome, Numbers):
-            return self._outcome.predictions(checks.finite_array("predictions", predictions, 2))
+        if isinstance(self._output, Numbers):
+            return self._output.predictions(checks.finite_array("predictions", predictions, 2))
         if np.ma.is_masked(predictions):
             raise ValueError("predictions has masked (missing) values.")
         table = np.asarray(predictions)
         if table.ndim != 2 or table.size == 0:
             raise ValueError(f"predictions must be a matrix, but its shape is {table.shape}.")
-        negative, positive = self._outcome.classes.tolist()
+        negative, positive = self._output.pair.tolist()
         checks.refuse_where(
             (table != negative) & (table != positive),
             f"predictions has values other than the classes {[negative, positive]} "
@@ -84,15 +77,15 @@ class Aggregation(Problem):
 
     def _store(self, table: np.ndarray, targets: np.ndarray) -> None:
         self._table, self._targets = table, targets
-        outcome = self._outcome
-        losses = table if outcome is None else outcome.certified_loss(table, targets[:, None])
+        output = self._output
+        losses = table if output is None else output.certified_loss.value(table, targets[:, None])
         self.risks = mean_over_rows(losses.T, self.row_shares)
 
-    def _keep(self, whole: Self, indices: np.ndarray) -> None:
-        self._store(whole._table[indices], whole._targets[indices])
+    def _keep(self, indices: np.ndarray) -> None:
+        self._store(self._table[indices], self._targets[indices])
 
     def examples(self) -> tuple[np.ndarray, np.ndarray]:
-        is_labels = isinstance(self._outcome, Signs)
+        is_labels = isinstance(self._output, TwoClasses)
         return self.predictions(self._table) if is_labels else self._table, self._targets
 
     @property
@@ -121,17 +114,12 @@ class Aggregation(Problem):
         complexity = math.log(2 / checks.fraction("eps (ε)", eps)) - self.prior.log_weights.min()
         return float(self.lam * self.loss_bound**2 / self.example_count + 2 * complexity / self.lam)
 
-    def assessment(self, posterior: Posterior, dataset: Dataset, eps: float) -> Assessment:
-        if self.tuning_history.notes:
-            return Assessment(notes=("no oracle bound, λ was chosen on the data",))
-        return Assessment({"oracle_excess_risk": self.oracle_bound(eps) / self.loss_bound})
-
     @property
     def constant_risk(self) -> float | None:
         return (
             None
-            if self._outcome is None
-            else self._outcome.constant_risk(self._targets, self.row_shares)
+            if self._output is None
+            else self._output.constant_risk(self._targets, self.row_shares)
         )
 
     @property
@@ -141,7 +129,7 @@ class Aggregation(Problem):
             "which was declared in advance."
         )
         return (
-            given if self._outcome is None else self._outcome.assumption,
+            given if self._output is None else self._output.assumption,
             *super().assumptions,
             f"None of the {self.dimension} predictors was fitted or picked on these examples.",
         )
@@ -153,52 +141,30 @@ class Aggregation(Problem):
         return theta @ inputs.T
 
     def predictions(self, scores: np.ndarray) -> np.ndarray:
-        assert self._outcome is not None
-        return self._outcome.predictions(scores)
+        assert self._output is not None
+        return self._output.predictions(scores)
 
     @property
     def classes(self) -> np.ndarray | None:
-        return None if self._outcome is None else self._outcome.classes
+        return None if self._output is None else self._output.classes
 
-    @property
-    def judges_predictions(self) -> bool:
-        return self._outcome is not None
+    def withholds(self, capability: object) -> str | None:
+        if capability is Testable and self._output is None:
+            return "this aggregation was given only losses"
+        return None
 
     def prediction_metrics(self, scores: np.ndarray) -> dict[str, float]:
-        assert self._outcome is not None
-        return self._outcome.metrics(scores, self._targets, self.row_shares)
+        assert self._output is not None
+        return self._output.metrics(scores, self._targets, self.row_shares)
 
     def without_examples(self) -> tuple[Any, Any, dict[str, Any]]:
-        if self._outcome is None:
+        if self._output is None:
             return np.zeros((1, self.dimension)), None, {}
-        labels, options = self._outcome.blank()
+        labels, options = self._output.without_examples()
         return np.tile(labels[:, None], self.dimension), labels, options
 
-    @classmethod
-    def split(cls, dataset: Dataset, rows: Rows, **options: Any) -> tuple[Self, Self | None]:
-        """A prepared set is the matrix itself. Any other gets decision stumps."""
-        table = np.asarray(dataset.inputs)
-        if "loss_bound" in options:
-            groups = group_option(cls, dataset, rows, options)
-            train, test = (
-                cls(table[part], **options, **groups(part)) for part in (rows.train, rows.test)
-            )
-            return train, test
-        if dataset.is_prepared and (ends := options.get("label_range", dataset.label_range)):
-            return cls._on_rows(table, dataset, rows, {**options, "label_range": ends})
-        classes, _ = two_classes(dataset.labels, options.get("classes"))
-        if not dataset.is_prepared:
-            table = classes[stump_votes(prepared(dataset, rows.prior), rows.prior).astype(int)]
-        return cls._on_rows(table, dataset, rows, {**options, "classes": classes})
 
-    @classmethod
-    def baselines(cls) -> Mapping[str, Baseline]:
-        from ...baselines.combiners import COMBINERS
-
-        return COMBINERS
-
-
-def _outcome(y: Any, loss_bound: Any, label_range: Any, classes: Any) -> Numbers | Signs | None:
+def _output(y: Any, loss_bound: Any, label_range: Any, classes: Any) -> Numbers | TwoClasses | None:
     if y is None:
         if label_range is not None or classes is not None:
             raise ValueError("A matrix of losses takes loss_bound, not label_range or classes.")
@@ -207,4 +173,4 @@ def _outcome(y: Any, loss_bound: Any, label_range: Any, classes: Any) -> Numbers
         raise ValueError("loss_bound is for a matrix of losses, which takes None for its labels.")
     if label_range is not None and classes is not None:
         raise ValueError("Give label_range for numbers or classes for labels, not both.")
-    return Signs(0.0, y, classes) if label_range is None else Numbers(0.0, label_range)
+    return TwoClasses(y, classes) if label_range is None else Numbers(label_range)

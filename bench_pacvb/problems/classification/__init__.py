@@ -1,5 +1,6 @@
-"""The `classification` problem."""
+"""The `classification` problem. Importing its evaluation registers that."""
 
+from .evaluation import ClassificationEvaluation
 from .problem import Classification
 
-__all__ = ["Classification"]
+__all__ = ["Classification", "ClassificationEvaluation"]

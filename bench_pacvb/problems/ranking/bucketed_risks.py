@@ -7,6 +7,7 @@ buckets comes from running sums, and against its own bucket from direct comparis
 import numpy as np
 
 from ..._support.native import native
+from ...losses.margins import MarginLoss
 
 _BUCKETS_PER_POSITIVE = 2
 # Nearly every bucket fits in this many places, and a loop of fixed length is never mispredicted.
@@ -16,22 +17,22 @@ _MOST_COMPARISONS = 100
 
 
 def summed_pair_losses(
-    loss: str, scores: np.ndarray, columns: np.ndarray, positives: int
+    loss: MarginLoss, scores: np.ndarray, columns: np.ndarray, positives: int
 ) -> np.ndarray:
     """For each row of scores, the zero-one loss (ties ½) or the hinge loss over all pairs.
 
     `columns` says where each example's score is. The first `positives` of them are positive.
     """
-    totals = _by_buckets(scores, columns, positives, loss == "hinge")
+    totals = _by_buckets(scores, columns, positives, loss.is_hinge)
     for row in np.flatnonzero(np.isnan(totals)):
         totals[row] = _by_sorting(loss, *np.split(scores[row, columns], [positives]))
     return totals
 
 
-def _by_sorting(loss: str, positives: np.ndarray, negatives: np.ndarray) -> float:
-    lowered, negatives = np.sort(positives) - (loss == "hinge"), np.sort(negatives)
+def _by_sorting(loss: MarginLoss, positives: np.ndarray, negatives: np.ndarray) -> float:
+    lowered, negatives = np.sort(positives) - loss.is_hinge, np.sort(negatives)
     below = np.searchsorted(lowered, negatives)
-    if loss == "hinge":
+    if loss.is_hinge:
         return float((below * negatives - np.append(0, lowered.cumsum())[below]).sum())
     return float((below + np.searchsorted(lowered, negatives, side="right")).sum() / 2)
 

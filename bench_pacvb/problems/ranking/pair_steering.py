@@ -7,6 +7,7 @@ import numpy as np
 from ..._support.native import native
 from ..._support.numerics import blocks
 from ...distributions.normal import Normal
+from ...losses.margins import MarginLoss
 from .pairs import Pairs
 
 # Pairs stay within groups of about this many rows, whose scores fit in the cache.
@@ -26,25 +27,32 @@ class _Group(NamedTuple):
 
 class PairSteering:
     def __init__(
-        self, loss: str, pairs: Pairs, per_row: int, frame: Normal, rng: np.random.Generator
+        self,
+        loss: MarginLoss,
+        pairs: Pairs,
+        per_row: int,
+        whitening: Normal,
+        rng: np.random.Generator,
     ) -> None:
-        self._is_hinge = loss == "hinge"
+        self._is_hinge = loss.is_hinge
         centre = pairs.negatives.mean(axis=0)
         classes = [rng.permutation(part) - centre for part in (pairs.positives, pairs.negatives)]
         # Lengths are in this unit, which keeps float32 safe whatever the units of the data.
-        self._unit = float(np.abs(frame.whitened_rows(np.concatenate(classes))).max()) or 1.0
+        self._unit = float(np.abs(whitening.whitened_rows(np.concatenate(classes))).max()) or 1.0
         count = min(-(-sum(map(len, classes)) // _GROUP_ROWS), *map(len, classes))
         parts = zip(*(np.array_split(part, count) for part in classes), strict=True)
-        self._groups = [self._group(upper, lower, per_row, frame) for upper, lower in parts]
+        self._groups = [self._group(upper, lower, per_row, whitening) for upper, lower in parts]
         self._pair_count = sum(len(group.ends) for group in self._groups)
 
-    def _group(self, upper: np.ndarray, lower: np.ndarray, per_row: int, frame: Normal) -> _Group:
+    def _group(
+        self, upper: np.ndarray, lower: np.ndarray, per_row: int, whitening: Normal
+    ) -> _Group:
         rows = np.concatenate([upper, lower])
         steps = np.arange(min(per_row * len(rows), len(upper) * len(lower)))
         # Both indices cycle; shifting one at each joint period leads to pairs not yet seen.
         shifted = steps + steps // np.lcm(len(upper), len(lower))
         i, j = steps % len(upper), len(upper) + shifted % len(lower)
-        white, scores = frame.whitened_rows(rows) / self._unit, rows @ frame.mean
+        white, scores = whitening.whitened_rows(rows) / self._unit, rows @ whitening.mean
         deviation = np.linalg.norm(white[i] - white[j], axis=1)
         is_apart = deviation > _CLOSEST * np.linalg.norm(white, axis=1)[i] + 1e-15
         factor = is_apart / np.where(is_apart, deviation, 1.0)

@@ -9,8 +9,10 @@ from ..._support.magnitudes import near_unit_size
 from ..._support.numerics import Array, blocks
 from ...core.capabilities import ExpectedRisk
 from ...distributions.normal import Normal, times_factor
-from ...losses.margins import summed_over_rows, weighted_products
+from ...losses.margins import MarginLoss
 from ...losses.normal_margins import pair_sums
+from ..assembly.margin_sums import summed_over_rows
+from ..assembly.mean_loss import weighted_products
 
 TIE = 0.5
 # A block of pairs stays in the cache, unless its products would then be too thin to be fast.
@@ -47,6 +49,11 @@ class Pairs:
             size = block.stop - block.start
             yield rng.choice(self.positives, size), rng.choice(self.negatives, size)
 
+    def moments(self) -> np.ndarray:
+        """The mean square of each coordinate of x₊ − x₋."""
+        upper, lower = self.positives, self.negatives
+        return upper.var(axis=0) + lower.var(axis=0) + (upper.mean(0) - lower.mean(0)) ** 2
+
     def thinned(self, budget: int, rng: np.random.Generator) -> list["Pairs"]:
         """About `budget` pairs: those within each of some random groups that cover all rows."""
         groups = min(-(-self.count // budget), len(self.positives), len(self.negatives))
@@ -65,7 +72,9 @@ class Pairs:
     def _column_sizes(self) -> np.ndarray:
         return np.maximum(np.abs(self.positives).max(axis=0), np.abs(self.negatives).max(axis=0))
 
-    def expected_sums(self, loss: str, normal: Normal, weight: float) -> Iterator[ExpectedRisk]:
+    def expected_sums(
+        self, loss: MarginLoss, normal: Normal, weight: float
+    ) -> Iterator[ExpectedRisk]:
         """Terms that add up to `weight` times the pairs' expected losses, with the gradients."""
         rows, count = self._centred, len(self.positives)
         white = times_factor(rows, normal.covariance_factor)
@@ -79,7 +88,7 @@ class Pairs:
         for start in range(0, count, length):
             block = slice(start, min(start + length, count))
             cells = white[block].dot(white[count:].T)
-            total, left_out = pair_sums(loss == "hinge", start, cells, scores, slopes, least)
+            total, left_out = pair_sums(loss.is_hinge, start, cells, scores, slopes, least)
             if left_out:
                 i, j = np.nonzero(np.isnan(cells))
                 cells[i, j] = 0
@@ -104,18 +113,18 @@ def _score_rounding(normal: Normal) -> np.ndarray:
 
 
 def summed_over_pairs(
-    loss: str, upper: np.ndarray, lower: np.ndarray, normal: Normal, weight: Array = 1.0
+    loss: MarginLoss, upper: np.ndarray, lower: np.ndarray, normal: Normal, weight: Array = 1.0
 ) -> ExpectedRisk:
     """Of the pairs (upper[i], lower[i]). Rows whose scores differ by rounding at most are tied."""
     differences, rounding = upper - lower, _score_rounding(normal)
-    if loss == "zero-one":
+    if not loss.is_hinge:
         blur = np.maximum(np.abs(upper), np.abs(lower)) @ rounding + _LEAST_SCORE
         differences[np.abs(differences) @ (rounding / _ROUNDING) < blur] = 0
         differences = near_unit_size(differences)
     return summed_over_rows(loss, differences, TIE, normal, weight)
 
 
-def expected_pair_risk(groups: list[Pairs], loss: str, normal: Normal) -> ExpectedRisk:
+def expected_pair_risk(groups: list[Pairs], loss: MarginLoss, normal: Normal) -> ExpectedRisk:
     weight = 1 / sum(group.count for group in groups)
     terms = (term for group in groups for term in group.expected_sums(loss, normal, weight))
     return reduce(ExpectedRisk.plus, terms)

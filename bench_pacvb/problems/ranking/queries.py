@@ -15,6 +15,7 @@ from ..._support.numerics import Array, blocks
 from ..._support.tracing import Traceable, random_indices
 from ...core.capabilities import ExpectedRisk
 from ...distributions.normal import Normal
+from ...losses.margins import MarginLoss
 from .bucketed_risks import summed_pair_losses
 from .pairs import Pairs, summed_over_pairs
 
@@ -101,20 +102,20 @@ class Queries(Traceable):
         variances = np.add.reduceat((rows - means.repeat(sizes, 0)) ** 2, firsts) / sizes[:, None]
         return (variances[::2] + variances[1::2] + (means[::2] - means[1::2]) ** 2).mean(axis=0)
 
-    def host_risk(self, loss: str, scores: np.ndarray) -> np.ndarray:
+    def host_risk(self, loss: MarginLoss, scores: np.ndarray) -> np.ndarray:
         """For each row of scores."""
         up, down, shares = self._listed
-        risks = _listed_risks(loss == "hinge", scores, self.columns[up], self.columns[down], shares)
+        risks = _listed_risks(loss.is_hinge, scores, self.columns[up], self.columns[down], shares)
         for query in self._large:
             columns, positives = self.columns[self._places(query)], int(self.ups[query])
             risks += self.pair_shares[query] * summed_pair_losses(loss, scores, columns, positives)
         return risks
 
-    def risk(self, loss: str, scores: Array) -> Array:
+    def risk(self, loss: MarginLoss, scores: Array) -> Array:
         """As `host_risk`, in JAX, by sorting each query's scores."""
         scores = scores[:, self.columns]
         shares = jnp.asarray(self.pair_shares)[self.query]
-        if loss == "hinge":
+        if loss.is_hinge:
             lowered = scores - self.positive
             order, slopes = self._crossings(jax.lax.stop_gradient(lowered), self.positive)
             return (slopes * jnp.take_along_axis(lowered, order, axis=1)) @ shares
@@ -135,7 +136,7 @@ class Queries(Traceable):
         return order, jnp.where(positive, -above, below).astype(scores.dtype)
 
     def expected_risk(
-        self, loss: str, budget: int, rng: np.random.Generator
+        self, loss: MarginLoss, budget: int, rng: np.random.Generator
     ) -> Callable[[Normal], ExpectedRisk]:
         """Under a normal. Large queries are thinned to about `budget` pairs between them."""
         parts, total = [], int(self._sizes[self._large].sum())

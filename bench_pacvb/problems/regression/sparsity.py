@@ -4,19 +4,20 @@ Under Gaussian noise of variance σ², and for λ ≤ n/4σ², the mean squared 
 function is on average at most E_ρ(that distance) + KL(ρ‖π)/λ, for every ρ.
 """
 
-from typing import Any
-
 import numpy as np
 from scipy.optimize import minimize
 
 from ...core.assessment import Assessment
+from ...core.capabilities import GaussianClosedForm
+from ...core.problem import Problem
 from ...distributions.normal import Normal
 from ...posteriors.base import Posterior
 
 
-def in_sample_limit(noiseless: Any, true_theta: np.ndarray) -> float:
+def in_sample_limit(noiseless: Problem, true_theta: np.ndarray) -> float:
     """The least that is found over diagonal normals. The risk of `noiseless` is the distance."""
-    lam, prior, objective = noiseless.lam, noiseless.prior, noiseless.gaussian_objective(0)
+    lam, prior = noiseless.lam, noiseless.prior
+    objective = noiseless.capability(GaussianClosedForm).gaussian_objective(0)
 
     def free_energy(coordinates: np.ndarray) -> tuple[float, np.ndarray]:
         mean, log_deviation = np.split(coordinates, 2)
@@ -33,7 +34,7 @@ def in_sample_limit(noiseless: Any, true_theta: np.ndarray) -> float:
 
 
 def in_sample_assessment(
-    posterior: Posterior, noiseless: Any, true_theta: np.ndarray, noise_variance: float
+    posterior: Posterior, noiseless: Problem, true_theta: np.ndarray, noise_variance: float
 ) -> Assessment:
     lam, n = noiseless.lam, noiseless.size
     if noiseless.tuning_history.notes:

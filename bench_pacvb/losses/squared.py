@@ -1,0 +1,28 @@
+"""The squared error."""
+
+import numpy as np
+
+from .._support import checks
+from .._support.numerics import Array
+from .base import Loss, register_loss
+
+
+@register_loss("squared")
+class Squared(Loss):
+    task = "numbers"
+    is_differentiable = is_convex = True
+
+    def value(self, scores: Array, targets: Array) -> Array:
+        return (scores - targets) ** 2
+
+    def usual_lam_per_example(self, targets: np.ndarray) -> float:
+        """That of a likelihood whose noise has half the labels' variance."""
+        return 1 / usable_variance(targets)
+
+
+def usable_variance(labels: np.ndarray) -> float:
+    """1 for labels that are constant but for rounding."""
+    size = float(np.abs(labels).max())
+    if size == 0 or (labels / size).std() < 1e-10:
+        return 1.0
+    return checks.scale("The labels' deviation", size * (labels / size).std()) ** 2

@@ -1,0 +1,25 @@
+"""The score ⟨θ,x⟩."""
+
+import numpy as np
+
+from .._support.magnitudes import row_exponents
+from .._support.numerics import Array
+from .base import Model, register_model
+
+_LEAST_SCORE = np.finfo(np.float64).tiny
+
+
+@register_model("linear")
+class Linear(Model):
+    def dimension(self, columns: int) -> int:
+        return columns
+
+    def scores(self, theta: Array, inputs: Array) -> Array:
+        """In a prediction, a score that underflows keeps its sign."""
+        if not (isinstance(theta, np.ndarray) and isinstance(inputs, np.ndarray)):
+            return theta @ inputs.T
+        exponents = np.minimum(row_exponents(inputs), 0)
+        if not exponents.any():
+            return theta @ inputs.T
+        scores = theta @ np.ldexp(inputs, -exponents[:, None]).T
+        return np.sign(scores) * np.maximum(np.ldexp(np.abs(scores), exponents), _LEAST_SCORE)

@@ -1,0 +1,22 @@
+"""Which kernel computes the mean loss of a pair of model and loss."""
+
+from ...losses.base import Loss
+from ...losses.margins import Hinge, ZeroOne
+from ...losses.squared import Squared
+from ...models.base import Model
+from ...models.linear import Linear
+from .least_squares import LeastSquares
+from .margins import RowMargins
+from .mean_loss import LinearMeanLoss, MeanLoss
+
+# By exact type: a subclass may change the formula that a kernel has built in.
+_OF_PAIRS: dict[tuple[type, type], type[MeanLoss]] = {
+    (Linear, ZeroOne): RowMargins,
+    (Linear, Hinge): RowMargins,
+    (Linear, Squared): LeastSquares,
+}
+_OF_MODELS: dict[type, type[MeanLoss]] = {Linear: LinearMeanLoss}
+
+
+def kernel_for(model: Model, loss: Loss) -> type[MeanLoss]:
+    return _OF_PAIRS.get((type(model), type(loss))) or _OF_MODELS.get(type(model), MeanLoss)

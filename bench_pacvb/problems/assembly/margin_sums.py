@@ -1,0 +1,77 @@
+"""Sums over margins ⟨θ,a⟩: their closed forms under a normal θ, and smoothed gradients."""
+
+import jax.numpy as jnp
+import numpy as np
+
+from ..._support.numerics import Array, blocks
+from ..._support.tracing import Traceable
+from ...core.capabilities import ExpectedRisk
+from ...distributions.normal import Normal, times_factor
+from ...losses.margins import MarginLoss
+from ...losses.normal_margins import diagonal_sums, full_sums
+
+
+def summed_over_rows(
+    loss: MarginLoss, rows: np.ndarray, tie: Array, normal: Normal, weight: Array = 1.0
+) -> ExpectedRisk:
+    """The sum of the rows' mean losses, with its gradients. `weight` may vary by row."""
+    scale, shares = (1.0, weight) if isinstance(weight, np.ndarray) else (weight, None)
+    is_hinge, factor = loss.is_hinge, normal.covariance_factor
+    ties = tie if isinstance(tie, np.ndarray) else np.full(len(rows), tie)
+    # The copies are writable. Numba would compile again for a posterior's read-only arrays.
+    mean, by_mean, by_covariance = normal.mean.copy(), np.zeros(len(factor)), np.zeros(factor.shape)
+    if normal.is_diagonal:
+        gradients = by_mean, by_covariance
+        value = diagonal_sums(is_hinge, rows, ties, scale, shares, mean, factor.copy(), *gradients)
+        return ExpectedRisk(value, *gradients)
+    value = 0.0
+    for block in blocks(len(rows), len(factor)):
+        part = rows[block]
+        white = times_factor(part, factor)
+        weights = scale, None if shares is None else shares[block]
+        total, count, concave = full_sums(
+            is_hinge, part, ties[block], *weights, mean, white, by_mean
+        )
+        value += total
+        # NumPy computes only half of a matrix's product with itself.
+        by_covariance += white[:count].T.dot(white[:count])
+        if len(concave):
+            by_covariance -= concave.T.dot(concave)
+    return ExpectedRisk(value, by_mean, by_covariance)
+
+
+class MarginSteering(Traceable):
+    """The gradient of the rows' mean loss, with each kink or step spread over a ramp.
+
+    Rows are scaled so that a unit step in z moves each margin by about one. That makes one width
+    right for all of them, and float32 safe whatever the units of the data.
+    """
+
+    def __init__(
+        self,
+        loss: MarginLoss,
+        rows: np.ndarray,
+        whitening: Normal,
+        shares: np.ndarray | None = None,
+    ) -> None:
+        self.is_hinge = loss.is_hinge
+        white = whitening.whitened_rows(rows)
+        deviation = np.linalg.norm(white, axis=1)
+        deviation[deviation == 0] = 1.0
+        excess = rows @ whitening.mean - loss.is_hinge
+        self.rows = (white / deviation[:, None]).astype(np.float32)
+        self.offsets = np.clip(excess / deviation, -1e30, 1e30).astype(np.float32)
+        weights = deviation / len(rows) if loss.is_hinge else np.full(len(rows), 1 / len(rows))
+        if shares is not None:
+            weights *= len(rows) * shares
+        self.scale = float(weights.max())
+        self.weights = (weights / self.scale).astype(np.float32)
+
+    def gradient(self, z: Array, width: Array) -> Array:
+        sharpness = (1 / width).astype(jnp.float32)
+        excess = (z.astype(jnp.float32) @ self.rows.T + self.offsets) * sharpness
+        if self.is_hinge:
+            descent = jnp.clip(0.5 - 0.5 * excess, 0, 1)
+        else:
+            descent = jnp.maximum(1 - jnp.abs(excess), 0) * sharpness
+        return -self.scale * ((descent * self.weights) @ self.rows).astype(z.dtype)

@@ -1,0 +1,196 @@
+"""The mean loss of a model's scores on some rows: the generic path, in JAX."""
+
+from collections.abc import Callable
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ..._support.constants import is_bundled
+from ..._support.numerics import Array, Seed, blocks
+from ..._support.placement import risk_of_each
+from ..._support.tracing import Traceable, random_indices
+from ...core.capabilities import (
+    Average,
+    Differentiable,
+    ExpectedRisk,
+    GaussianClosedForm,
+    Minibatched,
+    Steerable,
+    Steering,
+)
+from ...core.true_gradient import TrueGradient
+from ...data.shares import mean_over_batch, mean_over_rows
+from ...distributions.normal import Normal, times_factor
+from ...losses.base import (
+    ExpectedLoss,
+    Loss,
+    UnderNormal,
+    closed_form,
+    has_closed_form,
+    has_smoothed_twin,
+)
+from ...models.base import Model
+
+_SPREAD_DRAWS = 16
+
+
+class MeanLoss(Traceable):
+    """Any model with any loss. A subclass is a faster kernel for one pair of them.
+
+    A row's score is `centre` plus the model's. `shares` has each row's share of the mean, unless
+    they are equal. A kernel may overwrite `inputs` if they are writable.
+    """
+
+    is_differentiable = True  # unless it is withheld
+    #: The risk of an array (count, d) in NumPy, where that beats compiled code.
+    on_host: Callable[[np.ndarray], np.ndarray] | None = None
+
+    def __init__(
+        self,
+        model: Model,
+        loss: Loss,
+        inputs: np.ndarray,
+        targets: np.ndarray,
+        shares: np.ndarray | None,
+        centre: float,
+    ) -> None:
+        self.model, self.loss, self.targets = model, loss, targets
+        self.shares, self.centre = shares, centre
+        self.columns = inputs.shape[1]
+        self._store(inputs)
+
+    def _store(self, inputs: np.ndarray) -> None:
+        if isinstance(inputs, np.ndarray):
+            inputs.flags.writeable = False
+        self.inputs = inputs
+
+    def examples(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.inputs, self.targets
+
+    @property
+    def size(self) -> int:
+        return len(self.targets)
+
+    @property
+    def dimension(self) -> int:
+        return self.model.dimension(self.columns)
+
+    @property
+    def has_users_code(self) -> bool:
+        return not (is_bundled(type(self.model)) and is_bundled(type(self.loss)))
+
+    def _programs(self) -> list[tuple[str, tuple[int, ...]]]:
+        methods = ("in_jax", "smoothed_risk") if self.has_users_code else ()
+        return [(method, (2, self.dimension)) for method in methods]
+
+    def withholds(self, capability: object) -> str | None:
+        loss, name = self.loss, type(self.loss).__name__
+        if capability in (Differentiable, Minibatched) and not loss.is_differentiable:
+            if is_bundled(type(loss)):
+                return (
+                    "the zero-one loss is flat almost everywhere, so a gradient would see only the "
+                    "prior (use the hinge loss, or mala or smc)"
+                )
+            return f"the loss {name} does not set is_differentiable"
+        if capability is Steerable and not (loss.is_differentiable or has_smoothed_twin(loss)):
+            return f"the loss {name} neither sets is_differentiable nor defines smoothed"
+        return None
+
+    def risk(self, theta: Array) -> Array:
+        cells = self.size * self.model.cells_per_row
+        return risk_of_each(theta, self, type(self).in_jax, self.on_host, cells)
+
+    def in_jax(self, theta: Array) -> Array:
+        losses = self.loss.value(self._scores(theta, self.inputs), self.targets)
+        return mean_over_rows(self._one_each(self.loss, "value", losses, theta), self.shares)
+
+    def _scores(self, theta: Array, inputs: Array) -> Array:
+        return self.centre + self.model.scores(theta, inputs)
+
+    def _one_each(self, part: object, method: str, values: Array, theta: Array) -> Array:
+        if values.shape != (len(theta), self.size):
+            raise ValueError(
+                f"{type(self.model).__name__}.scores and {type(part).__name__}.{method} must keep "
+                f"the shape (draws, rows), here {(len(theta), self.size)}, not {values.shape}."
+            )
+        return values.astype(theta.dtype)
+
+    def minibatch_risk(self, theta: Array, key: Array, size: int) -> Array:
+        chosen = random_indices(key, size, self.size)
+        scores = self._scores(theta[None], jnp.asarray(self.inputs)[chosen])[0]
+        losses = self.loss.value(scores, jnp.asarray(self.targets)[chosen])
+        return mean_over_batch(losses, self.shares, chosen)
+
+    def smoothed_risk(self, theta: Array, width: Array = 1.0) -> Array:
+        losses = self.loss.smoothed(self._scores(theta, self.inputs), self.targets, width)
+        return mean_over_rows(self._one_each(self.loss, "smoothed", losses, theta), self.shares)
+
+    def steering(self, frame: Normal) -> Steering:
+        if self.loss.is_differentiable:
+            return TrueGradient(self, frame)
+        return _SmoothedGradient(self, frame)
+
+    def under_normal(self, normal: Normal) -> Average | None:
+        """The mean risk, unless it takes draws of θ."""
+        return None
+
+
+class _SmoothedGradient(Traceable):
+    """Each row is blurred in units of its score's deviation, so that one width suits them all."""
+
+    def __init__(self, mean_loss: MeanLoss, whitening: Normal) -> None:
+        self.mean_loss, self.whitening = mean_loss, whitening
+        scores = mean_loss.model.scores(whitening.sample(_SPREAD_DRAWS), mean_loss.inputs)
+        deviations = np.asarray(scores).std(axis=0)
+        self.deviations = np.where(deviations > 0, deviations, 1.0)
+
+    def gradient(self, z: Array, width: Array) -> Array:
+        def total(z: Array) -> Array:
+            theta = self.whitening.from_white(z)
+            return self.mean_loss.smoothed_risk(theta, width * self.deviations).sum()
+
+        return jax.grad(total)(z)
+
+
+class LinearMeanLoss(MeanLoss):
+    """The linear model with any loss. Under a normal θ, each score is normal."""
+
+    def withholds(self, capability: object) -> str | None:
+        if capability is GaussianClosedForm and not self._has_closed_form:
+            return f"the loss {type(self.loss).__name__} defines no mean_under_normal"
+        return super().withholds(capability)
+
+    @property
+    def _has_closed_form(self) -> bool:
+        return has_closed_form(self.loss)
+
+    def gaussian_objective(self, seed: Seed) -> Callable[[Normal], ExpectedRisk]:
+        return partial(self._expected_risk, closed_form(self.loss))
+
+    def under_normal(self, normal: Normal) -> Average | None:
+        if not self._has_closed_form:
+            return None
+        return Average(float(self.gaussian_objective(0)(normal).value))
+
+    def _expected_risk(self, row_losses: UnderNormal, normal: Normal) -> ExpectedRisk:
+        factor = normal.covariance_factor
+        value, by_mean, by_covariance = 0.0, np.zeros(self.columns), np.zeros(factor.shape)
+        for block in blocks(self.size, self.columns):
+            rows = self.inputs[block]
+            white = times_factor(rows, factor)
+            means, variances = self.centre + rows @ normal.mean, np.einsum("ij,ij->i", white, white)
+            expected = row_losses(means, variances, self.targets[block])
+            if self.shares is not None:
+                expected = ExpectedLoss(*(term * self.shares[block] for term in expected))
+            value += expected.value.sum()
+            by_mean += expected.by_mean @ rows
+            by_covariance += weighted_products(normal, white * expected.by_variance[:, None], white)
+        weight = 1 / self.size if self.shares is None else 1.0
+        return ExpectedRisk(weight * value, weight * by_mean, weight * by_covariance)
+
+
+def weighted_products(normal: Normal, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """leftᵀ·right, or only its diagonal if that is all that the normal's covariance has."""
+    return np.einsum("ij,ij->j", left, right) if normal.is_diagonal else left.T.dot(right)

@@ -1,0 +1,234 @@
+"""A problem that is model × loss × output × prior."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..._support import checks
+from ..._support.numerics import Array, Seed
+from ...core.capabilities import Average, Continuous, FastOnHost, HingeMargins, StoredMargins
+from ...core.problem import PROBLEMS
+from ...distributions.normal import Normal
+from ...losses.base import LOSSES, Loss
+from ...models.base import MODELS, Model
+from ...models.linear import Linear
+from ...outputs.base import Output
+from ...posteriors.base import Posterior
+from ...posteriors.exact import Solvable
+from ...priors.base import PRIORS
+from ...priors.gaussian import GaussianPrior
+from ..examples import OnExamples
+from ..solutions import by_quadrature
+from .kernels import kernel_for
+from .mean_loss import MeanLoss
+
+#: An instance, a registered name, or {"name": ..., setting: ...}.
+Choice = Any
+
+# Evaluations of one example's loss, beyond which an exact answer takes minutes.
+MOST_EXACT_WORK = 2e9
+_QUADRATURE_NODES = 200_000
+
+
+class Assembled(OnExamples, Continuous):
+    """The kernel `fitted` holds the examples, the model and the loss, and most capabilities."""
+
+    fitted: MeanLoss
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        model: Choice,
+        loss: Choice,
+        output: Output,
+        prior: Choice,
+        prior_options: Mapping[str, Any],
+        lam: float | None,
+        groups: Any,
+        centre: float = 0.0,
+    ) -> None:
+        self.output = output
+        model, loss = MODELS.build(model), output.fitted_loss(loss)
+        inputs, self._targets = checks.finite_array("X", X, ndim=2), output.targets("y", y)
+        checks.same_length(X=len(inputs), y=len(self._targets))
+        self._check_inputs(inputs)
+        dimension = checks.whole_number("The model's dimension", model.dimension(inputs.shape[1]))
+        prior = _built_prior(prior, dimension, prior_options)
+        super().__init__(prior=prior, size=len(inputs), lam=lam, groups=groups)
+        inputs.flags.writeable = True  # it is our own copy
+        self._hold(model, loss, inputs, centre)
+
+    def _check_inputs(self, inputs: np.ndarray) -> None:
+        pass
+
+    def _fitted_shares(self) -> np.ndarray | None:
+        return self.row_shares
+
+    def _hold(self, model: Model, loss: Loss, inputs: np.ndarray, centre: float) -> None:
+        self.fitted = self._mean_loss(model, loss, inputs, centre)
+        vars(self).pop("_certified", None)
+
+    def _mean_loss(self, model: Model, loss: Loss, inputs: np.ndarray, centre: float) -> MeanLoss:
+        kernel = kernel_for(model, loss)
+        return kernel(model, loss, inputs, self._targets, self._fitted_shares(), centre)
+
+    def _keep(self, indices: np.ndarray) -> None:
+        self._targets = self._targets[indices]
+        self._hold(self.model, self.loss, self.examples()[0][indices], self.centre)
+
+    def _in_loss(self, loss: Loss) -> MeanLoss:
+        """On the same examples, without any class weights."""
+        kernel = kernel_for(self.model, loss)
+        return kernel(self.model, loss, *self.examples(), self.row_shares, self.centre)
+
+    @cached_property
+    def _certified(self) -> MeanLoss:
+        return self._in_loss(self.output.certified_loss)
+
+    @property
+    def model(self) -> Model:
+        return self.fitted.model
+
+    @property
+    def loss(self) -> Loss:
+        return self.fitted.loss
+
+    @property
+    def centre(self) -> float:
+        return self.fitted.centre
+
+    def examples(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.fitted.examples()
+
+    def risk(self, theta: Array) -> Array:
+        return self.fitted.risk(theta)
+
+    def certified_risk(self, theta: Array) -> Array:
+        return self._certified.risk(theta)
+
+    def gaussian_risk(self, normal: Normal, *, certified: bool) -> Average | None:
+        return (self._certified if certified else self.fitted).under_normal(normal)
+
+    def _providers(self) -> tuple[Any, ...]:
+        return self, self.fitted
+
+    def withholds(self, capability: object) -> str | None:
+        if capability is Solvable:
+            return self._why_unsolvable()
+        if capability in (HingeMargins, StoredMargins, FastOnHost) and not self._has_normal_prior:
+            return "this problem's prior is not Gaussian"
+        return self.fitted.withholds(capability)
+
+    @property
+    def _has_normal_prior(self) -> bool:
+        return isinstance(self.prior, GaussianPrior)
+
+    def _why_unsolvable(self) -> str | None:
+        if not (self.has_linear_scores and self.loss.is_convex and self._has_normal_prior):
+            return "there is one only for a linear model with a convex loss and a Gaussian prior"
+        if self.dimension > 2:
+            return f"quadrature is for one or two dimensions, not {self.dimension}"
+        if _QUADRATURE_NODES * self.size > MOST_EXACT_WORK:
+            return f"{self.size} examples are too many to compute it"
+        return None
+
+    def solve(self) -> Posterior:
+        return by_quadrature(self)
+
+    @property
+    def usual_lam(self) -> float:
+        return self.example_count * self.loss.usual_lam_per_example(self._targets)
+
+    @property
+    def has_symmetries(self) -> bool:
+        return self.model.has_symmetries
+
+    @property
+    def has_linear_scores(self) -> bool:
+        return type(self.model) is Linear
+
+    @property
+    def has_users_code(self) -> bool:
+        return super().has_users_code or self.fitted.has_users_code
+
+    def starting_points(self, count: int, seed: Seed) -> np.ndarray:
+        return np.asarray(self.model.starting_points(super().starting_points(count, seed), seed))
+
+    @property
+    def certificate_refusal(self) -> str | None:
+        return self.output.certificate_refusal
+
+    @property
+    def constant_risk(self) -> float | None:
+        return self.output.constant_risk(self._targets, self.row_shares)
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        return (self.output.assumption, *super().assumptions)
+
+    def checked_inputs(self, inputs: Any) -> np.ndarray:
+        return checks.with_columns("X", inputs, self.fitted.columns)
+
+    def probe_inputs(self, count: int) -> np.ndarray:
+        return self.examples()[0][self._evenly_spread(count)]
+
+    def scores(self, theta: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        return self.centre + self.model.scores(theta, inputs)
+
+    def predictions(self, scores: np.ndarray) -> np.ndarray:
+        return self.output.predictions(scores)
+
+    @property
+    def classes(self) -> np.ndarray | None:
+        return self.output.classes
+
+    def prediction_metrics(self, scores: np.ndarray) -> dict[str, float]:
+        return self.output.metrics(scores, self._targets, self.row_shares)
+
+    def without_examples(self) -> tuple[Any, Any, dict[str, Any]]:
+        """A prediction needs neither the loss nor the prior, so their plug-ins need not be kept."""
+        labels, options = self.output.without_examples()
+        if not self.has_linear_scores:
+            options["model"] = MODELS.described(self.model)
+        return np.zeros((2, self.fitted.columns)), labels, options
+
+    def definition(self) -> dict[str, Any]:
+        """The data and the settings that fix the posterior, by the names that users give them."""
+        inputs, labels = self.examples()
+        return {
+            "problem": PROBLEMS.name_of(type(self)),
+            "inputs": inputs,
+            "labels": labels,
+            "groups": None if self.grouping is None else self.grouping.codes,
+            "shares": self.fitted.shares,
+            "lam": self.lam,
+            "centre": self.centre,
+            "model": MODELS.described(self.model),
+            "loss": LOSSES.described(self.loss),
+            "prior": PRIORS.described(self.prior),
+        }
+
+
+def _built_prior(choice: Choice, dimension: int, options: Mapping[str, Any]) -> Any:
+    """`options` are those of the problem that stand for a prior's settings, such as prior_mean."""
+    given = {name: value for name, value in options.items() if value is not None}
+    if isinstance(choice, str | Mapping):
+        named = {"name": choice} if isinstance(choice, str) else choice
+        settings = {option.removeprefix("prior_"): value for option, value in given.items()}
+        takes = PRIORS.keywords(named.get("name"))
+        for option, setting in zip(given, settings, strict=True):
+            if setting not in takes:
+                others = ", ".join(name for name in takes if name != "dimension") or "nothing"
+                raise ValueError(f"The {named['name']} prior has no {option}. It takes {others}.")
+            if setting in named:
+                raise ValueError(f"The prior's {setting} is given twice: leave out {option}.")
+        choice = PRIORS.build({**settings, **named}, dimension=dimension)
+    elif given:
+        raise ValueError(f"The prior is already built, so it takes no {' or '.join(given)}.")
+    if isinstance(choice, type) or getattr(choice, "dimension", None) != dimension:
+        raise ValueError(f"prior must be a name, or an instance whose dimension is {dimension}.")
+    return choice

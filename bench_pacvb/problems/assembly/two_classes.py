@@ -1,0 +1,154 @@
+"""What classification and ranking share: two classes, and what is known of linear margins."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from ..._support import checks
+from ..._support.magnitudes import near_unit_size, swamped_sizes
+from ...core.assessment import Baseline
+from ...core.capabilities import BoundedMargins
+from ...data.dataset import Dataset
+from ...data.scaling import CLIP, prepared
+from ...data.splits import Rows, Selection
+from ...losses.base import Loss
+from ...losses.margins import Hinge, MarginLoss, ZeroOne
+from ...models.base import Model
+from ...outputs.labels import two_classes
+from ...posteriors.base import Posterior
+from ..evaluation import Evaluation, Halves
+from ..solutions import on_arcs
+from .margins import Margins
+from .mean_loss import MeanLoss
+from .problem import MOST_EXACT_WORK, Assembled
+
+# The columns' sizes are read from a sample of the rows.
+_FEWEST_GLANCED_ROWS, _MOST_GLANCED_ROWS = 32, 384
+_MOST_SIZED_ROWS, _SIZING_WORK = 4096, 10**8
+_LARGEST_RATIO = 1e100
+
+
+class TwoClassProblem(Assembled):
+    def __init__(self, X: Any, y: Any, *, input_norm: float | None, **parts: Any) -> None:
+        self._input_norm = None if input_norm is None else checks.scale("input_norm", input_norm)
+        super().__init__(X, y, **parts)
+
+    def _check_inputs(self, inputs: np.ndarray) -> None:
+        if (limit := self._input_norm) is not None:
+            too_long = np.sqrt(np.einsum("ij,ij->i", inputs, inputs)) > limit * (1 + 1e-12)
+            checks.refuse_where(too_long, f"X has rows longer than input_norm = {limit:g}")
+
+    def _hold(self, model: Model, loss: Loss, inputs: np.ndarray, centre: float) -> None:
+        # Copies at another λ or prior share this, so that a search sizes the columns once.
+        self._sizes_by_rows: dict[int, list[tuple[float, float]]] = {}
+        super()._hold(model, loss, inputs, centre)
+
+    def _in_loss(self, loss: Loss) -> MeanLoss:
+        if isinstance(self.fitted, Margins) and isinstance(loss, MarginLoss):
+            return self.fitted.in_loss(loss, self.row_shares)
+        return super()._in_loss(loss)
+
+    @property
+    def strata(self) -> np.ndarray:
+        return self._targets > 0
+
+    @property
+    def _margins(self) -> Margins:
+        assert isinstance(self.fitted, Margins)
+        return self.fitted
+
+    @property
+    def _counts_linear_errors(self) -> bool:
+        return self.has_linear_scores and type(self.loss) is ZeroOne
+
+    @property
+    def is_scale_free(self) -> bool:
+        return self._counts_linear_errors and self._has_normal_prior and not self.prior.mean.any()
+
+    def probe_inputs(self, count: int) -> np.ndarray:
+        if not isinstance(self.fitted, Margins):
+            return super().probe_inputs(count)
+        return self.fitted.margin_rows(min(count, self.fitted.margin_count))
+
+    def withholds(self, capability: object) -> str | None:
+        if capability is BoundedMargins and not self.has_linear_scores:
+            return "this problem's model is not linear"
+        return super().withholds(capability)
+
+    @property
+    def margin_norm(self) -> float | None:
+        return self._input_norm
+
+    def in_hinge_loss(self) -> Self:
+        return self._changed(fitted=self._in_loss(Hinge()))
+
+    def convex_twins(self, worth: Callable[[float], bool]) -> Iterator[Self]:
+        """The hinge loss, in units that give margins of about 1 to columns that others swamp."""
+        if not self._counts_linear_errors:
+            return
+        # A glance at a few rows clears most tables. Rare features can mislead it the other way.
+        glance = min(4 * self.dimension + _FEWEST_GLANCED_ROWS, _MOST_GLANCED_ROWS)
+        if not any(worth(nats) for _, nats in self._swamped_sizes(glance)):
+            return
+        count = max(glance, _SIZING_WORK // self.dimension**2)
+        prior_deviation = self.prior.as_normal().covariance_factor.max()
+        for size, nats in self._swamped_sizes(min(count, _MOST_SIZED_ROWS)):
+            if not worth(nats):
+                return
+            inputs = self.examples()[0]
+            if np.abs(inputs).max() > _LARGEST_RATIO * size:
+                raise ValueError(
+                    f"Some columns of X are over {_LARGEST_RATIO:g} times smaller than others, "
+                    "which is too wide a range to fit. Rescale them."
+                )
+            twin = self.with_lam(min(self.lam, self.usual_lam))
+            twin._hold(self.model, Hinge(), inputs / size / prior_deviation, self.centre)
+            yield twin
+
+    def _swamped_sizes(self, rows: int) -> list[tuple[float, float]]:
+        if rows not in self._sizes_by_rows:
+            self._sizes_by_rows[rows] = list(swamped_sizes(self.probe_inputs(rows)))
+        return self._sizes_by_rows[rows]
+
+    def _why_unsolvable(self) -> str | None:
+        if not self._counts_linear_errors:
+            return super()._why_unsolvable()
+        if not (self.dimension == 2 and self.is_scale_free):
+            return "the zero-one loss has one only in two dimensions, under a centred prior"
+        if 2 * self._margins.margin_count * self.size > MOST_EXACT_WORK:
+            return f"{self.size} examples are too many to compute it"
+        return None
+
+    def solve(self) -> Posterior:
+        if not self._counts_linear_errors:
+            return super().solve()
+        return on_arcs(self, near_unit_size(self.probe_inputs(self._margins.margin_count)))
+
+
+class TwoClassEvaluation(Evaluation):
+    file_task = "classes"
+    #: What the baselines cross-validate, by scikit-learn's name.
+    baseline_scoring: ClassVar[str]
+
+    def design(self, table: np.ndarray) -> np.ndarray:
+        return table
+
+    def split(self, dataset: Dataset, rows: Rows, **options: Any) -> Halves:
+        table, labels = prepared(dataset, rows.prior), np.asarray(dataset.labels)
+        options["classes"], _ = two_classes(dataset.labels, options.get("classes"))
+        if not dataset.is_prepared:
+            longest = np.linalg.norm(self.design(np.full((1, table.shape[1]), CLIP)))
+            table, options = self.design(table), {"input_norm": float(longest), **options}
+        return self.halves(table, labels, dataset, rows, options)
+
+    def selected(self, table: np.ndarray, indices: np.ndarray) -> Selection:
+        return Selection(table, indices)
+
+    def baselines(self) -> Mapping[str, Baseline]:
+        from ...baselines.classifiers import classifiers
+
+        return classifiers(self.baseline_scoring)
+
+    def predictive(self, posterior: Posterior, inputs: Any) -> np.ndarray:
+        return posterior.positive_share(inputs)

@@ -1,0 +1,22 @@
+"""Classification in a suite: it gets an intercept, and its vote is scored."""
+
+import numpy as np
+
+from ...data.scaling import with_ones
+from ...data.shares import mean_over_rows
+from ...posteriors.base import Posterior
+from ..assembly.two_classes import TwoClassEvaluation
+from .problem import Classification
+
+
+class ClassificationEvaluation(TwoClassEvaluation, of=Classification):
+    baseline_scoring = "accuracy"
+
+    def design(self, table: np.ndarray) -> np.ndarray:
+        return with_ones(table)
+
+    def test_metrics(self, test: Classification, posterior: Posterior) -> dict[str, float]:
+        inputs, targets = test.examples()
+        wrong = (posterior.positive_share(inputs) >= 0.5) != (targets > 0)
+        vote = {"test_error_vote": float(mean_over_rows(wrong, test.row_shares))}
+        return super().test_metrics(test, posterior) | vote

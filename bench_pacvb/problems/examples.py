@@ -1,0 +1,120 @@
+"""A problem that holds its examples, and so can be cut into folds, groups and classes."""
+
+from abc import abstractmethod
+from typing import Any, Self
+
+import numpy as np
+
+from ..core.problem import Problem
+from ..data.groups import Groups
+from .overlap import overlap, refuse_shared_groups, row_hashes
+
+
+class OnExamples(Problem):
+    """It is `Testable`."""
+
+    #: Each row's share of the certified risk, where groups make the shares differ.
+    row_shares: np.ndarray | None = None
+
+    _grouping: Groups | None = None
+    _only_class: str | None = None
+
+    def __init__(self, *, prior: Any, size: int, lam: float | None, groups: Any = None) -> None:
+        if groups is not None:
+            self._group(Groups.of(groups, size))
+        super().__init__(prior=prior, size=size, lam=lam)
+
+    def _group(self, grouping: Groups) -> None:
+        self._grouping, self.row_shares = grouping, grouping.shares()
+
+    @abstractmethod
+    def examples(self) -> tuple[Any, np.ndarray]:
+        """The inputs, and the labels as numbers: ±1 for two classes."""
+
+    @abstractmethod
+    def _keep(self, indices: np.ndarray) -> None:
+        """Drop the other examples."""
+
+    @abstractmethod
+    def prediction_metrics(self, scores: np.ndarray) -> dict[str, float]: ...
+
+    @property
+    def grouping(self) -> Groups | None:
+        return self._grouping
+
+    @property
+    def has_groups(self) -> bool:
+        return self._grouping is not None
+
+    @property
+    def example_count(self) -> int:
+        return self.size if self._grouping is None else self._grouping.count
+
+    def subset(self, indices: np.ndarray) -> Self:
+        """The problem on some of its rows, with the same prior and λ per example."""
+        if self._grouping is not None and self._grouping.are_cut_by(indices):
+            raise ValueError("A subset must have all the rows of a group, or none.")
+        return self._at_rows(indices)
+
+    def of_one_class(self, label: str, has_label: np.ndarray) -> Self:
+        return self._at_rows(np.flatnonzero(has_label))._changed(_only_class=label)
+
+    def _at_rows(self, indices: np.ndarray) -> Self:
+        changed = self._changed(size=len(indices))
+        if self._grouping is not None:
+            changed._group(self._grouping.at(indices))
+        changed._keep(indices)
+        changed.lam = self.lam * changed.example_count / self.example_count
+        return changed
+
+    @property
+    def strata(self) -> np.ndarray:
+        """A stratum for each row. Folds for cross-validation share out each stratum evenly."""
+        return np.zeros(self.size, dtype=bool)
+
+    def telling_groups(self, grouping: Groups) -> np.ndarray:
+        """Whether each group is of the kind that every fold needs: it has the rarest stratum."""
+        strata, counts = np.unique(self.strata, return_counts=True)
+        return grouping.having(self.strata == strata[counts.argmin()])
+
+    def _evenly_spread(self, count: int) -> np.ndarray:
+        """The indices of up to `count` examples."""
+        count = min(count, self.size)
+        return np.arange(count) * self.size // count
+
+    def refuse_as_other_rows(self, name: str, other: Self) -> None:
+        """Catches an overlap of some thirty rows or more, if they were prepared alike."""
+        own = () if self._grouping is None else (self._grouping.keys,)
+        if keys := own + self.tuning_history.informing_groups:
+            refuse_shared_groups(name, other.grouping, np.concatenate(keys))
+        self.labelling.refuse_other(name, other.labelling)
+        theirs = row_hashes(*other.examples())
+        used = row_hashes(*self.examples()), *self.tuning_history.informants
+        if any(overlap(ours, theirs) for ours in used):
+            raise ValueError(
+                f"{name} must be built on other examples than those that the fit or its prior uses."
+            )
+        if not np.array_equal(self.classes, other.classes):  # type: ignore[arg-type]
+            raise ValueError(f"{name} has the classes {other.classes}, not {self.classes}.")
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        alike, label = "are independent and identically distributed", self._only_class
+        if self._grouping is None and label is None:
+            return super().assumptions
+        if self._grouping is None:
+            return (f"Given the labels, the {self.size} examples of the class {label} {alike}.",)
+        which = "" if label is None else f" that have the class {label}"
+        own = "" if label is None else " of that class"
+        return (
+            f"The {self._grouping.count} groups{which} {alike}, and N counts them. Their "
+            f"{self.size} rows{own} need not be.",
+            f"A group's loss is the mean over its rows{own}. The bound is on that of a new group, "
+            "which is not the mean over all rows where groups differ in size.",
+        )
+
+
+def with_examples(problem: Problem) -> OnExamples:
+    if not isinstance(problem, OnExamples):
+        raise ValueError(f"{type(problem).__name__} cannot be cut into folds or prior rows.")
+    return problem

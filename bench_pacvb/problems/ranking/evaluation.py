@@ -1,0 +1,25 @@
+"""Ranking in a suite: the vote on each pair is scored."""
+
+import numpy as np
+
+from ..._support.numerics import blocks
+from ...data.shares import mean_over_rows
+from ...posteriors.base import Posterior
+from ..assembly.two_classes import TwoClassEvaluation
+from .pairs import TIE
+from .problem import Ranking
+
+VOTED_PAIRS = 100_000
+
+
+class RankingEvaluation(TwoClassEvaluation, of=Ranking):
+    baseline_scoring = "roc_auc"
+
+    def test_metrics(self, test: Ranking, posterior: Posterior) -> dict[str, float]:
+        pairs, shares = test.fitted.differences(min(test.fitted.margin_count, VOTED_PAIRS))
+        lost = np.empty(len(pairs))
+        for block in blocks(len(pairs), test.dimension):
+            share = np.where(pairs[block].any(axis=1), posterior.positive_share(pairs[block]), 0.5)
+            lost[block] = (share < 0.5) + TIE * (share == 0.5)
+        vote = {"test_error_vote": float(mean_over_rows(lost, shares))}
+        return super().test_metrics(test, posterior) | vote

@@ -1,0 +1,169 @@
+"""The kernels of ranking: over all pairs, and over those within each query."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ..._support.numerics import Array, Seed, random_stream
+from ..._support.placement import in_host_blocks
+from ..._support.tracing import random_indices
+from ...core.capabilities import Average, ExpectedRisk, Steering
+from ...distributions.normal import Normal
+from ...losses.base import Loss
+from ...losses.margins import MarginLoss
+from ...models.base import Model
+from ..assembly.margin_sums import MarginSteering
+from ..assembly.margins import Margins
+from .bucketed_risks import summed_pair_losses
+from .pair_steering import PairSteering
+from .pairs import Pairs, expected_pair_risk, summed_over_pairs
+from .queries import Queries
+from .sorted_risks import misordered_pairs, summed_pair_hinge
+
+# How many pairs each use may visit before it takes a sample of them.
+OPTIMISED_PAIRS = 2_000_000
+EXACTLY_AVERAGED_PAIRS = 50_000_000
+SAMPLED_PAIRS = 4_000_000
+STEERING_PAIRS_PER_ROW = 6
+
+
+class PairMargins(Margins):
+    """Each a is x₊ − x₋."""
+
+    def _store(self, inputs: np.ndarray) -> None:
+        super()._store(inputs)
+        # A matrix product may round equal rows differently, so they share one score.
+        _, first, group = np.unique(inputs, axis=0, return_index=True, return_inverse=True)
+        self._first_equal_row = first[group.ravel()]
+
+    @property
+    @abstractmethod
+    def _counted(self) -> Pairs | Queries: ...
+
+    @abstractmethod
+    def of_scores(self, loss: MarginLoss, scores: np.ndarray) -> np.ndarray:
+        """The risk of each row of scores, on the host."""
+
+    @abstractmethod
+    def differences(self, count: int) -> tuple[np.ndarray, np.ndarray | None]:
+        """Rows x₊ − x₋ that stand for all pairs, with their shares unless those are equal."""
+
+    @abstractmethod
+    def _random_ends(self, key: Array, size: int) -> tuple[Array, Array]:
+        """The indices of the positives and of the negatives of random pairs, in JAX."""
+
+    @abstractmethod
+    def _on_pairs(self, budget: int, rng: np.random.Generator) -> Callable[[Normal], ExpectedRisk]:
+        """The mean risk under a normal. It is on all pairs, if they are no more than `budget`."""
+
+    def on_host(self, theta: np.ndarray) -> np.ndarray:
+        return in_host_blocks(
+            lambda block: self.of_scores(self.loss, block @ self.inputs.T), theta, self.size
+        )
+
+    def minibatch_risk(self, theta: Array, key: Array, size: int) -> Array:
+        inputs = jnp.asarray(self.inputs)
+        upper, lower = self._random_ends(key, size)
+        return self.loss.value((inputs[upper] - inputs[lower]) @ theta, 1).mean()
+
+    @property
+    def margin_count(self) -> int:
+        return self._counted.count
+
+    def margin_rows(self, count: int) -> np.ndarray:
+        return self.differences(count)[0]
+
+    def random_margin_rows(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        return np.concatenate([up - down for up, down in self._counted.random_pairs(count, rng)])
+
+    def margin_moments(self) -> np.ndarray:
+        return self._counted.moments()
+
+    def steering(self, frame: Normal) -> Steering:
+        rows, shares = self.differences(STEERING_PAIRS_PER_ROW * self.size)
+        return MarginSteering(self.loss, rows, frame, shares)
+
+    def gaussian_objective(self, seed: Seed) -> Callable[[Normal], ExpectedRisk]:
+        return self._on_pairs(OPTIMISED_PAIRS, random_stream(seed, "optimised pairs"))
+
+    def under_normal(self, normal: Normal) -> Average:
+        if self.margin_count <= EXACTLY_AVERAGED_PAIRS:
+            expected = self._on_pairs(self.margin_count, random_stream(0, "optimised pairs"))
+            return Average(float(expected(normal).value))
+        sample = self._counted.random_pairs(SAMPLED_PAIRS, random_stream(0, "fresh pairs"))
+        total = sum(summed_over_pairs(self.loss, *pairs, normal).value for pairs in sample)
+        return Average(float(total / SAMPLED_PAIRS), SAMPLED_PAIRS)
+
+
+class AllPairs(PairMargins):
+    def _store(self, inputs: np.ndarray) -> None:
+        super()._store(inputs)
+        positive = self.targets > 0
+        self._pairs = Pairs(inputs[positive], inputs[~positive])
+        self.first_equal_row = self._first_equal_row
+        self.positives_first = np.argsort(~positive, kind="stable")
+        self._score_columns = self.first_equal_row[self.positives_first].astype(np.uint32)
+        # As floats these are traced, so that other class sizes compile nothing.
+        self.positive_count, self.pair_count = float(positive.sum()), float(self._pairs.count)
+
+    @property
+    def _counted(self) -> Pairs:
+        return self._pairs
+
+    def of_scores(self, loss: MarginLoss, scores: np.ndarray) -> np.ndarray:
+        total = summed_pair_losses(loss, scores, self._score_columns, int(self.positive_count))
+        return total / self.pair_count
+
+    def in_jax(self, theta: Array) -> Array:
+        scores = (self.inputs @ theta.T)[self.first_equal_row].T
+        total = summed_pair_hinge if self.loss.is_hinge else misordered_pairs
+        return total(scores, self.targets > 0) / self.pair_count
+
+    def differences(self, count: int) -> tuple[np.ndarray, None]:
+        return self._pairs.balanced_differences(count, random_stream(0, "balanced pairs")), None
+
+    def _random_ends(self, key: Array, size: int) -> tuple[Array, Array]:
+        order = jnp.asarray(self.positives_first)
+        upper_key, lower_key = jax.random.split(key)
+        upper = order[random_indices(upper_key, size, self.positive_count)]
+        lower = order[-1 - random_indices(lower_key, size, self.size - self.positive_count)]
+        return upper, lower
+
+    def _on_pairs(self, budget: int, rng: np.random.Generator) -> Callable[[Normal], ExpectedRisk]:
+        return partial(expected_pair_risk, self._pairs.thinned(budget, rng), self.loss)
+
+    def host_steering(self, frame: Normal) -> Steering:
+        rng = random_stream(0, "balanced pairs")
+        return PairSteering(self.loss, self._pairs, STEERING_PAIRS_PER_ROW, frame, rng)
+
+
+class QueryPairs(PairMargins):
+    def __init__(
+        self, model: Model, loss: Loss, inputs: np.ndarray, targets: np.ndarray, codes: np.ndarray
+    ) -> None:
+        """`codes` has each row's query, or −1."""
+        super().__init__(model, loss, inputs, targets, None, 0.0)
+        self.queries = Queries(inputs, targets > 0, codes, self._first_equal_row)
+
+    @property
+    def _counted(self) -> Queries:
+        return self.queries
+
+    def of_scores(self, loss: MarginLoss, scores: np.ndarray) -> np.ndarray:
+        return self.queries.host_risk(loss, scores)
+
+    def in_jax(self, theta: Array) -> Array:
+        return self.queries.risk(self.loss, theta @ self.inputs.T)
+
+    def differences(self, count: int) -> tuple[np.ndarray, np.ndarray | None]:
+        return self.queries.differences(count, random_stream(0, "balanced pairs"))
+
+    def _random_ends(self, key: Array, size: int) -> tuple[Array, Array]:
+        return self.queries.random_columns(key, size)
+
+    def _on_pairs(self, budget: int, rng: np.random.Generator) -> Callable[[Normal], ExpectedRisk]:
+        return self.queries.expected_risk(self.loss, budget, rng)

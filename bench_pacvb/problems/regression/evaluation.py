@@ -1,0 +1,72 @@
+"""Regression in a suite: its prior follows the labels' scale, and synthetic truth is used."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..._support import checks
+from ...core.assessment import Assessment, Baseline, Predictor
+from ...data.dataset import Dataset
+from ...data.scaling import prepared, with_ones
+from ...data.shares import mean_over_rows
+from ...data.splits import Rows
+from ...distributions.normal import KnowsKL
+from ...losses.squared import usable_variance
+from ...posteriors.base import Posterior
+from ...priors.sparse import USUAL_TAU
+from ..assembly.least_squares import LeastSquares
+from ..evaluation import Evaluation, Halves
+from .problem import Regression
+from .sparsity import in_sample_assessment
+
+
+class RegressionEvaluation(Evaluation, of=Regression):
+    file_task = "numbers"
+
+    def split(self, dataset: Dataset, rows: Rows, **options: Any) -> Halves:
+        table = prepared(dataset, rows.prior)
+        defaults: dict[str, Any] = {"label_range": dataset.label_range}
+        if not dataset.is_prepared:
+            table = with_ones(table)
+            known = checks.finite_array("y", dataset.labels, 1)[rows.prior]
+            defaults["centre"] = known.mean()
+            defaults |= _prior_scale(options.get("prior", "gaussian"), usable_variance(known))
+        return self.halves(table, np.asarray(dataset.labels), dataset, rows, defaults | options)
+
+    def baselines(self) -> Mapping[str, Baseline]:
+        from ...baselines.regressors import REGRESSORS
+
+        return REGRESSORS
+
+    def truth_metrics(
+        self, train: Regression, predictor: Predictor, dataset: Dataset
+    ) -> dict[str, float]:
+        if dataset.true_theta is None:
+            return {}
+        inputs, _ = train.examples()
+        misses = predictor(inputs) - inputs @ dataset.true_theta
+        metrics = {"in_sample_error": float(mean_over_rows(misses**2, train.row_shares))}
+        if not train.has_linear_scores:
+            return metrics
+        slopes = predictor(np.eye(train.dimension)) - predictor(np.zeros((1, train.dimension)))
+        return {"estimation_error": float(((slopes - dataset.true_theta) ** 2).sum())} | metrics
+
+    def assessment(self, posterior: Posterior, dataset: Dataset, eps: float) -> Assessment:
+        train, true_theta = posterior.problem, dataset.true_theta
+        assert isinstance(train, Regression)
+        applies = isinstance(train.fitted, LeastSquares) and isinstance(train.prior, KnowsKL)
+        if true_theta is None or dataset.noise_variance is None or not applies:
+            return Assessment()
+        if train.has_groups:
+            return Assessment(notes=("no in-sample bound, the rows have groups",))
+        noiseless = train.with_labels(train.examples()[0] @ true_theta)
+        return in_sample_assessment(posterior, noiseless, true_theta, dataset.noise_variance)
+
+
+def _prior_scale(prior: Any, variance: float) -> dict[str, float]:
+    """For labels of that variance. A user's prior keeps the scale that it was given."""
+    name = prior.get("name") if isinstance(prior, Mapping) else prior
+    if name == "gaussian":
+        return {"prior_variance": variance}
+    return {"tau": USUAL_TAU * variance**0.5} if name == "sparse" else {}
