@@ -43,6 +43,7 @@ def pin_fingerprints() -> None:
     """Load and hash every part now, so that a later edit is not credited to the running code."""
     for part in ("harness", *_BRANCHES):
         _harness_hash(part)
+    PROBLEMS.working()  # they import the registries of their own parts
     for registry in list(REGISTRIES.values()):
         for item in registry.working().values():
             _item_hash(item)
