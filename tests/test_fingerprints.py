@@ -23,9 +23,10 @@ UNUSED = [
     *("problems/ranking/*", "estimators/*", "data/reading/*", "saving/*", "report/**/*", "cli/*"),
     *("online/*", "conformance/*", "tuning/*", "runner/probes", "runner/store", "figures"),
     *("../*_samplers/nuts", "../*_samplers/random_walk", "../*_variational/cavi"),
+    *("priors/sparse", "problems/factorization/*"),
 ]
 USED = [
-    *("losses/*", "priors/gaussian", "../*_samplers/margin_sweeps", "../*_samplers/smc"),
+    *("losses/margins", "priors/gaussian", "../*_samplers/margin_sweeps", "../*_samplers/smc"),
     *("../*_variational/families", "runner/scoring", "bounds/formulas"),
 ]
 # It runs in a copy of the packages, and prints the stale parts after each edit.
@@ -94,6 +95,7 @@ def test_only_edits_to_code_that_a_cell_uses_make_it_stale(tmp_path):
     assert [pattern for pattern in USED if not stale[pattern]] == []
     assert stale["../*_samplers/smc"] == ["backend:smc"]
     assert stale["runner/scoring"] == ["harness"]
+    assert "loss:zero-one" in stale["losses/margins"]
 
 
 def test_tuning_counts_for_the_cells_that_are_tuned():
