@@ -1,4 +1,4 @@
-"""With a user's prior or loss, a backend is either right or says why it cannot work."""
+"""With a user's prior, loss or model, a backend is either right or says why it cannot work."""
 
 import jax.numpy as jnp
 import numpy as np
@@ -7,12 +7,13 @@ from scipy.special import logsumexp, softmax
 
 import bench_pacvb as bp
 from bench_pacvb.core.backend import configure
-from bench_pacvb.extend import Diverged
+from bench_pacvb.extend import Diverged, Loss, Model
 
 X = np.linspace(-1, 2, 20)[:, None]
 LABELS = np.where(np.sin(7 * X[:, 0]) + X[:, 0] > 0, 1, -1)
 GRID = np.linspace(-30, 30, 60_001)[:, None]
 GENERAL = {"smc", "smc-blackjax", "emcee", "rwm", "elliptical-slice"}
+BY_GRADIENT = {"mala", "nuts", "ula", "sgld", "advi"}
 
 
 class Logistic:
@@ -35,6 +36,21 @@ class Uniform:
         return jnp.where((theta >= 0) & (theta <= 1), 0.0, -jnp.inf).sum(axis=-1)
 
 
+class Exponential(Loss):
+    task = "classes"
+
+    def value(self, scores, targets):
+        return jnp.exp(-scores * targets)
+
+
+class Saturating(Model):
+    def dimension(self, columns):
+        return columns
+
+    def scores(self, theta, inputs):
+        return jnp.tanh(theta @ inputs.T)
+
+
 def hinge(prior):
     return bp.problem("classification", X, LABELS, loss="hinge", prior=prior)
 
@@ -46,8 +62,7 @@ def accepting(problem):
 
 def test_a_prior_with_only_draws_and_a_density_is_refused_where_more_is_needed():
     problem = hinge(Logistic())
-    by_gradient = {"mala", "nuts", "ula", "sgld", "advi"}
-    assert accepting(problem) - {"exact"} == GENERAL | by_gradient
+    assert accepting(problem) == GENERAL | BY_GRADIENT
     assert configure("smc", {}).guide(problem) is None
     with pytest.raises(ValueError, match="closed-form KL"):
         bp.fit(problem, "vb-full")
@@ -56,8 +71,21 @@ def test_a_prior_with_only_draws_and_a_density_is_refused_where_more_is_needed()
             bp.fit(problem, backend, start="vb")
 
 
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"loss": Exponential()}, GENERAL),
+        ({"loss": "hinge", "model": Saturating()}, GENERAL | BY_GRADIENT),
+        ({"loss": "zero-one", "model": Saturating()}, GENERAL | {"mala"}),
+        ({"loss": "zero-one", "prior": Logistic()}, GENERAL | {"mala"}),
+    ],
+)
+def test_no_backend_takes_a_users_part_for_one_that_it_knows(options, expected):
+    assert accepting(bp.problem("classification", X, LABELS, **options)) == expected
+
+
 @pytest.mark.parametrize("backend", ["smc", "advi"])
-def test_such_a_prior_is_fitted_as_quadrature_has_it(backend):
+def test_a_prior_with_only_draws_and_a_density_is_fitted_as_quadrature_has_it(backend):
     problem = hinge(Logistic())
     risks = np.maximum(0, 1 - GRID @ (X[:, 0] * LABELS)[None]).mean(axis=1)
     log_terms = -20 * risks - 2 * np.logaddexp(GRID / 2, -GRID / 2)[:, 0] + np.log(1e-3)

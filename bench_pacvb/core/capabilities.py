@@ -71,9 +71,9 @@ class Differentiable(Protocol):
 
     is_differentiable: ClassVar[bool] = True
 
-    def steering(self, frame: Normal) -> "Steering":
+    def steering(self, whitening: Normal) -> "Steering":
         """Such a problem is also `Steerable`."""
-        return TrueGradient(self, frame)
+        return TrueGradient(self, whitening)
 
 
 @runtime_checkable
@@ -149,7 +149,18 @@ class HingeMargins(Protocol):
     def loss_of_normal_margins(
         self, means: np.ndarray, variances: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The mean hinge of each margin N(mean, variance), and its slopes in those two."""
+        """The mean hinge of each margin N(mean, variance), and its slopes in those two.
+
+        Parameters
+        ----------
+        means, variances
+            Of shape (count,).
+
+        Returns
+        -------
+        tuple of numpy.ndarray
+            The mean losses, their slopes in the means, and their slopes in the variances.
+        """
 
 
 @runtime_checkable
@@ -194,7 +205,7 @@ class StoredMargins(Protocol):
         Returns
         -------
         named tuple
-            Which loss it is; the `rows`; `ties`, the zero-one loss of a zero margin; and each row's
+            `is_hinge`; the `rows`; `ties`, the zero-one loss of a zero margin; and each row's
             `shares` of the mean, or None if they are equal.
         """
 
