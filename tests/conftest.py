@@ -11,6 +11,9 @@ from bench_pacvb.core.backend import BACKENDS
 from bench_pacvb.core.metrics import METRICS
 from bench_pacvb.core.problem import PROBLEMS
 from bench_pacvb.data.dataset import DATASETS
+from bench_pacvb.losses.base import LOSSES
+from bench_pacvb.models.base import MODELS
+from bench_pacvb.priors.base import PRIORS
 from bench_pacvb.references import references
 from bench_pacvb.saving.kinds import POSTERIORS
 
@@ -56,7 +59,7 @@ def no_copy_of_pima(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def registrations_end_with_the_test():
-    registries = BACKENDS, PROBLEMS, DATASETS, BOUNDS, METRICS, POSTERIORS
+    registries = BACKENDS, PROBLEMS, DATASETS, BOUNDS, METRICS, POSTERIORS, LOSSES, MODELS, PRIORS
     before = [(registry, dict(registry._loaded)) for registry in registries]
     yield
     for registry, loaded in before:

@@ -171,7 +171,13 @@ def test_the_example_plugin_is_found_everywhere_beside_a_broken_one(checkout, tm
         return done.stdout + done.stderr
 
     listed = call("list")
-    for said in ("Linear quantile regression", "fitted Student t", "'wreck' (absent:Wreck) failed"):
+    for said in (
+        "squared-hinge",
+        "lasso",
+        "Linear quantile regression",
+        "fitted Student t",
+        "'wreck' (absent:Wreck) failed",
+    ):
         assert said in listed
     for said in ("A user's. Falls as 1/n", "two classes' error rates", "Ignoring absent:kl"):
         assert said in listed
@@ -183,6 +189,8 @@ def test_the_example_plugin_is_found_everywhere_beside_a_broken_one(checkout, tm
     for said in ("Warning: The backend 'wreck'", "Warning: The bound 'ruin'"):
         assert said in printed
     table = pd.read_csv(source / "reports/latest/results.csv", index_col="backend")
+    table, parts = (table[table["problem"] == name] for name in ("quantile", "classification"))
+    assert parts.loc["smc", "test_risk"] < parts.loc["smc", "bound_kl"] < 0.5
     assert set(table.index) == {"adaptive-importance", "vb-laplace", "smc"}
     assert table.loc["vb-laplace", "test_risk"] < table.loc["vb-laplace", "bound_kl"] < 1
     assert (table["bound_bernstein"] > table["bound_kl"]).all()

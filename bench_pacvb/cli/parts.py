@@ -54,15 +54,18 @@ def references(
 
 
 def list_names(plugins: Plugins = None) -> None:
-    """List the backends, problems, data sets, bounds, metrics and suites."""
+    """List all that has a name: backends, problems and their parts, data, scores and suites."""
     with command(plugins):
         from ..bounds.bundled import BUNDLED
         from ..bounds.registry import BOUNDS
+        from ..losses.base import LOSSES
+        from ..models.base import MODELS
+        from ..priors.base import PRIORS
         from ..runner.suite import load_suite, suite_names
 
         out = console()
-        for registry in (BACKENDS, PROBLEMS, DATASETS, BOUNDS, METRICS):
-            out.print(f"{registry.kind.capitalize()}s", style="bold")
+        for registry in (BACKENDS, PROBLEMS, MODELS, LOSSES, PRIORS, DATASETS, BOUNDS, METRICS):
+            out.print(f"{registry.kind.capitalize()}s".replace("sss", "sses"), style="bold")
             for name in registry.names():
                 try:
                     summary = (registry.get(name).__doc__ or "").strip().partition("\n")[0]

@@ -13,7 +13,7 @@ from .squared import usable_variance
 
 @register_loss("clipped")
 class Clipped(Loss):
-    """Divided by the square of the range, so that it lies in [0, 1]."""
+    """The squared error of a clipped score, over the square of the range. It lies in [0, 1]."""
 
     task = "numbers"
     is_differentiable = True

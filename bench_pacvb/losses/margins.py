@@ -26,7 +26,7 @@ class MarginLoss(Loss):
 
 @register_loss("zero-one")
 class ZeroOne(MarginLoss):
-    """A score of zero predicts the positive class."""
+    """1 for a wrong class. A score of zero predicts the positive class."""
 
     is_hinge = False
 
@@ -40,6 +40,8 @@ class ZeroOne(MarginLoss):
 
 @register_loss("hinge")
 class Hinge(MarginLoss):
+    """(1 − margin)₊."""
+
     is_hinge = is_differentiable = is_convex = True
 
     def value(self, scores: Array, targets: Array) -> Array:

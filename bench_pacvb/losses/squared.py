@@ -9,6 +9,8 @@ from .base import Loss, register_loss
 
 @register_loss("squared")
 class Squared(Loss):
+    """(score − label)²."""
+
     task = "numbers"
     is_differentiable = is_convex = True
 

@@ -11,6 +11,8 @@ _LEAST_SCORE = np.finfo(np.float64).tiny
 
 @register_model("linear")
 class Linear(Model):
+    """The score ⟨θ,x⟩."""
+
     def dimension(self, columns: int) -> int:
         return columns
 

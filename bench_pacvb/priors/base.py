@@ -43,7 +43,7 @@ class Prior(Part):
 
     def with_variance(self, variance: float, mean: Any = None) -> "Prior":
         """The same kind of prior at another scale. A `mean` of None leaves its centre."""
-        raise self._missing("with_variance(variance, mean)", "tuning over prior_variances needs")
+        raise self._missing("with_variance(variance, mean)", "any choice of its variance needs")
 
 
 PRIORS = Parts("prior", "bench_pacvb.priors", Prior)

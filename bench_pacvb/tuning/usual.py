@@ -19,9 +19,10 @@ _OWN_GUIDES = ("vb-full", "vb-diagonal", "vb-isotropic", "vb-fixed", "vb-cavi")
 
 
 def usual_backend(problem: Problem) -> str:
-    if not problem.offers(GaussianClosedForm):
-        return "vb-cavi"
-    return "vb-full" if problem.dimension <= _LARGEST_DEFAULT_FULL else "vb-diagonal"
+    """The quickest that accepts the problem and can certify it."""
+    gaussian = "vb-full" if problem.dimension <= _LARGEST_DEFAULT_FULL else "vb-diagonal"
+    quickest = gaussian, "vb-cavi", "smc", "exact"
+    return next((name for name in quickest if configure(name, {}).refusal(problem) is None), "smc")
 
 
 def usual_fit(

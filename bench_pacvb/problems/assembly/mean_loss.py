@@ -103,19 +103,18 @@ class MeanLoss(Traceable):
         return risk_of_each(theta, self, type(self).in_jax, self.on_host, cells)
 
     def in_jax(self, theta: Array) -> Array:
-        losses = self.loss.value(self._scores(theta, self.inputs), self.targets)
-        return mean_over_rows(self._one_each(self.loss, "value", losses, theta), self.shares)
+        return self._mean(self.loss.value(self._scores(theta, self.inputs), self.targets), theta)
 
     def _scores(self, theta: Array, inputs: Array) -> Array:
         return self.centre + self.model.scores(theta, inputs)
 
-    def _one_each(self, part: object, method: str, values: Array, theta: Array) -> Array:
-        if values.shape != (len(theta), self.size):
+    def _mean(self, losses: Array, theta: Array) -> Array:
+        if losses.shape != (len(theta), self.size):
             raise ValueError(
-                f"{type(self.model).__name__}.scores and {type(part).__name__}.{method} must keep "
-                f"the shape (draws, rows), here {(len(theta), self.size)}, not {values.shape}."
+                f"{type(self.model).__name__}.scores and {type(self.loss).__name__}.value must keep "
+                f"the shape (draws, rows), here {(len(theta), self.size)}, not {losses.shape}."
             )
-        return values.astype(theta.dtype)
+        return mean_over_rows(losses.astype(theta.dtype), self.shares)
 
     def minibatch_risk(self, theta: Array, key: Array, size: int) -> Array:
         chosen = random_indices(key, size, self.size)
@@ -125,7 +124,7 @@ class MeanLoss(Traceable):
 
     def smoothed_risk(self, theta: Array, width: Array = 1.0) -> Array:
         losses = self.loss.smoothed(self._scores(theta, self.inputs), self.targets, width)
-        return mean_over_rows(self._one_each(self.loss, "smoothed", losses, theta), self.shares)
+        return self._mean(losses, theta)
 
     def steering(self, frame: Normal) -> Steering:
         if self.loss.is_differentiable:

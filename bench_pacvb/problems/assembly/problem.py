@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..._support import checks
-from ..._support.numerics import Array, Seed
+from ..._support.constants import is_bundled
+from ..._support.numerics import Array, Seed, full_precision
 from ...core.capabilities import Average, Continuous, FastOnHost, HingeMargins, StoredMargins
 from ...core.problem import PROBLEMS
 from ...distributions.normal import Normal
@@ -30,6 +31,7 @@ Choice = Any
 # Evaluations of one example's loss, beyond which an exact answer takes minutes.
 MOST_EXACT_WORK = 2e9
 _QUADRATURE_NODES = 200_000
+_COMPARED_ROWS = 8
 
 
 class Assembled(OnExamples, Continuous):
@@ -59,6 +61,8 @@ class Assembled(OnExamples, Continuous):
         dimension = checks.whole_number("The model's dimension", model.dimension(inputs.shape[1]))
         prior = _built_prior(prior, dimension, prior_options)
         super().__init__(prior=prior, size=len(inputs), lam=lam, groups=groups)
+        if not is_bundled(type(model)):
+            _refuse_mixed_rows(model, prior, inputs)
         inputs.flags.writeable = True  # it is our own copy
         self._hold(model, loss, inputs, centre)
 
@@ -211,6 +215,20 @@ class Assembled(OnExamples, Continuous):
             "loss": LOSSES.described(self.loss),
             "prior": PRIORS.described(self.prior),
         }
+
+
+def _refuse_mixed_rows(model: Model, prior: Any, inputs: np.ndarray) -> None:
+    """As batch normalisation does. The examples' losses would not be independent."""
+    theta, rows = prior.sample(3, 0), inputs[:_COMPARED_ROWS]
+    with full_precision():
+        together = np.asarray(model.scores(theta, rows))
+        alone = np.hstack([model.scores(theta, row[None]) for row in rows])
+    rounding = 1e-5 * np.abs(together).max()
+    if together.shape == alone.shape and not np.allclose(together, alone, 0, rounding, True):
+        raise ValueError(
+            f"The score that {type(model).__name__} gives a row depends on other rows, or on "
+            "chance, so no certificate would hold. Score each row by itself."
+        )
 
 
 def _built_prior(choice: Choice, dimension: int, options: Mapping[str, Any]) -> Any:
