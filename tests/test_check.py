@@ -1,19 +1,64 @@
 """`check` passes every registered backend, and rejects planted faults."""
 
+import pickle
+import subprocess
+import sys
 from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from bench_pacvb_example import laplace
 from scipy.optimize import brentq
 from scipy.special import logsumexp, softmax
 from typer.testing import CliRunner
 
 import bench_pacvb as bp
 from bench_pacvb.cli import app
+from bench_pacvb.conformance import check as checking
+from bench_pacvb.conformance.cases import exact_cases
+from bench_pacvb.conformance.second_process import result_elsewhere
+from bench_pacvb.core.backend import BACKENDS
+from bench_pacvb.extend import Differentiable, Divergence, Posterior, register_posterior
+
+SERVER = """
+import pickle, sys
+from bench_pacvb.conformance.second_process import result_of
+answers, sys.stdout = sys.stdout, sys.stderr
+while job := pickle.load(sys.stdin.buffer):
+    print(result_of(job), file=answers, flush=True)
+"""
+
+
+@pytest.fixture(scope="module")
+def server():
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", SERVER], **pipes) as process:
+        yield process
+        pickle.dump(None, process.stdin)
+
+
+@pytest.fixture(autouse=True)
+def one_second_process(server, monkeypatch):
+    """All checks share it, since its imports cost more than most of them."""
+
+    def answer(job):
+        pickle.dump(job, server.stdin)
+        server.stdin.flush()
+        return server.stdout.readline().decode().strip()
+
+    monkeypatch.setattr(checking, "result_elsewhere", answer)
+
+
+def only_cases(monkeypatch, *starts):
+    cases = [case for case in exact_cases() if case.name.startswith(starts)]
+    monkeypatch.setattr(checking, "exact_cases", lambda: cases)
 
 
 @pytest.mark.parametrize("backend", bp.backends())
-def test_every_registered_backend_passes(backend):
+def test_every_registered_backend_passes(backend, monkeypatch):
+    # One that sees only a density would compile the same code again on the other cases.
+    if set(BACKENDS.get(backend).requires) <= {bp.Continuous, Differentiable}:
+        only_cases(monkeypatch, "five-planes", "plane/classification/zero-one", "two-columns")
     findings = bp.check(backend)
     assert {finding.claim for finding in findings} > {"same seed"}
 
@@ -112,9 +157,110 @@ def test_planted_faults_are_rejected(planted, settings, claim):
     assert ", runs:" not in str(failure.value)
 
 
-def test_the_same_sampler_without_a_fault_passes():
+def test_the_same_sampler_without_a_fault_passes(monkeypatch):
+    monkeypatch.setattr(checking, "result_elsewhere", result_elsewhere)
+    only_cases(monkeypatch, "five-planes", "plane")
     bp.register_backend("honest")(Importance)
-    assert sum(finding.claim == "unbiased Ẑ" for finding in bp.check("honest")) == 6
+    assert sum(finding.claim == "unbiased Ẑ" for finding in bp.check("honest")) == 5
+
+
+def test_the_examples_own_type_passes():
+    bp.register_backend("vb-laplace")(laplace.LaplaceVB)
+    register_posterior("laplace-product")(laplace.LaplaceProduct)
+    claims = {finding.claim for finding in bp.check("vb-laplace")}
+    assert claims >= {"draws", "risk", "density", "KL", "free energy", "saved"}
+
+
+def lower_kl(nats):
+    return lambda self: Divergence(laplace.LaplaceProduct.kl_from_prior(self).kl - nats, "exact")
+
+
+def laplace_draws(noise):
+    return lambda self, count, rng: self.mean + self.scale * noise(count, rng)
+
+
+def laplace_density(shift=0.0, widening=1.0):
+    def log_density(self, theta):
+        scale = widening * self.scale
+        return (-abs(theta - self.mean) / scale - np.log(2 * scale)).sum(axis=1) + shift
+
+    return log_density
+
+
+FAULTY_MEMBERS = {
+    "low KL": ("KL", {"kl_from_prior": lower_kl(0.15)}),
+    "low KL, no density": (
+        "KL",
+        {"kl_from_prior": lower_kl(0.3), "log_density": Posterior.log_density},
+    ),
+    "not normalised": ("density", {"log_density": laplace_density(shift=-0.1)}),
+    "another density": ("density", {"log_density": laplace_density(widening=1.2)}),
+    "repeats": (
+        "draws",
+        {
+            "random_draws": laplace_draws(
+                lambda count, rng: np.repeat(rng.laplace(size=(count, 2)), 5, axis=0)[:count]
+            )
+        },
+    ),
+    "own seed": (
+        "draws",
+        {
+            "random_draws": laplace_draws(
+                lambda count, rng: np.random.default_rng(0).laplace(size=(count, 2))
+            )
+        },
+    ),
+    "risk at the mean": (
+        "risk",
+        {
+            "mean_risk": lambda self, problem, certified: bp.Particles(
+                problem, [self.mean], [0.0]
+            ).mean_risk(problem, certified=certified)
+        },
+    ),
+    "loses its scale": (
+        "saved",
+        {"to_saved": lambda self: {"mean": self.mean, "scale": np.ones(2)}},
+    ),
+    "no KL, and no Gibbs law": (
+        "distribution",
+        {"kl_from_prior": lambda self: Divergence(None, "unknown")},
+    ),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTY_MEMBERS)
+def test_faults_in_a_type_of_posterior_are_rejected(fault, monkeypatch):
+    claim, members = FAULTY_MEMBERS[fault]
+    kind = register_posterior("faulty")(type("Faulty", (laplace.LaplaceProduct,), members))
+
+    @bp.register_backend("planted")
+    @dataclass(frozen=True)
+    class Planted(bp.Backend):
+        def fit(self, problem, *, seed, effort):
+            fitted = bp.fit(problem, "vb-diagonal")
+            return kind(problem, fitted.mean, np.sqrt(fitted.covariance.diagonal() / 2))
+
+    only_cases(monkeypatch, "plane/classification/zero-one")
+    with pytest.raises(AssertionError, match=f"FAIL .*, {claim}:") as failure:
+        bp.check("planted")
+    assert not any(f", {other}:" in str(failure.value) for other in ("runs", "same seed"))
+
+
+def test_exact_draws_without_a_kl_pass(monkeypatch):
+    class OnlyDraws(Posterior):
+        def random_draws(self, count, rng):
+            return bp.fit(self.problem, "exact").random_draws(count, rng)
+
+    @bp.register_backend("only-draws")
+    @dataclass(frozen=True)
+    class Wrapping(bp.Backend):
+        def fit(self, problem, *, seed, effort):
+            return OnlyDraws(problem)
+
+    only_cases(monkeypatch, "plane/classification/zero-one")
+    assert "distribution" in {finding.claim for finding in bp.check("only-draws")}
 
 
 def test_the_command_fails_on_a_backend_that_raises():

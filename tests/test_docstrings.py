@@ -12,9 +12,7 @@ import bench_pacvb.extend
 
 NOT_YET_WRITTEN = set(
     """
-    GaussianPrior GibbsClassifier
-    GibbsClassifier.holdout_certificate GibbsRanker GibbsRegressor Problem
-    check gd_hinge gd_hinge_auc problem register_problem tune
+    GaussianPrior Problem problem register_problem tune
     """.split()  # noqa: SIM905
 )
 
@@ -30,7 +28,7 @@ def public_objects():
 
 
 def is_ours(item):
-    return getattr(item, "__module__", "").startswith("bench_pacvb.")
+    return getattr(item, "__module__", "").partition(".")[0] == "bench_pacvb"
 
 
 def docstrings():

@@ -130,6 +130,7 @@ def test_a_pickle_holds_no_row_and_still_predicts_and_samples(model, clinic):
     assert len(pickled) < small + 200
     assert b"private note" not in pickled
     assert b"patient" not in pickled
+    assert b"bench_pacvb." not in pickled  # so no move of a private module can break it
     loaded = pickle.loads(pickle.dumps(pickle.loads(pickled)))
     assert loaded.certificate_ == model.certificate_
     np.testing.assert_array_equal(loaded.predict(frame), model.predict(frame))
@@ -137,7 +138,16 @@ def test_a_pickle_holds_no_row_and_still_predicts_and_samples(model, clinic):
     np.testing.assert_array_equal(after.predict(frame), before.predict(frame))
     np.testing.assert_allclose(after.sample(3, seed=1), before.sample(3, seed=1))
     assert (after.kl, after.risk, after.alarms) == (before.kl, before.risk, before.alarms)
-    for posterior in (after, loaded.predictor_, after.draw(5)):
+    assert (after.trials, loaded.predictor_.risk) == (before.trials, model.predictor_.risk)
+    assert vars(loaded).get("class_certificates_") == vars(model).get("class_certificates_")
+    np.testing.assert_array_equal(after.problem.prior.sample(2), before.problem.prior.sample(2))
+    assert b"patient" not in pickle.dumps(model.predictor_)
+    for posterior in (
+        after,
+        pickle.loads(pickle.dumps(model.predictor_)),
+        loaded.predictor_,
+        after.draw(5),
+    ):
         with pytest.raises(ValueError, match="No bound applies"):
             bp.certify(posterior)
 

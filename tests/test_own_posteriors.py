@@ -1,27 +1,19 @@
 """A user's type of posterior: its defaults, its certificates, and how it is saved."""
 
-import importlib.util
 import zipfile
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from bench_pacvb_example import laplace, quantile
 from scipy import integrate, stats
 
 import bench_pacvb as bp
+from bench_pacvb.core.problem import PROBLEMS
 from bench_pacvb.extend import Divergence, Posterior, register_posterior
+from bench_pacvb.saving.kinds import POSTERIORS
 
-
-def example(name):
-    path = Path(__file__).parents[1] / f"examples/plugin/bench_pacvb_example/{name}.py"
-    spec = importlib.util.spec_from_file_location(f"example_{name}", path)
-    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
-    return module
-
-
-laplace, quantile = example("laplace"), example("quantile")
 MEAN, SCALE = np.array([1.5, -0.2]), np.array([0.3, 0.4])
 X = np.random.default_rng(0).normal(size=(200, 2))
 PROBLEM = bp.problem("classification", X, X[:, 0] > 0)
@@ -125,17 +117,14 @@ def test_a_registered_type_is_saved_as_itself_and_any_other_as_draws(tmp_path):
 
 
 def test_loading_names_the_missing_plug_in_and_imports_nothing(tmp_path):
-    from bench_pacvb.core.problem import PROBLEMS
-    from bench_pacvb.saving.kinds import POSTERIORS
-
     register_posterior("laplace-product")(laplace.LaplaceProduct)
     bp.register_problem("quantile")(quantile.Quantile)
     own = laplace.LaplaceProduct(bp.problem("quantile", X, X[:, 0], level=0.9), MEAN, SCALE)
     bp.save(own, tmp_path / "m.npz")
     np.testing.assert_allclose(bp.load(tmp_path / "m.npz").predict(X), own.predict(X))
     for registry, name, message in [
-        (POSTERIORS, "laplace-product", "type 'laplace-product', from the module example_laplace"),
-        (PROBLEMS, "quantile", "problem 'quantile', from the module example_quantile"),
+        (POSTERIORS, "laplace-product", "type 'laplace-product', from the module .*laplace"),
+        (PROBLEMS, "quantile", "problem 'quantile', from the module .*quantile"),
     ]:
         del registry._loaded[name]
         with pytest.raises(ImportError, match=message):

@@ -14,7 +14,7 @@ from ..bounds.formulas import binary_kl
 from ..bounds.registry import bound_named
 from ..bounds.subjects import ERROR_OF_VOTE, HINGE_RISK, RISK_OF_DRAW, RISK_OF_MEAN
 from ..core.problem import problem
-from .claims import Verdict
+from .verdict import Verdict
 
 #: From an empirical risk, a KL and ε to the bound, at a fixed n.
 Limit = Callable[[float, float, float], float]

@@ -1,5 +1,7 @@
 """Run every test that applies to a backend."""
 
+import hashlib
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from functools import partial
@@ -8,16 +10,19 @@ from typing import Any, NamedTuple
 from .._support import checks
 from .._support.progress import progress_display, tracked
 from ..bounds.registry import BOUNDS
-from ..core.backend import BACKENDS, configure
+from ..core.backend import BACKENDS, Backend, configure
+from ..core.problem import Problem
 from ..fitting import fit
 from ..online.backend import OnlineBackend
+from ..online.game import Sequential
 from ..posteriors.base import Posterior
-from ..posteriors.points import Points
 from .bounds import bound_verdicts
 from .cases import ExactCase, exact_cases
-from .claims import Verdict, verdicts
-from .second_process import signature, signature_elsewhere
+from .laws import law_verdicts
+from .samples import sample_verdicts
+from .second_process import pickled_job, result_elsewhere
 from .streams import StreamCase, stream_cases, stream_verdicts
+from .verdict import Verdict
 
 
 class Finding(NamedTuple):
@@ -33,8 +38,26 @@ class Finding(NamedTuple):
 def check(backend: str, *, progress: bool = False, **settings: Any) -> list[Finding]:
     """Test what a registered backend claims on exact cases, or a bound's coverage on noise.
 
-    Returns the findings if all pass. Otherwise it stops after the first case that fails, and
-    raises AssertionError. Other keywords are the backend's settings.
+    It stops after the first case that fails, and raises AssertionError.
+
+    Parameters
+    ----------
+    backend
+        The name of a registered backend or bound.
+    progress
+        Show how far the check has come.
+    **settings
+        The backend's own.
+
+    Returns
+    -------
+    list of Finding
+        Each with `case`, `claim`, `passed` and `detail`.
+
+    Examples
+    --------
+    >>> {finding.passed for finding in bp.check("sva")}
+    {True}
     """
     with progress_display() if progress else nullcontext():
         found = list(findings(backend, settings))
@@ -82,13 +105,36 @@ def _on_case(
 
     first = fit_case(0, 1.0)
     if with_seeds:
-        own = signature(first)
-        same = own == signature_elsewhere(case.problem, backend, 0, settings)
+        own = _signature(first)
+        same = own == _signature_elsewhere(case.problem, backend, settings)
         result = "the same result" if same else "different results"
         yield Verdict("same seed", same, f"two processes gave {result}")
-        if isinstance(first, Points) and own == signature(fit_case(1, 1.0)):
+        if first.is_sample and own == _signature(fit_case(1, 1.0)):
             yield Verdict("other seed", False, "two seeds gave the same draws")
     if isinstance(case, StreamCase):
         yield from stream_verdicts(case, first, partial(fit, backend=backend, **settings))
+    elif first.is_sample or first.kl_status in ("certified", "unknown"):
+        yield from sample_verdicts(case, fit_case, first, is_biased)
     else:
-        yield from verdicts(case, fit_case, first, is_biased)
+        yield from law_verdicts(case, first, is_biased)
+    if first.divergence.alarms:
+        yield Verdict("credible log Z", False, first.divergence.alarms[0])
+
+
+def _signature(posterior: Any) -> str:
+    result = posterior.forecasts if posterior.problem.offers(Sequential) else posterior.sample(50)
+    return hashlib.sha256(result.tobytes() + repr(posterior.free_energy).encode()).hexdigest()
+
+
+def _signature_elsewhere(problem: Problem, backend: str, settings: Mapping[str, Any]) -> str:
+    kind = None if BACKENDS.is_installed(backend) else BACKENDS.get(backend)
+    job = partial(_signature_of_fit, problem, backend, kind, dict(settings))
+    return result_elsewhere(pickled_job(job, sys.modules.get(kind.__module__) if kind else None))
+
+
+def _signature_of_fit(
+    problem: Problem, backend: str, kind: type[Backend] | None, settings: dict[str, Any]
+) -> str:
+    if kind is not None:
+        BACKENDS.decorator(backend)(kind)
+    return _signature(fit(problem, backend, seed=0, **settings))

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._support.numerics import random_stream
 from ..core.problem import Problem, problem
-from .claims import Verdict
+from .verdict import Verdict
 
 _STEPS = 200
 # Of the regret of a forecaster that never learns.

@@ -1,6 +1,7 @@
 """What the three estimators share: split the rows, prepare them, fit, deploy and certify."""
 
 from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any, ClassVar
 
@@ -17,10 +18,11 @@ from ..core.problem import Problem
 from ..core.tuning_history import TuningHistory
 from ..data.groups import Groups
 from ..data.splits import Rows, split_rows
-from ..tuning.usual import usual_fit
+from ..tuning.usual import PRIOR_FRACTION, usual_fit
 from .certificates import Bound, of_draw, of_mean
 from .dependence import Dependence, dependence_in
 from .migration import migrated
+from .pickling import from_plain, to_plain
 from .posterior import EstimatorPosterior
 from .preparation import Preparation, checked_table
 from .streams import seeds_from
@@ -30,22 +32,22 @@ _NO_ROWS = np.arange(0)
 _PREPARED_ON_ITS_ROWS = "the features were prepared on the rows of the fit"
 
 
+@dataclass(repr=False, eq=False)
 class GibbsEstimator(BaseEstimator):
     _has_intercept: ClassVar[bool] = True
 
-    backend: str
-    deploy: str
-    transformer: Any
-    lam: float | str | None
-    prior_variance: float
-    prior_fraction: float
-    holdout_fraction: float
-    eps: float
-    effort: float
-    settings: Mapping[str, Any] | None
-    random_state: Any
-    certificate_: Certificate | None
-    why_no_certificate_: str | None
+    backend: str = "vb-full"
+    _: KW_ONLY
+    deploy: str = "draw"
+    transformer: Any = None
+    lam: float | str | None = None
+    prior_variance: float = 1.0
+    prior_fraction: float = PRIOR_FRACTION
+    holdout_fraction: float = 0.3
+    eps: float = 0.05
+    effort: float = 1.0
+    settings: Mapping[str, Any] | None = None
+    random_state: Any = 0
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -53,9 +55,12 @@ class GibbsEstimator(BaseEstimator):
         tags.input_tags.allow_nan = self.prior_fraction != 0 and self.transformer is None
         return tags
 
+    def __getstate__(self) -> dict[str, Any]:
+        return to_plain(super().__getstate__())
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "deploy" in state:
-            super().__setstate__(state)
+            super().__setstate__(from_plain(state))
             return
         super().__setstate__(migrated(self, state))
         if hasattr(self, "posterior_"):
@@ -75,11 +80,15 @@ class GibbsEstimator(BaseEstimator):
 
         Returns
         -------
-        A certificate at the estimator's `eps`.
+        Certificate
+            At the estimator's `eps`.
 
         Examples
         --------
-        >>> model.fit(X, y).holdout_certificate(X_test, y_test).value
+        >>> X = np.random.default_rng(0).normal(size=(400, 2))
+        >>> model = bp.GibbsClassifier(lam=100).fit(X[:200], X[:200, 0] > 0)
+        >>> model.holdout_certificate(X[200:], X[200:, 0] > 0).n
+        200
         """
         inputs = self._inputs(X)
         test = self._problem(inputs, y, groups, _NO_ROWS)
@@ -150,7 +159,8 @@ class GibbsEstimator(BaseEstimator):
         self.posterior_ = EstimatorPosterior(fitted, preparation, why_no_draw)
         self.predictor_ = self.posterior_.draw(seeds.draw) if deploys_draw else self.posterior_
 
-        self.certificate_, self.why_no_certificate_, bound = None, refusal, None
+        self.certificate_: Certificate | None = None
+        self.why_no_certificate_, bound = refusal, None
         if refusal is None and deploys_draw:
             bound = self._certified(partial(of_draw, self.predictor_, self.eps))
         elif refusal is None:

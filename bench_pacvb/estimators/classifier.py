@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,12 @@ from scipy.special import expit
 from ..bounds.certificate import NoBound
 from ..core.problem import Problem, problem
 from ..problems.classification.class_weights import checked_class_weight, with_class_weight
-from ..tuning.usual import PRIOR_FRACTION
 from .calibration import fitted_temperature
 from .certificates import Bound
 from .two_classes import TwoClasses
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class GibbsClassifier(TwoClasses):
     """A linear classifier for two classes, with a bound on its true error rate.
 
@@ -23,7 +24,7 @@ class GibbsClassifier(TwoClasses):
     ----------
     backend, settings, effort
         What approximates the Gibbs posterior, a dict of its settings, and a factor on its work.
-    deploy
+    deploy, holdout_fraction
         "draw" predicts with one draw from the posterior, under a PAC-Bayes bound. "mean" predicts
         with its mean, and bounds that on `holdout_fraction` of the rows, which the fit leaves out.
     transformer
@@ -59,40 +60,15 @@ class GibbsClassifier(TwoClasses):
 
     Examples
     --------
-    >>> model = bp.GibbsClassifier().fit(X, y)
-    >>> model.certificate_.value, model.predict(X_new)
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> model = bp.GibbsClassifier().fit(X, np.where(X[:, 0] > 0, "yes", "no"))
+    >>> model.predict([[2.0, 0.0]]).tolist(), model.certificate_.value < 0.2
+    (['yes'], True)
     """
 
-    def __init__(
-        self,
-        backend: str = "vb-full",
-        *,
-        deploy: str = "draw",
-        transformer: Any = None,
-        loss: str = "zero-one",
-        class_weight: Mapping[Any, float] | str | None = None,
-        lam: float | str | None = None,
-        prior_variance: float = 1.0,
-        prior_fraction: float = PRIOR_FRACTION,
-        holdout_fraction: float = 0.3,
-        eps: float = 0.05,
-        effort: float = 1.0,
-        settings: Mapping[str, Any] | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.backend = backend
-        self.deploy = deploy
-        self.transformer = transformer
-        self.loss = loss
-        self.class_weight = class_weight
-        self.lam = lam
-        self.prior_variance = prior_variance
-        self.prior_fraction = prior_fraction
-        self.holdout_fraction = holdout_fraction
-        self.eps = eps
-        self.effort = effort
-        self.settings = settings
-        self.random_state = random_state
+    __module__ = "bench_pacvb"  # where a pickle looks for it
+
+    class_weight: Mapping[Any, float] | str | None = None
 
     def _problem(
         self, inputs: np.ndarray, y: np.ndarray, groups: Any, prior_labels: np.ndarray

@@ -9,14 +9,16 @@ import pandas as pd
 from ..bounds.certificate import NoBound
 from ..core.capabilities import Average
 from ..core.problem import Problem
+from ..core.tuning_history import Trial
 from ..data.coefficients import Coefficients
 from ..data.reading.preparation import Preparation as SavedPreparation
 from ..data.reading.schema import Task
 from ..posteriors.base import Draw, Posterior
 from ..posteriors.divergence import Divergence, unknown
-from ..posteriors.gaussian import Gaussian
-from ..posteriors.particles import Particles
+from ..priors.base import PRIORS
 from ..problems.regression import Regression
+from ..saving.archive import description_of, posterior_in
+from ..saving.container import packed, unpacked
 from .preparation import Preparation
 
 _PICKLED = "a pickled estimator keeps no rows. It keeps its certificate_"
@@ -30,35 +32,33 @@ class EstimatorPosterior(Posterior):
     def __init__(
         self, fitted: Posterior, preparation: Preparation, refusal: str | None = None
     ) -> None:
-        super().__init__(fitted.problem, (), None)
+        super().__init__(fitted.problem)
         self.fitted, self.preparation, self.refusal = fitted, preparation, refusal
-        self.trials, self._mean = fitted.trials, fitted.mean
+        self.trials, self.mean = fitted.trials, fitted.mean
         centre = fitted.problem.centre if isinstance(fitted.problem, Regression) else 0.0
         self.units = fitted.units = preparation.design.units(centre)
-        self._has_rows = True
 
     def __repr__(self) -> str:
         return f"<An estimator's {type(self.fitted).__name__} posterior, d = {len(self.mean)}>"
 
-    def __getstate__(self) -> dict[str, Any]:
-        if not self._has_rows:
-            return vars(self)
-        fitted = _without_rows(self.fitted)
-        fitted.units = self.units
-        return vars(self) | {
-            "fitted": fitted,
-            "problem": fitted.problem,
+    def to_plain(self) -> dict[str, Any]:
+        """What `Unpickled` takes. It names no class of ours, and holds no row."""
+        prior = self.problem.prior
+        return {
+            "saved": packed(description_of(self.fitted)),
+            "lam": self.problem.lam,
+            "prior": prior if self.problem.has_users_code else PRIORS.described(prior),
+            "preparation": self.preparation.to_plain(),
             "refusal": self.refusal or _PICKLED,
+            "trials": [trial._asdict() for trial in self.trials],
+            "divergence": self.divergence._asdict(),
             "risk": self.risk,
-            "divergence": self.divergence,
-            "_alarms": self.alarms,
-            "_diagnostics": self.diagnostics,
-            "_has_rows": False,
+            "alarms": self.alarms,
+            "diagnostics": self.diagnostics,
         }
 
-    @property
-    def mean(self) -> np.ndarray:
-        return self._mean
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return Unpickled, (self.to_plain(),)
 
     @property
     def covariance(self) -> np.ndarray:
@@ -66,11 +66,11 @@ class EstimatorPosterior(Posterior):
 
     @property
     def alarms(self) -> tuple[str, ...]:
-        return self.fitted.alarms if self._has_rows else self._alarms
+        return self.fitted.alarms
 
     @property
     def diagnostics(self) -> dict[str, float]:
-        return self.fitted.diagnostics if self._has_rows else dict(self._diagnostics)
+        return self.fitted.diagnostics
 
     def _inputs(self, X: Any) -> np.ndarray:
         return self.preparation(self.preparation.without_ones(X))
@@ -89,13 +89,7 @@ class EstimatorPosterior(Posterior):
         return self.fitted.divergence
 
     def divergence_at(self, theta: np.ndarray) -> Divergence:
-        if self.refusal is not None:
-            return unknown(self.refusal)
-        return self.fitted.divergence_at(theta)
-
-    @property
-    def certified_risk(self) -> Average:
-        return self.mean_risk(self.problem, certified=True)
+        return self.fitted.divergence_at(theta) if self.refusal is None else unknown(self.refusal)
 
     def mean_risk(self, problem: Problem, *, certified: bool) -> Average:
         if certified and self.refusal is not None:
@@ -116,37 +110,42 @@ class EstimatorPosterior(Posterior):
         return self.fitted.to_arviz(draws, seed)
 
 
+class Unpickled(EstimatorPosterior):
+    """It predicts and samples alike, and remembers what took the rows to compute."""
+
+    def __init__(self, plain: dict[str, Any]) -> None:
+        fitted = posterior_in(*unpacked(plain["saved"]))
+        fitted.problem.lam, fitted.problem.prior = plain["lam"], PRIORS.build(plain["prior"])
+        super().__init__(fitted, Preparation.from_plain(plain["preparation"]), plain["refusal"])
+        self.trials = tuple(Trial(**fields) for fields in plain["trials"])
+        self.risk, self.divergence = plain["risk"], Divergence(**plain["divergence"])
+        self._alarms, self._diagnostics = plain["alarms"], plain["diagnostics"]
+
+    @property
+    def alarms(self) -> tuple[str, ...]:
+        return self._alarms
+
+    @property
+    def diagnostics(self) -> dict[str, float]:
+        return dict(self._diagnostics)
+
+
 class EstimatorDraw(Draw):
     """A draw that takes the user's own rows."""
 
     _source: EstimatorPosterior
     units: Coefficients
 
-    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return EstimatorDraw, (self._source, self.theta, self.number)
-
     @property
     def fitted(self) -> Draw:
         """The same predictor, for prepared rows."""
         return Draw(self._source.fitted, self.theta, self.number)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return EstimatorDraw, (self._source, self.theta, self.number), {"risk": self.risk}
+
     def _inputs(self, X: Any) -> np.ndarray:
         return self._source._inputs(X)
 
-    def positive_share(self, X: Any) -> np.ndarray:
-        return self.fitted.positive_share(self._inputs(X))
-
     def for_saving(self) -> tuple[Posterior, SavedPreparation]:
         return self.fitted, self._source.for_saving()[1]
-
-
-def _without_rows(fitted: Posterior) -> Posterior:
-    """It predicts and samples alike."""
-    whole: Any = fitted.problem
-    inputs, labels, options = whole.without_examples()
-    blank = type(whole)(inputs, labels, **options)
-    blank.prior, blank.lam = whole.prior, whole.lam
-    if isinstance(fitted, Gaussian):
-        return Gaussian.from_normal(blank, fitted.as_normal())
-    theta, weights = fitted.weighted_points()
-    return Particles(blank, theta[weights > 0], np.log(weights[weights > 0]))

@@ -1,7 +1,7 @@
 """From the X that a user passes to the rows that the posterior sees."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -90,6 +90,13 @@ class Preparation:
         assumptions = assumptions_on_categories(features, table, rows.prior, groups)
         preparation = cls(design, X.shape[1], columns, transformer, len(rows.prior) > 0)
         return Prepared(preparation, preparation._designed(table), assumptions)
+
+    def to_plain(self) -> dict[str, Any]:
+        return vars(self) | {"design": self.design.model_dump(mode="json")}
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> "Preparation":
+        return replace(cls(**plain), design=Design.model_validate(plain["design"]))
 
     def checked(self, X: Any) -> Any:
         """In the form that the fit got: an array takes the names of a DataFrame, by position."""

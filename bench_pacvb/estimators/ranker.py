@@ -1,6 +1,5 @@
 """The ranker."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,6 @@ from sklearn.metrics import roc_auc_score, roc_curve
 from ..core.problem import Problem, problem
 from ..data.groups import Groups
 from ..data.splits import Rows
-from ..tuning.usual import PRIOR_FRACTION
 from .certificates import Bound
 from .dependence import Dependence
 from .two_classes import TwoClasses
@@ -18,48 +16,29 @@ from .two_classes import TwoClasses
 class GibbsRanker(TwoClasses):
     """A linear score that is fitted for the AUC, with a bound on its true 1 − AUC.
 
-    Its parameters and attributes are those of `GibbsClassifier`, without the ones about classes
-    and probabilities. With `groups`, only the pairs within a group count.
+    Its attributes are those of `GibbsClassifier`, without the ones about classes and
+    probabilities. With `groups`, only the pairs within a group count.
 
     `predict` cuts the score at `threshold_`, where it best parts the rows of the fit. The
     certificate is not about that cut.
 
+    Parameters
+    ----------
+    backend, settings, effort, deploy, holdout_fraction, transformer, loss
+        As for `GibbsClassifier`.
+    lam, prior_variance, prior_fraction, eps, random_state
+        Likewise.
+
     Examples
     --------
-    >>> model = bp.GibbsRanker().fit(X, y)
-    >>> 1 - model.certificate_.value, model.decision_function(X_new)
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> model = bp.GibbsRanker(lam=100).fit(X, X[:, 0] > 0)
+    >>> 0.7 < 1 - model.certificate_.value < model.score(X, X[:, 0] > 0)
+    True
     """
 
+    __module__ = "bench_pacvb"  # where a pickle looks for it
     _has_intercept = False
-
-    def __init__(
-        self,
-        backend: str = "vb-full",
-        *,
-        deploy: str = "draw",
-        transformer: Any = None,
-        loss: str = "zero-one",
-        lam: float | str | None = None,
-        prior_variance: float = 1.0,
-        prior_fraction: float = PRIOR_FRACTION,
-        holdout_fraction: float = 0.3,
-        eps: float = 0.05,
-        effort: float = 1.0,
-        settings: Mapping[str, Any] | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.backend = backend
-        self.deploy = deploy
-        self.transformer = transformer
-        self.loss = loss
-        self.lam = lam
-        self.prior_variance = prior_variance
-        self.prior_fraction = prior_fraction
-        self.holdout_fraction = holdout_fraction
-        self.eps = eps
-        self.effort = effort
-        self.settings = settings
-        self.random_state = random_state
 
     def _problem(
         self, inputs: np.ndarray, y: np.ndarray, groups: Any, prior_labels: np.ndarray

@@ -1,6 +1,6 @@
 """The regressor."""
 
-from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -10,65 +10,44 @@ from .._support import checks
 from ..core.problem import Problem, problem
 from ..data.splits import Rows
 from ..losses.squared import usable_variance
-from ..tuning.usual import PRIOR_FRACTION
 from .base import GibbsEstimator
 from .certificates import Bound
 from .dependence import Dependence
 from .preparation import checked_labels
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class GibbsRegressor(RegressorMixin, GibbsEstimator):
     """A linear predictor, with a bound on its true squared error if the labels' range is known.
 
-    Its other parameters and its attributes are those of `GibbsClassifier`, without the ones about
-    classes and probabilities.
+    Its attributes are those of `GibbsClassifier`, without the ones about classes and probabilities.
 
     Parameters
     ----------
     label_range
         (low, high), known in advance. Predictions are clipped to it. Without it nothing can be
         certified, so no row is set aside and the posterior mean is deployed.
-    prior
+    prior, prior_variance
         "gaussian" or "sparse", with `prior_variance` times the labels' variance.
     lam
         For the mean, None is n over the labels' variance.
+    backend, settings, effort, deploy, holdout_fraction, transformer
+        As for `GibbsClassifier`.
+    prior_fraction, eps, random_state
+        Likewise.
 
     Examples
     --------
-    >>> model = bp.GibbsRegressor(label_range=(0, 100)).fit(X, y)
-    >>> model.certificate_.value, model.coef_
+    >>> X = np.random.default_rng(0).random((300, 1))
+    >>> model = bp.GibbsRegressor(label_range=(0, 2), lam=1e4).fit(X, 2 * X[:, 0])
+    >>> model.coef_.round(), model.certificate_.status
+    (array([2.]), 'certified')
     """
 
-    def __init__(
-        self,
-        backend: str = "vb-full",
-        *,
-        deploy: str = "draw",
-        transformer: Any = None,
-        label_range: tuple[float, float] | None = None,
-        prior: str = "gaussian",
-        lam: float | str | None = None,
-        prior_variance: float = 1.0,
-        prior_fraction: float = PRIOR_FRACTION,
-        holdout_fraction: float = 0.3,
-        eps: float = 0.05,
-        effort: float = 1.0,
-        settings: Mapping[str, Any] | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.backend = backend
-        self.deploy = deploy
-        self.transformer = transformer
-        self.label_range = label_range
-        self.prior = prior
-        self.lam = lam
-        self.prior_variance = prior_variance
-        self.prior_fraction = prior_fraction
-        self.holdout_fraction = holdout_fraction
-        self.eps = eps
-        self.effort = effort
-        self.settings = settings
-        self.random_state = random_state
+    __module__ = "bench_pacvb"  # where a pickle looks for it
+
+    label_range: tuple[float, float] | None = None
+    prior: str = "gaussian"
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """As `GibbsClassifier.fit`, for labels that are numbers."""

@@ -1,5 +1,6 @@
 """What the classifier and the ranker share."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -10,8 +11,9 @@ from .base import GibbsEstimator
 from .preparation import checked_labels
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class TwoClasses(ClassifierMixin, GibbsEstimator):
-    loss: str
+    loss: str = "zero-one"
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -32,7 +34,7 @@ class TwoClasses(ClassifierMixin, GibbsEstimator):
 
         Returns
         -------
-        The estimator.
+        self
         """
         y = checked_labels(self, y)
         check_classification_targets(y)

@@ -34,8 +34,36 @@ def gd_hinge(
 ) -> HingeFit:
     """PACVB's GDHinge: Gaussian VB for classification with the hinge loss.
 
-    `theta` is the start: a mean, and then perhaps s. `K` caps the iterations. A batch size `B`
-    above 0 asks for stochastic gradient. The family "F1" is isotropic, and "F0" has σ = 1/n.
+    Parameters
+    ----------
+    X, Y
+        The inputs, used as they are, and labels of two classes.
+    lam, v
+        λ, and the prior's variance.
+    theta
+        The start: a mean, and then perhaps s.
+    K
+        The most iterations.
+    B
+        A batch size above 0 asks for stochastic gradient.
+    family
+        "F1" is isotropic, and "F0" has σ = 1/n.
+    eps
+        The chance that the bound is false.
+    seed
+        For stochastic gradient.
+
+    Returns
+    -------
+    HingeFit
+        The mean `m`, the log deviation `s`, and the `bound` on a drawn predictor's error rate.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(200, 2))
+    >>> m, s, bound = bp.gd_hinge(X, X[:, 0] > 0, lam=100)
+    >>> m.shape, bound < 0.2
+    ((2,), True)
     """
     built = problem("classification", X, Y, loss="hinge", lam=lam, prior_variance=v)
     return _fitted(built, theta, K, B, family, eps, seed)
@@ -54,7 +82,24 @@ def gd_hinge_auc(
     eps: float = 0.05,
     seed: int = 0,
 ) -> HingeFit:
-    """PACVB's GDHingeAUC: as `gd_hinge`, for ranking. A pair's margin is 2⟨θ, x₊ − x₋⟩."""
+    """PACVB's GDHingeAUC: as `gd_hinge`, for ranking. A pair's margin is 2⟨θ, x₊ − x₋⟩.
+
+    Parameters
+    ----------
+    X, Y, lam, theta, K, v, B, family, eps, seed
+        As for `gd_hinge`.
+
+    Returns
+    -------
+    HingeFit
+        The mean `m`, the log deviation `s`, and the `bound` on a drawn predictor's 1 − AUC.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(200, 2))
+    >>> bp.gd_hinge_auc(X, X[:, 0] > 0, lam=100).bound < 0.2
+    True
+    """
     doubled = 2 * checks.finite_array("X", X, ndim=2)
     built = problem("ranking", doubled, Y, loss="hinge", lam=lam, prior_variance=v)
     return _fitted(built, theta, K, B, family, eps, seed)

@@ -11,6 +11,7 @@ from .._support.numerics import serial_blas
 from .._support.progress import tracked, untracked
 from ..core.backend import Backend
 from ..core.errors import Diverged
+from ..core.problem import Problem
 from .game import Game, Sequential
 from .regret import Snapshot
 from .run import OnlineRun
@@ -65,16 +66,18 @@ class OnlineBackend(Backend):
         """
         return None
 
-    def refusal(self, problem: Any) -> str | None:
+    def refusal(self, problem: Problem) -> str | None:
         if (reason := super().refusal(problem)) is None and not self.takes_experts:
-            return "needs linear predictors, not experts" if problem.game().has_experts else None
+            has_experts = problem.capability(Sequential).game().has_experts
+            return "needs linear predictors, not experts" if has_experts else None
         return reason
 
     @final
-    def fit(self, problem: Any, *, seed: int, effort: float) -> OnlineRun:
-        game, (inputs, labels) = problem.game(), problem.examples()
+    def fit(self, problem: Problem, *, seed: int, effort: float) -> OnlineRun:
+        stream = problem.capability(Sequential)
+        game, (inputs, labels) = stream.game(), stream.examples()
         forecasts, seconds = np.empty(game.horizon), np.empty(game.horizon)
-        snapshots, checkpoints = {}, {*problem.checkpoints.tolist(), game.horizon}
+        snapshots, checkpoints = {}, {*stream.checkpoints.tolist(), game.horizon}
         with serial_blas():
             state = self.init(game, seed=seed, effort=effort)
             for step in tracked(range(game.horizon), "steps"):

@@ -1,21 +1,34 @@
-"""What is saved of an online run: its last posterior, which gives the next forecast."""
+"""The last posterior of an online run, which gives the next forecast. It is all that is saved."""
 
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 
+from ..core.problem import Problem
 from ..posteriors.base import Posterior
 from ..saving.kinds import restored, saved_form
+from .game import Sequential
+from .regret import Snapshot
 
 
 class Forecaster(Posterior):
-    """For a stream. `last` is a posterior of the ordinary problem on the stream's examples."""
-
-    problem: Any
-
-    def __init__(self, problem: Any, last: Posterior) -> None:
+    def __init__(self, problem: Problem, snapshot: Snapshot | None) -> None:
         super().__init__(problem)
-        self._last, self.mean = last, last.mean
+        self._stream, self._last_snapshot = problem.capability(Sequential), snapshot
+
+    @cached_property
+    def _last(self) -> Posterior:
+        if self._last_snapshot is None:
+            raise ValueError(
+                "This online backend defines no snapshot(state), so it leaves no posterior to "
+                "draw from or to save."
+            )
+        return self._last_snapshot(self._stream.game().past(*self._stream.examples()))
+
+    @property
+    def mean(self) -> np.ndarray:
+        return self._last.mean
 
     def random_draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
         return self._last.random_draws(count, rng)
@@ -24,12 +37,12 @@ class Forecaster(Posterior):
         return self._last.decision_function(self.problem.labelling.arranged(X))
 
     def predict(self, X: Any) -> np.ndarray:
-        rows, game = self.problem.labelling.arranged(X), self.problem.game()
-        return self._last.mean_clipped_score(rows, *game.label_range)
+        rows = self.problem.labelling.arranged(X)
+        return self._last.mean_clipped_score(rows, *self._stream.game().label_range)
 
     def to_saved(self) -> dict[str, Any]:
         return {"last": saved_form(self._last)}
 
     @classmethod
-    def from_saved(cls, problem: Any, **saved: Any) -> Self:
-        return cls(problem, restored(problem.game().past(*problem.examples()), saved["last"]))
+    def from_saved(cls, problem: Problem, **saved: Any) -> Self:
+        return cls(problem, partial(restored, form=saved["last"]))

@@ -125,3 +125,6 @@ class Sequential(Protocol):
 
     def game(self) -> Game:
         """All that a forecaster may know in advance."""
+
+    def examples(self) -> tuple[np.ndarray, np.ndarray]:
+        """The inputs and the labels, in the order in which they are revealed."""

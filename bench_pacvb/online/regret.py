@@ -5,7 +5,7 @@ lose at most G_T(ρ_T) + ηT/2 + Σ_{t<T} Δ_t in all, where Δ_t = G_t(ρ_t) �
 """
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -13,7 +13,7 @@ from scipy.optimize import minimize
 from .._support.progress import tracked
 from ..core.problem import Problem
 from ..posteriors.base import Posterior
-from .game import Game
+from .game import Game, Sequential
 from .reference import reference_log_z
 
 Snapshot = Callable[[Problem], Posterior]
@@ -47,8 +47,8 @@ def least_loss(game: Game, inputs: np.ndarray, labels: np.ndarray) -> float:
     return float(minimize(total, start, jac=True, method="L-BFGS-B").fun)
 
 
-def loss_bound(problem: Any, snapshots: Mapping[int, Snapshot]) -> Bound:
-    game, (inputs, labels), steps = problem.game(), problem.examples(), problem.checkpoints
+def loss_bound(stream: Sequential, snapshots: Mapping[int, Snapshot]) -> Bound:
+    game, (inputs, labels), steps = stream.game(), stream.examples(), stream.checkpoints
     energies, gaps = [], []
     for step in tracked(steps.tolist(), "checkpoints"):
         past = game.past(inputs[:step], labels[:step], _padded_length(step, game.horizon))

@@ -23,10 +23,8 @@ _TIME_WINDOWS = 20
 _COMPARED_FORECASTS = 32
 
 
-class OnlineRun(Posterior):
+class OnlineRun(Forecaster):
     """`risk` is the mean loss of the forecasts. Draws are from the last posterior."""
-
-    problem: Any
 
     def __init__(
         self,
@@ -35,16 +33,16 @@ class OnlineRun(Posterior):
         seconds: np.ndarray,
         snapshots: Mapping[int, Snapshot],
         state: Any,
-        forecaster: Callable[[Any, np.ndarray], float],
+        forecast: Callable[[Any, np.ndarray], float],
     ) -> None:
-        super().__init__(problem)
+        super().__init__(problem, snapshots.get(problem.size))
         self.forecasts = fitted_array("forecasts", forecasts)
         self._seconds, self._snapshots, self._state = seconds, snapshots, state
-        self._forecaster = forecaster
+        self._forecast = forecast
 
     @cached_property
     def losses(self) -> np.ndarray:
-        return self.problem.game().loss(self.forecasts, self.problem.examples()[1])
+        return self._stream.game().loss(self.forecasts, self._stream.examples()[1])
 
     @cached_property
     def regret(self) -> float:
@@ -63,52 +61,31 @@ class OnlineRun(Posterior):
         return float(bound.without_deltas[-1] + bound.summed_deltas[-1] - least)
 
     def _regret_at(self, step: int) -> float:
-        inputs, labels = self.problem.examples()
-        least = least_loss(self.problem.game(), inputs[:step], labels[:step])
+        inputs, labels = self._stream.examples()
+        least = least_loss(self._stream.game(), inputs[:step], labels[:step])
         return float(self.losses[:step].sum()) - least
 
     @cached_property
     def _bound(self) -> Bound | None:
-        steps = self.problem.checkpoints.tolist()
+        steps = self._stream.checkpoints.tolist()
         is_measured = steps and all(step in self._snapshots for step in steps)
-        return loss_bound(self.problem, self._snapshots) if is_measured else None
-
-    @cached_property
-    def _last(self) -> Posterior:
-        if self.problem.size not in self._snapshots:
-            raise ValueError(
-                "This online backend defines no snapshot(state), so it leaves no posterior to "
-                "draw from or to save."
-            )
-        past = self.problem.game().past(*self.problem.examples())
-        return self._snapshots[self.problem.size](past)
-
-    @property
-    def mean(self) -> np.ndarray:
-        return self._last.mean
-
-    def random_draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        return self._last.random_draws(count, rng)
-
-    def decision_function(self, X: Any) -> np.ndarray:
-        return self._last.decision_function(self.problem.labelling.arranged(X))
+        return loss_bound(self._stream, self._snapshots) if is_measured else None
 
     def predict(self, X: Any) -> np.ndarray:
         """The forecast for each row, if it were the next."""
         rows = checks.with_columns("X", self.problem.labelling.arranged(X), self.problem.dimension)
-        forecasts = [self._forecaster(self._state, row.copy()) for row in rows]
-        return np.clip(forecasts, *self.problem.game().label_range)
+        forecasts = [self._forecast(self._state, row.copy()) for row in rows]
+        return np.clip(forecasts, *self._stream.game().label_range)
 
     def for_saving(self) -> tuple[Posterior, None]:
-        """The state may hold examples and code, so the last posterior stands for it."""
-        saved, inputs = Forecaster(self.problem, self._last), self.problem.examples()[0]
-        rows = inputs[:: math.ceil(len(inputs) / _COMPARED_FORECASTS)]
-        if abs(saved.predict(rows) - self.predict(rows)).max() > 1e-9 * self.problem.game().width:
+        """The state may hold examples and code, so the last posterior must stand for it."""
+        rows = self._stream.examples()[0][:: math.ceil(self.problem.size / _COMPARED_FORECASTS)]
+        if abs(super().predict(rows) - self.predict(rows)).max() > 1e-9 * self._stream.game().width:
             raise ValueError(
                 "This run cannot be saved, as its forecasts are not the mean clipped predictions "
                 "of the posterior that its backend's snapshot(state) gives."
             )
-        return saved, None
+        return self, None
 
     def kl_from_prior(self) -> Divergence:
         return unknown("each step has a posterior of its own")
@@ -122,7 +99,7 @@ class OnlineRun(Posterior):
         return self._regret_assessment() + self._cost_assessment()
 
     def _regret_assessment(self) -> Assessment:
-        steps = self.problem.checkpoints
+        steps = self._stream.checkpoints
         metrics = {"cumulative_loss": float(self.losses.sum()), "regret": self.regret}
         if (bound := self._bound) is None or self.regret_bound is None:
             why = "the backend takes no snapshots" if len(steps) else "there are no checkpoints"
@@ -143,7 +120,7 @@ class OnlineRun(Posterior):
         notes: tuple[str, ...] = ()
         if self.regret > self.regret_bound:
             notes = ("the regret exceeds its bound, so Δ needs more checkpoints",)
-        elif abs(bound.deltas).max() > 1e-6 or not self.problem.game().has_experts:
+        elif abs(bound.deltas).max() > 1e-6 or not self._stream.game().has_experts:
             notes = (f"the regret bound is an estimate, from {len(steps)} checkpoints",)
         return Assessment(metrics, charts, notes)
 

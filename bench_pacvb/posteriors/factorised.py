@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._support.numerics import random_stream
-from ..core.capabilities import Average, ConjugateBlocks
+from ..core.capabilities import Average, BoundedByBlocks, ConjugateBlocks
 from ..core.problem import Problem
 from ..distributions.triangles import packed
 from .base import Posterior
@@ -84,13 +84,13 @@ class Factorised(Posterior):
             total -= (white**2).sum(axis=(0, 1)) / 2
         return total - self._log_det / 2
 
-    def mean_risk(self, problem: Any, *, certified: bool) -> Average:
+    def mean_risk(self, problem: Problem, *, certified: bool) -> Average:
         if not certified and problem.offers(ConjugateBlocks):
             means, triangles = self.means, self.triangles
             risk = problem.capability(ConjugateBlocks).risk_in_block(0, means[1], triangles[1])
             return Average(float(risk.at(means[0], triangles[0])))
         # Clipping has no closed form, and leaving it out would hold VB to a looser bound.
         rng = random_stream(0, "fresh draws")
-        return problem.risk_of_vectors(
+        return problem.capability(BoundedByBlocks).risk_of_vectors(
             lambda side, indices: self._draw_vectors(side, indices, rng), certified=certified
         )

@@ -158,7 +158,7 @@ def posterior_in(description: dict[str, Any], members: dict[str, np.ndarray]) ->
 
 
 def certificate_from(fields: dict[str, Any]) -> Certificate:
-    return Certificate(**fields | {"assumptions": tuple(fields["assumptions"])})
+    return dataclasses.replace(Certificate(**fields), assumptions=tuple(fields["assumptions"]))
 
 
 def _labelling(fields: dict[str, list[str]] | None) -> Labelling:

@@ -45,7 +45,7 @@ class LaplaceVB(bp.Backend):
 
     family = "VB"
 
-    draws: int = 200
+    draws: int = 500
 
     def refusal(self, problem: bp.Problem) -> str | None:
         if not isinstance(problem.prior, bp.GaussianPrior) or not problem.offers(bp.Continuous):
@@ -65,6 +65,6 @@ class LaplaceVB(bp.Backend):
             return problem.lam * float(risk) + _kl(mean, np.exp(log_scale), prior)
 
         start = np.concatenate([prior.mean, np.log(prior.variances / 2) / 2])
-        best = minimize(free_energy, start, method="Powell", tol=1e-3)  # a risk may be all steps
+        best = minimize(free_energy, start, method="COBYQA")  # a risk may have no gradient
         mean, log_scale = np.split(best.x, 2)
         return LaplaceProduct(problem, mean, np.exp(log_scale))

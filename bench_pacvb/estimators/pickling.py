@@ -1,0 +1,36 @@
+"""A fitted estimator's attributes as plain data, so that no move of our code can break a pickle."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+from ..saving.archive import certificate_from
+from .posterior import EstimatorDraw, Unpickled
+
+
+def to_plain(state: dict[str, Any]) -> dict[str, Any]:
+    if "posterior_" not in state:
+        return state
+    one, drawn = state["predictor_"], None
+    if one.is_one_predictor:
+        drawn = {"theta": one.theta, "number": one.number, "risk": one.risk}
+    plain = {"posterior_": state["posterior_"].to_plain(), "predictor_": drawn}
+    return _with_certificates(state | plain, asdict)
+
+
+def from_plain(state: dict[str, Any]) -> dict[str, Any]:
+    if "posterior_" not in state:
+        return state
+    posterior, drawn = Unpickled(state["posterior_"]), state["predictor_"]
+    state = state | {"posterior_": posterior, "predictor_": posterior}
+    if drawn is not None:
+        state["predictor_"] = EstimatorDraw(posterior, drawn["theta"], drawn["number"])
+        state["predictor_"].risk = drawn["risk"]
+    return _with_certificates(state, certificate_from)
+
+
+def _with_certificates(state: dict[str, Any], convert: Callable[[Any], Any]) -> dict[str, Any]:
+    state = state | {"certificate_": state["certificate_"] and convert(state["certificate_"])}
+    if by_class := state.get("class_certificates_"):
+        state["class_certificates_"] = {label: convert(each) for label, each in by_class.items()}
+    return state
