@@ -22,7 +22,7 @@ def keep(name, posterior, certificate, new):
     loaded = bp.load(f"posteriors/{name}.npz")
     expected = {
         "inputs": new.to_dict("list"),
-        "certificate": dataclasses.asdict(certificate),
+        "certificate": certificate and dataclasses.asdict(certificate),
         "mean": loaded.mean,
         "sample": loaded.sample(3, seed=1),
         "decision_function": loaded.decision_function(new),
@@ -48,6 +48,13 @@ matrix = bp.problem("factorization", ids, stars, rank=1, label_range=(1, 5))
 fitted = bp.fit(matrix, "vb-cavi", sweeps=3)
 new_ids = pd.DataFrame({"film": [12, 15, 99], "user": ["u1", "stranger", "u4"]})
 keep("factorization-ids", fitted, bp.certify(fitted), new_ids)
+
+votes = pd.DataFrame({name: np.where(table[name] > 0, "ill", "well") for name in table})
+weighted = bp.fit(bp.problem("aggregation", votes, state, lam=5), "exact")
+keep("aggregation-weights", weighted, bp.certify(weighted), votes[:5])
+
+stream = bp.problem("online", table, table["dose"].clip(-1, 2), label_range=(-1, 2))
+keep("online-gaussian", bp.fit(stream, "sva"), None, reordered)
 
 table.insert(0, "patient_id", [f"p{row // 2}" for row in range(120)])
 table["genotype"] = rng.choice(["AA", "Aa", "aa"], 120)
