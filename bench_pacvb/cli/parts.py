@@ -65,7 +65,8 @@ def list_names(plugins: Plugins = None) -> None:
 
         out = console()
         for registry in (BACKENDS, PROBLEMS, MODELS, LOSSES, PRIORS, DATASETS, BOUNDS, METRICS):
-            out.print(f"{registry.kind.capitalize()}s".replace("sss", "sses"), style="bold")
+            heading = "Losses" if registry is LOSSES else f"{registry.kind.capitalize()}s"
+            out.print(heading, style="bold")
             for name in registry.names():
                 try:
                     summary = (registry.get(name).__doc__ or "").strip().partition("\n")[0]
