@@ -86,8 +86,11 @@ def fit(
             f"{backend} returned {type(posterior).__name__}, "
             "where bp.Particles, bp.Gaussian, bp.Chains or another Posterior was expected."
         )
-    if posterior.problem is not problem:
-        raise ValueError(f"{backend} returned a posterior for another problem than it was given.")
+    if getattr(posterior, "problem", None) is not problem:
+        raise ValueError(
+            f"{backend} returned a posterior for another problem than it was given. A type of "
+            "your own must call super().__init__(problem)."
+        )
     return posterior
 
 

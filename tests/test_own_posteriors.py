@@ -12,6 +12,7 @@ from scipy import integrate, stats
 import bench_pacvb as bp
 from bench_pacvb.core.problem import PROBLEMS
 from bench_pacvb.extend import Divergence, Posterior, register_posterior
+from bench_pacvb.models.base import MODELS
 from bench_pacvb.saving.kinds import POSTERIORS
 
 MEAN, SCALE = np.array([1.5, -0.2]), np.array([0.3, 0.4])
@@ -129,6 +130,23 @@ def test_loading_names_the_missing_plug_in_and_imports_nothing(tmp_path):
         del registry._loaded[name]
         with pytest.raises(ImportError, match=message):
             bp.load(tmp_path / "m.npz")
+
+
+def test_loading_names_a_missing_model(tmp_path):
+    @bp.register_model("squares")
+    class Squares(bp.extend.Model):
+        def dimension(self, columns):
+            return columns
+
+        def scores(self, theta, inputs):
+            return theta @ (inputs**2).T
+
+    own = OnlyDraws(bp.problem("regression", X, X[:, 0], model="squares"))
+    bp.save(own, tmp_path / "m.npz")
+    np.testing.assert_allclose(bp.load(tmp_path / "m.npz").predict(X), own.predict(X))
+    del MODELS._loaded["squares"]
+    with pytest.raises(ImportError, match="model 'squares', from a plug-in"):
+        bp.load(tmp_path / "m.npz")
 
 
 def test_options_may_hold_nested_arrays_and_what_would_not_load_is_not_written(tmp_path):

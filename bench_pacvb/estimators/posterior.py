@@ -1,6 +1,7 @@
 """An estimator's `posterior_`, which takes the user's own rows and is pickled without any."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -64,11 +65,11 @@ class EstimatorPosterior(Posterior):
     def covariance(self) -> np.ndarray:
         return self.fitted.covariance  # type: ignore[attr-defined]
 
-    @property
+    @cached_property
     def alarms(self) -> tuple[str, ...]:
         return self.fitted.alarms
 
-    @property
+    @cached_property
     def diagnostics(self) -> dict[str, float]:
         return self.fitted.diagnostics
 
@@ -119,15 +120,7 @@ class Unpickled(EstimatorPosterior):
         super().__init__(fitted, Preparation.from_plain(plain["preparation"]), plain["refusal"])
         self.trials = tuple(Trial(**fields) for fields in plain["trials"])
         self.risk, self.divergence = plain["risk"], Divergence(**plain["divergence"])
-        self._alarms, self._diagnostics = plain["alarms"], plain["diagnostics"]
-
-    @property
-    def alarms(self) -> tuple[str, ...]:
-        return self._alarms
-
-    @property
-    def diagnostics(self) -> dict[str, float]:
-        return dict(self._diagnostics)
+        self.alarms, self.diagnostics = plain["alarms"], plain["diagnostics"]
 
 
 class EstimatorDraw(Draw):

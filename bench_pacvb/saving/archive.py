@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 
 from .._support.atomic import write_atomically
+from .._support.constants import is_bundled
 from .._support.destinations import check_destination
 from ..bounds.certificate import Certificate
 from ..core.labelling import ColumnNames, Ids, Labelling, Positions
 from ..core.problem import PROBLEMS, problem
 from ..data.reading.preparation import Preparation
+from ..models.base import MODELS
 from ..posteriors.base import Posterior
 from .container import UNREADABLE, packed, unpacked
 from .kinds import first_format, refuse_if_missing, restored, saved_form
@@ -152,6 +154,8 @@ def opened(description: dict[str, Any], members: dict[str, np.ndarray]) -> Saved
 def posterior_in(description: dict[str, Any], members: dict[str, np.ndarray]) -> Posterior:
     name, blank = description["problem"], description["blank"]
     refuse_if_missing(PROBLEMS, name, description.get("module"))
+    if "model" in blank["options"] and is_bundled(PROBLEMS.get(name)):
+        refuse_if_missing(MODELS, blank["options"]["model"]["name"], None)
     built = problem(name, blank["inputs"], blank["labels"], **blank["options"])
     built = built.labelled(_labelling(description.get("labelling")))
     return restored(built, description.get("posterior") or first_format(members))

@@ -95,9 +95,10 @@ def restored(problem: Problem, form: dict[str, Any]) -> Posterior:
 def refuse_if_missing(registry: Registry[Any], name: str, module: str | None) -> None:
     """The module is only named: to import what a file asks for would be to run its code."""
     if name not in registry.names():
+        source = f"the module {module}" if module else "a plug-in"
         raise BrokenPlugin(
-            f"This saved posterior needs the {registry.kind} {name!r}, from the module "
-            f"{module or 'of a plug-in'}. Install that plug-in, or register it before loading."
+            f"This saved posterior needs the {registry.kind} {name!r}, from {source}. "
+            "Install that plug-in, or register it before loading."
         )
 
 
