@@ -1,26 +1,29 @@
 # The public names. lazy-loader reads this file as the package loads, and so do type checkers.
 
-from . import extend as extend
-from . import figures as figures
+from . import extend as extend, figures as figures
 from .bounds.certify import certify as certify
 from .bounds.registry import register_bound as register_bound
 from .conformance.check import check as check
-from .core.backend import Backend as Backend
-from .core.backend import backends as backends
-from .core.backend import register_backend as register_backend
+from .core.backend import (
+    Backend as Backend,
+    backends as backends,
+    register_backend as register_backend,
+)
 from .core.capabilities import Continuous as Continuous
 from .core.metrics import register_metric as register_metric
-from .core.problem import Problem as Problem
-from .core.problem import problem as problem
-from .core.problem import register_problem as register_problem
-from .data.dataset import Dataset as Dataset
-from .data.dataset import register_dataset as register_dataset
-from .estimators import GibbsClassifier as GibbsClassifier
-from .estimators import GibbsRanker as GibbsRanker
-from .estimators import GibbsRegressor as GibbsRegressor
+from .core.problem import (
+    Problem as Problem,
+    problem as problem,
+    register_problem as register_problem,
+)
+from .data.dataset import Dataset as Dataset, register_dataset as register_dataset
+from .estimators import (
+    GibbsClassifier as GibbsClassifier,
+    GibbsRanker as GibbsRanker,
+    GibbsRegressor as GibbsRegressor,
+)
 from .fitting import fit as fit
-from .interfaces.pacvb import gd_hinge as gd_hinge
-from .interfaces.pacvb import gd_hinge_auc as gd_hinge_auc
+from .interfaces.pacvb import gd_hinge as gd_hinge, gd_hinge_auc as gd_hinge_auc
 from .losses.base import register_loss as register_loss
 from .models.base import register_model as register_model
 from .online.backend import OnlineBackend as OnlineBackend
@@ -30,6 +33,6 @@ from .posteriors.particles import Particles as Particles
 from .priors.base import register_prior as register_prior
 from .priors.gaussian import GaussianPrior as GaussianPrior
 from .report.sections import load_results as load_results
-from .saving.archive import load as load
-from .saving.archive import save as save
+from .saving.archive import load as load, save as save
+from .saving.kinds import register_posterior as register_posterior
 from .tuning.tune import tune as tune

@@ -46,7 +46,6 @@ from .posteriors.base import Posterior as Posterior
 from .posteriors.divergence import Divergence as Divergence
 from .posteriors.factorised import Factorised as Factorised
 from .posteriors.weights import Weights as Weights
-from .saving.kinds import register_posterior as register_posterior
 
 # Writing a bound
 from .bounds.bound import Bound as Bound

@@ -18,7 +18,7 @@ from bench_pacvb.conformance import check as checking
 from bench_pacvb.conformance.cases import exact_cases
 from bench_pacvb.conformance.second_process import result_elsewhere
 from bench_pacvb.core.backend import BACKENDS
-from bench_pacvb.extend import Differentiable, Divergence, Posterior, register_posterior
+from bench_pacvb.extend import Differentiable, Divergence, Posterior
 
 SERVER = """
 import pickle, sys
@@ -166,7 +166,7 @@ def test_the_same_sampler_without_a_fault_passes(monkeypatch):
 
 def test_the_examples_own_type_passes():
     bp.register_backend("vb-laplace")(laplace.LaplaceVB)
-    register_posterior("laplace-product")(laplace.LaplaceProduct)
+    bp.register_posterior("laplace-product")(laplace.LaplaceProduct)
     claims = {finding.claim for finding in bp.check("vb-laplace")}
     assert claims >= {"draws", "risk", "density", "KL", "free energy", "saved"}
 
@@ -233,7 +233,7 @@ FAULTY_MEMBERS = {
 @pytest.mark.parametrize("fault", FAULTY_MEMBERS)
 def test_faults_in_a_type_of_posterior_are_rejected(fault, monkeypatch):
     claim, members = FAULTY_MEMBERS[fault]
-    kind = register_posterior("faulty")(type("Faulty", (laplace.LaplaceProduct,), members))
+    kind = bp.register_posterior("faulty")(type("Faulty", (laplace.LaplaceProduct,), members))
 
     @bp.register_backend("planted")
     @dataclass(frozen=True)

@@ -5,8 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from bench_pacvb_samplers.coordinates import CoordinatePath
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy import stats
 from truth import assert_mean, looped_risk
 

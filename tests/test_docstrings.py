@@ -10,12 +10,6 @@ import pytest
 import bench_pacvb as bp
 import bench_pacvb.extend
 
-NOT_YET_WRITTEN = set(
-    """
-    GaussianPrior Problem problem register_problem tune
-    """.split()  # noqa: SIM905
-)
-
 
 def public_objects():
     found = {name: getattr(home, name) for home in (bp, bp.extend) for name in home.__all__}
@@ -45,8 +39,7 @@ def docstrings():
 
 @pytest.mark.parametrize("text", docstrings())
 def test_the_example_runs(text, request, tmp_path, monkeypatch):
-    if (name := request.node.callspec.id) in NOT_YET_WRITTEN:
-        pytest.skip("not yet written")
+    name = request.node.callspec.id
     monkeypatch.chdir(tmp_path)
     given = {"np": np, "bp": bp, "__name__": __name__}
     example = doctest.DocTestParser().get_doctest(text, given, name, None, None)
@@ -75,4 +68,4 @@ def gaps_in(item):
 
 def test_public_names_have_parameters_returns_and_examples():
     gaps = {name: gaps_in(item) for name, item in public_objects().items()}
-    assert {name: each for name, each in gaps.items() if each and name not in NOT_YET_WRITTEN} == {}
+    assert {name: each for name, each in gaps.items() if each} == {}

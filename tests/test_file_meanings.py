@@ -8,8 +8,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 
 from bench_pacvb.data.reading.dependence import repeat_beyond_chance
 from bench_pacvb.data.reading.loading import load_alike, load_file

@@ -11,7 +11,7 @@ from scipy import integrate, stats
 
 import bench_pacvb as bp
 from bench_pacvb.core.problem import PROBLEMS
-from bench_pacvb.extend import Divergence, Posterior, register_posterior
+from bench_pacvb.extend import Divergence, Posterior
 from bench_pacvb.models.base import MODELS
 from bench_pacvb.saving.kinds import POSTERIORS
 
@@ -110,15 +110,15 @@ def test_a_registered_type_is_saved_as_itself_and_any_other_as_draws(tmp_path):
             return super().random_draws(count, rng) + 1
 
     assert not keeps_the_law(own)
-    register_posterior("laplace-product")(laplace.LaplaceProduct)
-    register_posterior("no-way")(OnlyDraws)
+    bp.register_posterior("laplace-product")(laplace.LaplaceProduct)
+    bp.register_posterior("no-way")(OnlyDraws)
     assert keeps_the_law(own)
     assert not keeps_the_law(Shifted(PROBLEM, MEAN, SCALE))
     assert not keeps_the_law(OnlyDraws(PROBLEM))
 
 
 def test_loading_names_the_missing_plug_in_and_imports_nothing(tmp_path):
-    register_posterior("laplace-product")(laplace.LaplaceProduct)
+    bp.register_posterior("laplace-product")(laplace.LaplaceProduct)
     bp.register_problem("quantile")(quantile.Quantile)
     own = laplace.LaplaceProduct(bp.problem("quantile", X, X[:, 0], level=0.9), MEAN, SCALE)
     bp.save(own, tmp_path / "m.npz")

@@ -7,8 +7,7 @@ from pathlib import Path
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy import stats
 from scipy.special import logsumexp, softmax
 from truth import traced
@@ -160,6 +159,13 @@ def test_a_users_prior_is_sampled_rightly_or_refused():
     assert not bp.problem("ranking", X, Y, prior=prior).is_scale_free
 
 
+def test_a_gaussian_prior_cannot_be_given_another_density():
+    with pytest.raises(TypeError, match="Prior instead"):
+
+        class Heavier(bp.GaussianPrior):
+            log_density = Lasso.log_density
+
+
 def test_a_bundled_prior_serves_another_problem():
     problem = bp.problem("classification", X, Y, prior={"name": "sparse", "tau": 1.0}, lam=20)
     log_prior = stats.t.logpdf(GRID, 3, scale=3**-0.5).sum(axis=1)
@@ -245,6 +251,7 @@ class OnlyDraws(Prior):
         ("classification", {"prior": OnlyDraws()}, "OnlyDraws defines no log_density"),
         ("classification", {"prior": Lasso(3)}, "dimension is 2"),
         ("classification", {"prior": Lasso(2), "prior_variance": 2}, "takes no prior_variance"),
+        ("ranking", {"model": Bent()}, "only the linear model"),
         ("regression", {"loss": "hinge"}, "is for classes"),
         ("ranking", {"loss": SquaredHinge()}, "zero-one or the hinge"),
         ("ranking", {"loss": SAME_BUT_USERS[Hinge]()}, "zero-one or the hinge"),

@@ -5,8 +5,7 @@ import gzip
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from bench_pacvb.data.reading.loading import load_alike, load_file
 from bench_pacvb.data.reading.reading import Reading

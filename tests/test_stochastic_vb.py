@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 from bench_pacvb_variational.sgd import _Descent
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from scipy import optimize, stats
 from truth import assert_mean
 

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from bench_pacvb_variational.families import FAMILIES, Full
 from bench_pacvb_variational.quasi_newton import MEMORY, Secants
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import bench_pacvb as bp
 from bench_pacvb.data.dataset import load_dataset

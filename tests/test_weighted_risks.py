@@ -4,8 +4,7 @@ import jax
 import numpy as np
 import pytest
 from bench_pacvb_samplers.coordinates import CoordinatePath
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy import stats
 from scipy.special import logsumexp
 from truth import assert_mean, looped_risk, traced

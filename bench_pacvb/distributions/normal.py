@@ -83,25 +83,18 @@ class Normal(Traceable):
 
     @property
     def variances(self) -> np.ndarray:
-        return (
-            self.covariance_factor**2
-            if self.is_diagonal
-            else (self.covariance_factor**2).sum(axis=1)
-        )
+        squares = self.covariance_factor**2
+        return squares if self.is_diagonal else squares.sum(axis=1)
 
     @property
     def covariance(self) -> np.ndarray:
-        return (
-            np.diag(self.covariance_factor**2)
-            if self.is_diagonal
-            else self.covariance_factor @ self.covariance_factor.T
-        )
+        factor = self.covariance_factor
+        return np.diag(factor**2) if self.is_diagonal else factor @ factor.T
 
     def from_white(self, z: Array) -> Array:
         """θ, from white coordinates of shape (..., d)."""
-        return self.mean + (
-            z * self.covariance_factor if self.is_diagonal else z @ self.covariance_factor.T
-        )
+        factor = self.covariance_factor
+        return self.mean + (z * factor if self.is_diagonal else z @ factor.T)
 
     def to_white(self, theta: Array) -> Array:
         """The inverse of `from_white`. With a full covariance it takes NumPy arrays only."""

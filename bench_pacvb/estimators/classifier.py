@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from ..bounds.certificate import NoBound
 from ..core.problem import Problem, problem
-from ..problems.classification.class_weights import checked_class_weight, with_class_weight
+from ..problems.assembly.class_weights import checked_class_weight, with_class_weight
 from .calibration import fitted_temperature
 from .certificates import Bound
 from .two_classes import TwoClasses

@@ -92,7 +92,7 @@ def diagonal_sums(
     weight: float,
     shares: np.ndarray | None,
     mean: np.ndarray,
-    root: np.ndarray,
+    deviations: np.ndarray,
     by_mean: np.ndarray,
     by_white_variances: np.ndarray,
 ) -> float:
@@ -113,8 +113,8 @@ def diagonal_sums(
             for j in range(dimension):
                 mean_i += block[i, j] * mean[j]
                 mean_k += block[k, j] * mean[j]
-                variance_i += (block[i, j] * root[j]) ** 2
-                variance_k += (block[k, j] * root[j]) ** 2
+                variance_i += (block[i, j] * deviations[j]) ** 2
+                variance_k += (block[k, j] * deviations[j]) ** 2
             means[i], variances[i], means[k], variances[k] = mean_i, variance_i, mean_k, variance_k
         fill_losses(is_hinge, means[:size], variances, ties[start : start + size], losses)
         if shares is not None:
@@ -131,7 +131,7 @@ def diagonal_sums(
                 by_white_variances[j] += bend_i * a * a + bend_k * b * b
         total += subtotal
     for j in range(dimension):
-        by_white_variances[j] *= root[j] ** 2
+        by_white_variances[j] *= deviations[j] ** 2
     return total
 
 

@@ -29,6 +29,14 @@ class GaussianPrior(Normal, Prior):
     (10, 3)
     """
 
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if (cls.sample, cls.log_density) != (Normal.sample, Normal.log_density):
+            raise TypeError(
+                f"Backends take a GaussianPrior to be normal, so {cls.__name__} cannot change its "
+                "sample or log_density. Subclass bench_pacvb.extend.Prior instead."
+            )
+
     def __init__(self, dimension: int, mean: Any = 0.0, variance: float = 1.0) -> None:
         dimension = checks.whole_number("dimension", dimension)
         self.variance = checks.scale("prior_variance", variance, power=2)

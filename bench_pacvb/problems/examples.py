@@ -7,12 +7,16 @@ import numpy as np
 
 from ..core.problem import Problem
 from ..data.groups import Groups
+from ..outputs.base import Output
 from .overlap import overlap, refuse_shared_groups, row_hashes
 
 
 class OnExamples(Problem):
-    """It is `Testable`."""
+    """Its `output` says what a score predicts, and how that is judged. It is `Testable`."""
 
+    output: Output
+    #: The labels as numbers: ±1 for two classes.
+    _targets: np.ndarray
     #: Each row's share of the certified risk, where groups make the shares differ.
     row_shares: np.ndarray | None = None
 
@@ -33,10 +37,25 @@ class OnExamples(Problem):
 
     @abstractmethod
     def _keep(self, indices: np.ndarray) -> None:
-        """Drop the other examples."""
+        """Drop the inputs of the other examples."""
 
-    @abstractmethod
-    def prediction_metrics(self, scores: np.ndarray) -> dict[str, float]: ...
+    def predictions(self, scores: np.ndarray) -> np.ndarray:
+        return self.output.predictions(scores)
+
+    @property
+    def classes(self) -> np.ndarray | None:
+        return self.output.classes
+
+    def prediction_metrics(self, scores: np.ndarray) -> dict[str, float]:
+        return self.output.metrics(scores, self._targets, self.row_shares)
+
+    @property
+    def certificate_refusal(self) -> str | None:
+        return self.output.certificate_refusal
+
+    @property
+    def constant_risk(self) -> float | None:
+        return self.output.constant_risk(self._targets, self.row_shares)
 
     @property
     def grouping(self) -> Groups | None:
@@ -60,7 +79,7 @@ class OnExamples(Problem):
         return self._at_rows(np.flatnonzero(has_label))._changed(_only_class=label)
 
     def _at_rows(self, indices: np.ndarray) -> Self:
-        changed = self._changed(size=len(indices))
+        changed = self._changed(size=len(indices), _targets=self._targets[indices])
         if self._grouping is not None:
             changed._group(self._grouping.at(indices))
         changed._keep(indices)
@@ -99,6 +118,9 @@ class OnExamples(Problem):
 
     @property
     def assumptions(self) -> tuple[str, ...]:
+        return (self.output.assumption, *self._independence())
+
+    def _independence(self) -> tuple[str, ...]:
         alike, label = "are independent and identically distributed", self._only_class
         if self._grouping is None and label is None:
             return super().assumptions

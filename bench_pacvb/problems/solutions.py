@@ -1,22 +1,19 @@
-"""Exact Gibbs posteriors of small problems."""
-
-from typing import Any
+"""Exact Gibbs posteriors in one or two dimensions."""
 
 import numpy as np
 from scipy.special import logsumexp
 
-from .._support.numerics import blocks
 from ..core.errors import Unsupported
+from ..core.problem import Problem
 from ..posteriors.exact import Exact, Solution
 from ..posteriors.quadrature import integrate
-from ..priors.gaussian import GaussianPrior
 
 # Arcs are cut at least this finely, so that their midpoints also average other rows' losses well.
 _FEWEST_ARCS = 2**14
 _SLIVER = 1e-12
 
 
-def on_arcs(problem: Any, rows: np.ndarray) -> Exact:
+def on_arcs(problem: Problem, rows: np.ndarray) -> Exact:
     """A zero-one risk in the plane, under a centred prior, changes only where θ ⊥ one of `rows`."""
     angles = np.arctan2(rows[:, 1], rows[:, 0])
     even = np.linspace(0, 2 * np.pi, _FEWEST_ARCS, endpoint=False)
@@ -57,49 +54,9 @@ def _directions(angles: np.ndarray) -> np.ndarray:
     return np.column_stack([np.cos(angles), np.sin(angles)])
 
 
-def by_quadrature(problem: Any) -> Exact:
+def by_quadrature(problem: Problem) -> Exact:
     """A continuous risk in one or two dimensions."""
     prior = problem.prior
     grid = integrate(lambda t: prior.log_density(t) - problem.lam * problem.risk(t), prior)
     risk = float(grid.weights @ problem.risk(grid.nodes))
     return Exact(problem, Solution(grid.log_integral, risk, grid.draw, (grid.nodes, grid.weights)))
-
-
-def of_two_columns(problem: Any) -> Exact:
-    """Rank 1, two columns and a fixed γ: U is normal given V, and V is on a grid."""
-    entries, variance = problem.entries, float(problem.prior.fixed_variance[0])
-    counts, totals = entries.dense_sums()
-    weight = problem.lam / problem.size
-    squares = float((entries.values**2).sum())
-    column_prior = GaussianPrior(2, variance=variance)
-
-    def rows_given(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        precision = 1 / variance + 2 * weight * columns**2 @ counts.T
-        return 2 * weight * columns @ totals.T / precision, precision
-
-    def log_marginal(columns: np.ndarray) -> np.ndarray:
-        mean, precision = rows_given(columns)
-        rows = (mean**2 * precision - np.log(precision * variance)).sum(axis=1) / 2
-        return column_prior.log_density(columns) + rows - weight * squares
-
-    def mean_risk(columns: np.ndarray) -> np.ndarray:
-        mean, precision = rows_given(columns)
-        terms = (mean**2 + 1 / precision) * (columns**2 @ counts.T) - 2 * mean * (
-            columns @ totals.T
-        )
-        return (terms.sum(axis=1) + squares) / problem.size
-
-    def in_blocks(function: Any, columns: np.ndarray) -> np.ndarray:
-        return np.concatenate(
-            [function(columns[part]) for part in blocks(len(columns), len(counts))]
-        )
-
-    grid = integrate(lambda columns: in_blocks(log_marginal, columns), column_prior)
-
-    def draw(count: int, rng: np.random.Generator) -> np.ndarray:
-        columns = grid.draw(count, rng)
-        mean, precision = rows_given(columns)
-        return np.hstack([mean + rng.standard_normal(mean.shape) / np.sqrt(precision), columns])
-
-    risk = float(grid.weights @ in_blocks(mean_risk, grid.nodes))
-    return Exact(problem, Solution(grid.log_integral, risk, draw))

@@ -39,7 +39,7 @@ def register_posterior(name: str) -> Callable[[T], T]:
 
     Examples
     --------
-    >>> @bp.extend.register_posterior("cube")
+    >>> @bp.register_posterior("cube")
     ... class Cube(bp.extend.Posterior):
     ...     def __init__(self, problem, side):
     ...         super().__init__(problem)

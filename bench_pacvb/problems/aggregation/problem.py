@@ -17,6 +17,23 @@ from ...priors.finite import FinitePrior
 from ..examples import OnExamples
 
 
+class _GivenLosses(Numbers):
+    """There are no labels, and nothing to predict."""
+
+    certificate_refusal = None
+
+    def __init__(self, loss_bound: float) -> None:
+        super().__init__(label_range=None)
+        self._loss_bound = loss_bound
+
+    @property
+    def assumption(self) -> str:
+        return (
+            f"The certified loss is the given one, divided by its bound of {self._loss_bound:g}, "
+            "which was declared in advance."
+        )
+
+
 class Aggregation(OnExamples):
     """Exponential weights over fixed predictors, from a matrix of predictions or of losses.
 
@@ -39,35 +56,48 @@ class Aggregation(OnExamples):
         classes: Any = None,
         groups: Any = None,
     ) -> None:
-        self._output = _output(y, loss_bound, label_range, classes)
         self.loss_bound = checks.positive_number(
             "loss_bound", 1 if loss_bound is None else loss_bound
         )
-        if self._output is None:
-            table, targets = checks.finite_array("losses", matrix, ndim=2), np.zeros(len(matrix))
+        if y is None:
+            if label_range is not None or classes is not None:
+                raise ValueError("A matrix of losses takes loss_bound, not label_range or classes.")
+            self.output = _GivenLosses(self.loss_bound)
+            table, self._targets = checks.finite_array("losses", matrix, 2), np.zeros(len(matrix))
             outside = (table < 0) | (table > self.loss_bound)
             checks.refuse_where(outside, f"Some losses lie outside 0 to {self.loss_bound:g}")
+        elif loss_bound is not None:
+            raise ValueError(
+                "loss_bound is for given losses, a matrix that takes None for its labels."
+            )
+        elif label_range is not None and classes is not None:
+            raise ValueError("Give label_range for numbers or classes for labels, not both.")
         else:
-            table, targets = self._scores_of(matrix), self._output.targets("y", y)
-            checks.same_length(predictions=len(table), y=len(targets))
+            self.output = TwoClasses(y, classes) if label_range is None else Numbers(label_range)
+            table, self._targets = self._scores_of(matrix), self.output.targets("y", y)
+            checks.same_length(predictions=len(table), y=len(self._targets))
         prior = FinitePrior(table.shape[1], prior_weights)
         super().__init__(prior=prior, size=len(table), lam=lam, groups=groups)
         if lam is None:
             self.lam = checks.positive_number("lam (λ)", self.usual_lam)
-        self._store(table, targets)
+        self._store(table)
+
+    @property
+    def _predicts(self) -> bool:
+        return not isinstance(self.output, _GivenLosses)
 
     def _scores_of(self, predictions: Any) -> np.ndarray:
         """Clipped numbers, or ±1."""
-        if self._output is None:
+        if not self._predicts:
             raise ValueError("This aggregation was given only losses, so it cannot predict.")
-        if isinstance(self._output, Numbers):
-            return self._output.predictions(checks.finite_array("predictions", predictions, 2))
+        if self.classes is None:
+            return self.output.predictions(checks.finite_array("predictions", predictions, 2))
         if np.ma.is_masked(predictions):
             raise ValueError("predictions has masked (missing) values.")
         table = np.asarray(predictions)
         if table.ndim != 2 or table.size == 0:
             raise ValueError(f"predictions must be a matrix, but its shape is {table.shape}.")
-        negative, positive = self._output.pair.tolist()
+        negative, positive = self.classes.tolist()
         checks.refuse_where(
             (table != negative) & (table != positive),
             f"predictions has values other than the classes {[negative, positive]} "
@@ -75,18 +105,17 @@ class Aggregation(OnExamples):
         )
         return np.where(table == positive, 1.0, -1.0)
 
-    def _store(self, table: np.ndarray, targets: np.ndarray) -> None:
-        self._table, self._targets = table, targets
-        output = self._output
-        losses = table if output is None else output.certified_loss.value(table, targets[:, None])
+    def _store(self, table: np.ndarray) -> None:
+        self._table = losses = table
+        if self._predicts:
+            losses = self.output.certified_loss.value(table, self._targets[:, None])
         self.risks = mean_over_rows(losses.T, self.row_shares)
 
     def _keep(self, indices: np.ndarray) -> None:
-        self._store(self._table[indices], self._targets[indices])
+        self._store(self._table[indices])
 
     def examples(self) -> tuple[np.ndarray, np.ndarray]:
-        is_labels = isinstance(self._output, TwoClasses)
-        return self.predictions(self._table) if is_labels else self._table, self._targets
+        return self._table if self.classes is None else self.predictions(self._table), self._targets
 
     @property
     def usual_lam(self) -> float:
@@ -115,21 +144,8 @@ class Aggregation(OnExamples):
         return float(self.lam * self.loss_bound**2 / self.example_count + 2 * complexity / self.lam)
 
     @property
-    def constant_risk(self) -> float | None:
-        return (
-            None
-            if self._output is None
-            else self._output.constant_risk(self._targets, self.row_shares)
-        )
-
-    @property
     def assumptions(self) -> tuple[str, ...]:
-        given = (
-            f"The certified loss is the given one, divided by its bound of {self.loss_bound:g}, "
-            "which was declared in advance."
-        )
         return (
-            given if self._output is None else self._output.assumption,
             *super().assumptions,
             f"None of the {self.dimension} predictors was fitted or picked on these examples.",
         )
@@ -140,37 +156,13 @@ class Aggregation(OnExamples):
     def scores(self, theta: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         return theta @ inputs.T
 
-    def predictions(self, scores: np.ndarray) -> np.ndarray:
-        assert self._output is not None
-        return self._output.predictions(scores)
-
-    @property
-    def classes(self) -> np.ndarray | None:
-        return None if self._output is None else self._output.classes
-
     def withholds(self, capability: object) -> str | None:
-        if capability is Testable and self._output is None:
+        if capability is Testable and not self._predicts:
             return "this aggregation was given only losses"
         return None
 
-    def prediction_metrics(self, scores: np.ndarray) -> dict[str, float]:
-        assert self._output is not None
-        return self._output.metrics(scores, self._targets, self.row_shares)
-
     def without_examples(self) -> tuple[Any, Any, dict[str, Any]]:
-        if self._output is None:
+        if not self._predicts:
             return np.zeros((1, self.dimension)), None, {}
-        labels, options = self._output.without_examples()
+        labels, options = self.output.without_examples()
         return np.tile(labels[:, None], self.dimension), labels, options
-
-
-def _output(y: Any, loss_bound: Any, label_range: Any, classes: Any) -> Numbers | TwoClasses | None:
-    if y is None:
-        if label_range is not None or classes is not None:
-            raise ValueError("A matrix of losses takes loss_bound, not label_range or classes.")
-        return None
-    if loss_bound is not None:
-        raise ValueError("loss_bound is for a matrix of losses, which takes None for its labels.")
-    if label_range is not None and classes is not None:
-        raise ValueError("Give label_range for numbers or classes for labels, not both.")
-    return TwoClasses(y, classes) if label_range is None else Numbers(label_range)

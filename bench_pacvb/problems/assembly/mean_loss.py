@@ -111,8 +111,8 @@ class MeanLoss(Traceable):
     def _mean(self, losses: Array, theta: Array) -> Array:
         if losses.shape != (len(theta), self.size):
             raise ValueError(
-                f"{type(self.model).__name__}.scores and {type(self.loss).__name__}.value must keep "
-                f"the shape (draws, rows), here {(len(theta), self.size)}, not {losses.shape}."
+                f"{type(self.model).__name__}.scores and {type(self.loss).__name__}.value must "
+                f"keep the shape (draws, rows) = {(len(theta), self.size)}, not {losses.shape}."
             )
         return mean_over_rows(losses.astype(theta.dtype), self.shares)
 

@@ -15,7 +15,6 @@ from ...distributions.normal import Normal
 from ...losses.base import LOSSES, Loss
 from ...models.base import MODELS, Model
 from ...models.linear import Linear
-from ...outputs.base import Output
 from ...posteriors.base import Posterior
 from ...posteriors.exact import Solvable
 from ...priors.base import PRIORS
@@ -41,33 +40,28 @@ class Assembled(OnExamples, Continuous):
 
     def __init__(
         self,
-        X: Any,
+        inputs: np.ndarray,
         y: Any,
-        *,
         model: Choice,
         loss: Choice,
-        output: Output,
         prior: Choice,
         prior_options: Mapping[str, Any],
+        *,
         lam: float | None,
         groups: Any,
         centre: float = 0.0,
     ) -> None:
-        self.output = output
-        model, loss = MODELS.build(model), output.fitted_loss(loss)
-        inputs, self._targets = checks.finite_array("X", X, ndim=2), output.targets("y", y)
+        """The subclass has set `output`, and `inputs` is its own checked copy."""
+        model, loss = MODELS.build(model), self.output.fitted_loss(loss)
+        self._targets = self.output.targets("y", y)
         checks.same_length(X=len(inputs), y=len(self._targets))
-        self._check_inputs(inputs)
         dimension = checks.whole_number("The model's dimension", model.dimension(inputs.shape[1]))
         prior = _built_prior(prior, dimension, prior_options)
         super().__init__(prior=prior, size=len(inputs), lam=lam, groups=groups)
         if not is_bundled(type(model)):
             _refuse_mixed_rows(model, prior, inputs)
-        inputs.flags.writeable = True  # it is our own copy
+        inputs.flags.writeable = True
         self._hold(model, loss, inputs, centre)
-
-    def _check_inputs(self, inputs: np.ndarray) -> None:
-        pass
 
     def _fitted_shares(self) -> np.ndarray | None:
         return self.row_shares
@@ -81,7 +75,6 @@ class Assembled(OnExamples, Continuous):
         return kernel(model, loss, inputs, self._targets, self._fitted_shares(), centre)
 
     def _keep(self, indices: np.ndarray) -> None:
-        self._targets = self._targets[indices]
         self._hold(self.model, self.loss, self.examples()[0][indices], self.centre)
 
     def _in_loss(self, loss: Loss) -> MeanLoss:
@@ -162,18 +155,6 @@ class Assembled(OnExamples, Continuous):
     def starting_points(self, count: int, seed: Seed) -> np.ndarray:
         return np.asarray(self.model.starting_points(super().starting_points(count, seed), seed))
 
-    @property
-    def certificate_refusal(self) -> str | None:
-        return self.output.certificate_refusal
-
-    @property
-    def constant_risk(self) -> float | None:
-        return self.output.constant_risk(self._targets, self.row_shares)
-
-    @property
-    def assumptions(self) -> tuple[str, ...]:
-        return (self.output.assumption, *super().assumptions)
-
     def checked_inputs(self, inputs: Any) -> np.ndarray:
         return checks.with_columns("X", inputs, self.fitted.columns)
 
@@ -182,16 +163,6 @@ class Assembled(OnExamples, Continuous):
 
     def scores(self, theta: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         return self.centre + self.model.scores(theta, inputs)
-
-    def predictions(self, scores: np.ndarray) -> np.ndarray:
-        return self.output.predictions(scores)
-
-    @property
-    def classes(self) -> np.ndarray | None:
-        return self.output.classes
-
-    def prediction_metrics(self, scores: np.ndarray) -> dict[str, float]:
-        return self.output.metrics(scores, self._targets, self.row_shares)
 
     def without_examples(self) -> tuple[Any, Any, dict[str, Any]]:
         """A prediction needs neither the loss nor the prior, so their plug-ins need not be kept."""

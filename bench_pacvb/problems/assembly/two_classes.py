@@ -16,12 +16,14 @@ from ...losses.base import Loss
 from ...losses.margins import Hinge, MarginLoss, ZeroOne
 from ...models.base import Model
 from ...outputs.labels import two_classes
+from ...outputs.two_classes import TwoClasses
 from ...posteriors.base import Posterior
 from ..evaluation import Evaluation, Halves
 from ..solutions import on_arcs
+from .class_weights import checked_class_weight
 from .margins import Margins
 from .mean_loss import MeanLoss
-from .problem import MOST_EXACT_WORK, Assembled
+from .problem import MOST_EXACT_WORK, Assembled, Choice
 
 # The columns' sizes are read from a sample of the rows.
 _FEWEST_GLANCED_ROWS, _MOST_GLANCED_ROWS = 32, 384
@@ -30,14 +32,33 @@ _LARGEST_RATIO = 1e100
 
 
 class TwoClassProblem(Assembled):
-    def __init__(self, X: Any, y: Any, *, input_norm: float | None, **parts: Any) -> None:
-        self._input_norm = None if input_norm is None else checks.scale("input_norm", input_norm)
-        super().__init__(X, y, **parts)
+    output_kind: ClassVar[type[TwoClasses]]
 
-    def _check_inputs(self, inputs: np.ndarray) -> None:
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        model: Choice = "linear",
+        loss: Choice = "zero-one",
+        prior: Choice = "gaussian",
+        lam: float | None = None,
+        prior_variance: float | None = None,
+        prior_mean: Any = None,
+        classes: Any = None,
+        input_norm: float | None = None,
+        groups: Any = None,
+        class_weight: Any = None,
+    ) -> None:
+        self.output = output = self.output_kind(y, classes)
+        self._class_weight = checked_class_weight(class_weight, output.pair)
+        self._input_norm = None if input_norm is None else checks.scale("input_norm", input_norm)
+        inputs = checks.finite_array("X", X, ndim=2)
         if (limit := self._input_norm) is not None:
             too_long = np.sqrt(np.einsum("ij,ij->i", inputs, inputs)) > limit * (1 + 1e-12)
             checks.refuse_where(too_long, f"X has rows longer than input_norm = {limit:g}")
+        prior_options = {"prior_mean": prior_mean, "prior_variance": prior_variance}
+        super().__init__(inputs, y, model, loss, prior, prior_options, lam=lam, groups=groups)
 
     def _hold(self, model: Model, loss: Loss, inputs: np.ndarray, centre: float) -> None:
         # Copies at another λ or prior share this, so that a search sizes the columns once.

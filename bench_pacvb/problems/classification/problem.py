@@ -6,46 +6,15 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ...outputs.two_classes import TwoClasses
-from ..assembly.problem import Choice
+from ..assembly.class_weights import with_class_weight
 from ..assembly.two_classes import TwoClassProblem
-from .class_weights import checked_class_weight, with_class_weight
 
 
 class Classification(TwoClassProblem):
     """Classification into two classes, by default linear with the zero-one loss."""
 
     benchmark: ClassVar[Mapping[str, Any]] = {"data": "breast"}
-
-    def __init__(
-        self,
-        X: Any,
-        y: Any,
-        *,
-        model: Choice = "linear",
-        loss: Choice = "zero-one",
-        prior: Choice = "gaussian",
-        lam: float | None = None,
-        prior_variance: float | None = None,
-        prior_mean: Any = None,
-        classes: Any = None,
-        input_norm: float | None = None,
-        groups: Any = None,
-        class_weight: Any = None,
-    ) -> None:
-        output = TwoClasses(y, classes)
-        self._class_weight = checked_class_weight(class_weight, output.pair)
-        super().__init__(
-            X,
-            y,
-            model=model,
-            loss=loss,
-            output=output,
-            prior=prior,
-            prior_options={"prior_mean": prior_mean, "prior_variance": prior_variance},
-            lam=lam,
-            groups=groups,
-            input_norm=input_norm,
-        )
+    output_kind = TwoClasses
 
     def _fitted_shares(self) -> np.ndarray | None:
         if self._class_weight is None:

@@ -17,15 +17,14 @@ from ...distributions.triangles import Quadratic
 from ...losses.base import LOSSES
 from ...losses.margins import Hinge
 from ...losses.squared import Squared
-from ...outputs.base import Output
 from ...outputs.numbers import Numbers
 from ...outputs.two_classes import TwoClasses
 from ...posteriors.exact import Exact, Solvable
 from ...priors.factor import FactorPrior
 from ..examples import OnExamples
-from ..solutions import of_two_columns
 from .bilinear import SquaredErrors, bilinear_scores, entry_scores, score_moments, whole_matrices
 from .entries import Entries, checked_indices, checked_shape, smallest_shape
+from .solution import of_two_columns
 
 _LOSSES = {"squared": Squared(), "hinge": Hinge()}
 _FEWEST_FRESH_DRAWS = 400_000
@@ -75,14 +74,14 @@ class Factorization(OnExamples, Continuous, Differentiable):
         shape = None if shape is None else checked_shape(shape)
         indices = checked_indices(positions, shape)
         self.centre = checks.finite_number("prior_mean", prior_mean)
-        self.output: Output = (
+        self.output = (
             Numbers(label_range, self.centre) if has_numbers else TwoClasses(values, classes)
         )
         #: From the labels, to give the entries' values. Conjugate updates need centred numbers.
         self.subtracted = self.centre if has_numbers else 0.0
-        targets = self.output.targets("values", values) - self.subtracted
+        self._targets = targets = self.output.targets("values", values)
         checks.same_length(rows=len(indices), values=len(targets))
-        self.entries = Entries(indices, targets, shape or smallest_shape(indices))
+        self.entries = Entries(indices, targets - self.subtracted, shape or smallest_shape(indices))
         prior = FactorPrior(
             self.entries.shape,
             rank,
@@ -99,11 +98,7 @@ class Factorization(OnExamples, Continuous, Differentiable):
         return self._labelling if isinstance(self._labelling, Ids) else None
 
     def examples(self) -> tuple[Any, np.ndarray]:
-        return MatrixPositions(self.entries.indices.T), self._labels
-
-    @property
-    def _labels(self) -> np.ndarray:
-        return self.entries.values + self.subtracted
+        return MatrixPositions(self.entries.indices.T), self._targets
 
     def _keep(self, indices: np.ndarray) -> None:
         entries = self.entries
@@ -111,7 +106,7 @@ class Factorization(OnExamples, Continuous, Differentiable):
 
     @property
     def usual_lam(self) -> float:
-        return self.size * self.loss.usual_lam_per_example(self._labels)
+        return self.size * self.loss.usual_lam_per_example(self._targets)
 
     @property
     def cancelled_in_risk(self) -> float:
@@ -213,24 +208,15 @@ class Factorization(OnExamples, Continuous, Differentiable):
         return None
 
     def solve(self) -> Exact:
-        return of_two_columns(self)
+        return of_two_columns(self, self.entries)
 
     def probe_inputs(self, count: int) -> tuple[np.ndarray, ...]:
         return MatrixPositions(self.entries.indices[self._evenly_spread(count)].T)
 
     @property
-    def certificate_refusal(self) -> str | None:
-        return self.output.certificate_refusal
-
-    @property
-    def constant_risk(self) -> float | None:
-        return self.output.constant_risk(self._labels)
-
-    @property
     def assumptions(self) -> tuple[str, ...]:
         rows, cols = self.entries.shape
         return (
-            self.output.assumption,
             *super().assumptions,
             f"The bound covers only entries of this {rows} × {cols} matrix that are drawn like "
             "the observed ones.",
@@ -242,25 +228,11 @@ class Factorization(OnExamples, Continuous, Differentiable):
     def scores(self, theta: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         return self.centre + self._host_scores(theta, inputs)
 
-    def predictions(self, scores: np.ndarray) -> np.ndarray:
-        return self.output.predictions(scores)
-
-    @property
-    def classes(self) -> np.ndarray | None:
-        return self.output.classes
-
     def without_examples(self) -> tuple[Any, Any, dict[str, Any]]:
         (labels, options), prior = self.output.without_examples(), self.prior
-        options |= {
-            "loss": LOSSES.name_of(type(self.loss)),
-            "prior_mean": self.centre,
-            "shape": prior.shape,
-        }
-        options |= {"rank": prior.rank, "offsets": prior.width > prior.rank}
+        options |= {"loss": LOSSES.name_of(type(self.loss)), "prior_mean": self.centre}
+        options |= {"shape": prior.shape, "rank": prior.rank, "offsets": prior.width > prior.rank}
         return ([0, 0], [0, 0]), labels, options
-
-    def prediction_metrics(self, scores: np.ndarray) -> dict[str, float]:
-        return self.output.metrics(scores, self._labels)
 
 
 def refuse_groups(groups: Any) -> None:

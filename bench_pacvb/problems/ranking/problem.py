@@ -12,8 +12,8 @@ from ...data.groups import Groups
 from ...losses.base import Loss
 from ...losses.margins import Hinge, ZeroOne
 from ...models.base import Model
+from ...models.linear import Linear
 from ...outputs.two_classes import Order
-from ..assembly.problem import Choice
 from ..assembly.two_classes import TwoClassProblem
 from .pair_margins import AllPairs, PairMargins, QueryPairs
 
@@ -22,39 +22,16 @@ class Ranking(TwoClassProblem):
     """Linear ranking, with the zero-one loss (1 − AUC) or the hinge loss."""
 
     benchmark: ClassVar[Mapping[str, Any]] = {"data": "glass"}
+    output_kind = Order
     fitted: PairMargins
 
-    def __init__(
-        self,
-        X: Any,
-        y: Any,
-        *,
-        loss: Choice = "zero-one",
-        prior: Choice = "gaussian",
-        lam: float | None = None,
-        prior_variance: float | None = None,
-        prior_mean: Any = None,
-        classes: Any = None,
-        input_norm: float | None = None,
-        groups: Any = None,
-        class_weight: Any = None,
-    ) -> None:
-        if class_weight is not None:
+    def _mean_loss(
+        self, model: Model, loss: Loss, inputs: np.ndarray, centre: float
+    ) -> PairMargins:
+        if self._class_weight is not None:
             raise ValueError("Ranking takes no class_weight: each pair has one row of each class.")
-        super().__init__(
-            X,
-            y,
-            model="linear",
-            loss=loss,
-            output=Order(y, classes),
-            prior=prior,
-            prior_options={"prior_mean": prior_mean, "prior_variance": prior_variance},
-            lam=lam,
-            groups=groups,
-            input_norm=input_norm,
-        )
-
-    def _hold(self, model: Model, loss: Loss, inputs: np.ndarray, centre: float) -> None:
+        if type(model) is not Linear:
+            raise ValueError("Ranking takes only the linear model.")
         if type(loss) not in (ZeroOne, Hinge):
             raise ValueError(
                 f"Ranking takes the zero-one or the hinge loss, not {type(loss).__name__}: only "
@@ -62,11 +39,6 @@ class Ranking(TwoClassProblem):
             )
         if len(np.unique(self._targets)) == 1:
             raise ValueError("y has one class only, but ranking needs pairs from two classes.")
-        super()._hold(model, loss, inputs, centre)
-
-    def _mean_loss(
-        self, model: Model, loss: Loss, inputs: np.ndarray, centre: float
-    ) -> PairMargins:
         if (grouping := self.grouping) is None:
             return AllPairs(model, loss, inputs, self._targets, None, centre)
         queries = np.where(self.telling_groups(grouping)[grouping.codes], grouping.codes, -1)

@@ -41,18 +41,11 @@ class Regression(Assembled):
         label_range: tuple[float, float] | None = None,
         groups: Any = None,
     ) -> None:
-        centre = checks.finite_number("centre", centre)
+        centre, inputs = checks.finite_number("centre", centre), checks.finite_array("X", X, ndim=2)
+        self.output = Numbers(label_range, centre)
+        options = {"prior_mean": prior_mean, "prior_variance": prior_variance, "tau": tau}
         super().__init__(
-            X,
-            y,
-            model=model,
-            loss=loss,
-            output=Numbers(label_range, centre),
-            prior=prior,
-            prior_options={"prior_mean": prior_mean, "prior_variance": prior_variance, "tau": tau},
-            lam=lam,
-            groups=groups,
-            centre=centre,
+            inputs, y, model, loss, prior, options, lam=lam, groups=groups, centre=centre
         )
 
     def with_labels(self, labels: np.ndarray) -> Self:
