@@ -7,7 +7,6 @@ import pytest
 
 import bench_pacvb as bp
 from bench_pacvb.extend import setting
-from bench_pacvb.runner import definitions
 
 
 @dataclass(frozen=True)
@@ -60,11 +59,3 @@ def test_the_names_of_extend_do_not_leak_into_the_package():
 def test_smc_refuses_a_path_that_is_no_list_of_positive_numbers(path, plane):
     with pytest.raises(ValueError, match="path must be"):
         bp.fit(plane, "smc", path=path)
-
-
-def test_a_fingerprint_follows_the_names_of_extend(tmp_path):
-    file = tmp_path / "mine.py"
-    file.write_text("from bench_pacvb.extend import scaled\nf = lambda: scaled(1, 1)")
-    texts = " ".join(each.text for each in definitions.reached(definitions.Mention(file, ("f",))))
-    assert "round" in texts
-    assert "tracked" not in texts

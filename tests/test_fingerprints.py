@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from bench_pacvb.core.plugins import import_plugin
-from bench_pacvb.runner import definitions, fingerprint
+from bench_pacvb.runner import fingerprint, sources
 from bench_pacvb.runner.execute import run_cell
 from bench_pacvb.runner.suite import Suite
 
@@ -33,13 +33,13 @@ USED = [
 EDITOR = """
 import ast, json, sys
 from pathlib import Path
-from bench_pacvb.runner import definitions, fingerprint
+from bench_pacvb.runner import fingerprint, sources
 
-assert definitions.CORE.parent == Path.cwd()
+assert sources.CORE.parent == Path.cwd()
 recorded, unused, used = json.loads(sys.argv[1])
 
 def edit(pattern, first_line):
-    files = {file: file.read_bytes() for file in definitions.CORE.glob(pattern + ".py")}
+    files = {file: file.read_bytes() for file in sources.CORE.glob(pattern + ".py")}
     assert files, pattern
     for file, source in files.items():
         for node in ast.walk(tree := ast.parse(source)):
@@ -49,7 +49,7 @@ def edit(pattern, first_line):
     return files
 
 def stale_parts():
-    for function in [*vars(definitions).values(), *vars(fingerprint).values()]:
+    for function in [*vars(sources).values(), *vars(fingerprint).values()]:
         getattr(function, "cache_clear", int)()
     return [part for part, value in recorded.items() if fingerprint.is_stale({part: value})]
 
@@ -62,7 +62,7 @@ for pattern in used:
 for pattern in unused:
     edit(pattern, "edited = True")
 edit("bounds/*", "'Another docstring.'")
-(definitions.CORE / "_support/numerics.py").rename(definitions.CORE / "_support/moved.py")
+(sources.CORE / "_support/numerics.py").rename(sources.CORE / "_support/moved.py")
 for file in Path.cwd().rglob("*.py*"):
     file.write_bytes(file.read_bytes().replace(b".numerics import", b".moved import"))
 print(json.dumps(stale | {"the rest": stale_parts()}))
@@ -109,8 +109,9 @@ def reached_from(folder, source, helper):
     (folder / "own").mkdir(parents=True)
     for name, text in {"__init__": "", "main": source, "helper": helper}.items():
         (folder / "own" / f"{name}.py").write_text(text)
-    start = definitions.Mention(folder / "own/main.py", ("f",))
-    return sorted(each.text for each in definitions.reached(start))
+    return sorted(
+        sources.source_of(file).code for file in sources.files_used(folder / "own/main.py")
+    )
 
 
 @pytest.mark.parametrize(
@@ -153,5 +154,23 @@ def test_a_plug_in_counts_and_travels_with_all_its_helpers(tmp_path, monkeypatch
     monkeypatch.setattr(sys, "path", list(sys.path))
     import_plugin(tmp_path / "mine.py")
     assert fingerprint.plugin_sources(tmp_path / "mine.py").keys() == files.keys()
-    code = definitions.reached(definitions.Mention(tmp_path / "mine.py", ("mine",)))
-    assert {"mine", "ROWS", "LABELS"} <= {each.name for each in code}
+    used = sources.files_used(tmp_path / "mine.py")
+    assert {tmp_path / name for name in files} == {
+        file for file in used if tmp_path in file.parents
+    }
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "from bench_pacvb.extend import scaled",
+        "from bench_pacvb import extend as e\ne.scaled(1, 1)",
+        "import bench_pacvb as bp\nbp.extend.scaled(1, 1)",
+        "import bench_pacvb.extend\nbench_pacvb.extend.scaled(1, 1)",
+    ],
+)
+def test_only_the_public_names_that_a_file_uses_are_followed(tmp_path, source):
+    (tmp_path / "mine.py").write_text(source)
+    used = sources.files_used(tmp_path / "mine.py")
+    assert sources.CORE / "core/settings.py" in used
+    assert sources.CORE / "_support/progress.py" not in used

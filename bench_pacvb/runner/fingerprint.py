@@ -1,14 +1,14 @@
 """Hashes of the code behind a record, to tell when it has changed since.
 
 There is one for the harness, and one for each registered part that the cell asked for by name.
-Each covers the definitions that it can reach, so an edit leaves the cells that miss it fresh.
+Each covers the files that it uses, so an edit to any other leaves its cells fresh.
 """
 
 import hashlib
 import importlib
 import inspect
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -19,9 +19,8 @@ from ..core.registry import REGISTRIES, BrokenPlugin
 from ..data.dataset import DATASETS
 from ..problems.evaluation import evaluation_of
 from .cell import Cell
-from .definitions import CORE, Mention, files_imported, module_in, reached
+from .sources import CORE, files_used, source_of
 
-_HARNESS = Mention(CORE / "runner" / "execute.py", ("run_cell",))
 # The harness calls on these for some cells only.
 _BRANCHES = {"tuning": CORE / "tuning" / "tune.py", "probes": CORE / "runner" / "probes.py"}
 
@@ -59,9 +58,10 @@ def plugin_sources(path: Path) -> dict[str, bytes]:
     """A plug-in file, then the helpers beside it that it imports, by relative path."""
     files, folder = [path.resolve()], path.resolve().parent
     for file in files:
-        beside = {each for each in files_imported(file) if each.is_relative_to(folder)}
-        files += [each for each in beside - set(files) if not each.is_relative_to(CORE)]
-    return {file.relative_to(folder).as_posix(): module_in(file).source for file in files}
+        packages = filter(Path.is_file, (each / "__init__.py" for each in file.parents))
+        run = source_of(file).imports.union(packages).difference(files)
+        files += [each for each in run if each.is_relative_to(folder) and CORE not in each.parents]
+    return {file.relative_to(folder).as_posix(): source_of(file).content for file in files}
 
 
 def _current(part: str) -> str | None:
@@ -79,20 +79,20 @@ def _current(part: str) -> str | None:
 @cache
 def _harness_hash(part: str) -> str:
     if part in _BRANCHES:
-        return _hash(each.text for each in reached(Mention(_BRANCHES[part])))
-    code = reached(_HARNESS, avoiding={Path(__file__), *_BRANCHES.values()})
-    references = (CORE / "references" / "stored.json").read_text(encoding="utf-8")
-    return _hash([references, *(each.text for each in code)])
+        return _code_hash(_BRANCHES[part])
+    code = _code_hash(CORE / "runner" / "execute.py", {Path(__file__), *_BRANCHES.values()})
+    return _hash([code, (CORE / "references" / "stored.json").read_text(encoding="utf-8")])
 
 
 @cache
 def _item_hash(item: Any) -> str:
     file = Path(getattr(sys.modules.get(item.__module__), "__file__", None) or "")
-    if not (file.is_file() and file.suffix == ".py"):  # typed into a notebook or a prompt
-        return _hash(_typed_source(item))
-    name = getattr(item, "__qualname__", None)
-    start = Mention(file, (name,)) if name in module_in(file).statements else Mention(file)
-    return _hash(each.text for each in reached(start))
+    is_typed_in = not (file.is_file() and file.suffix == ".py")  # at a prompt, or in a notebook
+    return _hash(_typed_source(item)) if is_typed_in else _code_hash(file)
+
+
+def _code_hash(start: Path, avoiding: Collection[Path] = ()) -> str:
+    return _hash(source_of(file).code for file in files_used(start, avoiding))
 
 
 def _typed_source(item: Any) -> Iterator[str]:
