@@ -198,3 +198,11 @@ def test_the_example_plugin_is_found_everywhere_beside_a_broken_one(checkout, tm
 
     chosen = r"track_bound.*'quantile', 'adaptive-importance'"
     assert 0 < asv_results(checkout, tmp_path, chosen, environment)["track_bound"] < 1
+
+
+def test_the_commands_and_the_asv_modules_import_nothing_slow():
+    """asv starts a process for each value, and must set Numba's cache before Numba loads."""
+    modules = "cli", "benchmarks.accuracy", "benchmarks.fits", "benchmarks.speed"
+    code = "".join(f"import bench_pacvb.{name}; " for name in modules)
+    log = subprocess.check_output([sys.executable, "-c", f"{code}import sys; print(*sys.modules)"])
+    assert not {b"jax", b"numba", b"pandas", b"scipy"} & set(log.split())

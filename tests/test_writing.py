@@ -15,7 +15,7 @@ from test_own_data import call
 
 import bench_pacvb as bp
 from bench_pacvb._support.atomic import write_atomically
-from bench_pacvb._support.compilation_cache import ProgramStore
+from bench_pacvb._support.compilation_cache import trim
 from bench_pacvb.data.reading.predictions import is_predictions
 from bench_pacvb.report import folder as report_folder
 from bench_pacvb.report.folder import ReportFolder
@@ -276,5 +276,7 @@ def test_packing_leaves_the_files_that_the_user_named():
 
 def test_trimming_the_cache_leaves_the_users_files():
     Path("add-in.xla").write_text("mine")
-    ProgramStore(Path(), most_bytes=0).put("key", b"program")
-    assert Path("add-in.xla").exists()
+    Path("program-cache").write_text("compiled")
+    before = everything().keys()
+    trim(Path(), most_bytes=0)
+    assert before - everything().keys() == {Path("program-cache")}

@@ -6,9 +6,14 @@ from typing import Any
 import bench_pacvb as bp
 from bench_pacvb.core.errors import Unsupported
 
-from .common import tracked_value, with_unit
+from .common import installed, tracked_value, with_unit
 
 Outcomes = dict[tuple[str, str], dict[str, Any]]
+_REFERENCES = [
+    "credit/classification/zero-one",
+    "plane/ranking/hinge",
+    "two-columns/factorization/squared",
+]
 
 
 def _outcome(name: str, backend: str) -> dict[str, Any]:
@@ -28,14 +33,7 @@ def _outcome(name: str, backend: str) -> dict[str, Any]:
 class LogZ:
     """|free energy + log Z|: a sampler's error, or the VB gap."""
 
-    params = (
-        [
-            "credit/classification/zero-one",
-            "plane/ranking/hinge",
-            "two-columns/factorization/squared",
-        ],
-        bp.backends(),
-    )
+    params = (_REFERENCES, installed("backends"))
     param_names = ("reference", "backend")
 
     def setup_cache(self) -> Outcomes:

@@ -4,12 +4,18 @@ import math
 import os
 import tempfile
 from collections.abc import Callable, Mapping
+from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, TypeVar
 
 from asv_runner.benchmarks.mark import SkipNotImplemented
 
 Benchmark = TypeVar("Benchmark", bound=Callable[..., float])
+
+
+def installed(kind: str) -> list[str]:
+    """The names of the backends or the problems. Their registries would import JAX."""
+    return sorted(entry_points(group=f"bench_pacvb.{kind}").names)
 
 
 def tracked_value(outcome: Mapping[str, Any], metric: str) -> float:

@@ -7,14 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import bench_pacvb as bp
-from bench_pacvb.core.backend import BACKENDS, configure
-from bench_pacvb.core.problem import PROBLEMS, Problem
-from bench_pacvb.problems.evaluation import evaluation_of
 
-from .common import ignore_compiled_code_on_disk, tracked_value, with_unit
+from .common import ignore_compiled_code_on_disk, installed, tracked_value, with_unit
 
 if TYPE_CHECKING:
-    from bench_pacvb.data.dataset import Dataset
     from bench_pacvb.runner.cell import Cell
 
 Refusals = dict[tuple[str, str], str | None]
@@ -22,25 +18,32 @@ Refusals = dict[tuple[str, str], str | None]
 EFFORT = 0.25
 
 
-def _cell(problem: str, backend: str) -> "tuple[Cell, Dataset]":
+def _problem_class(problem: str) -> "type[bp.Problem]":
+    from bench_pacvb.core.problem import PROBLEMS
+
+    return PROBLEMS.get(problem)
+
+
+def _cell(problem: str, backend: str) -> "tuple[Cell, bp.Dataset]":
     from bench_pacvb.runner.suite import Suite
 
-    case = {"problem": problem, **(PROBLEMS.get(problem).benchmark or {})}
-    method = {"name": backend, "effort": EFFORT}
-    suite = {"backends": [method], "baselines": False, "cases": [case]}
+    case = {"problem": problem, **(_problem_class(problem).benchmark or {})}
+    suite = {"backends": [{"name": backend, "effort": EFFORT}], "baselines": False, "cases": [case]}
     return Suite.model_validate(suite).cells()[0]
 
 
 @cache
-def _training_problem(problem: str, backend: str) -> Problem:
+def _training_problem(problem: str, backend: str) -> "bp.Problem":
     from bench_pacvb.runner.splitting import split_cell
 
     return split_cell(*_cell(problem, backend)).train
 
 
 def _refusal(problem: str, backend: str) -> str | None:
+    from bench_pacvb.core.backend import configure
+
     try:
-        if PROBLEMS.get(problem).benchmark is None:
+        if _problem_class(problem).benchmark is None:
             return f"{problem} names no benchmark case"
         return configure(backend, {}).refusal(_training_problem(problem, backend))
     except Exception:  # a broken plug-in fails again in its own benchmarks, and only there
@@ -49,15 +52,17 @@ def _refusal(problem: str, backend: str) -> str | None:
 
 def _scores_file(problem: str, backend: str) -> Path:
     """In the directory that asv keeps for the benchmarks that share a `setup_cache`."""
-    return Path(f"{PROBLEMS.names().index(problem)}-{BACKENDS.names().index(backend)}.json")
+    problems, backends = Fit.params
+    return Path(f"{problems.index(problem)}-{backends.index(backend)}.json")
 
 
 @cache
 def _run_and_score(problem: str, backend: str) -> None:
+    from bench_pacvb.problems.evaluation import evaluation_of
     from bench_pacvb.runner.execute import run_cell
 
     record = run_cell(*_cell(problem, backend))
-    tracked = evaluation_of(PROBLEMS.get(problem)).tracked_scores
+    tracked = evaluation_of(_problem_class(problem)).tracked_scores
     outcome = record.model_dump(mode="json") | {"tracked": tracked}
     _scores_file(problem, backend).write_text(json.dumps(outcome), encoding="utf-8")
 
@@ -77,7 +82,7 @@ def _prepare_compiled_code(refusals: Refusals, problem: str, backend: str) -> No
 
 
 class Fit:
-    params = (PROBLEMS.names(), BACKENDS.names())
+    params = (installed("problems"), installed("backends"))
     param_names = ("problem", "backend")
     number, rounds, warmup_time = 1, 1, 0
     repeat = (1, 9, 0.5)  # at least one timed fit, and up to nine within half a second

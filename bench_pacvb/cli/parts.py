@@ -6,11 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from ..core.backend import BACKENDS
-from ..core.metrics import METRICS
-from ..core.problem import PROBLEMS
 from ..core.registry import BrokenPlugin
-from ..data.dataset import DATASETS
 from .common import Force, Plugins, command, console, console_beside
 
 
@@ -58,6 +54,10 @@ def list_names(plugins: Plugins = None) -> None:
     with command(plugins):
         from ..bounds.bundled import BUNDLED
         from ..bounds.registry import BOUNDS
+        from ..core.backend import BACKENDS
+        from ..core.metrics import METRICS
+        from ..core.problem import PROBLEMS
+        from ..data.dataset import DATASETS
         from ..losses.base import LOSSES
         from ..models.base import MODELS
         from ..priors.base import PRIORS
