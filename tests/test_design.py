@@ -8,18 +8,22 @@ from hypothesis import given, settings, strategies as st
 
 import bench_pacvb as bp
 from bench_pacvb._support.memory import limited_to
-from bench_pacvb.data.reading.design import (
-    Design,
-    assumptions_on_categories,
-    with_shared_categories,
-)
+from bench_pacvb.data.reading.categories import assumptions_on_categories, with_shared_categories
+from bench_pacvb.data.reading.preparation import Preparation
 from bench_pacvb.data.reading.schema import Feature
 from bench_pacvb.data.scaling import Scaling
-from bench_pacvb.data.splits import split_rows
+from bench_pacvb.data.splits import Rows, split_rows
+from bench_pacvb.estimators.tables import layout_of
 from bench_pacvb.tuning.usual import usual_fit
 
 GRADE = Feature(name="grade", categories=["A", "B", "C"])
 NUMBERS = [Feature(name=name) for name in "uvw"]
+
+
+def prepared_on(prior, features, table, has_intercept=True):
+    rows = Rows(np.array(prior), np.arange(len(table)), np.arange(0))
+    layout = layout_of("classes", features, None)
+    return Preparation.fitted(layout, table, rows, None, has_intercept=has_intercept)[0]
 
 
 @settings(max_examples=25, derandomize=True, deadline=None)
@@ -28,7 +32,7 @@ def test_an_affine_map_of_the_columns_cancels(exponent, shift):
     table = np.random.default_rng(0).normal(size=(30, 3))
     table[:10, 1], table[::7, 2] = 4.0, np.nan
     plain, mapped = (
-        Design.fitted(NUMBERS, each[:10], has_intercept=False)(each)
+        prepared_on(range(10), NUMBERS, each, has_intercept=False)(each)
         for each in (table, (table + shift) * 10**exponent)
     )
     np.testing.assert_allclose(mapped, plain, atol=1e-9)
@@ -36,15 +40,15 @@ def test_an_affine_map_of_the_columns_cancels(exponent, shift):
 
 
 def test_coefficients_in_the_users_units_give_the_same_scores(rng):
-    codes = np.r_[np.arange(399) % 2, 2]
+    codes = np.r_[np.arange(397) % 2, 2, 2, 2]
     table = np.column_stack([rng.normal(50, 9, 400), codes, np.r_[np.ones(399), 5]])
-    design = Design.fitted([NUMBERS[0], GRADE, NUMBERS[1]], table[:300], has_intercept=True)
-    assert design.names == ["intercept", "u", "grade=A", "grade=B", "grade=C", "v"]
+    design = prepared_on(range(300), [NUMBERS[0], GRADE, NUMBERS[1]], table)
+    assert design.units(0).names == ["intercept", "u", "grade=A", "grade=B", "grade=C", "v"]
     theta = rng.normal(size=6)
     raw = np.column_stack([np.ones(400), table[:, 0], np.eye(3)[codes], table[:, 2]])
     in_units = design.scaling.to_original_units(has_intercept=True) @ theta
     np.testing.assert_allclose(raw @ in_units, design(table) @ theta, atol=1e-9)
-    assert Design.model_validate_json(design.model_dump_json()) == design
+    assert Preparation.model_validate_json(design.model_dump_json()) == design
 
 
 @pytest.mark.parametrize("in_prior_rows", [0, 1])
@@ -54,7 +58,7 @@ def test_a_category_that_the_prior_rows_lack_is_learned(in_prior_rows, prior_fra
     table = np.arange(200.0)[:, None] % 2
     table[np.r_[rows.prior[:in_prior_rows], rows.train[:12], rows.test[:3]]] = 2
     is_ill = table[:, 0] == 2
-    inputs = Design.fitted([GRADE], table[rows.prior], has_intercept=True)(table)
+    inputs = prepared_on(rows.prior, [GRADE], table)(table)
     teacher, train = (
         bp.problem("classification", inputs[part], is_ill[part], classes=(False, True))
         for part in rows[:2]
@@ -78,6 +82,11 @@ def test_only_categories_that_several_examples_share_are_kept():
 def test_a_new_category_is_not_read_as_one_of_two_known_ones():
     scaling = Scaling.fitted(np.array([[0.0], [1.0]]), [0])
     assert len(np.unique(scaling([[0], [1], [2]]), axis=0)) == 3
+
+
+def test_a_categorical_column_may_be_counted_from_the_end():
+    table = np.array([[0.5, 0], [1.5, 1], [2.5, 2]])
+    assert Scaling.fitted(table, [-1]).levels == {1: [0, 1, 2]}
 
 
 def test_memory_follows_the_encoded_table_and_has_a_limit():

@@ -4,7 +4,7 @@ A certificate needs a prior that does not depend on the certified rows. These st
 prior means, so they are fitted on rows set aside for that.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -20,13 +20,15 @@ CLIP = 10.0
 # So far out that a model stays linear in its user's units, on any but a mistyped value.
 _DISTANT_CLIP = 1000.0
 
+#: For each categorical column, the categories that get an indicator.
+Levels = dict[int, list[float]]
+
 
 @dataclass(frozen=True)
 class Scaling:
     """Plain data, so that it can be saved with a posterior."""
 
-    #: For each categorical column, the categories that get an indicator.
-    levels: dict[int, list[float]]
+    levels: Levels
     mean: list[float]
     spread: list[float]
     #: The output columns that are 0 on every row.
@@ -34,40 +36,36 @@ class Scaling:
     clip: float = CLIP
 
     @classmethod
-    def of(cls, dataset: Dataset, prior_rows: np.ndarray) -> Self:
-        return cls.fitted(_table(dataset.inputs)[prior_rows], dataset.categorical)
-
-    @classmethod
     def fitted(cls, rows: np.ndarray, categorical: Sequence[int] = ()) -> Self:
         """For suites. A column that is constant on `rows` is centred, and keeps its units."""
-        seen = {index: np.unique(_present(rows[:, index])).tolist() for index in categorical}
+        columns = np.arange(rows.shape[1])[list(categorical)].tolist()  # −1 is the last
+        seen = {index: np.unique(_present(rows[:, index])).tolist() for index in columns}
         mean, deviation = _moments(rows, seen)
         return cls(seen, mean.tolist(), np.where(deviation > 0, deviation, 1.0).tolist())
 
     @classmethod
-    def unit_free(cls, rows: np.ndarray, levels: Mapping[int, Sequence[float]]) -> Self:
+    def unit_free(cls, rows: np.ndarray, levels: Levels) -> Self:
         """Gives the same output after any increasing affine map of a numeric column.
 
         So a column that is constant on `rows` becomes 0. The exception is the indicator of a
-        category in `levels` that `rows` lack, which is scaled as if one of them had it.
+        category in `levels` that `rows` lack, which is scaled as if one of them had it. With no
+        rows at all, the numbers stay as they are.
         """
+        if not len(rows):
+            return cls.unscaled(rows.shape[1], levels)
         mean, deviation = _moments(rows, levels)
-        is_indicator = np.repeat(
-            [index in levels for index in range(rows.shape[1])], _widths(rows.shape[1], levels)
-        )
+        is_indicator = np.isin(_sources(rows.shape[1], levels), list(levels))
         deviation[is_indicator & (mean == 0)] = len(rows) ** -0.5
         zeroed = tuple(np.flatnonzero(deviation == 0).tolist())
         spread = np.where(deviation > 0, deviation, 1.0)
         spread[is_indicator] = spread[is_indicator].clip(min=1 / CLIP)
-        kept = {index: list(values) for index, values in levels.items()}
-        return cls(kept, mean.tolist(), spread.tolist(), zeroed, _DISTANT_CLIP)
+        return cls(levels, mean.tolist(), spread.tolist(), zeroed, _DISTANT_CLIP)
 
     @classmethod
-    def unscaled(cls, columns: int, levels: Mapping[int, Sequence[float]]) -> Self:
+    def unscaled(cls, columns: int, levels: Levels) -> Self:
         """Encodes the categories, and leaves every number as it is."""
-        width = sum(_widths(columns, levels))
-        kept = {index: list(values) for index, values in levels.items()}
-        return cls(kept, [0.0] * width, [1.0] * width, clip=float(np.finfo(float).max))
+        width = len(_sources(columns, levels))
+        return cls(levels, [0.0] * width, [1.0] * width, clip=float(np.finfo(float).max))
 
     def __call__(self, inputs: Any) -> np.ndarray:
         """Centre, scale and clip each column. A missing cell gets the mean."""
@@ -78,16 +76,6 @@ class Scaling:
         scaled[np.isnan(scaled)] = 0.0
         scaled[:, self.zeroed] = 0.0
         return scaled.clip(-self.clip, self.clip, out=scaled)
-
-    def names(self, columns: Sequence[str], categories: Sequence[Any]) -> list[str]:
-        """The output's columns. `categories[i][code]` names a category of the i-th input column."""
-        names = []
-        for index, name in enumerate(columns):
-            if index in self.levels:
-                names += [f"{name}={categories[index][int(code)]}" for code in self.levels[index]]
-            else:
-                names.append(name)
-        return names
 
     def to_original_units(self, has_intercept: bool) -> sparse.csr_array:
         """The matrix from coefficients of the output to those of unscaled columns and indicators.
@@ -117,48 +105,42 @@ def _present(column: np.ndarray) -> np.ndarray:
     return column[~np.isnan(column)]
 
 
-def _widths(columns: int, levels: Mapping[int, Sequence[float]]) -> list[int]:
-    return [len(levels[index]) if index in levels else 1 for index in range(columns)]
+def _sources(columns: int, levels: Levels) -> np.ndarray:
+    """For each output column, the input column that it comes from."""
+    widths = [len(levels[index]) if index in levels else 1 for index in range(columns)]
+    return np.repeat(np.arange(columns), widths)
 
 
-def _places(columns: int, levels: Mapping[int, Sequence[float]]) -> Iterator[tuple[int, slice]]:
-    """Each input column, with the output columns that it becomes."""
-    start = 0
-    for index, width in enumerate(_widths(columns, levels)):
-        yield index, slice(start, start + width)
-        start += width
+def _place(index: int, sources: np.ndarray) -> slice:
+    return slice(*sources.searchsorted([index, index + 1]))
 
 
-def _encoded(table: np.ndarray, levels: Mapping[int, Sequence[float]]) -> np.ndarray:
+def _encoded(table: np.ndarray, levels: Levels) -> np.ndarray:
     """A new array."""
     if not levels:
         return table.copy(order="K")
-    shape = len(table), sum(_widths(table.shape[1], levels))
-    if (needed := 8.0 * shape[0] * shape[1]) > memory_limit():
+    sources = _sources(table.shape[1], levels)
+    if (needed := 8.0 * len(table) * len(sources)) > memory_limit():
         raise ValueError(
-            f"With a column for each category, the {shape[0]:,} × {shape[1]:,} table "
+            f"With a column for each category, the {len(table):,} × {len(sources):,} table "
             f"{shortage(needed)}. Merge rare categories, or leave such a column out."
         )
-    encoded = np.empty(shape)
-    for index, place in _places(table.shape[1], levels):
+    encoded = table.take(sources, axis=1)
+    for index, codes in levels.items():
         column = table[:, index, None]
-        encoded[:, place] = column == levels[index] if index in levels else column
-        encoded[np.isnan(column[:, 0]), place] = np.nan
+        np.copyto(encoded[:, _place(index, sources)], column == codes, where=~np.isnan(column))
     return encoded
 
 
-def _moments(
-    rows: np.ndarray, levels: Mapping[int, Sequence[float]]
-) -> tuple[np.ndarray, np.ndarray]:
+def _moments(rows: np.ndarray, levels: Levels) -> tuple[np.ndarray, np.ndarray]:
     """The mean and deviation of each output column's present cells. Indicators are only counted."""
-    widths = _widths(rows.shape[1], levels)
-    mean, deviation = (np.repeat(each, widths) for each in _moments_of_numbers(rows))
-    for index, place in _places(rows.shape[1], levels):
-        if index in levels:
-            codes = np.sort(_present(rows[:, index]))
-            counts = codes.searchsorted(levels[index], "right") - codes.searchsorted(levels[index])
-            mean[place] = shares = counts / max(len(codes), 1)
-            deviation[place] = np.sqrt(shares * (1 - shares))
+    sources = _sources(rows.shape[1], levels)
+    mean, deviation = (each[sources] for each in _moments_of_numbers(rows))
+    for index, codes in levels.items():
+        seen = np.sort(_present(rows[:, index]))
+        shares = (seen.searchsorted(codes, "right") - seen.searchsorted(codes)) / max(len(seen), 1)
+        place = _place(index, sources)
+        mean[place], deviation[place] = shares, np.sqrt(shares * (1 - shares))
     return mean, deviation
 
 
@@ -175,7 +157,8 @@ def _moments_of_numbers(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def prepared(dataset: Dataset, prior_rows: np.ndarray) -> np.ndarray:
     if dataset.is_prepared:
         return np.asarray(dataset.inputs)
-    return Scaling.of(dataset, prior_rows)(dataset.inputs)
+    table = _table(dataset.inputs)
+    return Scaling.fitted(table[prior_rows], dataset.categorical)(table)
 
 
 def with_ones(table: np.ndarray) -> np.ndarray:

@@ -14,6 +14,11 @@ class Rows(NamedTuple):
     train: np.ndarray
     test: np.ndarray
 
+    @property
+    def fitted(self) -> np.ndarray:
+        """Those that have any part in the fit."""
+        return np.union1d(self.prior, self.train)
+
     def training_on_prior(self) -> "Rows":
         """For the fit that informs a prior."""
         return self._replace(train=self.prior)
@@ -60,13 +65,11 @@ def _shuffled(
     priors = round((count - tests) * prior_fraction)
     order = random_stream(seed, "split").permutation(count)
     test, prior, train = np.split(order, [tests, tests + priors])
-    rows = Rows(prior, train, test)
-    for (part, indices), share in zip(
-        rows._asdict().items(), (prior_fraction, 1, test_fraction), strict=True
-    ):
+    asked = ("prior", prior, prior_fraction), ("train", train, 1), ("test", test, test_fraction)
+    for part, indices, share in asked:
         if len(indices) == 0 and share > 0:
             raise ValueError(f"{count} {what} are too few: the split leaves no {part} rows.")
-    return rows
+    return Rows(prior, train, test)
 
 
 def leading_rows(count: int, first: int, groups: Any = None) -> Rows:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_regressor
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -24,9 +24,9 @@ from .dependence import Dependence, dependence_in
 from .migration import migrated
 from .pickling import from_plain, to_plain
 from .posterior import EstimatorPosterior
-from .preparation import Preparation, checked_table
 from .streams import seeds_from
 from .surroundings import frame_before_the_pipeline, surroundings_of
+from .tables import TableReader, checked_table
 
 _NO_ROWS = np.arange(0)
 _PREPARED_ON_ITS_ROWS = "the features were prepared on the rows of the fit"
@@ -120,11 +120,12 @@ class GibbsEstimator(BaseEstimator):
         if (original := frame_before_the_pipeline(len(y))) is not None and original is not X:
             found = found.with_hidden(dependence_in(original, targets, groups))
         rows, found = self._split(targets, seed, found)
-        preparation, inputs, assumptions = Preparation.fitted(
+        reader, inputs, assumptions = TableReader.fitted(
             X,
             y,
             rows,
             None if found.groups is None else found.groups.codes,
+            task="numbers" if is_regressor(self) else "classes",
             transformer=self.transformer,
             has_intercept=self._has_intercept,
             left_out=found.identifiers,
@@ -139,25 +140,21 @@ class GibbsEstimator(BaseEstimator):
         train, teacher = problem_on(rows.train), problem_on(rows.prior) if can_teach else None
         deploys_draw = self.deploy == "draw" and train.certificate_refusal is None
         lam = train.usual_lam if self.lam is None and not deploys_draw else self.lam
-        seeds = seeds_from(seed, inputs, targets, rows)
-        options = {
-            "eps": self.eps,
-            "seed": seeds.fit,
-            "effort": self.effort,
-            **(self.settings or {}),
-        }
+        fit_seed, draw_seed = seeds_from(seed, inputs, targets, rows)
+        options: dict[str, Any] = {"eps": self.eps, "seed": fit_seed, "effort": self.effort}
+        options.update(self.settings or {})
         fitted = usual_fit(train, self.backend, teacher=teacher, lam=lam, **options)
 
         cancels_scalers = len(rows.prior) > 0 and self.transformer is None
         around = surroundings_of(self, cancels_scalers=cancels_scalers)
         refusal = train.certificate_refusal or found.refusal or around.refusal
-        notes, seen = (*found.notes, *assumptions), preparation.hashes_as_given(X, targets, rows)
+        notes, seen = (*found.notes, *assumptions), reader.hashes_as_given(X, targets, rows)
         fitted.problem = fitted.problem.with_tuning_history(
             TuningHistory(around.priors, notes=notes, informants=seen)
         )
         why_no_draw = refusal or (_PREPARED_ON_ITS_ROWS if shares_rows else None)
-        self.posterior_ = EstimatorPosterior(fitted, preparation, why_no_draw)
-        self.predictor_ = self.posterior_.draw(seeds.draw) if deploys_draw else self.posterior_
+        self.posterior_ = EstimatorPosterior(fitted, reader, why_no_draw)
+        self.predictor_ = self.posterior_.draw(draw_seed) if deploys_draw else self.posterior_
 
         self.certificate_: Certificate | None = None
         self.why_no_certificate_, bound = refusal, None
@@ -206,10 +203,9 @@ class GibbsEstimator(BaseEstimator):
 
     def _inputs(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        preparation = self.posterior_.preparation
-        table = preparation.checked(X)
+        table = self.posterior_.reader.checked(X)
         validate_data(self, X, reset=False, skip_check_array=True)
-        return preparation(table)
+        return self.posterior_.reader(table)
 
     def _scores(self, inputs: np.ndarray) -> np.ndarray:
         return self.predictor_.problem.scores(self.predictor_.mean[None], inputs)[0]
@@ -217,5 +213,6 @@ class GibbsEstimator(BaseEstimator):
     def _coefficients(self) -> np.ndarray:
         """Of the deployed predictor, in the user's units. Any intercept comes first."""
         units = self.predictor_.units
+        assert units is not None
         self.coef_names_ = np.array(units.names[self._has_intercept :], dtype=object)
         return units.at(self.predictor_.mean)

@@ -8,8 +8,8 @@ import numpy as np
 
 from ..core.problem import Problem, problem
 from ..core.tuning_history import TuningHistory
-from ..data.reading.design import Design
-from ..data.reading.schema import Feature
+from ..data.reading.preparation import Preparation
+from ..data.reading.schema import Feature, Task
 from ..data.scaling import Scaling
 from ..distributions.normal import Normal
 from ..posteriors.base import Posterior
@@ -17,7 +17,7 @@ from ..posteriors.chains import Chains
 from ..posteriors.gaussian import Gaussian
 from ..posteriors.particles import Particles
 from .posterior import EstimatorPosterior
-from .preparation import Preparation
+from .tables import TableReader, layout_of
 
 
 class _Record:
@@ -53,13 +53,14 @@ def migrated(estimator: Any, state: dict[str, Any]) -> dict[str, Any]:
     fitted, width = _posterior(vars(state["posterior_"])), state["n_features_in_"]
     fitted.trials = vars(state["posterior_"]).get("trials", ())
     names = state.get("feature_names_in_", [f"x{index}" for index in range(width)])
-    design = Design(
-        features=[Feature(name=name) for name in names],
+    task: Task = "classes" if "classes_" in state else "numbers"
+    preparation = Preparation(
+        layout=layout_of(task, [Feature(name=name) for name in names], None),
         scaling=state.pop("scaling_") or Scaling.unscaled(width, {}),
         has_intercept=fitted.problem.dimension > width,
     )
-    preparation = Preparation(design, width, imputes=state["prior_fraction"] != 0)
-    posterior = EstimatorPosterior(fitted, preparation)
+    reader = TableReader(preparation, width, imputes=state["prior_fraction"] != 0)
+    posterior = EstimatorPosterior(fitted, reader)
     if state["certificate_"] is not None and state["certificate_"].status == "estimated":
         state |= {"certificate_": None, "why_no_certificate_": "its backend only estimates the KL"}
     return state | {"posterior_": posterior, "predictor_": posterior}

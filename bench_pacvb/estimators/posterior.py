@@ -11,16 +11,14 @@ from ..bounds.certificate import NoBound
 from ..core.capabilities import Average
 from ..core.problem import Problem
 from ..core.tuning_history import Trial
-from ..data.coefficients import Coefficients
-from ..data.reading.preparation import Preparation as SavedPreparation
-from ..data.reading.schema import Task
+from ..data.reading.preparation import Preparation
 from ..posteriors.base import Draw, Posterior
 from ..posteriors.divergence import Divergence, unknown
 from ..priors.base import PRIORS
 from ..problems.regression import Regression
 from ..saving.archive import description_of, posterior_in
 from ..saving.container import packed, unpacked
-from .preparation import Preparation
+from .tables import TableReader
 
 _PICKLED = "a pickled estimator keeps no rows. It keeps its certificate_"
 
@@ -28,16 +26,12 @@ _PICKLED = "a pickled estimator keeps no rows. It keeps its certificate_"
 class EstimatorPosterior(Posterior):
     """The posterior `fitted` on prepared rows. With a `refusal`, it has no PAC-Bayes bound."""
 
-    units: Coefficients
-
-    def __init__(
-        self, fitted: Posterior, preparation: Preparation, refusal: str | None = None
-    ) -> None:
+    def __init__(self, fitted: Posterior, reader: TableReader, refusal: str | None = None) -> None:
         super().__init__(fitted.problem)
-        self.fitted, self.preparation, self.refusal = fitted, preparation, refusal
+        self.fitted, self.reader, self.refusal = fitted, reader, refusal
         self.trials, self.mean = fitted.trials, fitted.mean
         centre = fitted.problem.centre if isinstance(fitted.problem, Regression) else 0.0
-        self.units = fitted.units = preparation.design.units(centre)
+        self.units = fitted.units = reader.preparation.units(centre)
 
     def __repr__(self) -> str:
         return f"<An estimator's {type(self.fitted).__name__} posterior, d = {len(self.mean)}>"
@@ -49,7 +43,7 @@ class EstimatorPosterior(Posterior):
             "saved": packed(description_of(self.fitted)),
             "lam": self.problem.lam,
             "prior": prior if self.problem.has_users_code else PRIORS.described(prior),
-            "preparation": self.preparation.to_plain(),
+            "reader": self.reader.to_plain(),
             "refusal": self.refusal or _PICKLED,
             "trials": [trial._asdict() for trial in self.trials],
             "divergence": self.divergence._asdict(),
@@ -74,7 +68,7 @@ class EstimatorPosterior(Posterior):
         return self.fitted.diagnostics
 
     def _inputs(self, X: Any) -> np.ndarray:
-        return self.preparation(self.preparation.without_ones(X))
+        return self.reader(self.reader.without_ones(X))
 
     def positive_share(self, X: Any) -> np.ndarray:
         return self.fitted.positive_share(self._inputs(X))
@@ -97,9 +91,10 @@ class EstimatorPosterior(Posterior):
             raise NoBound(self.refusal)
         return self.fitted.mean_risk(problem, certified=certified)
 
-    def for_saving(self) -> tuple[Posterior, SavedPreparation]:
-        task: Task = "numbers" if isinstance(self.problem, Regression) else "classes"
-        return self.fitted, self.preparation.for_saving(task)
+    def for_saving(self) -> tuple[Posterior, Preparation]:
+        if self.reader.transformer is not None:
+            raise ValueError("bp.save cannot hold a transformer. Keep the estimator with joblib.")
+        return self.fitted, self.reader.preparation
 
     def mean_of(self, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         return self.fitted.mean_of(function)
@@ -117,7 +112,7 @@ class Unpickled(EstimatorPosterior):
     def __init__(self, plain: dict[str, Any]) -> None:
         fitted = posterior_in(*unpacked(plain["saved"]))
         fitted.problem.lam, fitted.problem.prior = plain["lam"], PRIORS.build(plain["prior"])
-        super().__init__(fitted, Preparation.from_plain(plain["preparation"]), plain["refusal"])
+        super().__init__(fitted, TableReader.from_plain(**plain["reader"]), plain["refusal"])
         self.trials = tuple(Trial(**fields) for fields in plain["trials"])
         self.risk, self.divergence = plain["risk"], Divergence(**plain["divergence"])
         self.alarms, self.diagnostics = plain["alarms"], plain["diagnostics"]
@@ -127,7 +122,6 @@ class EstimatorDraw(Draw):
     """A draw that takes the user's own rows."""
 
     _source: EstimatorPosterior
-    units: Coefficients
 
     @property
     def fitted(self) -> Draw:
@@ -140,5 +134,5 @@ class EstimatorDraw(Draw):
     def _inputs(self, X: Any) -> np.ndarray:
         return self._source._inputs(X)
 
-    def for_saving(self) -> tuple[Posterior, SavedPreparation]:
+    def for_saving(self) -> tuple[Posterior, Preparation]:
         return self.fitted, self._source.for_saving()[1]

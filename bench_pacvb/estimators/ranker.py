@@ -69,8 +69,10 @@ class GibbsRanker(TwoClasses):
         best = 1 + int(np.argmax((true - false)[1:]))
         self.threshold_ = float(cuts[best : best + 2].mean())
         self.coef_ = self._coefficients()[None]
-        centres = self.posterior_.preparation.design.scaling.mean
-        self.intercept_ = -self.coef_ @ centres - self.threshold_
+        # The score has no intercept on centred columns, but it has one in the user's units.
+        scaling = self.posterior_.reader.preparation.scaling
+        assert scaling is not None
+        self.intercept_ = -self.coef_ @ scaling.mean - self.threshold_
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The deployed predictor's score, less `threshold_`."""

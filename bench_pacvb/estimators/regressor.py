@@ -13,7 +13,7 @@ from ..losses.squared import usable_variance
 from .base import GibbsEstimator
 from .certificates import Bound
 from .dependence import Dependence
-from .preparation import checked_labels
+from .tables import checked_labels
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

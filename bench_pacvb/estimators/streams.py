@@ -1,7 +1,6 @@
 """The seeds of an estimator's fit and of its draw."""
 
 import hashlib
-from typing import NamedTuple
 
 import numpy as np
 
@@ -9,12 +8,7 @@ from .._support.numerics import random_stream
 from ..data.splits import Rows
 
 
-class Seeds(NamedTuple):
-    fit: int
-    draw: int
-
-
-def seeds_from(seed: int, inputs: np.ndarray, labels: np.ndarray, rows: Rows) -> Seeds:
+def seeds_from(seed: int, inputs: np.ndarray, labels: np.ndarray, rows: Rows) -> list[int]:
     """From the data too, so that the folds of an outside search share no noise with its last fit.
 
     Only the prior rows count, where there are some, since the fit that informs the prior may not
@@ -25,4 +19,4 @@ def seeds_from(seed: int, inputs: np.ndarray, labels: np.ndarray, rows: Rows) ->
     for values in (inputs[own], labels[own]):
         digest.update(np.packbits(values[1:] > values[:-1]).tobytes())
     entropy = int.from_bytes(digest.digest())
-    return Seeds(*(int(random_stream(entropy, use).integers(2**31)) for use in Seeds._fields))
+    return [int(random_stream(entropy, use).integers(2**31)) for use in ("fit", "draw")]

@@ -8,7 +8,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 
 from .base import GibbsEstimator
-from .preparation import checked_labels
+from .tables import checked_labels
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

@@ -13,19 +13,18 @@ from ...bounds.certificate import Certificate
 from ...core.problem import PROBLEMS, Problem
 from ...core.tuning_history import TuningHistory
 from ...data.dataset import Dataset
-from ...data.reading.design import assumptions_on_categories
 from ...data.reading.loading import Loaded, load_alike, load_file
 from ...data.reading.predictions import unknown_values
 from ...data.reading.preparation import Preparation
 from ...data.reading.reading import Reading
 from ...data.reading.schema import Schema
 from ...data.reading.values import key_of
-from ...data.splits import Rows
+from ...data.splits import Rows, split_rows
 from ...losses.squared import usable_variance
 from ...posteriors.base import Posterior
 from ...problems.evaluation import evaluation_of, metrics_of_mean
 from ...tuning.usual import PRIOR_FRACTION, usual_backend, usual_fit
-from .held_out import one_row_a_group, random_split, split_in_time, with_test_file
+from .held_out import one_row_a_group, split_in_time, with_test_file
 from .overlaps import refuse_overlap
 from .statements import Claims, Deploy, Statement
 
@@ -77,10 +76,14 @@ def fit_file(path: Path, reading: Reading, plan: Plan) -> Fitted:
         dataset, rows = one_row_a_group(dataset, rows, plan.seed)
         loaded = dataclasses.replace(loaded, groups=None)
         loaded.notes.append("One random row of each group is ranked (--group to rank within them).")
-    preparation, dataset = Preparation.fitted(
-        loaded.schema, dataset, rows, has_intercept=name != "ranking"
+    preparation, inputs, assumptions = Preparation.fitted(
+        loaded.schema, dataset.inputs, rows, dataset.groups, has_intercept=name != "ranking"
     )
-    train, test, teacher = _problems(name, preparation, dataset, rows, plan, is_informed)
+    # A matrix's positions need nothing more, but its prior is still centred on the prior rows.
+    is_table = loaded.schema.task != "entries"
+    dataset = dataclasses.replace(dataset, inputs=inputs, categorical=(), is_prepared=is_table)
+    train, test, teacher = _problems(name, preparation.layout, dataset, rows, plan, is_informed)
+    train = train.with_tuning_history(TuningHistory(notes=assumptions))
 
     backend = plan.backend or usual_backend(train)
     posterior = usual_fit(
@@ -102,9 +105,13 @@ def fit_file(path: Path, reading: Reading, plan: Plan) -> Fitted:
         **evaluation_of(test).test_metrics(test, posterior),
         "deployed": metrics_of_mean(test, model),
         "constant_risk": train.constant_risk,
-        **_verdict(claims, main, plan.on_class, on_class),
+        **_verdict(claims, main),
         "alarms": list(model.alarms),
     }
+    if on_class is not None:
+        part = claims.about_the_model(on_class)
+        told = {"certificate": part.value, "why_no_certificate": part.why_none}
+        answer["on_class"] = {"class": plan.on_class, **told}
     return Fitted(model, main.certificate, preparation, answer)
 
 
@@ -150,18 +157,17 @@ def _split(
         _, unknown = unknown_values(loaded.schema, test.dataset.inputs, str(plan.test))
         loaded.notes.extend(f"In the test file: {note}" for note in [*test.notes, *unknown])
         return with_test_file(loaded, test, plan.seed, prior_fraction)
-    split = random_split
-    if loaded.ordered_by is not None and not plan.independent:
-        loaded.notes.append(f"The latest rows by {loaded.ordered_by!r} are the test rows.")
-        split = split_in_time
-    return loaded.dataset, split(loaded, plan.seed, plan.test_fraction, prior_fraction)
+    dataset, fractions = loaded.dataset, (plan.test_fraction, prior_fraction)
+    if loaded.ordered_by is None or plan.independent:
+        return dataset, split_rows(len(dataset.labels), plan.seed, *fractions, dataset.groups)
+    loaded.notes.append(f"The latest rows by {loaded.ordered_by!r} are the test rows.")
+    return dataset, split_in_time(loaded, plan.seed, *fractions)
 
 
 def _has_queries(loaded: Loaded, reading: Reading) -> bool:
     """Whether the groups are meant to be ranked within."""
-    return reading.group is not None or key_of(loaded.schema.group or "").startswith(
-        ("qid", "query")
-    )
+    is_named_so = key_of(loaded.schema.group or "").startswith(("qid", "query"))
+    return is_named_so or reading.group is not None
 
 
 def _objection_to_order(loaded: Loaded, plan: Plan) -> str | None:
@@ -174,19 +180,11 @@ def _objection_to_order(loaded: Loaded, plan: Plan) -> str | None:
 
 
 def _problems(
-    name: str, preparation: Preparation, dataset: Dataset, rows: Rows, plan: Plan, is_informed: bool
+    name: str, schema: Schema, dataset: Dataset, rows: Rows, plan: Plan, is_informed: bool
 ) -> tuple[Problem, Problem, Problem | None]:
     """On the training rows, on the test rows, and on the prior rows if they inform the prior."""
-    kind, schema = PROBLEMS.get(name), preparation.layout
-    options = _options(schema, dataset.labels[rows.prior], plan)
+    kind, options = PROBLEMS.get(name), _options(schema, dataset.labels[rows.prior], plan)
     checks.known_keywords(f"{name} option", options, kind, skip=2)
-    notes: tuple[str, ...] = ()
-    if schema.task != "entries":
-        notes = assumptions_on_categories(
-            schema.features, dataset.inputs, rows.prior, dataset.groups
-        )
-        inputs = preparation(dataset.inputs)
-        dataset = dataclasses.replace(dataset, inputs=inputs, categorical=(), is_prepared=True)
     train, test = evaluation_of(kind).split(dataset, rows, **options)
     assert test is not None
     teacher = None
@@ -194,7 +192,7 @@ def _problems(
         with suppress(ValueError):  # a few prior rows may lack a class, which ranking needs
             only_prior = Rows(rows.prior, rows.prior, rows.test[:0])
             teacher, _ = evaluation_of(kind).split(dataset, only_prior, **options)
-    return train.with_tuning_history(TuningHistory(notes=notes)), test, teacher
+    return train, test, teacher
 
 
 def _options(schema: Schema, prior_labels: np.ndarray, plan: Plan) -> dict[str, Any]:
@@ -213,9 +211,7 @@ def _options(schema: Schema, prior_labels: np.ndarray, plan: Plan) -> dict[str, 
     return options | {name: value for name, value in given.items() if value is not None}
 
 
-def _verdict(
-    claims: Claims, main: Statement, label: str | None, sign: float | None
-) -> dict[str, Any]:
+def _verdict(claims: Claims, main: Statement) -> dict[str, Any]:
     pac_bayes = claims.pac_bayes()
     verdict: dict[str, Any] = {"certificate": main.value, "eps": claims.eps}
     if (certificate := main.certificate) is None:
@@ -231,13 +227,6 @@ def _verdict(
         verdict["pac_bayes_assumptions"] = pac_bayes.certificate.assumptions
     if pac_bayes.estimate is not None:
         verdict["estimate"] = pac_bayes.estimate
-    if sign is not None:
-        on_class = claims.about_the_model(sign)
-        verdict["on_class"] = {
-            "class": label,
-            "certificate": on_class.value,
-            "why_no_certificate": on_class.why_none,
-        }
     return verdict
 
 

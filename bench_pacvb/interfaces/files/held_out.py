@@ -12,11 +12,6 @@ from ...data.reading.loading import Loaded
 from ...data.splits import Rows, split_rows
 
 
-def random_split(loaded: Loaded, seed: int, test_fraction: float, prior_fraction: float) -> Rows:
-    count = len(loaded.dataset.labels)
-    return split_rows(count, seed, test_fraction, prior_fraction, loaded.groups)
-
-
 def split_in_time(loaded: Loaded, seed: int, test_fraction: float, prior_fraction: float) -> Rows:
     """The latest rows test or, with groups, the groups that begin latest."""
     assert loaded.times is not None
@@ -56,5 +51,5 @@ def with_test_file(
         labels=np.concatenate([first.labels, second.labels]),
         groups=groups,
     )
-    rows = random_split(loaded, seed, 0.0, prior_fraction)
+    rows = split_rows(len(first.labels), seed, 0.0, prior_fraction, first.groups)
     return both, rows._replace(test=np.arange(len(first.labels), len(both.labels)))

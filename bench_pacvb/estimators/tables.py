@@ -1,8 +1,8 @@
 """From the X that a user passes to the rows that the posterior sees."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,14 +11,15 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
 from .._support import checks
-from ..data.reading.design import Design, assumptions_on_categories, with_shared_categories
 from ..data.reading.frames import frame_features, frame_inputs
-from ..data.reading.preparation import Preparation as SavedPreparation
+from ..data.reading.preparation import Preparation
 from ..data.reading.schema import Feature, Schema, Task
 from ..data.reading.table import unique_names
 from ..data.scaling import with_ones
 from ..data.splits import Rows
 from ..problems.overlap import row_hashes
+
+_NOT_IMPUTED = "With prior_fraction=0 nothing is imputed, and X has NaN (missing) cells"
 
 
 def checked_table(X: Any, *, may_hold_text: bool = False) -> Any:
@@ -39,18 +40,20 @@ def checked_labels(estimator: BaseEstimator, y: Any, *, are_numbers: bool = Fals
     return validate_data(estimator, y=y, y_numeric=are_numbers)
 
 
-class Prepared(NamedTuple):
-    preparation: "Preparation"
-    inputs: np.ndarray
-    #: What a certificate on these inputs must add.
-    assumptions: tuple[str, ...]
+def layout_of(task: Task, features: list[Feature], columns: list[Any] | None) -> Schema:
+    """As that of a file with X's columns, and then the label."""
+    given = columns or [feature.name for feature in features]
+    names, has_header = unique_names([*map(str, given), "label"]), columns is not None
+    return Schema(
+        task=task, columns=names, has_header=has_header, features=features, label=names[-1]
+    )
 
 
 @dataclass(frozen=True)
-class Preparation:
-    """The user's transformer, if any, and then the design."""
+class TableReader:
+    """The user's transformer, if any, and then the preparation that a file would get."""
 
-    design: Design
+    preparation: Preparation
     #: How many columns X has.
     width: int
     #: Their names, if X was a DataFrame.
@@ -67,36 +70,37 @@ class Preparation:
         rows: Rows,
         groups: np.ndarray | None,
         *,
+        task: Task,
         transformer: Any,
         has_intercept: bool,
-        left_out: Sequence[Any] = (),
-    ) -> Prepared:
-        """On the prior rows. X is from `checked_table`, and the columns `left_out` are not used."""
+        left_out: Sequence[Any],
+    ) -> tuple[Self, np.ndarray, tuple[str, ...]]:
+        """As `Preparation.fitted`. X is from `checked_table`, and `left_out` names columns."""
         columns = list(X.columns) if isinstance(X, pd.DataFrame) else None
         if transformer is not None:
             transformer = clone(transformer)
             transformer.fit(X[rows.prior] if columns is None else X.iloc[rows.prior], y[rows.prior])
             table = _numbers(transformer.transform(X))
-            features = _numbered(table, _output_names(transformer))
+            features = _numbered(table, transformer)
         elif columns is None:
             table = checks.dense("X", X)
             features = _numbered(table)
         else:
             features = frame_features(X.drop(columns=list(left_out)))
             table = frame_inputs(X, features)
-        fitting = np.union1d(rows.prior, rows.train)
-        features, table = with_shared_categories(features, table, fitting, groups)
-        design = Design.fitted(features, table[rows.prior], has_intercept=has_intercept)
-        assumptions = assumptions_on_categories(features, table, rows.prior, groups)
-        preparation = cls(design, X.shape[1], columns, transformer, len(rows.prior) > 0)
-        return Prepared(preparation, preparation._designed(table), assumptions)
+        if not (imputes := len(rows.prior) > 0):
+            checks.refuse_where(np.isnan(table), _NOT_IMPUTED)
+        preparation, inputs, assumptions = Preparation.fitted(
+            layout_of(task, features, columns), table, rows, groups, has_intercept=has_intercept
+        )
+        return cls(preparation, X.shape[1], columns, transformer, imputes), inputs, assumptions
 
     def to_plain(self) -> dict[str, Any]:
-        return vars(self) | {"design": self.design.model_dump(mode="json")}
+        return vars(self) | {"preparation": self.preparation.model_dump(mode="json")}
 
     @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> "Preparation":
-        return replace(cls(**plain), design=Design.model_validate(plain["design"]))
+    def from_plain(cls, preparation: dict[str, Any], **others: Any) -> Self:
+        return cls(Preparation.model_validate(preparation), **others)
 
     def checked(self, X: Any) -> Any:
         """In the form that the fit got: an array takes the names of a DataFrame, by position."""
@@ -112,56 +116,34 @@ class Preparation:
         X = self.checked(X)
         if self.columns is None and X.shape[1] != self.width:
             raise ValueError(f"X has {X.shape[1]} columns, but the fit had {self.width}.")
-        if self.transformer is not None:
-            return self._designed(_numbers(self.transformer.transform(X)))
-        if self.columns is None:
-            return self._designed(checks.dense("X", X))
-        return self._designed(frame_inputs(X, self.design.features))
-
-    def _designed(self, table: np.ndarray) -> np.ndarray:
+        table = self._as_numbers(X)
         if not self.imputes:
-            complaint = "With prior_fraction=0 nothing is imputed, and X has NaN (missing) cells"
-            checks.refuse_where(np.isnan(table), complaint)
-        return self.design(table)
+            checks.refuse_where(np.isnan(table), _NOT_IMPUTED)
+        return self.preparation(table)
 
-    def for_saving(self, task: Task) -> SavedPreparation:
-        """As that of a file with these columns, and then the label."""
+    def _as_numbers(self, X: Any) -> np.ndarray:
         if self.transformer is not None:
-            raise ValueError("bp.save cannot hold a transformer. Keep the estimator with joblib.")
-        design = self.design
-        given = self.columns or [feature.name for feature in design.features]
-        columns = unique_names([*map(str, given), "label"])
-        layout = Schema(
-            task=task,
-            columns=columns,
-            has_header=self.columns is not None,
-            features=design.features,
-            label=columns[-1],
-        )
-        return SavedPreparation(
-            layout=layout, scaling=design.scaling, has_intercept=design.has_intercept
-        )
+            return _numbers(self.transformer.transform(X))
+        if self.columns is None:
+            return checks.dense("X", X)
+        return frame_inputs(X, self.preparation.layout.features)
 
     def without_ones(self, X: Any) -> Any:
         """A problem on the user's rows needs the intercept's column, which this adds by itself."""
         X = np.asarray(X) if isinstance(X, list) and self.columns is None else X
-        has_ones = (
-            self.design.has_intercept
-            and isinstance(X, np.ndarray)
-            and X.shape[1:] == (self.width + 1,)
-            and (X[:, 0] == 1).all()
-        )
+        is_wider = isinstance(X, np.ndarray) and X.shape[1:] == (self.width + 1,)
+        has_ones = self.preparation.has_intercept and is_wider and (X[:, 0] == 1).all()
         return X[:, 1:] if has_ones else X
 
     def hashes_as_given(self, X: Any, targets: np.ndarray, rows: Rows) -> tuple[np.ndarray, ...]:
         """By which the holdout bound knows a problem that was built on the fit's own rows."""
-        features = self.design.features
+        features = self.preparation.layout.features
         is_plain = self.transformer is None and len(features) == self.width
         if not is_plain or any(feature.categories is not None for feature in features):
             return ()
-        table = checks.dense("X", X) if self.columns is None else frame_inputs(X, features)
-        hashes = row_hashes(with_ones(table) if self.design.has_intercept else table, targets)
-        return (hashes[np.union1d(rows.prior, rows.train)],)
+        table = self._as_numbers(X)
+        hashes = row_hashes(with_ones(table) if self.preparation.has_intercept else table, targets)
+        return (hashes[rows.fitted],)
 
 
 def _numbers(table: Any) -> np.ndarray:
@@ -169,13 +151,10 @@ def _numbers(table: Any) -> np.ndarray:
     return checks.dense("X", check_array(table, input_name="X", **options))
 
 
-def _numbered(table: np.ndarray, names: Sequence[str] | None = None) -> list[Feature]:
-    names = [f"x{index}" for index in range(table.shape[1])] if names is None else names
-    return [Feature(name=str(name)) for name in names]
-
-
-def _output_names(transformer: Any) -> Sequence[str] | None:
+def _numbered(table: np.ndarray, transformer: Any = None) -> list[Feature]:
+    """Named by the transformer that gave the table, if it can."""
     try:
-        return transformer.get_feature_names_out()
-    except AttributeError:  # it has none, or a step of its Pipeline has none
-        return None
+        names = transformer.get_feature_names_out()
+    except AttributeError:  # there is none, or it or a step of its Pipeline gives no names
+        names = [f"x{index}" for index in range(table.shape[1])]
+    return [Feature(name=str(name)) for name in names]
