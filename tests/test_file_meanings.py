@@ -12,6 +12,7 @@ from hypothesis import example, given, strategies as st
 
 from bench_pacvb.data.reading.dependence import repeat_beyond_chance
 from bench_pacvb.data.reading.loading import load_alike, load_file
+from bench_pacvb.data.reading.predictions import unknown_values
 from bench_pacvb.data.reading.reading import Reading
 from bench_pacvb.data.reading.schema import Schema
 
@@ -131,7 +132,7 @@ def test_declared_labels_and_categories_hold_in_a_later_file(write):
     assert (loaded.schema.classes, loaded.dataset.labels.tolist()) == (("EU", "NA"), [-1, 1, 1, -1])
     inputs = later_inputs(write("c,y\nNA,EU\nA,EU\n?,EU\na,EU\n"), loaded.schema)
     np.testing.assert_array_equal(inputs[:, 0], [2, 3, np.nan, 1])
-    assert loaded.schema.unknown(inputs)["c"].tolist() == [False, True, False, False]
+    assert unknown_values(loaded.schema, inputs, "later")[0].tolist() == ["", "c", "", ""]
 
 
 def test_a_percent_sign_that_ends_an_arff_value_is_no_comment(write):
@@ -225,8 +226,8 @@ def test_ratings_follow_their_header_and_ids_may_gain_decimals(write):
     users, items = (np.array(each.categories) for each in schema.features)
     assert users[floats[0].astype(int)].tolist() == ["4", "4", "20", "15", "12"]
     assert items[floats[1].astype(int)].tolist() == ["1", "12", "2", "10", "11"]
-    unknown = schema.unknown(later_inputs(write("user,item\n4.0e+00,4.5\n04,1\n"), schema))
-    assert [each.tolist() for each in unknown.values()] == [[False, True], [True, False]]
+    inputs = later_inputs(write("user,item\n4.0e+00,4.5\n04,1\n"), schema)
+    assert unknown_values(schema, inputs, "later")[0].tolist() == ["item", "user"]
 
 
 @pytest.mark.parametrize(

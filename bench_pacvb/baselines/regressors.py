@@ -19,8 +19,8 @@ def ridge(inputs: np.ndarray, labels: np.ndarray, seed: int) -> Predictor:
 
 def lasso(inputs: np.ndarray, labels: np.ndarray, seed: int) -> Predictor:
     folds = KFold(min(5, len(labels)), shuffle=True, random_state=seed % 2**32)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # at the weakest penalties
+    # The weakest penalties may not converge.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return LassoCV(cv=folds).fit(inputs, labels).predict
 
 

@@ -30,9 +30,8 @@ def cross_validated(
         )
     counts = np.unique(tried_labels, return_counts=True)[1]
     folds = min(_FOLDS, int(counts.min()) if classifies else len(labels))
-    with warnings.catch_warnings():
-        # The weakest penalties may not converge. They are then judged as they stand.
-        warnings.simplefilter("ignore", ConvergenceWarning)
+    # The weakest penalties may not converge. They are then judged as they stand.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         if folds >= 2 and len(counts) >= 2:
             kind = StratifiedKFold if classifies else KFold
             splits = kind(folds, shuffle=True, random_state=state)

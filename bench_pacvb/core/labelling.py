@@ -10,35 +10,24 @@ from .._support import checks
 
 
 @dataclass(frozen=True)
-class Positions:
-    """Inputs with no names, which are read as they come."""
+class ColumnNames:
+    """With none, the inputs are read by position."""
 
     columns: tuple[str, ...] = ()
 
     def arranged(self, inputs: Any) -> Any:
-        return inputs
-
-    def refuse_other(self, name: str, other: "Labelling") -> None:
-        """Refuse a second problem whose inputs mean something else."""
-        if isinstance(other, Ids):
-            raise ValueError(f"{name} was built on ids, but this problem on positions.")
-
-
-@dataclass(frozen=True)
-class ColumnNames:
-    columns: tuple[str, ...]
-
-    def arranged(self, inputs: Any) -> Any:
         """A DataFrame's columns by name, and anything else as it comes."""
-        if not _has_names(inputs):
+        if not self.columns or not (given := _names_of(inputs)):
             return inputs
-        given = _names_of(inputs)
         if missing := [name for name in self.columns if name not in given]:
             raise ValueError(f"X lacks the columns {missing} that the model was fitted on.")
         return inputs.iloc[:, [given[name] for name in self.columns]]
 
     def refuse_other(self, name: str, other: "Labelling") -> None:
-        if other.columns and other.columns != self.columns:
+        """Refuse a second problem whose inputs mean something else."""
+        if isinstance(other, Ids):
+            raise ValueError(f"{name} was built on ids, but this problem on positions.")
+        if self.columns and other.columns and other.columns != self.columns:
             raise ValueError(
                 f"{name} has the columns {list(other.columns)}, but this problem has "
                 f"{list(self.columns)}. Give it the same, in the same order."
@@ -57,7 +46,7 @@ class Ids:
     @classmethod
     def found_in(cls, inputs: Any) -> Self:
         rows, cols = (tuple(sorted(set(side))) for side in _id_texts(inputs))
-        return cls(rows, cols, tuple(_names_of(inputs)) if _has_names(inputs) else ())
+        return cls(rows, cols, tuple(_names_of(inputs)))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -67,8 +56,7 @@ class Ids:
         """Ids as positions."""
         if isinstance(inputs, MatrixPositions):
             return inputs
-        if self.columns:
-            inputs = ColumnNames(self.columns).arranged(inputs)
+        inputs = ColumnNames(self.columns).arranged(inputs)
         names = self.columns or ("rows", "cols")
         sides = zip(names, (self.rows, self.cols), _id_texts(inputs), strict=True)
         return MatrixPositions(_positions(*side) for side in sides)
@@ -82,11 +70,11 @@ class MatrixPositions(tuple[np.ndarray, ...]):
     """(rows, cols) that are known to be positions, though the matrix has ids."""
 
 
-Labelling = Positions | ColumnNames | Ids
+Labelling = ColumnNames | Ids
 
 
 def labelling_of(inputs: Any) -> Labelling:
-    return ColumnNames(tuple(_names_of(inputs))) if _has_names(inputs) else Positions()
+    return ColumnNames(tuple(_names_of(inputs)))
 
 
 def has_ids(entries: Any) -> bool:
@@ -106,13 +94,11 @@ def _positions(name: str, known: tuple[str, ...], given: np.ndarray) -> np.ndarr
     return found % (len(known) + 1)
 
 
-def _has_names(inputs: Any) -> bool:
-    """Pandas numbers the columns of a frame that was given no names."""
-    return isinstance(inputs, pd.DataFrame) and not isinstance(inputs.columns, pd.RangeIndex)
-
-
-def _names_of(frame: pd.DataFrame) -> dict[str, int]:
-    """The place of each column. A repeated name gets a number, as in `age (2)`."""
+def _names_of(frame: Any) -> dict[str, int]:
+    """The place of each named column. A repeated name gets a number, as in `age (2)`."""
+    # Pandas numbers the columns of a frame that was given no names.
+    if not isinstance(frame, pd.DataFrame) or isinstance(frame.columns, pd.RangeIndex):
+        return {}
     names = pd.Series([str(name) for name in frame.columns])
     repeats = names.groupby(names).cumcount()
     return {
@@ -129,11 +115,14 @@ def _id_texts(entries: Any) -> list[np.ndarray]:
     for name, side in zip(("rows", "cols"), sides, strict=True):
         codes, distinct = pd.factorize(pd.Series(side, dtype=object))
         checks.refuse_where(codes < 0, f"{name} has missing ids")
-        texts.append(np.array([_id_text(each) for each in distinct], dtype=object)[codes])
+        texts.append(np.array([id_text(each) for each in distinct], dtype=object)[codes])
     return texts
 
 
-def _id_text(value: Any) -> str:
-    """4.0 is the id 4, as pandas turns whole numbers into floats at the least excuse."""
-    is_whole = isinstance(value, float | np.floating) and value.is_integer()
-    return str(int(value) if is_whole else value)
+def id_text(value: Any) -> str:
+    """The same for 7, 7.0 and "7", since two files may be read with different types."""
+    if isinstance(value, tuple):
+        return repr([id_text(part) for part in value])
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)

@@ -12,7 +12,7 @@ from .._support.constants import is_bundled, keeping_copies
 from .._support.numerics import Array, Seed
 from .._support.tracing import Traceable
 from .errors import Unsupported
-from .labelling import Labelling, Positions, labelling_of
+from .labelling import ColumnNames, Labelling, labelling_of
 from .registry import Registry, T
 from .tuning_history import TuningHistory
 
@@ -52,7 +52,7 @@ class Problem(Traceable, ABC):
     benchmark: ClassVar[Mapping[str, Any] | None] = None
 
     _tuning_history = TuningHistory()
-    _labelling: Labelling = Positions()
+    _labelling: Labelling = ColumnNames()
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
@@ -295,7 +295,7 @@ def problem(name: str, inputs: Any, labels: Any, **options: Any) -> Problem:
     kind: Any = PROBLEMS.get(name)
     checks.known_keywords(f"{name} option", options, kind, skip=2)
     built = kind(inputs, labels, **options)
-    if isinstance(built.labelling, Positions):
+    if built.labelling == ColumnNames():
         built._labelling = labelling_of(inputs)
     return built
 

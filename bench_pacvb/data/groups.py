@@ -8,6 +8,7 @@ import pandas as pd
 
 from .._support import checks
 from .._support.numerics import random_stream
+from ..core.labelling import id_text
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +25,7 @@ class Groups:
         """From an id for each of so many rows."""
         if not isinstance(ids, cls):
             codes, distinct = _factorized(ids)
-            texts = np.array([_as_text(each) for each in distinct], dtype=object)
+            texts = np.array([id_text(each) for each in distinct], dtype=object)
             merged, keys = pd.factorize(pd.util.hash_array(texts, categorize=False))
             ids = cls(merged[codes], keys)
         if len(ids.codes) != rows:
@@ -74,31 +75,14 @@ def _factorized(ids: Any) -> tuple[np.ndarray, list[Any]]:
             raise ValueError(f"groups must be 1-dimensional, but its shape is {shape}.")
         ids = np.asarray(ids)[:, 0]
     # A list stays objects, or large whole numbers beside a float would be rounded into one id.
-    is_typed = isinstance(ids, np.ndarray | pd.Series) and ids.dtype.kind != "V"
-    values = pd.Series(ids) if is_typed else pd.Series(_listed(ids), dtype=object)
+    if not isinstance(ids, np.ndarray | pd.Series) or ids.dtype.kind == "V":
+        ids = pd.Series(ids.tolist() if hasattr(ids, "tolist") else list(ids), dtype=object)
     try:
-        codes, distinct = pd.factorize(values)
+        codes, distinct = pd.factorize(pd.Series(ids))
     except TypeError as error:
         raise ValueError(f"groups must hold ids such as numbers or text: {error}.") from None
     listed = distinct.tolist()
     # The last place is that of the code −1, which marks an id that is missing as a whole.
-    has_gap = [isinstance(each, tuple) and any(map(_is_missing, each)) for each in listed] + [True]
+    has_gap = [isinstance(each, tuple) and any(map(pd.isna, each)) for each in listed] + [True]
     checks.refuse_where(np.array(has_gap)[codes], "groups has missing ids")
     return codes, listed
-
-
-def _is_missing(value: Any) -> bool:
-    return pd.api.types.is_scalar(value) and bool(pd.isna(value))
-
-
-def _listed(ids: Any) -> list[Any]:
-    return ids.tolist() if hasattr(ids, "tolist") else list(ids)
-
-
-def _as_text(value: Any) -> str:
-    """The same for 7, 7.0 and "7", since two files may be read with different types."""
-    if isinstance(value, tuple):
-        return repr([_as_text(part) for part in value])
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        return str(int(value))
-    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)

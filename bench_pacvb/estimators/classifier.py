@@ -9,7 +9,6 @@ import numpy as np
 from scipy.special import expit
 
 from ..bounds.certificate import NoBound
-from ..core.problem import Problem, problem
 from ..problems.assembly.class_weights import checked_class_weight, with_class_weight
 from .calibration import fitted_temperature
 from .certificates import Bound
@@ -67,14 +66,12 @@ class GibbsClassifier(TwoClasses):
     """
 
     __module__ = "bench_pacvb"  # where a pickle looks for it
+    _problem_name = "classification"
 
     class_weight: Mapping[Any, float] | str | None = None
 
-    def _problem(
-        self, inputs: np.ndarray, y: np.ndarray, groups: Any, prior_labels: np.ndarray
-    ) -> Problem:
-        options = self._options(groups)
-        return problem("classification", inputs, y, class_weight=self.class_weight, **options)
+    def _options(self) -> dict[str, Any]:
+        return super()._options() | {"class_weight": self.class_weight}
 
     def _finish(self, inputs: np.ndarray, targets: np.ndarray, bound: Bound | None) -> None:
         coefficients = self._coefficients()

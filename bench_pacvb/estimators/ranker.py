@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import roc_auc_score, roc_curve
 
-from ..core.problem import Problem, problem
 from ..data.groups import Groups
 from ..data.splits import Rows
 from .certificates import Bound
@@ -38,12 +37,8 @@ class GibbsRanker(TwoClasses):
     """
 
     __module__ = "bench_pacvb"  # where a pickle looks for it
+    _problem_name = "ranking"
     _has_intercept = False
-
-    def _problem(
-        self, inputs: np.ndarray, y: np.ndarray, groups: Any, prior_labels: np.ndarray
-    ) -> Problem:
-        return problem("ranking", inputs, y, **self._options(groups))
 
     def _split(self, targets: np.ndarray, seed: int, found: Dependence) -> tuple[Rows, Dependence]:
         kept = np.arange(len(targets))

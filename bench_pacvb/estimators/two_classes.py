@@ -1,18 +1,21 @@
 """What the classifier and the ranker share."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 
+from ..core.problem import Problem, problem
 from .base import GibbsEstimator
 from .tables import checked_labels
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class TwoClasses(ClassifierMixin, GibbsEstimator):
+    _problem_name: ClassVar[str]
+
     loss: str = "zero-one"
 
     def __sklearn_tags__(self) -> Any:
@@ -49,13 +52,13 @@ class TwoClasses(ClassifierMixin, GibbsEstimator):
     def _targets(self, y: np.ndarray) -> np.ndarray:
         return np.where(y == self.classes_[1], 1.0, -1.0)
 
-    def _options(self, groups: Any) -> dict[str, Any]:
-        return {
-            "loss": self.loss,
-            "prior_variance": self.prior_variance,
-            "classes": self.classes_,
-            "groups": groups,
-        }
+    def _problem(
+        self, inputs: np.ndarray, y: np.ndarray, groups: Any, prior_labels: np.ndarray
+    ) -> Problem:
+        return problem(self._problem_name, inputs, y, groups=groups, **self._options())
+
+    def _options(self) -> dict[str, Any]:
+        return {"loss": self.loss, "prior_variance": self.prior_variance, "classes": self.classes_}
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The deployed predictor's score."""

@@ -13,7 +13,7 @@ from .._support.atomic import write_atomically
 from .._support.constants import is_bundled
 from .._support.destinations import check_destination
 from ..bounds.certificate import Certificate
-from ..core.labelling import ColumnNames, Ids, Labelling, Positions
+from ..core.labelling import ColumnNames, Ids
 from ..core.problem import PROBLEMS, problem
 from ..data.reading.preparation import Preparation
 from ..models.base import MODELS
@@ -157,17 +157,11 @@ def posterior_in(description: dict[str, Any], members: dict[str, np.ndarray]) ->
     if "model" in blank["options"] and is_bundled(PROBLEMS.get(name)):
         refuse_if_missing(MODELS, blank["options"]["model"]["name"], None)
     built = problem(name, blank["inputs"], blank["labels"], **blank["options"])
-    built = built.labelled(_labelling(description.get("labelling")))
+    # Format 1 has no labelling.
+    names = {key: tuple(values) for key, values in description.get("labelling", {}).items()}
+    built = built.labelled(Ids(**names) if "rows" in names else ColumnNames(**names))
     return restored(built, description.get("posterior") or first_format(members))
 
 
 def certificate_from(fields: dict[str, Any]) -> Certificate:
     return dataclasses.replace(Certificate(**fields), assumptions=tuple(fields["assumptions"]))
-
-
-def _labelling(fields: dict[str, list[str]] | None) -> Labelling:
-    """Format 1 has none."""
-    names = {key: tuple(values) for key, values in (fields or {}).items()}
-    if "rows" in names:
-        return Ids(**names)
-    return ColumnNames(**names) if names.get("columns") else Positions()

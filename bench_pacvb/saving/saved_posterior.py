@@ -11,7 +11,6 @@ from ..bounds.certificate import Certificate
 from ..data.reading.predictions import prediction_table, unknown_values
 from ..data.reading.preparation import Preparation
 from ..data.reading.reading import Reading
-from ..data.reading.schema import Schema
 from ..posteriors.base import Posterior
 
 
@@ -27,13 +26,10 @@ class SavedPosterior:
         self._posterior, self._preparation = posterior, preparation
         #: The certificate that it was saved with, if any.
         self.certificate = certificate
+        #: Of the file that it was fitted to.
+        self.schema = None if preparation is None else preparation.layout
         self.mean, self.sample = posterior.mean, posterior.sample
         self.summary, self.to_arviz = posterior.summary, posterior.to_arviz
-
-    @property
-    def schema(self) -> Schema | None:
-        """Of the file that it was fitted to."""
-        return None if self._preparation is None else self._preparation.layout
 
     def decision_function(self, X: Any) -> np.ndarray:
         return self._posterior.decision_function(self._prepared(X))
@@ -54,9 +50,8 @@ class SavedPosterior:
         unknown, notes = unknown_values(schema, inputs, read.source)
         inputs = preparation(inputs)
         if posterior.problem.classes is None:
-            results = {
-                "score" if schema.task == "classes" else "prediction": posterior.predict(inputs)
-            }
+            name = "score" if schema.task == "classes" else "prediction"
+            results = {name: posterior.predict(inputs)}
         else:
             results = {
                 "prediction": self._predictions(inputs),
@@ -72,10 +67,7 @@ class SavedPosterior:
 
     def _predictions(self, inputs: Any) -> np.ndarray:
         predictions = self._posterior.predict(inputs)
-        if (
-            self.schema is None
-            or self.schema.classes is None
-            or self._posterior.problem.classes is None
-        ):
+        classes = None if self.schema is None else self.schema.classes
+        if classes is None or self._posterior.problem.classes is None:
             return predictions
-        return np.array(self.schema.classes)[(predictions > 0).astype(int)]
+        return np.array(classes)[(predictions > 0).astype(int)]

@@ -62,6 +62,5 @@ def are_in_order(times: np.ndarray) -> bool:
     if gammaln(len(times) + 1) - gammaln(ties + 1).sum() < math.log(2 / _CHANCE):
         return False
     ranks = pd.Series(times).rank().to_numpy()
-    return bool(abs(np.corrcoef(ranks, np.sort(ranks))[0, 1]) > _RANK_CORRELATION) or bool(
-        np.corrcoef(ranks[::-1], np.sort(ranks))[0, 1] > _RANK_CORRELATION
-    )
+    rising, falling = (np.corrcoef(each, np.sort(ranks))[0, 1] for each in (ranks, ranks[::-1]))
+    return bool(max(abs(rising), falling) > _RANK_CORRELATION)

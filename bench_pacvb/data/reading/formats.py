@@ -43,9 +43,8 @@ def read_table(path: Path, hints: Hints, separator: str | None, sheet: str | Non
     if _STATA.match(content):
         with _damage_in_one_line(f"{source} is not a valid Stata file"):
             return typed_table(source, pd.read_stata(io.BytesIO(content)))
-    text = (
-        UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
-    )
+    encodings = ["utf-8", "cp1252", "latin-1"]
+    text = UnicodeDammit(content, user_encodings=encodings).unicode_markup or ""
     if "\0" in text:
         raise ValueError(
             f"{source} is not text in a known encoding, xlsx, Parquet or Stata. "

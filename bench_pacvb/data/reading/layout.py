@@ -65,7 +65,8 @@ def delimited_table(source: str, text: str, separator: str | None, hints: Hints)
     if separator is None:
         fits = {each: _usual_width(start, each, hints)[1] for each in _SEPARATORS}
         # Spaces inside cells are common, so they separate only where nothing else can.
-        fits[" "] *= fits[" "] > 2 * max(fits[each] for each in _SEPARATORS[:-1])
+        if fits[" "] <= 2 * max(fits[each] for each in _SEPARATORS[:-1]):
+            del fits[" "]
         separator = max(fits, key=fits.__getitem__)
     separator = separator.replace("\\t", "\t")
     limits.check(source, rows=text.count("\n"), columns=_usual_width(start, separator, hints)[0])
@@ -92,15 +93,14 @@ def table_of(source: str, lines: Lines, hints: Hints) -> Table:
     width = max(Counter(map(len, lines.values())).items(), key=lambda item: item[::-1])[0]
     limits.check(source, rows=len(lines), columns=width)
     titles, header = _start(list(itertools.islice(lines.values(), _SNIFFED_LINES)), width, hints)
-    notes = [f"Lines before {list(lines)[titles]} are a title."] * bool(titles)
+    notes = [f"Lines before {list(lines)[titles]} are a title."] if titles else []
     lines = dict(itertools.islice(lines.items(), titles, None))
     names = [""] * width
     if header:
         names = lines.pop(next(iter(lines)))
         if repeats := [number for number, cells in lines.items() if cells == names]:
-            notes.append(
-                f"The header is repeated {len(repeats)} times, first on line {repeats[0]}."
-            )
+            first = repeats[0]
+            notes.append(f"The header is repeated {len(repeats)} times, first on line {first}.")
             lines = {number: cells for number, cells in lines.items() if cells != names}
         if len(names) == width - 1:  # R's row names, unless each row merely ends in a separator
             names = ["", *names] if any(cells[-1] for cells in lines.values()) else [*names, ""]

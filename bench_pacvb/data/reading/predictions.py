@@ -22,19 +22,18 @@ def unknown_values(schema: Schema, inputs: Any, source: str) -> tuple[np.ndarray
     None where the model has no categories.
     """
     parts = inputs if schema.task == "entries" else inputs.T
-    columns = dict(zip([feature.name for feature in schema.features], parts, strict=True))
-    known = {feature.name: feature.categories for feature in schema.features if feature.categories}
-    if not known:
+    if not any(feature.categories for feature in schema.features):
         return None, []
     marks, notes = np.full(len(parts[0]), "", dtype=object), []
     kind = "id" if schema.task == "entries" else "category"
-    for name, is_new in schema.unknown(inputs).items():
-        if name not in known or not is_new.any():
+    for feature, codes in zip(schema.features, parts, strict=True):
+        name, known = feature.name, feature.categories
+        if not known or not (is_new := codes == len(known)).any():
             continue
-        if (is_new | np.isnan(columns[name])).all():
+        if (is_new | np.isnan(codes)).all():
             raise ValueError(
                 f"The model knows no value of the column {name!r} in {source}, so its predictions "
-                f"would ignore it. It knows values such as {known[name][:5]}."
+                f"would ignore it. It knows values such as {known[:5]}."
             )
         marks[is_new] += np.where(marks[is_new] == "", "", "; ").astype(object) + name
         notes.append(f"{is_new.sum()} of {len(marks)} rows have an unknown {kind} in {name!r}.")

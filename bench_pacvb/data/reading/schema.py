@@ -67,15 +67,6 @@ class Schema(BaseModel):
                 raise ValueError(f"{table.source} lacks the column {feature.name!r}.")
         return tuple(parts) if is_matrix else np.column_stack(parts)
 
-    def unknown(self, inputs: Any) -> dict[str, np.ndarray]:
-        """For each feature with categories or ids, the rows of `inputs` that have a new one."""
-        parts = inputs if self.task == "entries" else inputs.T
-        return {
-            feature.name: part == len(feature.categories)
-            for feature, part in zip(self.features, parts, strict=True)
-            if feature.categories is not None
-        }
-
     @property
     def identifying_names(self) -> list[str]:
         """The identifiers, the group and a matrix's ids."""
