@@ -162,7 +162,7 @@ def test_stata_labels_and_a_parquet_index(write, tmp_path):
     for loaded in (load(tmp_path / "a"), load(tmp_path / "b")):
         assert (counts(loaded, "ward"), loaded.ordered_by) == ({"NA": 15, "b": 15}, "day")
     assert loaded.identifiers["patient_id"].tolist() == list(map(str, ids))
-    assert loaded.groups.tolist() == (np.arange(30) // 2).tolist()
+    assert loaded.dataset.groups.tolist() == (np.arange(30) // 2).tolist()
 
 
 def test_a_duration_in_parquet_is_days(write):
@@ -220,7 +220,8 @@ def test_a_word_for_missing_cells_leaves_other_words_alone(write):
 
 def test_ratings_follow_their_header_and_ids_may_gain_decimals(write):
     loaded = load("ratings-reordered.csv")
-    assert (names(loaded), loaded.schema.label, loaded.groups) == (["user", "item"], "rating", None)
+    assert (names(loaded), loaded.schema.label) == (["user", "item"], "rating")
+    assert loaded.dataset.groups is None
     schema = load("ratings.csv").schema
     floats = later_inputs(FILES / "ratings-float-ids.csv", schema)
     users, items = (np.array(each.categories) for each in schema.features)
@@ -256,7 +257,7 @@ def test_the_subject_is_the_group_and_its_keys_are_alike_in_a_later_file(write):
     frame = table(visit_id=rows // 2, type_id=rows % 3, Subject=rows // 4 + 90.0)
     frame.loc[:1, "Subject"] = np.nan
     loaded = load(write(frame), missing=99)
-    assert (loaded.schema.group, len(set(loaded.groups))) == ("Subject", 17)
+    assert (loaded.schema.group, len(set(loaded.dataset.groups))) == ("Subject", 17)
     assert "type_id" in names(loaded)
     later = load_alike(write(frame[36:41].astype({"Subject": int})), Reading(), loaded.schema)
     assert later.group_keys.tolist() == loaded.group_keys[36:41].tolist() == ["99"] * 4 + ["100"]
@@ -266,7 +267,7 @@ def test_the_subject_is_the_group_and_its_keys_are_alike_in_a_later_file(write):
 def test_equal_rows_are_groups_with_the_same_keys_in_a_later_file(write, rng):
     frame = table(a=rng.normal(size=50)).iloc[[*range(50), *range(10)]]
     loaded = load(write(frame))
-    assert loaded.groups.tolist() == [*range(50), *range(10)]
+    assert loaded.dataset.groups.tolist() == [*range(50), *range(10)]
     later = load_alike(write(frame[7:9]), Reading(), loaded.schema)
     assert later.group_keys.tolist() == loaded.group_keys[7:9].tolist()
 

@@ -85,3 +85,11 @@ def test_arviz_gets_named_draws_and_chains_as_they_ran(frame, rng):
     np.testing.assert_array_equal(theta.sel(coefficient="dose"), draws[..., 1])
     theta = bp.Gaussian(problem, [1, 2, 3], 0.01).to_arviz()["posterior"]["theta"]
     assert_mean(theta.sel(chain=0, coefficient="noise"), 3)
+
+
+def test_a_numbered_repeat_never_takes_the_name_of_another_column(frame):
+    frame.columns = ["age", "age", "age (2)"]
+    problem = bp.problem("regression", frame, np.zeros(len(frame)))
+    posterior = bp.Gaussian(problem, [1.0, 2.0, 3.0], 1.0)
+    assert posterior.summary().index.tolist() == ["age", "age (2)", "age (2) (2)"]
+    np.testing.assert_allclose(posterior.predict(frame), frame.to_numpy() @ [1, 2, 3])

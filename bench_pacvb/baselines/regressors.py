@@ -1,14 +1,16 @@
-"""Baselines for real labels."""
+"""Baselines for real labels, and for a matrix. On entries ±1, the sign of each is its class."""
 
 import warnings
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LassoCV, RidgeCV
+from sklearn.linear_model import LassoCV, Ridge, RidgeCV
 from sklearn.model_selection import KFold
+from sklearn.preprocessing import OneHotEncoder
 
 from ..core.assessment import Baseline, Predictor
 from .constant import constant
+from .selection import cross_validated
 
 
 def ridge(inputs: np.ndarray, labels: np.ndarray, seed: int) -> Predictor:
@@ -24,4 +26,14 @@ def lasso(inputs: np.ndarray, labels: np.ndarray, seed: int) -> Predictor:
         return LassoCV(cv=folds).fit(inputs, labels).predict
 
 
+def offsets(positions: np.ndarray, values: np.ndarray, seed: int) -> Predictor:
+    """The mean plus an offset for each row and column, by ridge regression."""
+    encoder = OneHotEncoder(handle_unknown="ignore")
+    table = encoder.fit_transform(positions)
+    grid = {"alpha": [0.3, 1.0, 3.0, 10.0, 30.0, 100.0]}
+    model = cross_validated(Ridge(), grid, table, values, seed, "neg_mean_squared_error")
+    return lambda unseen: model.predict(encoder.transform(unseen))
+
+
+MATRIX_BASELINES: dict[str, Baseline] = {"mean": constant, "offsets": offsets}
 REGRESSORS: dict[str, Baseline] = {"constant": constant, "ridge": ridge, "lasso": lasso}

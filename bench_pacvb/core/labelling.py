@@ -1,5 +1,7 @@
 """The names that a user gave to a table's columns, or to a matrix's rows and columns."""
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -95,16 +97,23 @@ def _positions(name: str, known: tuple[str, ...], given: np.ndarray) -> np.ndarr
 
 
 def _names_of(frame: Any) -> dict[str, int]:
-    """The place of each named column. A repeated name gets a number, as in `age (2)`."""
+    """The place of each named column."""
     # Pandas numbers the columns of a frame that was given no names.
     if not isinstance(frame, pd.DataFrame) or isinstance(frame.columns, pd.RangeIndex):
         return {}
-    names = pd.Series([str(name) for name in frame.columns])
-    repeats = names.groupby(names).cumcount()
-    return {
-        f"{name} ({repeat + 1})" if repeat else name: place
-        for place, (name, repeat) in enumerate(zip(names, repeats, strict=True))
-    }
+    return {name: place for place, name in enumerate(numbered_repeats(map(str, frame.columns)))}
+
+
+def numbered_repeats(names: Iterable[str]) -> list[str]:
+    """A repeated name gets a number, as in `age (2)`."""
+    chosen, repeats = dict[str, None](), Counter[str]()
+    for name in names:
+        candidate = name
+        while candidate in chosen:
+            repeats[name] += 1
+            candidate = f"{name} ({repeats[name] + 1})"
+        chosen[candidate] = None
+    return list(chosen)
 
 
 def _id_texts(entries: Any) -> list[np.ndarray]:

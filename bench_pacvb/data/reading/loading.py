@@ -19,9 +19,9 @@ from .schema import Schema, Task
 from .table import Table
 
 
-@dataclass(frozen=True)
+@dataclass
 class Loaded:
-    """Each array has an element for each row of the data set."""
+    """Each array has an element a row. The data set's groups mean nothing in another file."""
 
     dataset: Dataset
     schema: Schema
@@ -29,8 +29,6 @@ class Loaded:
     notes: list[str]
     #: `Schema.identifying_cells`. Its index is each row's line.
     identifiers: pd.DataFrame
-    #: Codes from 0, which mean nothing in another file. None if each row stands alone.
-    groups: np.ndarray | None
     #: Text that is the same for one group in any file, and empty where a row's group is missing.
     group_keys: np.ndarray | None
     #: A date column in whose order the rows stand, rising or falling.
@@ -85,7 +83,7 @@ def _labelled(table: Table, schema: Schema, reading: Reading, *, is_first: bool)
     )
     identifiers, (ordered_by, times) = schema.identifying_cells(table)[kept], time_order(table)
     times = None if times is None else times[kept]
-    return Loaded(dataset, schema, table.notes, identifiers, groups, keys, ordered_by, times)
+    return Loaded(dataset, schema, table.notes, identifiers, keys, ordered_by, times)
 
 
 def _about_groups(schema: Schema, groups: np.ndarray) -> str:

@@ -9,6 +9,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from ..._support import checks
+from ...core.labelling import numbered_repeats
 from . import limits
 from .columns import Column, Kind
 from .values import key_of
@@ -85,12 +86,5 @@ def _kind(cells: pd.Series) -> Kind:
 
 def unique_names(names: list[str]) -> list[str]:
     """Blank names become `column N`, and repeats get a number."""
-    chosen: dict[str, None] = {}
-    for position, name in enumerate(names, start=1):
-        stem = candidate = " ".join(name.split()) or f"column {position}"
-        repeat = 1
-        while candidate in chosen:
-            repeat += 1
-            candidate = f"{stem} ({repeat})"
-        chosen[candidate] = None
-    return list(chosen)
+    tidied = (" ".join(name.split()) or f"column {n}" for n, name in enumerate(names, start=1))
+    return numbered_repeats(tidied)

@@ -72,9 +72,9 @@ def fit_file(path: Path, reading: Reading, plan: Plan) -> Fitted:
     is_informed = _is_informed(loaded, plan)
     prior_fraction = plan.prior_fraction or (PRIOR_FRACTION if is_informed else _SCALING_FRACTION)
     dataset, rows = _split(loaded, reading, plan, prior_fraction)
-    if name == "ranking" and loaded.groups is not None and not _has_queries(loaded, reading):
+    if name == "ranking" and dataset.groups is not None and not _has_queries(loaded, reading):
         dataset, rows = one_row_a_group(dataset, rows, plan.seed)
-        loaded = dataclasses.replace(loaded, groups=None)
+        loaded.dataset = dataclasses.replace(loaded.dataset, groups=None)
         loaded.notes.append("One random row of each group is ranked (--group to rank within them).")
     preparation, inputs, assumptions = Preparation.fitted(
         loaded.schema, dataset.inputs, rows, dataset.groups, has_intercept=name != "ranking"
@@ -120,7 +120,6 @@ def _check(plan: Plan) -> None:
         if (value := getattr(plan, name)) is not None:
             checks.fraction(name, value)
     checks.whole_number("seed", plan.seed, least=0)
-    checks.known_name("--deploy", plan.deploy, ["mean", "draw"])
     if plan.problem and plan.problem not in (*_PROBLEM_FOR.values(), "ranking"):
         PROBLEMS.get(plan.problem)
         raise ValueError(
@@ -235,7 +234,7 @@ def _contents(loaded: Loaded) -> dict[str, Any]:
     counts = [int((dataset.labels == sign).sum()) for sign in (-1, 1)]
     return {
         "rows": len(dataset.labels),
-        "groups": None if loaded.groups is None else len(np.unique(loaded.groups)),
+        "groups": None if dataset.groups is None else len(np.unique(dataset.groups)),
         "features": len(schema.features),
         "missing_cells": int(np.isnan(dataset.inputs).sum()),
         "label": schema.label,

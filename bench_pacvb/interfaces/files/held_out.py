@@ -15,8 +15,8 @@ from ...data.splits import Rows, split_rows
 def split_in_time(loaded: Loaded, seed: int, test_fraction: float, prior_fraction: float) -> Rows:
     """The latest rows test or, with groups, the groups that begin latest."""
     assert loaded.times is not None
-    count = len(loaded.times)
-    grouping = Groups.of(np.arange(count) if loaded.groups is None else loaded.groups, count)
+    count, groups = len(loaded.times), loaded.dataset.groups
+    grouping = Groups.of(np.arange(count) if groups is None else groups, count)
     # A row without a date stands between its neighbours. Rows of one date keep the file's order.
     times = pd.Series(loaded.times).interpolate(limit_direction="both").to_numpy()
     places = np.arange(count) * np.sign(times[-1] - times[0])

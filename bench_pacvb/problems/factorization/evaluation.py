@@ -39,7 +39,7 @@ class FactorizationEvaluation(Evaluation, of=Factorization):
         return tuple(table[indices].T)
 
     def baselines(self) -> Mapping[str, Baseline]:
-        from ...baselines.matrices import MATRIX_BASELINES
+        from ...baselines.regressors import MATRIX_BASELINES
 
         return MATRIX_BASELINES
 
