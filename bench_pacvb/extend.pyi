@@ -13,6 +13,7 @@ from .core.settings import scaled as scaled
 from .core.settings import setting as setting
 from .distributions.normal import Normal as Normal
 from .online.game import Game as Game
+from .posteriors.guards import runaways as runaways
 
 # Capabilities, which a problem offers and a backend requires
 from .core.capabilities import BoundedByBlocks as BoundedByBlocks

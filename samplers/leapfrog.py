@@ -47,6 +47,8 @@ class _Target(NamedTuple):
     problem: bp.Problem
     whitening: Normal
     steering: Steering | None
+    #: None on a path from the prior.
+    fit: Normal | None
 
     def mismatch(self, z: Array) -> Array:
         """The log density of the whitening's normal, less that of the prior."""
@@ -60,9 +62,9 @@ class _Target(NamedTuple):
         shift = self.whitening.from_white(z) - prior.mean
         return self.whitening.whitened_rows(shift / prior.variance) - z
 
-    def potential(self, z: Array, from_prior: bool) -> Array:
+    def potential(self, z: Array) -> Array:
         energy = self.problem.lam * self.problem.risk(self.whitening.from_white(z))
-        return energy if from_prior else energy + self.mismatch(z)
+        return energy if self.fit is None else energy + self.mismatch(z)
 
 
 class LeapfrogPath(Path):
@@ -72,7 +74,7 @@ class LeapfrogPath(Path):
         self, problem: bp.Problem, particles: int, fit: Normal | None, kernel: str = "auto"
     ) -> None:
         self._problem, self._fit = problem, fit
-        self._on_host = problem.offers(FastOnHost) and jax.default_backend() == "cpu"
+        self._on_host = problem.offers(FastOnHost)
         self._placed = problem if self._on_host else jax.device_put(problem)
         self._whitening = fit or first_whitening(problem.starting_points(_LARGEST_BLOCK, 0))
         possible = ["pcn", "steered"] if problem.offers(Steerable) else ["pcn"]
@@ -86,7 +88,7 @@ class LeapfrogPath(Path):
         theta = np.asarray((self._fit or self._problem.prior).sample(count, rng), dtype=np.float64)
         target, z = self._target(self._whitening), self._whitening.to_white(theta)
         potential = _Target.potential if self._on_host else _compiled_potential
-        [potentials] = self._in_blocks(lambda z: [potential(target, z, self._fit is None)], z)
+        [potentials] = self._in_blocks(lambda z: [potential(target, z)], z)
         return Population(theta, potentials)
 
     def move(self, population: Population, beta: float, kernel: Kernel, rng: Generator) -> float:
@@ -97,8 +99,8 @@ class LeapfrogPath(Path):
             momentum, allowance = rng.standard_normal(z.shape), rng.standard_exponential(len(z))
             # A random length keeps trajectories from resonating with the target.
             step_size = kernel.step_size * rng.uniform(0.6, 1.0, size=(len(z), 1))
-            settings = float(beta), step_size, kernel.leapfrog_steps, self._fit is None
-            return proposal(target, z, potential, momentum, allowance, *settings)
+            noise = momentum, allowance, step_size
+            return proposal(target, z, potential, noise, float(beta), kernel.leapfrog_steps)
 
         z = kernel.whitening.to_white(population.theta)
         theta, potentials, accepted = self._in_blocks(propose, z, population.potentials)
@@ -145,7 +147,7 @@ class LeapfrogPath(Path):
                 steering = self._problem.capability(FastOnHost).host_steering(whitening)
             elif "steered" in self._step_sizes:
                 steering = self._problem.capability(Steerable).steering(whitening)
-            parts = whitening, steering
+            parts = whitening, steering, self._fit
             placed = parts if self._on_host else jax.device_put(parts)
             self._latest = whitening, _Target(self._placed, *placed)
         return self._latest[1]
@@ -165,21 +167,14 @@ class LeapfrogPath(Path):
 
 
 def _propose(
-    target: _Target,
-    z: Array,
-    potential: Array,
-    momentum: Array,
-    allowance: Array,
-    beta: float,
-    step_size: Array,
-    leapfrog_steps: int,
-    from_prior: bool,
+    target: _Target, z: Array, potential: Array, noise: Sequence[Array], beta: float, steps: int
 ) -> tuple[Array, Array, Array]:
-    """The proposed θ, its potential, and whether to accept it.
+    """The θ proposed after so many leapfrog steps, its potential, and whether to accept it.
 
     `allowance` is −log of a uniform draw: the rise in energy that the move may accept.
     """
-    xp = z.__array_namespace__()
+    momentum, allowance, step_size = noise
+    xp, from_prior = z.__array_namespace__(), target.fit is None
     cos, sin = xp.cos(step_size / 2), xp.sin(step_size / 2)
 
     def half_turn(z: Array, p: Array) -> tuple[Array, Array]:
@@ -196,20 +191,20 @@ def _propose(
         gaussian = (z**2 + p**2).sum(axis=1) / 2
         return gaussian + beta * potential + (target.mismatch(z) if from_prior else 0.0)
 
-    state, is_pcn = (z, momentum), leapfrog_steps == 0
+    state, is_pcn = (z, momentum), steps == 0
     if xp is np:
-        for number in range(leapfrog_steps):
+        for number in range(steps):
             state = leapfrog(number, state)
         state = half_turn(*half_turn(*state)) if is_pcn else state
     else:
         turned = half_turn(*half_turn(*state))
         state = jnp.where(is_pcn, turned[0], z), jnp.where(is_pcn, turned[1], momentum)
         if target.steering is not None:
-            state = jax.lax.fori_loop(0, leapfrog_steps, leapfrog, state)
-    proposed_potential = target.potential(state[0], from_prior)
+            state = jax.lax.fori_loop(0, steps, leapfrog, state)
+    proposed_potential = target.potential(state[0])
     rise = energy(state[0], state[1], proposed_potential) - energy(z, momentum, potential)
     return target.whitening.from_white(state[0]), proposed_potential, rise < allowance
 
 
-_compiled_potential = jax.jit(_Target.potential, static_argnames="from_prior")
-_compiled_propose = jax.jit(_propose, static_argnames="from_prior")
+_compiled_potential = jax.jit(_Target.potential)
+_compiled_propose = jax.jit(_propose)

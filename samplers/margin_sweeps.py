@@ -146,10 +146,8 @@ def sweep(
                 norm, a, b = norm + z[p, j] ** 2, a + square, b + square * variances[j]
             sums[0, slot], sums[1, slot], sums[2, slot] = norm, a, b
             cached[slot] = groups = _extend(cache, slot, margins, z[p], 0, norm)
-            loss = (
-                _loss(cache, slot, columns, 0, 0.0, groups, is_hinge, weights) + loss_beyond[groups]
-            )
-            potentials[p] = unit * loss + _smooth_part(smooth, norm, a, b)
+            loss = _loss(cache, slot, columns, 0, 0.0, groups, is_hinge, weights)
+            potentials[p] = unit * (loss + loss_beyond[groups]) + _smooth_part(smooth, norm, a, b)
 
         # Each part of a move is made for all slots in turn, so that the processor overlaps them.
         for move in range(sweeps * dimension):
@@ -165,10 +163,8 @@ def sweep(
                     half_precision = 0.5 - 0.5 / _FRESH_DEVIATION**2
                 growth = shift * (2 * old + shift)
                 stretch = growth + 2 * shift * centre[j]
-                shifts[slot], allowances[slot] = (
-                    shift,
-                    rng.standard_exponential() - half_precision * growth,
-                )
+                shifts[slot] = shift
+                allowances[slot] = rng.standard_exponential() - half_precision * growth
                 new_sums[0, slot] = sums[0, slot] + growth
                 new_sums[1, slot] = sums[1, slot] + stretch
                 new_sums[2, slot] = sums[2, slot] + stretch * variances[j]

@@ -15,6 +15,7 @@ import blackjax
 import jax
 import jax.numpy as jnp
 import numpy as np
+from blackjax.smc.tempered import TemperedSMCState
 
 import bench_pacvb as bp
 from bench_pacvb.extend import Array, Diverged, Normal, random_stream, scaled, setting, tracked
@@ -80,9 +81,9 @@ class BlackjaxSMC(bp.Backend):
         beta, log_z, acceptances = 0.0, 0.0, []
         ancestors = np.arange(self.particles)
         for stage in tracked(itertools.count(1), "stages"):
-            theta, weights, reached, increment, acceptance, parents = _stage(
-                *on_device, theta, weights, beta, jax_key(rng), self.target_ess, moves
-            )
+            state = TemperedSMCState(theta, weights, beta)
+            outcome = _stage(on_device, state, jax_key(rng), self.target_ess, moves)
+            theta, weights, reached, increment, acceptance, parents = outcome
             ancestors = ancestors[np.asarray(parents)]
             log_z += float(increment)
             acceptances.append(float(acceptance))
@@ -116,16 +117,10 @@ def _on_device(tree: Any, precision: str) -> Any:
 
 @partial(jax.jit, static_argnames="moves")
 def _stage(
-    problem: bp.Problem,
-    fit: Normal | None,
-    theta: Array,
-    weights: Array,
-    beta: float,
-    key: Array,
-    target_ess: float,
-    moves: int,
+    target: tuple[bp.Problem, Normal | None], state: Any, key: Array, target_ess: float, moves: int
 ) -> tuple[Array, ...]:
     """With a `fit`, particles are in its white coordinates and the tempering starts from it."""
+    (problem, fit), (theta, weights, _) = target, state
 
     def log_start(theta: Array) -> Array:
         log_prior = problem.capability(bp.Continuous).log_prior
@@ -157,6 +152,6 @@ def _stage(
         target_ess,
         num_mcmc_steps=moves,
     )
-    state, info = smc.step(key, blackjax.smc.tempered.TemperedSMCState(theta, weights, beta))
+    state, info = smc.step(key, state)
     acceptance = info.update_info.acceptance_rate.mean()
     return *state, info.log_likelihood_increment, acceptance, info.ancestors

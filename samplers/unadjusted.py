@@ -12,14 +12,20 @@ import jax
 import numpy as np
 
 import bench_pacvb as bp
-from bench_pacvb.extend import Array, Differentiable, Diverged, Minibatched, Normal, setting
+from bench_pacvb.extend import (
+    Array,
+    Differentiable,
+    Diverged,
+    Minibatched,
+    Normal,
+    runaways,
+    setting,
+)
 
 from .tuned_chains import Kernel, Run, StepRule, Target, TunedChains
 
 _FIRST_STEP = 1e-3
 _FASTEST_GROWTH = 2.0
-# A chain has blown up if its log density is this many ranges below that of the starting points.
-_BLOW_UP = 1000
 
 
 class _GradientRule(StepRule):
@@ -96,10 +102,9 @@ class ULA(TunedChains):
                 raise Diverged(
                     "A chain left the prior's support, and no accept step holds it back. Use mala."
                 )
-            # The step shrinks as the gradient grows, so a chain that blew up can freeze far out.
-            first, last = map(problem.log_posterior, (run.dispersed, run.draws[-1]))
-            if (last < first.min() - _BLOW_UP * (np.ptp(first) + problem.dimension)).any():
-                raise self.divergence()
+        # The step shrinks as the gradient grows, so a chain that blew up can freeze far out.
+        if runaways(problem, run.dispersed, run.draws[-1]).any():
+            raise self.divergence()
         return []
 
     @staticmethod

@@ -4,7 +4,7 @@ import jax
 import numpy as np
 import pytest
 from bench_pacvb_samplers.elliptical_slice import _State, slice_step
-from bench_pacvb_samplers.walkers import Walkers
+from bench_pacvb_samplers.ensemble import Walkers
 from scipy import signal, stats
 from scipy.special import softmax
 from truth import arcs

@@ -83,6 +83,7 @@ def test_moves_on_the_host_are_the_compiled_ones(loss, from_prior, monkeypatch, 
     fit, moves = bp.fit(problem, "vb-full").as_normal(), {True: [], False: []}
     for on_host, steps in itertools.product(moves, (0, 3)):
         monkeypatch.setattr(jax, "default_backend", lambda cpu=on_host: "cpu" if cpu else "gpu")
+        assert problem.offers(bp.extend.FastOnHost) == on_host
         noise = np.random.default_rng(0)
         with full_precision():
             path = LeapfrogPath(problem, 64, None if from_prior else fit)

@@ -31,9 +31,10 @@ _FIRST_LOG_DEVIATION = -2.0
 _LARGEST_DRIFT = 0.2
 # Beyond this, a variance leaves the range of float64.
 _LARGEST_LOG_DEVIATION = 350
-# A fit has blown up if its log density is this many ranges below that of the starting points.
-_BLOW_UP = 1000
 _PROBES = 16
+
+#: A round's steps, its first learning rate, and the factor by which each step lowers that.
+_Schedule = tuple[int, float, float]
 
 
 @dataclass(frozen=True)
@@ -82,8 +83,8 @@ class ADVI(bp.Backend):
         rounds = np.array_split(self.learning_rate * decay ** np.arange(steps), min(steps, _ROUNDS))
         for rates in tracked(rounds, "rounds"):
             key = rng.integers(2**32, size=2, dtype=np.uint32)
-            settings = len(rates), float(rates[0]), decay, self.samples, is_full
-            earlier, state = state, _advance(*target, state, key, *settings)
+            schedule = len(rates), float(rates[0]), decay
+            earlier, state = state, _advance(target, state, key, schedule, self.samples)
 
         fitted = _normal_of(state, whitening, is_full)
         if fitted is None or _has_blown_up(problem, start[:_PROBES], fitted.sample(_PROBES, rng)):
@@ -140,26 +141,18 @@ def _normal_of(state: Any, whitening: Normal, is_full: bool) -> Normal | None:
 
 
 def _has_blown_up(problem: bp.Problem, start: np.ndarray, draws: np.ndarray) -> bool:
-    """True if most draws are vastly less likely than the start, or any is impossible."""
+    """True if most draws have run away, or any is impossible."""
     with np.errstate(all="ignore"):
-        before, after = (np.asarray(problem.log_posterior(theta)) for theta in (start, draws))
-        is_far = after < before.min() - _BLOW_UP * (np.ptp(before) + problem.dimension)
-    return bool(is_far.mean() > 0.5 or np.isneginf(after).any())
+        is_impossible = np.isneginf(np.asarray(problem.log_posterior(draws)))
+    return bool(extend.runaways(problem, start, draws).mean() > 0.5 or is_impossible.any())
 
 
-@partial(jax.jit, static_argnames=("samples", "is_full"))
+@partial(jax.jit, static_argnames="samples")
 def _advance(
-    problem: bp.Problem,
-    whitening: Normal,
-    state: Any,
-    key: Array,
-    steps: int,
-    rate: float,
-    decay: float,
-    samples: int,
-    is_full: bool,
+    target: tuple[bp.Problem, Normal], state: Any, key: Array, schedule: _Schedule, samples: int
 ) -> Any:
-    family = fullrank_vi if is_full else meanfield_vi
+    (problem, whitening), (steps, rate, decay) = target, schedule
+    family = fullrank_vi if isinstance(state, fullrank_vi.FRVIState) else meanfield_vi
 
     def log_density(z: Array) -> Array:
         return problem.log_posterior(whitening.from_white(z[None]))[0]

@@ -8,19 +8,11 @@ within a trust radius. Its stretch is the largest change of a log precision.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 import bench_pacvb as bp
-from bench_pacvb.extend import (
-    ExpectedRisk,
-    GaussianClosedForm,
-    KLGradient,
-    KnowsKL,
-    Normal,
-    tracked,
-)
+from bench_pacvb.extend import GaussianClosedForm, KnowsKL, Normal, tracked
 
 from .families import Family
 from .quasi_newton import Secants
@@ -42,15 +34,6 @@ _MOST_TRIES = 100
 _UNLIMITED = 1e300
 
 
-class _Point(NamedTuple):
-    normal: Normal
-    risk: ExpectedRisk
-    kl: KLGradient
-
-    def free_energy(self, lam: float) -> float:
-        return lam * float(self.risk.value) + self.kl.value
-
-
 class Descent:
     """Minimises the free energy λ·E r + KL over a family, from the member nearest to `start`."""
 
@@ -66,34 +49,28 @@ class Descent:
         # On a Gaussian target a whole step is safe.
         self._least_limit = _UNLIMITED if problem.has_gaussian_posterior else _LEAST_LIMIT
         self._radius = self._stretch = self._least_limit
-        normal = Normal(start.mean.copy(), family.factor_near(start))
-        self._point = _Point(normal, self._expected_risk(normal), self._prior.kl_gradient(normal))
+        self.fitted = normal = Normal(start.mean.copy(), family.factor_near(start))
+        self.risk, self._kl = self._expected_risk(normal), self._prior.kl_gradient(normal)
         self.evaluations = 1
+        #: Both are those of the last run.
+        self.free_energy, self.has_converged = math.inf, False
 
-    @property
-    def fitted(self) -> Normal:
-        return self._point.normal
-
-    @property
-    def risk(self) -> float:
-        return float(self._point.risk.value)
-
-    def free_energy(self, lam: float) -> float:
-        return self._point.free_energy(lam)
-
-    def run(self, lam: float, steps: int, tolerance: float) -> bool:
-        """Go on from the current fit, and say whether it converged within `steps`."""
-        energies, gradient = [self.free_energy(lam)], self._gradient(lam)
-        secants, stride = Secants(len(gradient)), 1.0
+    def run(self, lam: float, steps: int, tolerance: float) -> None:
+        """Go on from the current fit, for at most `steps`."""
+        self.free_energy = lam * float(self.risk.value) + self._kl.value
+        energies, gradient = [self.free_energy], self._gradient(lam)
+        secants, stride, self.has_converged = Secants(len(gradient)), 1.0, False
         for _ in tracked(range(steps), "L-BFGS"):
             step, slope = secants.step(gradient, stride)
             promise = -slope / 2 * (1 if secants.count else _DISTRUST)
             if promise < _PROMISE * tolerance and self._has_settled(energies, tolerance):
-                return True
+                self.has_converged = True
+                return
             stretch = self._line_search(lam, step, slope, is_last_resort=secants.count == 0)
-            energies.append(self.free_energy(lam))
+            energies.append(self.free_energy)
             if stretch is None and secants.count == 0:  # only rounding is left
-                return math.isfinite(energies[-1])
+                self.has_converged = math.isfinite(self.free_energy)
+                return
             earlier, gradient = gradient, self._gradient(lam)
             if stretch is None or stretch > _LOCAL_STRETCH:
                 secants.forget()
@@ -102,7 +79,6 @@ class Descent:
                 stride = 1.0
             else:
                 stride = min(_STRIDE_GROWTH * stride, _LONGEST_STRIDE)
-        return False
 
     def _has_settled(self, energies: list[float], tolerance: float) -> bool:
         """A small promise misses long, flat valleys, so the recent gain must be small too.
@@ -115,17 +91,16 @@ class Descent:
         return recent_gain < tolerance * max(0.3, 30 / (taken + 5))
 
     def _gradient(self, lam: float) -> np.ndarray:
-        normal, risk, kl = self._point
-        return self._family.gradient(normal.covariance_factor, lam, risk, kl)
+        return self._family.gradient(self.fitted.covariance_factor, lam, self.risk, self._kl)
 
     def _line_search(
         self, lam: float, step: np.ndarray, slope: float, *, is_last_resort: bool
     ) -> float | None:
         """Shorten `step` in place until the free energy falls, and take it. Gives its stretch."""
-        start, energy, radius = self._point, self._point.free_energy(lam), self._radius
+        energy, radius = self.free_energy, self._radius
         for _ in range(_MOST_TRIES):
             mean, factor, distance, stretch = self._family.moved(
-                start.normal, step, radius, self._mean_square
+                self.fitted, step, radius, self._mean_square
             )
             share = 0.5
             if stretch > self._stretch:
@@ -134,15 +109,15 @@ class Descent:
             else:
                 is_local = distance <= radius and stretch <= _LOCAL_STRETCH
                 normal = Normal(mean, factor)
-                kl = self._prior.kl_gradient(normal)
+                risk, kl = self._expected_risk(normal), self._prior.kl_gradient(normal)
                 self.evaluations += 1
-                reached = _Point(normal, self._expected_risk(normal), kl)
-                if (rise := reached.free_energy(lam) - energy) < 0:
+                reached = lam * float(risk.value) + kl.value
+                if (rise := reached - energy) < 0:
                     if distance > radius:
                         step[: len(mean)] *= radius / distance
                     self._radius = max(self._least_limit, 2 * min(distance, radius))
                     self._stretch = max(self._least_limit, 2 * stretch)
-                    self._point = reached
+                    self.fitted, self.risk, self._kl, self.free_energy = normal, risk, kl, reached
                     return stretch
                 if -slope < _ROUNDING * abs(energy) or not (is_local or is_last_resort):
                     return None

@@ -8,7 +8,7 @@ import copy
 import math
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
 
@@ -34,13 +34,6 @@ _LARGEST_FULL_GUIDE = 200
 # Beyond, a gain of a nat is lost in rounding.
 _LARGEST_RESOLVED = 1e14
 _UNRESOLVED = "the free energy is so large that rounding hides its minimum: rescale the data"
-
-
-class _Minimum(NamedTuple):
-    normal: Normal
-    free_energy: float
-    has_converged: bool
-    evaluations: int
 
 
 @dataclass(frozen=True)
@@ -89,9 +82,9 @@ class GaussianVB(bp.Backend):
         if not best.free_energy < _LARGEST_RESOLVED:
             alarms = [_UNRESOLVED]
         diagnostics = {"evaluations": sum(minimum.evaluations for minimum in minima)}
-        return bp.Gaussian.from_normal(problem, best.normal, alarms=alarms, diagnostics=diagnostics)
+        return bp.Gaussian.from_normal(problem, best.fitted, alarms=alarms, diagnostics=diagnostics)
 
-    def _minima(self, problem: bp.Problem, budget: int, seed: int) -> list[_Minimum]:
+    def _minima(self, problem: bp.Problem, budget: int, seed: int) -> list[Descent]:
         """From the prior, and then from each convex twin's fit that could lead lower."""
         minima = [self._from_prior(problem, budget, seed)]
         if not problem.offers(Plateaued):
@@ -101,31 +94,33 @@ class GaussianVB(bp.Backend):
         twins = problem.capability(Plateaued).convex_twins
         for twin in twins(lambda kl: all(kl < minimum.free_energy for minimum in minima)):
             guide = (FullVB() if is_small else self)._from_prior(twin, budget, seed)
-            start = self._descent(problem, self.gaussians.within(guide.normal), seed)
+            start = self._descent(problem, self.gaussians.within(guide.fitted), seed)
             start.evaluations += guide.evaluations
             ladders = _ladders_from(problem.usual_lam, problem)
             minima.append(self._minimum(problem, start, ladders, budget))
         return minima
 
-    def _from_prior(self, problem: bp.Problem, budget: int, seed: int) -> _Minimum:
+    def _from_prior(self, problem: bp.Problem, budget: int, seed: int) -> Descent:
         start = self._descent(problem, problem.prior.as_normal(), seed)
-        return self._minimum(problem, start, self._ladders(problem, start.risk), budget)
+        return self._minimum(
+            problem, start, self._ladders(problem, float(start.risk.value)), budget
+        )
 
     def _descent(self, problem: bp.Problem, start: Normal, seed: int) -> Descent:
-        return Descent(self.gaussians, problem, self._member_near(start, problem), seed)
+        return Descent(self.gaussians, problem, start, seed)
 
     def _minimum(
         self, problem: bp.Problem, start: Descent, ladders: list[list[float]], budget: int
-    ) -> _Minimum:
-        """Climb each ladder, and go on from the lowest end."""
+    ) -> Descent:
+        """Climb each ladder to the problem's λ, and go on from the lowest end."""
         descents = [start, *(copy.copy(start) for _ in ladders[1:])]
         for descent, ladder in zip(descents, ladders, strict=False):
             for lam in tracked(ladder, "annealing"):
                 descent.run(lam, min(budget, _RUNG_STEPS), _RUNG_TOLERANCE)
-        best = min(descents, key=lambda descent: descent.free_energy(problem.lam))
-        has_converged = best.run(problem.lam, budget, self.tolerance)
-        evaluations = sum(descent.evaluations for descent in descents)
-        return _Minimum(best.fitted, best.free_energy(problem.lam), has_converged, evaluations)
+        best = min(descents, key=attrgetter("free_energy"))
+        best.run(problem.lam, budget, self.tolerance)
+        best.evaluations = sum(descent.evaluations for descent in descents)
+        return best
 
     def _ladders(self, problem: bp.Problem, first_risk: float) -> list[list[float]]:
         """Values of λ along which to follow the minimum up from the prior: it may not be unique."""
@@ -139,9 +134,6 @@ class GaussianVB(bp.Backend):
             return []
         return _ladders_from(first, problem)
 
-    def _member_near(self, start: Normal, problem: bp.Problem) -> Normal:
-        return start
-
 
 @dataclass(frozen=True)
 class FixedVB(GaussianVB):
@@ -152,9 +144,9 @@ class FixedVB(GaussianVB):
 
     sigma: float | None = setting(None)
 
-    def _member_near(self, start: Normal, problem: bp.Problem) -> Normal:
+    def _descent(self, problem: bp.Problem, start: Normal, seed: int) -> Descent:
         sigma = float(self.sigma or problem.example_count**-0.5)
-        return Normal(start.mean, np.full(start.dimension, sigma))
+        return super()._descent(problem, Normal(start.mean, np.full(start.dimension, sigma)), seed)
 
 
 @dataclass(frozen=True)

@@ -271,11 +271,11 @@ class Steerable(Protocol):
 class FastOnHost(Protocol):
     """A risk and a steering gradient that are faster in NumPy than compiled for a CPU.
 
-    The prior is a `GaussianPrior`.
+    The prior is a `GaussianPrior`. A problem withholds it where JAX runs on an accelerator.
 
     Examples
     --------
-    >>> bp.problem("ranking", [[1.0], [-2.0]], [1, 0]).offers(bp.extend.FastOnHost)
+    >>> bp.problem("ranking", [[1.0], [-2.0]], [1, 0]).declares(bp.extend.FastOnHost)
     True
     """
 

@@ -255,9 +255,9 @@ class Problem(Traceable, ABC):
 def _declares(part: object, capability: Any) -> bool:
     """Remembered for our own classes, as checking a protocol takes long beside a small fit."""
     key = type(part), capability
-    if key not in _DECLARED or not is_bundled(type(part)):
+    if key not in _DECLARED and is_bundled(type(part)):
         _DECLARED[key] = isinstance(part, capability)
-    return _DECLARED[key]
+    return _DECLARED[key] if key in _DECLARED else isinstance(part, capability)
 
 
 def _check_problem(item: Any) -> None:

@@ -36,7 +36,8 @@ class Normal(Traceable):
     def __init__(self, mean: np.ndarray, covariance_factor: np.ndarray) -> None:
         self.mean = mean
         self.covariance_factor = factor = covariance_factor
-        self.log_det_factor = float(np.log(factor if factor.ndim == 1 else factor.diagonal()).sum())
+        diagonal = factor if factor.ndim == 1 else factor.diagonal()
+        self.log_det_factor = float(np.add.reduce(np.log(diagonal)))  # `sum` slows a small fit
 
     @staticmethod
     def from_draws(

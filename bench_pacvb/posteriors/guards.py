@@ -142,3 +142,29 @@ def _scores(problem: Problem, theta: np.ndarray, inputs: np.ndarray) -> np.ndarr
             f"shape {scores.shape}."
         )
     return scores
+
+
+def runaways(problem: Problem, start: np.ndarray, theta: np.ndarray) -> np.ndarray:
+    """Tell which θ are vastly less likely than any starting point, as after a blow-up.
+
+    Parameters
+    ----------
+    problem
+        One that is `Continuous`.
+    start, theta
+        A row for each dispersed starting point, and for each point reached.
+
+    Returns
+    -------
+    ndarray of bool
+        True where the log density is below the start's by 1000 times its range plus the dimension.
+
+    Examples
+    --------
+    >>> problem = bp.problem("regression", [[1.0], [2.0]], [0.5, 1.0])
+    >>> bp.extend.runaways(problem, problem.starting_points(16, 0), np.array([[0.5], [1e6]]))
+    array([False,  True])
+    """
+    with np.errstate(all="ignore"):
+        before, after = (np.asarray(problem.log_posterior(points)) for points in (start, theta))
+        return after < before.min() - 1000 * (np.ptp(before) + problem.dimension)

@@ -51,17 +51,14 @@ class GaussianPrior(Normal, Prior):
 
     def kl_of(self, other: Normal) -> float:
         """KL(other ‖ this prior)."""
-        return self._kl_at(other.mean - self.mean, other)
-
-    def _kl_at(self, shift: np.ndarray, other: Normal) -> float:
-        cells = other.covariance_factor.ravel()
-        spread = float(cells.dot(cells) + shift.dot(shift))
-        log_ratio = self.log_det_factor - other.log_det_factor
-        return (spread / self.variance - len(shift)) / 2 + log_ratio
+        return self.kl_gradient(other).value
 
     def kl_gradient(self, other: Normal) -> KLGradient:
-        shift = other.mean - self.mean
-        return KLGradient(self._kl_at(shift, other), shift / self.variance, self._by_variances)
+        shift, cells = other.mean - self.mean, other.covariance_factor.ravel()
+        spread = float(cells.dot(cells) + shift.dot(shift))
+        log_ratio = self.log_det_factor - other.log_det_factor
+        kl = (spread / self.variance - shift.size) / 2 + log_ratio
+        return KLGradient(kl, shift / self.variance, self._by_variances)
 
     @cached_property
     def _by_variances(self) -> np.ndarray:

@@ -20,7 +20,7 @@ def summed_over_rows(
     ties = tie if isinstance(tie, np.ndarray) else np.full(len(rows), tie)
     # The copies are writable. Numba would compile again for a posterior's read-only arrays.
     mean, by_mean, by_covariance = normal.mean.copy(), np.zeros(len(factor)), np.zeros(factor.shape)
-    if normal.is_diagonal:
+    if factor.ndim == 1:
         gradients = by_mean, by_covariance
         value = diagonal_sums(is_hinge, rows, ties, scale, shares, mean, factor.copy(), *gradients)
         return ExpectedRisk(value, *gradients)

@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..._support.numerics import Array, Seed, random_stream
-from ..._support.placement import in_host_blocks
+from ..._support.placement import host_is_the_device, in_host_blocks
 from ..._support.tracing import random_indices
-from ...core.capabilities import Average, ExpectedRisk, Steering
+from ...core.capabilities import Average, ExpectedRisk, FastOnHost, Steering
 from ...distributions.normal import Normal
 from ...losses.base import Loss
 from ...losses.margins import MarginLoss
@@ -135,6 +135,11 @@ class AllPairs(PairMargins):
 
     def _on_pairs(self, budget: int, rng: np.random.Generator) -> Callable[[Normal], ExpectedRisk]:
         return partial(expected_pair_risk, self._pairs.thinned(budget, rng), self.loss)
+
+    def withholds(self, capability: object) -> str | None:
+        if capability is FastOnHost and not host_is_the_device():
+            return "an accelerator is faster than the host"
+        return super().withholds(capability)
 
     def host_steering(self, frame: Normal) -> Steering:
         rng = random_stream(0, "balanced pairs")
