@@ -10,11 +10,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ._support import checks
-from .report.plots import bounds, charts, frontier, gap, plane, scores, status
+from .report.plots import bounds, charts, frontier, plane, scores, sizes, status
 from .report.plots.base import Plot
 from .report.plots.canvas import house_style
-from .report.plots.rates import Rates
-from .report.plots.scaling import Scaling
 from .report.results import COLUMNS, reported
 from .report.score_names import is_users
 from .runner.suite import FigureName
@@ -164,7 +162,7 @@ def vb_gap(results: pd.DataFrame) -> Figure:
     >>> figure.axes[0].get_xticks().tolist()
     [5.0, 10.0]
     """
-    return _drawn(gap.VbGap(), results)
+    return _drawn(sizes.VbGap(), results)
 
 
 def posterior_2d(results: pd.DataFrame) -> Figure:
@@ -238,7 +236,7 @@ def scaling(results: pd.DataFrame) -> Figure:
     >>> figure.axes[0].get_xlabel()
     'training examples n'
     """
-    return _drawn(Scaling(), results)
+    return _drawn(sizes.Scaling(), results)
 
 
 def rates(results: pd.DataFrame) -> Figure:
@@ -273,7 +271,7 @@ def rates(results: pd.DataFrame) -> Figure:
     >>> figure.axes[0].get_ylabel()
     'excess risk of a draw'
     """
-    return _drawn(Rates(), results)
+    return _drawn(sizes.Rates(), results)
 
 
 def chart(results: pd.DataFrame, title: str) -> Figure:

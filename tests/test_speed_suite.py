@@ -12,8 +12,8 @@ from truth import assert_mean
 from bench_pacvb.references import references
 from bench_pacvb.references.keys import reference_key
 from bench_pacvb.report.exports import exported
+from bench_pacvb.report.intervals import cost_ratio, paired_ratio, ratio_of
 from bench_pacvb.report.results import results_table
-from bench_pacvb.report.speed.ratios import cost_ratio, paired_ratio, ratio_of
 from bench_pacvb.report.speed.tables import speed_grids
 from bench_pacvb.report.speed.targets import targets
 from bench_pacvb.runner.execute import run_cell

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from .._support.escaping import file_stem
-from .plots import bounds, charts, frontier, gap, plane, rates, scaling, scores, status
+from .plots import bounds, charts, frontier, plane, scores, sizes, status
 from .plots.base import Plot
 from .plots.canvas import house_style
 from .score_names import is_users
@@ -36,10 +36,10 @@ def _plots(table: pd.DataFrame) -> dict[str, Sequence[Plot]]:
         "error_against_time": [frontier.ErrorAgainstTime(error) for error in errors],
         "bound_parts": [bounds.BoundParts()],
         "along_lambda": [bounds.AlongLambda()],
-        "vb_gap": [gap.VbGap()],
+        "vb_gap": [sizes.VbGap()],
         "posterior_2d": [plane.Posterior2d()],
-        "scaling": [scaling.Scaling()],
-        "rates": [rates.Rates()],
+        "scaling": [sizes.Scaling()],
+        "rates": [sizes.Rates()],
         "chart": [charts.Chart(title) for title in charts.chart_titles(table)],
         "users_score": [scores.UsersScore(score) for score in table if is_users(score)],
         "risk": [scores.Risks()],

@@ -8,7 +8,6 @@ from ..runner.suite import suite_names
 from .sections import Section
 
 EVERY_SUITE = "all"
-_PROGRAM = ("python", "-m", "bench_pacvb.report")
 
 
 def public_path(path: Path) -> str:
@@ -24,17 +23,16 @@ def commands(sections: Sequence[Section], directories: Sequence[Path]) -> dict[s
     for section in sections:
         if section.run:
             sources.setdefault(tuple(section.run.arguments), []).append(section.run.source)
-    runs = []
+    lines: dict[str, list[str]] = {}
     for arguments, names in sources.items():
-        suites = [EVERY_SUITE] if set(names) == set(suite_names()) else names
-        runs.append([*_repeated("--suite", suites), *arguments, "--out", out])
-    redraw = ["--no-run", "--out", out, *_repeated("--merge", others)]
-    lines = {"Run": runs, "Draw the stored records": [redraw]}
-    return {
-        purpose: [shlex.join([*_PROGRAM, *words]) for words in own]
-        for purpose, own in lines.items()
-        if own
-    }
+        suites = _repeated("--suite", [EVERY_SUITE] if set(names) == set(suite_names()) else names)
+        lines.setdefault("Run", []).append(_command(*suites, *arguments, "--out", out))
+    redraw = _command("--no-run", "--out", out, *_repeated("--merge", others))
+    return lines | {"Draw the stored records": [redraw]}
+
+
+def _command(*arguments: str) -> str:
+    return shlex.join(["python", "-m", "bench_pacvb.report", *arguments])
 
 
 def _repeated(flag: str, values: Sequence[str]) -> list[str]:

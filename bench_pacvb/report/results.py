@@ -16,17 +16,6 @@ from .comparisons import with_comparisons
 from .machines import described, machine_names
 from .score_names import is_users
 
-_SETTING = ("examples", "dimension", "lam", "prior_variance", "priors_tried")
-_RISKS = ("constant_risk", "fitted_risk", "train_risk", "test_risk")
-_TEST_SCORES = ("test_error_mean", "test_error_vote", "test_auc", "test_rmse")
-_EVIDENCE = ("kl", "free_energy", "log_z", "vb_gap")
-_BOUNDS_ON_A_DRAW = ("bound_kl", "bound_catoni", "bound_mcallester", "bound_hoeffding")
-_OTHER_BOUNDS = ("bound_vote", "bound_hinge", "bound_holdout", "bound_minus_test_risk")
-_COSTS = ("wall_time", "cpu_time", "compile_time", "trace_time", "kl_time", "peak_memory")
-_ERRORS = ("true_log_z", "true_log_z_se", "log_z_error", "risk_error", "predictive_error")
-_OF_CHAINS = ("rhat", "ess", "smallest_ess", "ess_per_second", "acceptance")
-_OF_PARTICLES = ("weight_ess", "ancestor_ess")
-_TRUE_RISKS = ("true_risk", "excess_risk", "oracle_excess_risk", "control_without_kl")
 # Only the tables of coverage read these.
 _OF_COVERAGE = (
     *("control_counting_rows", "true_class_risk", "bound_class", "control_counting_both_classes"),
@@ -34,8 +23,16 @@ _OF_COVERAGE = (
 )
 #: These columns are always there, in this order. Any other metric follows them.
 SCORES = (
-    *(_SETTING + _RISKS + _TEST_SCORES + _EVIDENCE + _BOUNDS_ON_A_DRAW + _OTHER_BOUNDS + _COSTS),
-    *(_ERRORS + _OF_CHAINS + _OF_PARTICLES + _TRUE_RISKS + _OF_COVERAGE),
+    *("examples", "dimension", "lam", "prior_variance", "priors_tried"),
+    *("constant_risk", "fitted_risk", "train_risk", "test_risk"),
+    *("test_error_mean", "test_error_vote", "test_auc", "test_rmse"),
+    *("kl", "free_energy", "log_z", "vb_gap"),
+    *("bound_kl", "bound_catoni", "bound_mcallester", "bound_hoeffding"),
+    *("bound_vote", "bound_hinge", "bound_holdout", "bound_minus_test_risk"),
+    *("wall_time", "cpu_time", "compile_time", "trace_time", "kl_time", "peak_memory"),
+    *("true_log_z", "true_log_z_se", "log_z_error", "risk_error", "predictive_error"),
+    *("rhat", "ess", "smallest_ess", "ess_per_second", "acceptance", "weight_ess", "ancestor_ess"),
+    *("true_risk", "excess_risk", "oracle_excess_risk", "control_without_kl", *_OF_COVERAGE),
 )
 #: What the figures need of a table that a user hands back.
 COLUMNS = (

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from rich import box
-from rich.console import Console
+from rich.console import Console, JustifyMethod
 from rich.table import Table
 from rich.text import Text
 
@@ -26,14 +26,12 @@ def print_report(sections: Sequence[Section], console: Console) -> None:
         for grid in section.opening:
             console.print(Text(f"\n{grid.caption}", style="bold"), soft_wrap=False)
             _print_grid(grid, console)
-    console.print()
-    console.print(LEGEND, soft_wrap=False)
+    console.print(f"\n{LEGEND}", soft_wrap=False)
 
 
 def _print_cases(section: Section, console: Console) -> None:
     for case in section.brief_cases:
-        console.print()
-        console.print(Text(case.title, style="bold"))
+        console.print(Text(f"\n{case.title}", style="bold"))
         console.print(case.size)
         for grid in case.grids:
             if grid.caption:
@@ -62,11 +60,8 @@ def _print_grid(grid: Grid, console: Console) -> None:
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
         table.add_column(grid.corner, overflow="fold")
         for place in places:
-            table.add_column(
-                Text(columns[place][0]),
-                justify="left" if place < grid.text_columns else "right",
-                overflow="fold",
-            )
+            side: JustifyMethod = "left" if place < grid.text_columns else "right"
+            table.add_column(Text(columns[place][0]), justify=side, overflow="fold")
         for line, label in enumerate(labels, start=1):
             table.add_row(Text(label), *(Text(columns[place][line]) for place in places))
         console.print(table)

@@ -1,7 +1,6 @@
 """What VB costs and saves against a sampler, case by case. No score decides which are compared."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -21,33 +20,50 @@ _SAMPLERS = ("smc", "gibbs", "nuts", "mala", "ewa"), ("SMC", "MCMC", "Langevin")
 TO_MATCH, TO_CONVERGE, AT_ONE_BUDGET = "time to match", "time to converge", "time at one budget"
 
 
-@dataclass(frozen=True)
 class Verdict:
-    """Each difference is VB's score less the sampler's, so above zero is a cost."""
+    """Each difference is VB's score less the sampler's, so above zero is a cost.
 
-    case: CaseName
-    vb: str
-    sampler: str
-    #: The seeds on which both finished, and those on which either ran.
-    pairs: int
-    seeds: int
-    #: How the other seeds ended.
-    mishaps: tuple[str, ...]
-    is_tuned: bool
-    has_alarm: bool
-    #: NaN if it is not known.
-    gap: float
-    gap_mark: str
-    bound: Interval | None
-    bound_is_estimate: bool
-    #: True if a constant predictor beats either bound.
-    bound_is_beaten: bool
-    #: Those of "VB" and "sampler" whose bound is 1 on some seed. A difference then means nothing.
-    vacuous: tuple[str, ...]
-    risk: Interval | None
-    risk_name: str
-    #: To match and to converge, if the sampler ran at several efforts, or else at its one budget.
-    times: dict[str, TimeRatio]
+    `among` also has the two methods' cells at other efforts and on the budget seeds.
+    """
+
+    def __init__(
+        self, case: CaseName, all_vb: pd.DataFrame, all_sampler: pd.DataFrame, among: pd.DataFrame
+    ) -> None:
+        self.case = case
+        self.vb, self.sampler = all_vb["method"].iloc[0], all_sampler["method"].iloc[0]
+        #: To match and to converge, if the sampler ran at several efforts, or else at its budget.
+        self.times = _times(all_vb, all_sampler, among)
+
+        ran = pd.concat([once(all_vb), once(all_sampler)])
+        vb, sampler = paired(all_vb, all_sampler)
+        lost = ran[ran["status"] != "ok"]
+        #: The seeds on which both finished, and those on which either ran.
+        self.pairs, self.seeds = len(vb), ran["instance"].nunique()
+        #: How the other seeds ended.
+        self.mishaps = tuple(dict.fromkeys(lost["backend"] + " " + lost["status"]))
+        self.is_tuned = bool(vb["is_tuned"].any())
+        self.has_alarm = has_alarm(vb) or has_alarm(sampler)
+
+        #: NaN if it is not known.
+        self.gap = summarised(vb, "vb_gap")
+        self.gap_mark = gap_mark(vb.dropna(subset="vb_gap")["vb_gap_source"])
+
+        test_overlap, training_overlap = _overlaps(vb)
+        self.risk, self.risk_name = _difference(vb, sampler, "test_risk", test_overlap), "test risk"
+        if self.risk is None and len(vb) and "regret" in vb:
+            # Every seed replays one stream, unless its data are fresh.
+            self.risk = _difference(vb, sampler, "regret", float(test_overlap > 0))
+            self.risk_name = "regret"
+
+        self.bound = _difference(vb, sampler, "bound_kl", training_overlap)
+        bounded = vb["bound_kl"].notna() & sampler["bound_kl"].notna()
+        sides = {"VB": vb[bounded], "sampler": sampler[bounded]}
+        statuses = {*vb.loc[bounded, "bound_status"], *sampler.loc[bounded, "bound_status"]}
+        self.bound_is_estimate = bool(statuses - {"certified"})
+        #: True if a constant predictor beats either bound.
+        self.bound_is_beaten = any(map(is_beaten, sides.values()))
+        #: The sides whose bound is 1 on some seed. A difference then means nothing.
+        self.vacuous = tuple(side for side, own in sides.items() if own["vacuous"].any())
 
 
 def verdicts(table: pd.DataFrame) -> Iterator[Verdict]:
@@ -56,11 +72,10 @@ def verdicts(table: pd.DataFrame) -> Iterator[Verdict]:
         for _, alike in cells.groupby("aim", sort=False):
             vb, sampler = _chosen(reported(alike), *_VB), _chosen(reported(alike), *_SAMPLERS)
             if vb is not None and sampler is not None:
-                yield _verdict(case, vb, sampler, _times(vb, sampler, alike))
+                yield Verdict(case, vb, sampler, alike)
 
 
 def _times(vb: pd.DataFrame, sampler: pd.DataFrame, among: pd.DataFrame) -> dict[str, TimeRatio]:
-    """`among` also has their cells at other efforts and on the budget seeds."""
     ladder = among[among["variant"] == sampler["variant"].iloc[0]]
     if ladder["effort"].nunique() == 1:
         return {AT_ONE_BUDGET: time_ratio(vb, sampler, "wall_time")}
@@ -82,40 +97,6 @@ def _chosen(
 
     candidates = cells[cells["backend"].isin(names) | cells["family"].isin(families)]
     return min((own for _, own in candidates.groupby("method")), key=place, default=None)
-
-
-def _verdict(
-    case: CaseName, all_vb: pd.DataFrame, all_sampler: pd.DataFrame, times: dict[str, TimeRatio]
-) -> Verdict:
-    ran = pd.concat([once(all_vb), once(all_sampler)])
-    vb, sampler = paired(all_vb, all_sampler)
-    lost = ran[ran["status"] != "ok"]
-    test_overlap, training_overlap = _overlaps(vb)
-    risk, risk_name = _difference(vb, sampler, "test_risk", test_overlap), "test risk"
-    if risk is None and len(vb) and "regret" in vb:
-        # Every seed replays one stream, unless its data are fresh.
-        risk, risk_name = _difference(vb, sampler, "regret", float(test_overlap > 0)), "regret"
-    bounded = vb["bound_kl"].notna() & sampler["bound_kl"].notna()
-    sides = {"VB": vb[bounded], "sampler": sampler[bounded]}
-    return Verdict(
-        case=case,
-        vb=all_vb["method"].iloc[0],
-        sampler=all_sampler["method"].iloc[0],
-        pairs=len(vb),
-        seeds=ran["instance"].nunique(),
-        mishaps=tuple(dict.fromkeys(lost["backend"] + " " + lost["status"])),
-        is_tuned=bool(vb["is_tuned"].any()),
-        has_alarm=has_alarm(vb) or has_alarm(sampler),
-        gap=summarised(vb, "vb_gap"),
-        gap_mark=gap_mark(vb.dropna(subset="vb_gap")["vb_gap_source"]),
-        bound=_difference(vb, sampler, "bound_kl", training_overlap),
-        bound_is_estimate=any((own["bound_status"] != "certified").any() for own in sides.values()),
-        bound_is_beaten=any(map(is_beaten, sides.values())),
-        vacuous=tuple(side for side, own in sides.items() if own["vacuous"].any()),
-        risk=risk,
-        risk_name=risk_name,
-        times=times,
-    )
 
 
 def _overlaps(cells: pd.DataFrame) -> tuple[float, float]:

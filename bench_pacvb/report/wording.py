@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from .grid import Grid, Row
-from .intervals import LEVEL, Interval
+from .intervals import LEVEL, Interval, plain
 from .naming import row_labels
 from .over_seeds import those_that_apply
 from .time_ratios import TOLERANCE, TimeRatio
@@ -88,9 +88,7 @@ def _marked_factor(ratio: TimeRatio, machine: str) -> str:
 
 
 def _factor(logarithm: float) -> str:
-    """Two digits, and no exponent."""
-    factor = float(f"{math.exp(min(logarithm, 50)):.2g}")
-    return f"{factor:,.0f}" if factor >= 10 else f"{factor:g}"
+    return plain(math.exp(min(logarithm, 50)), digits=2)
 
 
 def _gap(verdict: Verdict) -> str:
@@ -172,7 +170,8 @@ def _tally(costs: Sequence[Interval], above: str, below: str, total: int) -> lis
 def _times(ratios: Sequence[TimeRatio], is_mixed: bool) -> str:
     spans = []
     for machine in sorted({machine for ratio in ratios for machine in ratio.logs}):
-        own = sorted((r for r in ratios if machine in r.logs), key=lambda r: r.logs[machine].mean)
+        own = [ratio for ratio in ratios if machine in ratio.logs]
+        own.sort(key=lambda ratio: ratio.logs[machine].mean)
         span = _span(_marked_factor(own[0], machine), _marked_factor(own[-1], machine))
         signs = Counter(ratio.logs[machine].sign for ratio in own)
         caveats = _counted({"VB was slower": signs[-1], _NOISE: signs[0]}, len(ratios))

@@ -1,19 +1,34 @@
 """Write a report's files: index.html, results.csv, and the folders of tables and figures."""
 
+import base64
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import jinja2
+
 from .._support.escaping import file_stem
+from ..runner.suite import DEFAULT_TITLE
 from .exports import exported
 from .folder import PAGE, RESULTS, ReportFolder
 from .grid import Grid
+from .machines import described
 from .over_seeds import LEGEND
-from .page import page
-from .pictures import pictures
+from .pictures import Picture, pictures
 from .reproduce import commands
 from .results import as_csv
 from .sections import Section, joined
+from .summary import summaries
+from .wording import findings
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("bench_pacvb.report"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters["base64"] = lambda content: base64.b64encode(content).decode()
 
 
 def write_report(sections: Sequence[Section], folder: ReportFolder, merged: Sequence[Path]) -> None:
@@ -27,8 +42,32 @@ def write_report(sections: Sequence[Section], folder: ReportFolder, merged: Sequ
         for picture in own:
             formats = {"pdf": picture.pdf, "png": picture.png}
             _add(files, f"figures/{file_stem(section.name)}-{picture.name}", formats)
-    html = page(sections, drawn, commands(sections, [folder.directory, *merged]))
+    html = _page(sections, drawn, [folder.directory, *merged])
     folder.replace(files | {PAGE: html.encode()})
+
+
+def _page(sections: Sequence[Section], drawn: list[list[Picture]], directories: list[Path]) -> str:
+    """One file, which needs nothing beside it. `drawn` has the pictures of each section."""
+    records = [record for section in sections for record in section.records]
+    machines = [machine for section in sections for machine in section.machines]
+    verdicts = [verdict for section in sections for verdict in section.verdicts]
+    problems = dict.fromkeys(record.cell.case.problem for record in records)
+    return _TEMPLATES.get_template("index.html").render(
+        title=sections[0].suite.title if len(sections) == 1 else DEFAULT_TITLE,
+        findings={problem: findings(verdicts, problem) for problem in problems},
+        legend=LEGEND,
+        sections=sections,
+        pictures=drawn,
+        summaries=summaries,
+        commands=commands(sections, directories),
+        machines={
+            machine: described(record.hardware)
+            for machine, record in zip(machines, records, strict=True)
+            if record.hardware
+        },
+        versions=list(dict.fromkeys(described(record.versions) for record in records)),
+        credits={record.cell.case.data: record.data_credit for record in records},
+    )
 
 
 def _tables(section: Section) -> Iterator[tuple[str, list[Grid]]]:

@@ -122,9 +122,8 @@ class RowsPlot(Plot):
     def draw_panel(self, axes: Axes, cells: pd.DataFrame, looks: dict[str, Look]) -> None:
         names = []
         for row, (method, own) in enumerate(cells.groupby("method", sort=False)):
-            self.draw_row(
-                axes, row, own, looks[method]._replace(variant=0), cells["seed"].nunique()
-            )
+            look = looks[method]._replace(variant=0)
+            self.draw_row(axes, row, own, look, cells["seed"].nunique())
             names.append(with_alarm(wrapped(method, 24, 3), own))
         axes.set_yticks(range(len(names)), names, linespacing=0.95)
         axes.tick_params(axis="y", length=0)

@@ -6,8 +6,8 @@ import pandas as pd
 
 from ...runner.probes import COVARIANCES, FINISH
 from ..grid import Grid, Row
+from ..intervals import cost, cost_ratio, plain
 from ..over_seeds import has_alarm, summarised, with_alarm
-from .ratios import cost, cost_ratio, plain
 from .targets import DESIGNS, UNMEASURED, cheapest_peer, finished_methods, on_design, races, targets
 
 _VERDICTS = {True: "met", False: "missed", None: "not measured"}

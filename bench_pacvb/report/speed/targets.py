@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ...runner.probes import COVARIANCES, FINISH
+from ..intervals import Ratio, cost, cost_ratio, paired_ratio, ratio_of
 from ..over_seeds import has_alarm, summarised
-from .ratios import Ratio, cost, cost_ratio, paired_ratio, ratio_of
 
 DESIGNS = ("breast", "credit", "dna")
 _OUR_CHAINS = ("coordinate", "mala")

@@ -1,4 +1,4 @@
-"""Wall time against the number of examples and against the dimension."""
+"""Curves against the size of the problem: the VB gap, the excess risk and the wall time."""
 
 import numpy as np
 import pandas as pd
@@ -7,14 +7,73 @@ from matplotlib.transforms import ScaledTranslation
 
 from ..naming import case_groups, setting_of
 from ..over_seeds import has_alarm, statistic_of
-from .base import Panel, Plot, fitted, for_each_machine, titled
-from .canvas import SMALL, finish_axes, flag
+from ..rates import with_a_rate
+from .base import Panel, Plot, fitted, for_each_machine, score_panels, titled
+from .canvas import SMALL, finish_axes, flag, key, logarithmic
 from .looks import GREY, Look, Style
 
+# An estimated gap can be a little below zero.
+_LINEAR_BELOW = 0.1
+_WIDE_RANGE = 30
+_KNOWN, _ESTIMATED = "log Z known", "log Z estimated"
+_DOTTED: Style = {"linestyle": (0, (1, 2)), "linewidth": 1.0, "markersize": 3}
+_ORACLE: Style = _DOTTED | {"label": "oracle inequality"}
 # The option of the data that varies, the score that measures it, and the label of the axis.
 _SIZES = (("rows", "examples", "training examples n"), ("features", "dimension", "dimension d"))
 _STRIP_HEIGHT = 0.085  # of the panel's
 _NUDGE = 5 / 72  # in inches, between markers at one size
+
+
+class VbGap(Plot):
+    caption = "The VB gap against the dimension. Means, with bars that span the seeds."
+    needs = "VB gaps on cases that differ only in the option features"
+    keys = (key(label=_KNOWN, marker="o"), key(label=_ESTIMATED, marker="o", mfc="white"))
+
+    def panels(self, table: pd.DataFrame) -> list[Panel]:
+        known = table[table["vb_gap"].notna() & (table["family"] != "Truth")]
+        found = score_panels(known, without=["features"])
+        return [each for each in found if min(each.cells[["case", "dimension"]].nunique()) > 1]
+
+    def draw_panel(self, axes: Axes, cells: pd.DataFrame, looks: dict[str, Look]) -> None:
+        for method, own in cells.groupby("method", sort=False):
+            look = looks[method]
+            gaps = own.groupby("dimension")["vb_gap"].agg(["mean", "min", "max"])
+            axes.plot(gaps["mean"], **look.line())
+            axes.vlines(gaps.index, gaps["min"], gaps["max"], look.colour, linewidth=0.6)
+            for dimension, seeds in own.groupby("dimension"):
+                sources, gap = set(seeds["vb_gap_source"]), gaps.loc[dimension, "mean"]
+                label = _KNOWN if sources == {"truth"} else _ESTIMATED
+                axes.plot(dimension, gap, **look.point(hollow=label == _ESTIMATED, label=label))
+                marks = {"≥": "lower estimate" in sources, "!": has_alarm(seeds)}
+                flag(axes, dimension, gap, marks)
+        finish_axes(axes, "dimension d", "VB gap, nats", "x")
+        least, most = cells["vb_gap"].agg(["min", "max"])
+        if most < _WIDE_RANGE * max(least, _LINEAR_BELOW):
+            axes.set_ylim(bottom=min(0, axes.get_ylim()[0]))
+        else:
+            logarithmic(axes, "y", None if least > _LINEAR_BELOW else _LINEAR_BELOW)
+            axes.autoscale()
+        if len(dimensions := cells["dimension"].unique()) <= 8:
+            axes.set_xticks(dimensions)
+
+
+class Rates(Plot):
+    caption = "Excess risk against n: geometric means over seeds, which are what the slopes fit."
+    needs = "a known excess risk at three values of rows"
+    keys = (key(**_ORACLE),)
+
+    def panels(self, table: pd.DataFrame) -> list[Panel]:
+        return score_panels(with_a_rate(table), without=["rows"])
+
+    def draw_panel(self, axes: Axes, cells: pd.DataFrame, looks: dict[str, Look]) -> None:
+        for method, own in cells.groupby("method", sort=False):
+            risks = own.set_index("examples")[["excess_risk", "oracle_excess_risk"]]
+            means = np.exp(np.log(risks.where(risks > 0)).groupby("examples").mean())
+            axes.plot(means["excess_risk"], **looks[method].curve())
+            axes.plot(means["oracle_excess_risk"], **looks[method].point() | _ORACLE)
+            for size, seeds in own.groupby("examples"):
+                flag(axes, size, means.loc[size, "excess_risk"], {"!": has_alarm(seeds)})
+        finish_axes(axes, "training examples n", "excess risk of a draw", "x", "y")
 
 
 class Scaling(Plot):
