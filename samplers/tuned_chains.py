@@ -53,6 +53,9 @@ class Kernel(NamedTuple):
     step: Callable[[Array, Any], tuple[Any, Array]]
 
 
+_KernelBuilder = Callable[[Target, Array], Kernel]
+
+
 class StepRule:
     """How the warm-up adapts the step size. This one leaves it as it is."""
 
@@ -66,7 +69,7 @@ class StepRule:
         """A window has ended: take the step that it has found."""
 
 
-_restart, _update, _averaged = dual_averaging_adaptation(0.0, gamma=0.2)
+_restart, _update, _ = dual_averaging_adaptation(0.0, gamma=0.2)
 _update = jax.jit(_update)
 
 
@@ -222,12 +225,7 @@ class Run:
 
 @partial(jax.jit, static_argnums=0)
 def _one_round(
-    build: Callable[[Target, Array], Kernel],
-    target: Target,
-    z: Array,
-    key: Array,
-    steps: Array,
-    count: int,
+    build: _KernelBuilder, target: Target, z: Array, key: Array, steps: Array, count: int
 ) -> tuple[Array, Array]:
     def run_chain(z: Array, key: Array, step: Array) -> tuple[Array, Array]:
         kernel = build(target, step)

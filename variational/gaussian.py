@@ -102,9 +102,8 @@ class GaussianVB(bp.Backend):
 
     def _from_prior(self, problem: bp.Problem, budget: int, seed: int) -> Descent:
         start = self._descent(problem, problem.prior.as_normal(), seed)
-        return self._minimum(
-            problem, start, self._ladders(problem, float(start.risk.value)), budget
-        )
+        ladders = self._ladders(problem, float(start.risk.value))
+        return self._minimum(problem, start, ladders, budget)
 
     def _descent(self, problem: bp.Problem, start: Normal, seed: int) -> Descent:
         return Descent(self.gaussians, problem, start, seed)

@@ -16,9 +16,8 @@ from ..runner.suite import Suite, suite_names
 from .grid import Grid
 from .headline import opening_grids
 from .machines import machine_names
-from .mishaps import mishap_grid
 from .results import reported, results_table
-from .summary import CaseSummary, summaries
+from .summary import CaseSummary, mishap_grid, summaries
 from .verdicts import Verdict, verdicts
 
 #: The name under which cells go that no suite claims.

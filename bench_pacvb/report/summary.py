@@ -1,5 +1,6 @@
-"""The comparison that the terminal and the page both show: for each case, a row a backend."""
+"""The comparison that the terminal and the page both show: each case's scores, and any mishaps."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ import pandas as pd
 
 from .grid import Grid, Row
 from .machines import by_machine, is_timing, once
-from .mishaps import pattern_of
+from .naming import case_groups, row_labels
 from .over_seeds import finished, has_alarm, marked
 from .score_names import bound_heading, bounds_on_a_draw, heading_of, is_users
 
@@ -197,3 +198,22 @@ def _remarks(cell: pd.Series) -> Iterator[str]:
     yield from (f"alarm, {alarm}" for alarm in cell.alarms)
     if cell.stale:
         yield "stale, the code has changed since this ran (--refresh runs it again)"
+
+
+def pattern_of(message: str) -> str:
+    """Messages that differ only in their measurements say the same."""
+    return re.sub(r"\d+\.\d+", "", message)
+
+
+def mishap_grid(table: pd.DataFrame) -> Grid:
+    """The cells that did not finish, with their reasons."""
+    table = once(table)
+    cases = case_groups(table[table["status"] != "ok"])
+    labels, shared = row_labels(list(cases))
+    rows = []
+    for label, cells in zip(labels, cases.values(), strict=True):
+        for _, own in cells.groupby(["status", cells["reason"].map(pattern_of)], sort=False):
+            methods, first = ", ".join(own["method"].unique()), own.iloc[0]
+            rows.append(Row(label, [methods, first["status"], first["reason"], str(len(own))]))
+    headings = ["backends", "status", "reason", "cells"]
+    return Grid(f"Cells that did not finish.{shared}", headings, rows, "case", text_columns=3)

@@ -7,8 +7,8 @@ from matplotlib.collections import PatchCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from ..mishaps import pattern_of
 from ..over_seeds import alarmed
+from ..summary import pattern_of
 from .base import Panel, Plot, fitted, score_panels
 from .canvas import COLUMN, SMALL, PaperFigure, line_count, longest_line, wrapped
 
