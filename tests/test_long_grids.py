@@ -170,7 +170,7 @@ def test_interruptions_lose_no_finished_cell_and_leave_no_worker(folder):
                 True
             ] * 2
     store = Store(folder / "out")
-    assert (len(store.latest()), store.damaged) == (3, [])
+    assert len(store.latest(lambda path: pytest.fail(f"{path} is damaged"))) == 3
     assert len(set(store.directory.iterdir()) - first) == 4
 
 

@@ -100,9 +100,8 @@ def holds_all_of(opened, stored):
 @pytest.mark.parametrize("folder", sorted(Path(__file__).parent.glob("formats/*/records")))
 def test_records_of_every_format_open_whole_and_keep_their_identity(folder):
     store = Store(fixture := folder.parent)
-    records = store.latest()
+    records = store.latest(lambda path: pytest.fail(f"{path} is damaged"))
     assert records
-    assert not store.damaged
     for path in store.directory.iterdir():
         record = records[path.name.partition("-")[0]].model_dump(mode="json")
         assert holds_all_of(record, json.loads(path.read_text(encoding="utf-8")))

@@ -9,11 +9,13 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+import jax
 import platformdirs
+from jax.experimental.compilation_cache.compilation_cache import reset_cache
 
 FOLDER_VARIABLE = "BENCH_PACVB_CACHE"
 _MOST_BYTES = 10**9
@@ -21,6 +23,7 @@ _JAX_DEFAULT_THRESHOLD_SECONDS = 1.0
 _JAX_WARNING = "Error (reading|writing) persistent compilation cache entry for '(.*?)': "
 _PROCESSOR_FIELDS = ("model name", "flags", "Features", "CPU implementer", "CPU part")
 
+_config: Any = jax.config
 _lock, _settings, _open_blocks = threading.Lock(), ExitStack(), 0
 
 
@@ -29,8 +32,8 @@ def persistent_compilation() -> Iterator[None]:
     """JAX's settings are the whole process's: the first block sets them, the last restores them."""
     global _open_blocks
     with _lock:
-        if _open_blocks == 0:
-            _turn_on(until=_settings)
+        if _open_blocks == 0 and (folder := _wanted_folder()) is not None:
+            _settings.enter_context(_caching_in(folder))
         _open_blocks += 1
     try:
         yield
@@ -41,56 +44,44 @@ def persistent_compilation() -> Iterator[None]:
                 _settings.close()
 
 
-def _turn_on(until: ExitStack) -> None:
-    """Unless the user has set up JAX's cache, or turned it off."""
-    import jax
-    from jax.experimental.compilation_cache.compilation_cache import reset_cache
-
-    config: Any = jax.config
-    if (
-        config.jax_compilation_cache_dir is not None
-        or not config.jax_enable_compilation_cache
-        or config.jax_compilation_cache_max_size == 0
-        or (folder := _folder(os.environ.get(FOLDER_VARIABLE, ""))) is None
-    ):
-        return
-    until.callback(reset_cache)  # or JAX would keep to the first folder that it opened
-    until.enter_context(_jax_setting(config, "jax_compilation_cache_dir", str(folder)))
-    if config.jax_persistent_cache_min_compile_time_secs == _JAX_DEFAULT_THRESHOLD_SECONDS:
-        until.enter_context(_jax_setting(config, "jax_persistent_cache_min_compile_time_secs", 0))
-    until.enter_context(_dropping_damaged_programs(folder))
+def _wanted_folder() -> str | None:
+    """None if the user has set up JAX's cache, or turned it off."""
+    is_off = not _config.jax_enable_compilation_cache or _config.jax_compilation_cache_max_size == 0
+    if is_off or _config.jax_compilation_cache_dir is not None:
+        return None
+    return _folder(os.environ.get(FOLDER_VARIABLE, ""))
 
 
 @contextmanager
-def _jax_setting(config: Any, name: str, value: object) -> Iterator[None]:
-    before = getattr(config, name)
-    config.update(name, value)
-    yield
-    if getattr(config, name) == value:  # a plug-in may have chosen its own as it was imported
-        config.update(name, before)
-
-
-@contextmanager
-def _dropping_damaged_programs(folder: Path) -> Iterator[None]:
-    """JAX warns of a file that it cannot read, and compiles. It never writes over that file."""
-    show = warnings.showwarning
-
-    def drop_or_show(message: Warning | str, *details: Any, **keywords: Any) -> None:
-        if (trouble := re.match(_JAX_WARNING, str(message))) is None:
-            show(message, *details, **keywords)
-        elif trouble[1] == "reading":
-            with suppress(OSError):
-                for file in folder.glob(f"{glob.escape(trouble[2])}-*"):
-                    file.unlink(missing_ok=True)
-
+def _caching_in(folder: str) -> Iterator[None]:
+    wanted: dict[str, object] = {"jax_compilation_cache_dir": folder}
+    if _config.jax_persistent_cache_min_compile_time_secs == _JAX_DEFAULT_THRESHOLD_SECONDS:
+        wanted["jax_persistent_cache_min_compile_time_secs"] = 0
+    before, show = {name: getattr(_config, name) for name in wanted}, warnings.showwarning
+    for name, value in wanted.items():
+        _config.update(name, value)
     with warnings.catch_warnings():
         warnings.filterwarnings("always", _JAX_WARNING)
-        warnings.showwarning = drop_or_show
+        warnings.showwarning = partial(_drop_if_damaged, folder, show)
         yield
+    for name, value in wanted.items():
+        if getattr(_config, name) == value:  # a plug-in may have chosen its own as it was imported
+            _config.update(name, before[name])
+    reset_cache()  # or JAX would keep to the first folder that it opened
+
+
+def _drop_if_damaged(folder: str, show: Any, message: Any, *where: Any, **more: Any) -> None:
+    """JAX warns of a file that it cannot read, and compiles. It never writes over that file."""
+    if (trouble := re.match(_JAX_WARNING, str(message))) is None:
+        show(message, *where, **more)
+    elif trouble[1] == "reading":
+        with suppress(OSError):
+            for file in Path(folder).glob(f"{glob.escape(trouble[2])}-*"):
+                file.unlink(missing_ok=True)
 
 
 @cache
-def _folder(setting: str) -> Path | None:
+def _folder(setting: str) -> str | None:
     if setting.lower() == "off":
         return None
     try:
@@ -101,7 +92,7 @@ def _folder(setting: str) -> Path | None:
         return None
     with suppress(OSError):  # another process is trimming it too
         trim(folder, _MOST_BYTES)
-    return folder
+    return str(folder)
 
 
 def trim(folder: Path, most_bytes: int) -> None:

@@ -13,8 +13,8 @@ _PROCESS = Path("/proc/self")
 def memory_bytes() -> float:
     """Infinite, or absurdly large, where there is no limit."""
     names = ("memory.max", "memory.high", "memory.limit_in_bytes")
-    limits = [_number(_text(group / name)) for group in _groups("memory") for name in names]
-    return min(limits, default=math.inf)
+    limits = [_text(group / name) for group in _groups("memory") for name in names]
+    return min((float(limit) for limit in limits if limit.isdigit()), default=math.inf)
 
 
 def cpu_quota() -> float:
@@ -53,7 +53,3 @@ def _text(file: Path) -> str:
         return file.read_text(errors="replace").strip()
     except OSError:  # not Linux, or this group lacks the controller
         return ""
-
-
-def _number(text: str) -> float:
-    return float(text) if text.isdigit() else math.inf

@@ -1,8 +1,8 @@
 """How much memory a fit may use, and how much a process did."""
 
 import ctypes
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 
 from . import control_groups
+from .context import holding
 
 GB = 1e9
 
@@ -26,13 +27,8 @@ def memory_limit() -> float:
     return _limit.get() or machine_memory()
 
 
-@contextmanager
-def limited_to(limit: float | None) -> Iterator[None]:
-    token = _limit.set(limit)
-    try:
-        yield
-    finally:
-        _limit.reset(token)
+def limited_to(limit: float | None) -> AbstractContextManager[object]:
+    return holding(_limit, limit)
 
 
 def release_freed_memory() -> None:

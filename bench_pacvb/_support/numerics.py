@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
+import jax
 import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller finds it)
 from threadpoolctl import ThreadpoolController
@@ -36,8 +37,6 @@ def full_precision() -> Iterator[None]:
 
     A seed then gives the same result, whatever the user has set for their own JAX code.
     """
-    import jax
-
     with ExitStack() as settings, persistent_compilation():
         for name, value in _JAX_SETTINGS.items():
             # Most are JAX's defaults, and to set them all would slow a small fit.

@@ -1,12 +1,14 @@
 """Progress bars. Backends wrap their long loops in `tracked`; the caller decides what shows."""
 
 from collections.abc import Iterable, Iterator, Sized
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from .context import holding
 
 T = TypeVar("T")
 
@@ -29,12 +31,8 @@ def progress_display() -> Iterator[Progress]:
         refresh_per_second=2,
         transient=True,
     )
-    token = _display.set(display)
-    try:
-        with display:
-            yield display
-    finally:
-        _display.reset(token)
+    with holding(_display, display), display:
+        yield display
 
 
 def tracked(items: Iterable[T], description: str) -> Iterator[T]:
@@ -62,8 +60,10 @@ def tracked(items: Iterable[T], description: str) -> Iterator[T]:
         yield from items
         return
     total = len(items) if isinstance(items, Sized) else None
-    with _without_redrawing(display):
-        task = display.add_task(description, total=total)
+    # Adding a task redraws at once, which would add a millisecond to a fit that takes five.
+    display.disable = True
+    task = display.add_task(description, total=total)
+    display.disable = False
     try:
         for item in items:
             yield item
@@ -72,21 +72,6 @@ def tracked(items: Iterable[T], description: str) -> Iterator[T]:
         display.remove_task(task)
 
 
-@contextmanager
-def untracked() -> Iterator[None]:
+def untracked() -> AbstractContextManager[None]:
     """Hide the loops inside a step that is itself repeated thousands of times."""
-    token = _display.set(None)
-    try:
-        yield
-    finally:
-        _display.reset(token)
-
-
-@contextmanager
-def _without_redrawing(display: Progress) -> Iterator[None]:
-    """Adding a task redraws at once, which would add a millisecond to a fit that takes five."""
-    display.disable = True
-    try:
-        yield
-    finally:
-        display.disable = False
+    return holding(_display, None)

@@ -23,9 +23,5 @@ class Budget:
             self._spent[f"the choice among {count} {what}"] = self.remaining * (1 - 1 / count)
             self.remaining /= count
 
-    def leave_for_other_draws(self, number: int) -> None:
-        """The k-th draw keeps 1/k(k+1) of what remains. Over all k, those shares add up to one."""
-        self.spend("the posterior's other draws", 1 - 1 / (number * (number + 1)))
-
     def account(self) -> dict[str, float]:
         return self._spent | {"the bound itself": self.remaining}

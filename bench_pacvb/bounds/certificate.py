@@ -80,11 +80,8 @@ class Certificate:
         if self.constant_risk is not None:
             lines.append(f"A constant predictor achieves {self.constant_risk:.4f}.")
         lines += ["Assumed:", *(f"- {assumption}" for assumption in self.assumptions)]
-        lines += [
-            "Spent of ε:",
-            *(f"- {_share(cost)} on {use}" for use, cost in self.spent.items()),
-        ]
-        return "\n".join(lines)
+        costs = [f"- {_share(cost)} on {use}" for use, cost in self.spent.items()]
+        return "\n".join([*lines, "Spent of ε:", *costs])
 
 
 def _share(cost: float) -> str:

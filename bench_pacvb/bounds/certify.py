@@ -9,13 +9,14 @@ from .bound import lowest_value
 from .budget import Budget
 from .bundled import BUNDLED
 from .certificate import Certificate, NoBound
-from .one_class import certified_part, worded_for
+from .one_class import rows_of_class
 from .registry import bound_named
 
 _PRIOR_FIXED = (
     "The prior was fixed without looking at these examples. That covers its mean and variance, "
     "and any scaling, encoding, imputation, centring or choice of features."
 )
+_ONE_CLASS = "Nothing is claimed of the other class. Bounds on both hold together at ε/2 each."
 _BY_STATUS = {
     "certified": (
         "This is the only run of the sampler: it was not picked among seeds, settings or values "
@@ -82,7 +83,9 @@ def certify(
     kind, eps = bound_named(bound), checks.fraction("eps (ε)", eps)
     t = None if t is None else checks.positive_number("t", t)
     subject, budget = kind.subject, Budget(eps)
-    rows = certified_part(subject.rows(posterior.problem, test), on_class)
+    rows = subject.rows(posterior.problem, test)
+    if on_class is not None:
+        rows, label = rows_of_class(rows, on_class)
     if reason := rows.certificate_refusal or kind(rows).refusal():
         raise NoBound(reason)
 
@@ -92,9 +95,12 @@ def certify(
     if kl is not None:
         _pay_for_the_prior(posterior, budget)
     value = lowest_value(kind(rows), bound, risk, kl or 0.0, budget, t)
+    if on_class is not None:
+        about += f" on the class {label}"
+        budget.assume(_ONE_CLASS)
     is_estimate = kl is not None and posterior.kl_status == "estimated"
     is_users = bound not in BUNDLED
-    certificate = Certificate(
+    return Certificate(
         value=value,
         status="estimated" if is_estimate else "unverified" if is_users else "certified",
         about=about,
@@ -105,10 +111,10 @@ def certify(
         risk=risk,
         kl=kl,
         n=rows.independent_examples,
-        constant_risk=subject.constant_risk(rows),
+        # A constant predictor makes no error on one class, so it is no yardstick there.
+        constant_risk=subject.constant_risk(rows) if on_class is None else None,
         is_users=is_users,
     )
-    return worded_for(on_class, rows, certificate)
 
 
 def _usable_kl(posterior: Posterior, allow_estimate: bool) -> float:

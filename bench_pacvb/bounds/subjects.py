@@ -31,7 +31,9 @@ class Subject:
 
     def about(self, posterior: Posterior, budget: Budget) -> str:
         if isinstance(posterior, Draw):
-            budget.leave_for_other_draws(posterior.number)
+            # The k-th draw keeps 1/k(k+1) of what remains. Over all k, those shares add up to one.
+            kept = 1 / (posterior.number * (posterior.number + 1))
+            budget.spend("the posterior's other draws", 1 - kept)
             budget.assume(
                 f"The bound is on this very predictor, which is draw {posterior.number} of its "
                 "posterior. That posterior was not picked among others for the luck of its draws. "

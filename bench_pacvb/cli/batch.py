@@ -1,7 +1,6 @@
 """Several suites in one command, and what a directory remembers of each."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,9 +25,9 @@ class Chosen(NamedTuple):
 
 def chosen_suites(names: Sequence[str]) -> list[Chosen]:
     """All are read first, so that a slip in the last does not wait for the others to run."""
-    groups = (suite_names() if name == EVERY_SUITE else [name] for name in names)
+    listed = [each for name in names for each in (suite_names() if name == EVERY_SUITE else [name])]
     chosen: dict[str, Chosen] = {}
-    for name in dict.fromkeys(chain.from_iterable(groups)):
+    for name in dict.fromkeys(listed):
         if (stem := Path(name).stem) in chosen:
             raise ValueError(f"Two of the suites are called {stem}. Rename one of the files.")
         text = suite_text(name)
@@ -67,12 +66,6 @@ def run_and_remember(
 
 def _arguments(resources: Resources) -> list[str]:
     """Not the scheduler, whose address is no business of a report's readers."""
-    numbers = {
-        "--jobs": resources.jobs,
-        "--cores": resources.cores,
-        "--time-limit": resources.time_limit,
-        "--memory-limit": resources.memory_limit,
-    }
-    pairs = [(flag, f"{value:g}") for flag, value in numbers.items() if value is not None]
+    pairs = [(flag, f"{number:g}") for flag, number in resources.options().items()]
     pairs += [("--plugin", public_path(path)) for path in resources.plugins]
     return [word for pair in pairs for word in pair]

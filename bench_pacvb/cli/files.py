@@ -15,26 +15,28 @@ from .common import Force, Plugins, command, console, console_beside
 _reading = partial(Option, rich_help_panel="Reading the file")
 _column = partial(_reading, metavar="COLUMN")
 
+
+def _not_empty(text: str | None) -> str | None:
+    if text == "":
+        raise typer.BadParameter("it must not be empty.")
+    return text
+
+
 File = Annotated[Path, Argument(help="CSV, TSV, xlsx, Parquet, ARFF, LIBSVM or ratings.")]
 Header = Annotated[
     bool | None, _reading("--header/--no-header", help="Whether the first row holds names.")
 ]
 Skip = Annotated[int, _reading(min=0, metavar="N", help="Lines to pass over at the start.")]
-Separator = Annotated[str | None, _reading(metavar="TEXT", help="What separates the cells.")]
-Decimal = Annotated[str | None, _reading(metavar=".|,", help="The decimal mark.")]
+Separator = Annotated[
+    str | None, _reading(metavar="TEXT", callback=_not_empty, help="What separates the cells.")
+]
+Decimal = Annotated[Literal[".", ","] | None, _reading(help="The decimal mark.")]
 Sheet = Annotated[str | None, _reading(metavar="NAME", help="The sheet of a workbook.")]
 
 
 def _chosen(options: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
     """Those of a command's options that have these names and are set."""
     return {name: options[name] for name in names if options[name] is not None}
-
-
-def _check_layout(separator: str | None, decimal: str | None) -> None:
-    if decimal not in (None, ".", ","):
-        raise ValueError(f"--decimal must be . or , and not {decimal!r}.")
-    if separator == "":
-        raise ValueError("--separator must not be empty.")
 
 
 def fit(
@@ -121,7 +123,6 @@ def fit(
         if save is not None:
             inputs = [file, test, *(plugins or [])]
             check_destination(save, is_saved_posterior, force=force, inputs=inputs)
-        _check_layout(separator, decimal)
         reading = Reading(**_chosen(options, Reading.model_fields))
         plan = Plan(**_chosen(options, (field.name for field in fields(Plan))))
         fitted = fit_file(file, reading, plan)
@@ -163,7 +164,6 @@ def predict(
         is_ours = partial(is_predictions, model.schema)
         if out is not None:
             check_destination(out, is_ours, force=force, inputs=[posterior, file, *(plugins or [])])
-        _check_layout(separator, decimal)
         table = model.predict_file(
             file, header=header, skip=skip, separator=separator, decimal=decimal, sheet=sheet
         )

@@ -1,14 +1,15 @@
 """Names for backends, problems, bounds and other parts, from entry points and from decorators."""
 
 import warnings
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Mapping
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from functools import cache, cached_property
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, Generic, TypeVar
 
 from .._support import checks
+from .._support.context import holding
 
 T = TypeVar("T")
 
@@ -18,15 +19,9 @@ _all_entry_points = cache(entry_points)  # reading them takes longer than a smal
 _used: ContextVar[set[str] | None] = ContextVar("used", default=None)
 
 
-@contextmanager
-def parts_used() -> Iterator[set[str]]:
+def parts_used() -> AbstractContextManager[set[str]]:
     """Collect the label of every part that is asked for in this block, such as `backend:smc`."""
-    used: set[str] = set()
-    token = _used.set(used)
-    try:
-        yield used
-    finally:
-        _used.reset(token)
+    return holding(_used, set())
 
 
 class BrokenPlugin(ImportError):
@@ -59,9 +54,8 @@ class Registry(Generic[T]):
         found: dict[str, list[EntryPoint]] = {}
         for point in _all_entry_points().select(group=self._group):
             if point.name in self._taken:
-                warnings.warn(
-                    f"Ignoring {point.value}. {self._why_taken(point.name)}", stacklevel=1
-                )
+                reason = self._why_taken(point.name)
+                warnings.warn(f"Ignoring {point.value}. {reason}", stacklevel=1)
             else:
                 found.setdefault(point.name, []).append(point)
         return found

@@ -10,8 +10,9 @@ from pathlib import Path
 import pandas as pd
 
 from .._support import checks
-from ..runner.contents import SuiteRun, remembered_runs, stored_records
+from ..runner.contents import SuiteRun, remembered_runs
 from ..runner.record import Record
+from ..runner.store import Store
 from ..runner.suite import Suite, suite_names
 from .grid import Grid
 from .headline import opening_grids
@@ -72,7 +73,7 @@ def load_sections(
 ) -> list[Section]:
     """Those of `runs`; or else of every suite that was run there, then one for any other cells."""
     distinct = {directory.resolve(): directory for directory in directories}.values()
-    stored = [list(stored_records(directory, on_damaged).values()) for directory in distinct]
+    stored = [list(Store(directory).latest(on_damaged).values()) for directory in distinct]
     held: dict[str, list[tuple[Record, str]]] = {}
     for records, machines in zip(stored, machine_names(stored), strict=True):
         for record, machine in zip(records, machines, strict=True):

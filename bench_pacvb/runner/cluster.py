@@ -155,27 +155,23 @@ class _Dispatcher:
             cell, data_key, content = self._messages[index]
             if _is_missing(node.lease):
                 # Sent as bytes, so that a machine without this package fails a task, and no more.
-                lease = Lease(self._run, _new_key("lease"), self._setup)
-                node.lease = self._submit(address, lease.key, pickle.loads, pickle.dumps(lease))
+                lease = Lease(self._run, f"lease-{secrets.token_hex(16)}", self._setup)
+                node.lease = self._submit(address, pickle.loads, pickle.dumps(lease), key=lease.key)
             call = node.lease, index, cell, data_key, self._sent(data_key, content)
-            node.cells[index] = self._submit(address, _new_key("cell"), operator.call, *call)
+            node.cells[index] = self._submit(address, operator.call, *call)
             node.cells[index].add_done_callback(lambda _: self._news.set())
 
     def _sent(self, data_key: str, content: bytes) -> Any:
         """Data go in as tasks: unlike scattered data, those survive the loss of a worker."""
         if _is_missing(self._data.get(data_key)):
-            self._data[data_key] = self._submit(None, _new_key("data"), bytes, content)
+            self._data[data_key] = self._submit(None, bytes, content)
         return self._data[data_key]
 
-    def _submit(self, address: str | None, key: str, *call: Any) -> Any:
+    def _submit(self, address: str | None, *call: Any, key: str | None = None) -> Any:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            return self._client.submit(*call, key=key, workers=address)
+            return self._client.submit(*call, key=key, workers=address, pure=False)
 
 
 def _is_missing(future: Any) -> bool:
     return future is None or future.status in ("error", "cancelled")
-
-
-def _new_key(kind: str) -> str:
-    return f"{kind}-{secrets.token_hex(16)}"

@@ -22,7 +22,8 @@ _GRACE_SECONDS = 1.0
 class Setup(NamedTuple):
     cores: int
     seconds: float
-    memory: float | None
+    #: Zero leaves it to each Dask worker's own limit.
+    memory: float
     #: For each plug-in, its source and its helpers' by relative path. It comes first itself.
     plugins: tuple[dict[str, bytes], ...]
 

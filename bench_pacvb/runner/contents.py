@@ -1,6 +1,5 @@
-"""A directory's records and suites, from which it is drawn without the suites' files or data."""
+"""The suites that were run in a directory, so that it can be drawn without their files or data."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -9,8 +8,7 @@ from .._support.atomic import write_atomically
 from .._support.destinations import check_folder, check_writable
 from .._support.escaping import file_stem
 from .cell import digest
-from .record import Record
-from .store import Store
+from .store import OnDamaged
 from .suite import Suite, parsed_suite
 
 
@@ -32,15 +30,6 @@ class SuiteRun(BaseModel):
         return parsed_suite(self.text, self.source)
 
 
-def stored_records(directory: Path, on_damaged: Callable[[Path], None]) -> dict[str, Record]:
-    """The latest of each cell, by its key."""
-    store = Store(directory)
-    records = store.latest()
-    for path in store.damaged:
-        on_damaged(path)
-    return records
-
-
 def _file(directory: Path, source: str) -> Path:
     """One for each suite, since several commands may share the directory."""
     name = Path(source).stem
@@ -60,7 +49,7 @@ def remember_run(directory: Path, run: SuiteRun) -> None:
     write_atomically(path, run.model_dump_json().encode())
 
 
-def remembered_runs(directory: Path, on_damaged: Callable[[Path], None]) -> list[SuiteRun]:
+def remembered_runs(directory: Path, on_damaged: OnDamaged) -> list[SuiteRun]:
     runs = []
     for path in sorted((directory / "suites").glob("*.json")):
         try:

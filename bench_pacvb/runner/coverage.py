@@ -4,6 +4,7 @@ A control is no bound, but a tempting mistake. An experiment that cannot catch i
 """
 
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
@@ -34,41 +35,23 @@ def true_risk_scores(
 
 def coverage_scores(posterior: Posterior, split: Split, eps: float) -> dict[str, float]:
     """For a posterior that has a `kl` bound. The report sets each value against its true risk."""
-    scores: dict[str, float] = {}
-    for part in (_of_groups, _of_positive_class, _of_one_draw):
+    problem, scores = posterior.problem, {}
+    certified = partial(certify, eps=eps, allow_estimate=True)
+    if split.true_risk is not None and problem.has_groups:
+        scores["control_counting_rows"] = _with_n(certified(posterior), problem.size)
+    if split.true_class_risk is not None and problem.classes is not None:
         with suppress(NoBound):
-            scores |= part(posterior, split, eps)
+            of_class = certified(posterior, on_class=problem.classes[1])
+            scores["true_class_risk"] = float(posterior.mean_of(split.true_class_risk))
+            scores["bound_class"] = of_class.value
+            scores["control_counting_both_classes"] = _with_n(of_class, problem.example_count)
+    if split.true_risk is not None:
+        with suppress(NoBound):
+            # Its control is the posterior's own bound, which is about the mean over draws.
+            one = posterior.draw(split.seed)
+            true_risk = float(one.mean_of(split.true_risk))
+            scores |= {"true_draw_risk": true_risk, "bound_draw": certified(one).value}
     return scores
-
-
-def _of_groups(posterior: Posterior, split: Split, eps: float) -> dict[str, float]:
-    if split.true_risk is None or not posterior.problem.has_groups:
-        return {}
-    certificate = certify(posterior, eps=eps, allow_estimate=True)
-    return {"control_counting_rows": _with_n(certificate, posterior.problem.size)}
-
-
-def _of_positive_class(posterior: Posterior, split: Split, eps: float) -> dict[str, float]:
-    problem = posterior.problem
-    if split.true_class_risk is None or problem.classes is None:
-        return {}
-    certificate = certify(posterior, eps=eps, allow_estimate=True, on_class=problem.classes[1])
-    return {
-        "true_class_risk": float(posterior.mean_of(split.true_class_risk)),
-        "bound_class": certificate.value,
-        "control_counting_both_classes": _with_n(certificate, problem.example_count),
-    }
-
-
-def _of_one_draw(posterior: Posterior, split: Split, eps: float) -> dict[str, float]:
-    """Its control is the posterior's own bound, which is about the mean over draws."""
-    if split.true_risk is None:
-        return {}
-    one = posterior.draw(split.seed)
-    return {
-        "true_draw_risk": float(one.mean_of(split.true_risk)),
-        "bound_draw": certify(one, eps=eps, allow_estimate=True).value,
-    }
 
 
 def _with_n(certificate: Certificate, n: int) -> float:

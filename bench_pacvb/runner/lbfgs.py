@@ -4,14 +4,17 @@ It shares no numerical code with the backends.
 """
 
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import ndtr
 
 from .._support import checks
-from ..core.capabilities import StoredMargins
+from ..core.capabilities import Testable
+from ..core.errors import Unsupported
+from ..core.problem import Problem
+from ..priors.gaussian import GaussianPrior
+from ..problems.assembly.margins import Margins, RowMargins
 
 # Of the prior's. On the reference cases this beats starting at the prior, with or without a ladder
 # of λ.
@@ -22,7 +25,7 @@ class _Reached(Exception):
     pass
 
 
-def lbfgs_to_within(problem: Any, covariance: str, goal: float) -> tuple[float, int]:
+def lbfgs_to_within(problem: Problem, covariance: str, goal: float) -> tuple[float, int]:
     """The lowest free energy found, and the number of evaluations, on classification or ranking.
 
     It stops at the first evaluation that is at most `goal`, so it never pays to detect convergence.
@@ -46,10 +49,11 @@ def lbfgs_to_within(problem: Any, covariance: str, goal: float) -> tuple[float, 
 class _FreeEnergy:
     """Of the mean, the log deviations and, if it is full, the Cholesky factor's lower cells."""
 
-    def __init__(self, problem: Any, covariance: str) -> None:
-        self.covariance, self.is_hinge, self.lam = covariance, problem.loss.is_hinge, problem.lam
+    def __init__(self, problem: Problem, covariance: str) -> None:
+        margins = margins_for_peer(problem)
+        self.covariance, self.is_hinge, self.lam = covariance, margins.loss.is_hinge, problem.lam
         self.prior_mean, self.prior_variance = problem.prior.mean, problem.prior.variance
-        rows = _margin_rows(problem)
+        rows = margins.signed_rows if isinstance(margins, RowMargins) else _pair_rows(problem)
         self.rows, d = rows, rows.shape[1]
         if covariance == "full":
             self.below = np.tri(d, k=-1, dtype=bool)
@@ -59,10 +63,9 @@ class _FreeEnergy:
             self.squares = np.einsum("ij,ij->i", rows, rows)[:, None]
         self.deviations = 1 if covariance == "isotropic" else d
         log_deviation = np.log(_FIRST_DEVIATION * np.sqrt(self.prior_variance))
+        diagonal = np.full(self.deviations, log_deviation)
         lower = np.zeros(d * (d - 1) // 2 if covariance == "full" else 0)
-        self.start = np.concatenate(
-            [self.prior_mean, np.full(self.deviations, log_deviation), lower]
-        )
+        self.start = np.concatenate([self.prior_mean, diagonal, lower])
 
     def __call__(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
         """The value and the gradient. `by_x` is the derivative in x, and v the prior's variance."""
@@ -100,8 +103,15 @@ class _FreeEnergy:
         return chance, slope, slope * z
 
 
-def _margin_rows(problem: Any) -> np.ndarray:
-    if problem.offers(StoredMargins):
-        return problem.fitted.signed_rows
-    inputs, signs = problem.examples()
+def margins_for_peer(problem: Problem) -> Margins:
+    margins = getattr(problem, "fitted", None)
+    if not (isinstance(margins, Margins) and isinstance(problem.prior, GaussianPrior)):
+        raise Unsupported("the peer knows only linear margins under a Gaussian prior")
+    if problem.has_groups or margins.shares is not None:
+        raise Unsupported("the peer knows no groups or class weights")
+    return margins
+
+
+def _pair_rows(problem: Problem) -> np.ndarray:
+    inputs, signs = problem.capability(Testable).examples()
     return (inputs[signs > 0, None] - inputs[signs < 0]).reshape(-1, inputs.shape[1])

@@ -10,14 +10,15 @@ from typing import NamedTuple
 
 import cloudpickle
 
-from .._support.memory import GB, machine_memory
 from ..data.dataset import Dataset
 from .cell import Cell
+from .cluster import on_cluster
+from .cluster_node import Setup
 from .execute import prepare_process, record_of, run_cell
 from .fingerprint import plugin_sources
 from .record import Outcome, Record
 from .resources import Resources
-from .worker import MEMORY_SHARE, Limits, Lost, Worker
+from .worker import Limits, Lost, Worker
 
 Due = Sequence[tuple[Cell, Dataset]]
 
@@ -50,22 +51,17 @@ def finished_records(due: Due, resources: Resources) -> Generator[Record, None, 
         yield from (run_cell(*each) for each in due)
         return
     assert resources.time_limit is not None
-    memory = resources.memory_limit and resources.memory_limit * GB
+    tasks, memory = _tasks(due), resources.bytes_for_a_cell()
     if resources.scheduler is not None:
-        from .cluster import on_cluster
-        from .cluster_node import Setup
-
-        tasks, sources = _tasks(due), tuple(map(plugin_sources, resources.plugins))
+        sources = tuple(map(plugin_sources, resources.plugins))
         setup = Setup(resources.cores or 1, resources.time_limit, memory, sources)
         messages = [task.message for task in tasks]
         with closing(on_cluster(resources.scheduler, setup, messages)) as results:
             yield from (tasks[index].record(result) for index, result in results)
     else:
-        core_sets = resources.core_sets()
-        share = MEMORY_SHARE * machine_memory() / len(core_sets)
-        limits = Limits(resources.time_limit, memory or share)
-        workers = [Worker(cores, resources.plugins, limits) for cores in core_sets]
-        yield from _in_workers(_tasks(due), workers)
+        limits = Limits(resources.time_limit, memory)
+        workers = [Worker(cores, resources.plugins, limits) for cores in resources.core_sets()]
+        yield from _in_workers(tasks, workers)
 
 
 def _in_workers(tasks: list[Task], workers: list[Worker]) -> Iterator[Record]:

@@ -19,10 +19,9 @@ from .._support.numerics import serial_blas
 from ..core.backend import configure
 from ..core.capabilities import StoredMargins
 from ..core.errors import Unsupported
+from ..core.problem import Problem
 from ..fitting import fit
-from ..priors.gaussian import GaussianPrior
-from ..problems.assembly.margins import Margins
-from .lbfgs import lbfgs_to_within
+from .lbfgs import lbfgs_to_within, margins_for_peer
 from .timing import Timing, timed
 
 COVARIANCES = ("isotropic", "diagonal", "full")
@@ -49,7 +48,7 @@ def _median_seconds(contestants: Sequence[Callable[[], object]]) -> list[float]:
     return np.median(seconds[1:], axis=0).tolist()  # the first round compiles
 
 
-def risk_rate(problem: Any, seed: int) -> dict[str, float]:
+def risk_rate(problem: Problem, seed: int) -> dict[str, float]:
     """The batched risk's GFLOP/s, beside the better of NumPy's and XLA's on square matrices."""
     if not problem.offers(StoredMargins):
         raise Unsupported("this problem's risk is not a product with stored rows")
@@ -70,13 +69,9 @@ def risk_rate(problem: Any, seed: int) -> dict[str, float]:
     }
 
 
-def lbfgs_race(problem: Any, seed: int) -> dict[str, float]:
+def lbfgs_race(problem: Problem, seed: int) -> dict[str, float]:
     """Our whole call with its own stopping rule, against SciPy's L-BFGS stopped by an oracle."""
-    margins = getattr(problem, "fitted", None)
-    if not (isinstance(margins, Margins) and isinstance(problem.prior, GaussianPrior)):
-        raise Unsupported("the peer knows only linear margins under a Gaussian prior")
-    if problem.has_groups or margins.shares is not None:
-        raise Unsupported("the peer knows no groups or class weights")
+    margins_for_peer(problem)  # it refuses any other problem
     metrics: dict[str, float] = {}
     with serial_blas():
         for covariance in COVARIANCES:
@@ -93,7 +88,7 @@ def lbfgs_race(problem: Any, seed: int) -> dict[str, float]:
     return metrics
 
 
-def _fit_and_score(problem: Any, seed: int, cache: str) -> Timing:
+def _fit_and_score(problem: Problem, seed: int, cache: str) -> Timing:
     os.environ[FOLDER_VARIABLE] = cache
     with timed() as timing:
         fit(problem, "smc", seed=seed, effort=0.01, start="prior")
@@ -103,7 +98,7 @@ def _fit_and_score(problem: Any, seed: int, cache: str) -> Timing:
     return timing
 
 
-def second_process(problem: Any, seed: int) -> dict[str, float]:
+def second_process(problem: Problem, seed: int) -> dict[str, float]:
     """Short fits by the JAX backends in two fresh processes, on a cache that starts empty."""
     metrics: dict[str, float] = {}
     with tempfile.TemporaryDirectory() as cache:
@@ -119,7 +114,7 @@ def second_process(problem: Any, seed: int) -> dict[str, float]:
     return metrics
 
 
-def start_up(problem: Any, seed: int) -> dict[str, float]:
+def start_up(problem: Problem | None, seed: int) -> dict[str, float]:
     """The seconds of a process that imports the package or prints its help, and its use of JAX."""
     metrics: dict[str, float] = {}
     for name, code in _STARTS.items():
@@ -131,7 +126,7 @@ def start_up(problem: Any, seed: int) -> dict[str, float]:
     return metrics
 
 
-PROBES: dict[str, Callable[[Any, int], dict[str, float]]] = {
+PROBES: dict[str, Callable[[Problem, int], dict[str, float]]] = {
     "risk-rate": risk_rate,
     "lbfgs-race": lbfgs_race,
     "second-process": second_process,

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .._support import checks
+from .._support.memory import GB, machine_memory
 from .cores import usable_cores
+from .worker import MEMORY_SHARE
 
 
 @dataclass(frozen=True)
@@ -19,11 +21,8 @@ class Resources:
     plugins: tuple[Path, ...] = ()
 
     def __post_init__(self) -> None:
-        for flag, limit in {
-            "--time-limit": self.time_limit,
-            "--memory-limit": self.memory_limit,
-        }.items():
-            if limit is not None:
+        for flag, limit in self.options().items():
+            if flag.endswith("-limit"):
                 checks.positive_number(flag, limit)
         if self.scheduler is not None and self.jobs is not None:
             raise ValueError("With --scheduler, Dask's workers set the number of jobs.")
@@ -31,6 +30,20 @@ class Resources:
             raise ValueError("With --jobs 0 there is no worker to pin or to limit.")
         if self.scheduler is None and self.jobs != 0:
             self.core_sets()
+
+    def options(self) -> dict[str, float]:
+        """The numbers that were given, by their flags."""
+        names = "jobs", "cores", "time_limit", "memory_limit"
+        numbers = {f"--{name.replace('_', '-')}": getattr(self, name) for name in names}
+        return {flag: number for flag, number in numbers.items() if number is not None}
+
+    def bytes_for_a_cell(self, suite_limit: float | None = None) -> float:
+        """Zero where only Dask's workers know."""
+        if self.jobs == 0:
+            return machine_memory()
+        if limit := self.memory_limit or suite_limit:
+            return limit * GB
+        return 0.0 if self.scheduler else MEMORY_SHARE * machine_memory() / (self.jobs or 1)
 
     def core_sets(self) -> list[list[int]]:
         """Equal and disjoint, so that timings compare."""

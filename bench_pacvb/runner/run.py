@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 from rich.console import Console
 
-from .._support.memory import GB, machine_memory
+from .._support.memory import GB
 from .._support.progress import progress_display
 from ..bounds.registry import BOUNDS
 from ..core.metrics import METRICS
 from ..data.dataset import DATASETS, Dataset
 from .cell import Cell
-from .contents import stored_records
 from .fingerprint import is_stale
 from .pools import finished_records
 from .record import Record
@@ -22,7 +21,6 @@ from .resources import Resources
 from .splitting import check_splits
 from .store import Store
 from .suite import Suite
-from .worker import MEMORY_SHARE
 
 _FINAL = ("ok", "skipped")
 # A log file shows no bar, so it gets up to about this many lines.
@@ -43,14 +41,6 @@ class Plan(NamedTuple):
         return f"{total} cells: {total - due} stored, {due} to run{why}."
 
 
-def _gigabytes_allowed(suite: Suite, resources: Resources) -> float:
-    """For each cell. Zero where only Dask's workers know."""
-    if resources.jobs == 0:
-        return machine_memory() / GB
-    share = 0.0 if resources.scheduler else MEMORY_SHARE * machine_memory() / (resources.jobs or 1)
-    return resources.memory_limit or suite.memory_limit or share / GB
-
-
 def planned(
     suite: Suite, directory: Path, console: Console, resources: Resources, *, refresh: bool = False
 ) -> Plan:
@@ -64,10 +54,10 @@ def planned(
     files = {cell.case.data: data.credit for cell, data in cells}
     for name in files.keys() - set(DATASETS.names()):
         console.print(f"{name}: {files[name]}")
-    records = stored_records(
-        directory, lambda path: console.print(f"Ignoring the damaged record {path}")
+    records = Store(directory).latest(
+        lambda path: console.print(f"Ignoring the damaged record {path}")
     )
-    allowed = _gigabytes_allowed(suite, resources)
+    allowed = resources.bytes_for_a_cell(suite.memory_limit) / GB
 
     def is_due(record: Record | None) -> bool:
         if record is None:

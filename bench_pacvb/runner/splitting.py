@@ -42,7 +42,7 @@ def split_cell(cell: Cell, dataset: Dataset) -> Split:
         train.with_lam(per_example or case.lam or train.lam),
         test,
         prior,
-        why_no_bound(case) or _why_groups_are_lost(train, dataset),
+        _why_no_bound(case, train, dataset),
         dataset.true_risks.get(case.problem),
         dataset.true_class_risks.get(case.problem),
         dataset,
@@ -50,16 +50,14 @@ def split_cell(cell: Cell, dataset: Dataset) -> Split:
     )
 
 
-def why_no_bound(case: Case) -> str:
+def _why_no_bound(case: Case, train: Problem, dataset: Dataset) -> str:
     if case.first_rows:
         return "the split is not random, and scaling saw the training rows"
-    return PRIOR_SAW_DATA * case.prior_saw_data
-
-
-def _why_groups_are_lost(train: Problem, dataset: Dataset) -> str:
-    """A plug-in with a split of its own may know nothing of groups."""
-    is_lost = dataset.groups is not None and not train.has_groups
-    return "the data set has groups, and this problem counts its rows" * is_lost
+    if case.prior_saw_data:
+        return PRIOR_SAW_DATA
+    # A plug-in with a split of its own may know nothing of groups.
+    has_lost_groups = dataset.groups is not None and not train.has_groups
+    return "the data set has groups, and this problem counts its rows" if has_lost_groups else ""
 
 
 def check_splits(cells: Iterable[tuple[Cell, Dataset]]) -> None:

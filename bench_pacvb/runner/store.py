@@ -7,7 +7,7 @@ import os
 import re
 import secrets
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -18,6 +18,8 @@ from .record import FORMAT_VERSION, Record
 _SPARE_BYTES = 2**20
 _ARCHIVE = ".jsonl.xz"
 _OWN_NAME = re.compile(r"[0-9a-f]+-[0-9a-f]+\.json")
+#: Told of each file that cannot be read.
+OnDamaged = Callable[[Path], None]
 
 
 class NewerFormat(ValueError):
@@ -27,8 +29,6 @@ class NewerFormat(ValueError):
 class Store:
     def __init__(self, directory: Path) -> None:
         self.directory = directory / "records"
-        #: The files that the last `latest` could not read.
-        self.damaged: list[Path] = []
         self._spare: IO[bytes] | None = None
 
     @contextmanager
@@ -56,9 +56,10 @@ class Store:
                 "the same command resumes."
             ) from None
 
-    def latest(self) -> dict[str, Record]:
+    def latest(self, on_damaged: OnDamaged = lambda path: None) -> dict[str, Record]:
         """The newest record of each cell, by key, in the order in which cells were first run."""
-        records = [record for held in self._read(".json", _ARCHIVE).values() for record, _ in held]
+        held = self._read(".json", on_damaged) | self._read(_ARCHIVE, on_damaged)
+        records = [record for pairs in held.values() for record, _ in pairs]
         records.sort(key=lambda record: record.created)
         latest: dict[str, Record] = {}
         for record in records:
@@ -73,7 +74,7 @@ class Store:
         """
         loose = {
             path: held
-            for path, held in self._read(".json").items()
+            for path, held in self._read(".json", lambda path: None).items()
             if _OWN_NAME.fullmatch(path.name) and not path.is_symlink()
         }
         if not loose:
@@ -89,17 +90,16 @@ class Store:
         for path in loose:
             path.unlink(missing_ok=True)
 
-    def _read(self, *suffixes: str) -> dict[Path, list[tuple[Record, Any]]]:
+    def _read(self, suffix: str, on_damaged: OnDamaged) -> dict[Path, list[tuple[Record, Any]]]:
         """Each record comes with its JSON, which may have fields that this release lacks."""
-        self.damaged, held = [], {}
-        for suffix in suffixes:
-            for path in sorted(self.directory.glob(f"*{suffix}")):
-                try:
-                    held[path] = [(_checked(each, path), each) for each in _contents(path)]
-                except NewerFormat:
-                    raise
-                except (ValueError, TypeError, KeyError, OSError, lzma.LZMAError):
-                    self.damaged.append(path)
+        held = {}
+        for path in sorted(self.directory.glob(f"*{suffix}")):
+            try:
+                held[path] = [(_checked(each, path), each) for each in _contents(path)]
+            except NewerFormat:
+                raise
+            except (ValueError, TypeError, KeyError, OSError, lzma.LZMAError):
+                on_damaged(path)
         return held
 
 

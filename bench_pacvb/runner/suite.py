@@ -40,7 +40,6 @@ def _listed_seeds(value: object) -> object:
 #: A seed sets both the split and the fit.
 Seed = Annotated[int, Field(ge=0, strict=True)]
 Seeds = Annotated[list[Seed], Field(min_length=1), BeforeValidator(_listed_seeds)]
-Backends = Annotated[list[Method], Field(min_length=1)]
 #: All of the problem's baselines, none, or some by name.
 Baselines = StrictBool | list[str]
 FigureName = Literal[
@@ -107,7 +106,7 @@ class Suite(Spec):
     seeds: Seeds = Field([0])
     #: Further seeds, on which the verdicts choose a sampler's effort. No table or figure has them.
     budget_seeds: list[Seed] = Field([])
-    backends: Backends | None = None
+    backends: list[Method] | None = Field(None, min_length=1)
     baselines: Baselines = True
     cases: list[Cases] = Field(min_length=1)
     #: The scores that the report opens with, each as a table of cases by methods.
@@ -116,7 +115,7 @@ class Suite(Spec):
     #: Whether the report opens with this project's own speed targets.
     speed_targets: StrictBool = False
     #: For each worker, unless the command says otherwise.
-    cores: Annotated[int, Field(gt=0, strict=True)] | None = None
+    cores: int | None = Field(None, gt=0, strict=True)
     #: For each cell, in seconds and in GB. By default the workers share most of the memory.
     time_limit: Positive = 3600.0
     memory_limit: Positive | None = None
@@ -209,16 +208,15 @@ def _working(key: str, methods: list[Method], on_broken: OnBroken) -> list[Metho
 
 
 def _data_by_seed(case: Case, seeds: list[int], folder: Path) -> dict[int, tuple[Dataset, str]]:
+    is_path = "." in case.data or "/" in case.data or (folder / case.data).is_file()
+
     def load(**more_options: int) -> tuple[Dataset, str]:
         options = case.data_options | more_options
-        if case.data not in DATASETS.names() and _is_path(case.data, folder):
+        if is_path and case.data not in DATASETS.names():
             from ..data.reading.loading import file_dataset  # its readers are slow to import
 
-            path, task = (
-                folder / Path(case.data).expanduser(),
-                evaluation_of(PROBLEMS.get(case.problem)).file_task,
-            )
-            dataset = file_dataset(path, options, task)
+            task = evaluation_of(PROBLEMS.get(case.problem)).file_task
+            dataset = file_dataset(folder / Path(case.data).expanduser(), options, task)
         else:
             dataset = load_dataset(case.data, options)
         return dataset, content_hash(dataset)
@@ -226,10 +224,6 @@ def _data_by_seed(case: Case, seeds: list[int], folder: Path) -> dict[int, tuple
     if case.fresh_data:
         return {seed: load(seed=seed) for seed in seeds}
     return dict.fromkeys(seeds, load())
-
-
-def _is_path(name: str, folder: Path) -> bool:
-    return "." in name or "/" in name or (folder / name).is_file()
 
 
 @contextmanager

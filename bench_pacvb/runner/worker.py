@@ -46,11 +46,6 @@ class Lost(NamedTuple):
     hardware: dict[str, str | int]
 
 
-class _Stopped(Exception):
-    def __init__(self, status: Literal["failed", "timeout"], reason: str) -> None:
-        self.status, self.reason = status, reason
-
-
 class Worker:
     """It starts on first use, and again after any cell that it did not survive."""
 
@@ -58,18 +53,14 @@ class Worker:
         self._cores, self._plugins, self._limits = list(cores), list(map(str, plugins)), limits
         self._process: subprocess.Popen[bytes] | None = None
         self._held: str | None = None
+        self._hardware: dict[str, str | int] = {}
         self._is_closed = False
 
     def run(self, cell: str, data_key: str, data: bytes) -> str | Lost:
         """From a cell as JSON and its pickled data set, to its record as JSON."""
-        self.start()
-        try:
-            self._send((cell, None if data_key == self._held else data))
-            self._held = data_key
-            return self._await(self._limits)
-        except _Stopped as stopped:
-            self._kill()
-            return Lost(stopped.status, stopped.reason, self._hardware)
+        process = self.start()
+        message, self._held = (cell, None if data_key == self._held else data), data_key
+        return self._ask(process, message, self._limits.seconds)
 
     def close(self) -> None:
         """Safe from another thread, whose `run` then ends."""
@@ -86,10 +77,10 @@ class Worker:
                     with suppress(ProcessLookupError):
                         os.sched_setaffinity(thread.id, cores)
 
-    def start(self) -> None:
+    def start(self) -> subprocess.Popen[bytes]:
         """Unless its process is alive already. Raises OSError if it cannot."""
         if self._process is not None and self._process.poll() is None:
-            return
+            return self._process
         self._kill()
         self._held, self._replies = None, queue.SimpleQueue[Any]()
         self._process = process = subprocess.Popen(
@@ -100,40 +91,35 @@ class Worker:
             start_new_session=True,  # Ctrl-C is for the parent, and a kill takes any children too
         )
         threading.Thread(target=_read, args=(process.stdout, self._replies), daemon=True).start()
-        try:
-            self._send((self._cores, self._plugins, self._limits.bytes))
-            self._hardware = self._await(self._limits._replace(seconds=_START_SECONDS))
-        except _Stopped as stopped:
-            self._kill()
-            raise OSError(f"A worker could not start: {stopped.reason}.") from None
+        reply = self._ask(process, (self._cores, self._plugins, self._limits.bytes), _START_SECONDS)
+        if isinstance(reply, Lost):
+            raise OSError(f"A worker could not start: {reply.reason}.")
+        self._hardware = reply
+        return process
 
-    def _send(self, message: object) -> None:
-        process = self._process
-        with suppress(OSError, ValueError):  # it has died, which `_await` reports
-            if process is not None and process.stdin is not None:
-                pickle.dump(message, process.stdin)
-                process.stdin.flush()
-
-    def _await(self, limits: Limits) -> Any:
-        deadline, process = time.monotonic() + limits.seconds, self._process
+    def _ask(self, process: Any, message: object, seconds: float) -> Any:
+        """The reply; or else `Lost`, and then the process is no more."""
+        with suppress(OSError, ValueError):  # it has died, as the first look will show
+            pickle.dump(message, process.stdin)
+            process.stdin.flush()
+        deadline, most = time.monotonic() + seconds, self._limits.bytes
         for look in itertools.count(1):
-            if process is None or self._is_closed:
-                break
+            if self._is_closed:
+                return self._lost("failed", "the run was stopped")
             try:
                 reply = self._replies.get(timeout=_WATCH_SECONDS)
             except queue.Empty:
-                reply = None
-            if reply is _GONE or (reply is None and process.poll() is not None):
-                raise _Stopped("failed", _ending(process))
+                reply = None if process.poll() is None else _GONE
             if reply is not None:
-                return reply
+                return self._lost("failed", _ending(process)) if reply is _GONE else reply
             if time.monotonic() > deadline:
-                raise _Stopped("timeout", f"it passed the time limit of {limits.seconds:g} s")
-            if _resident(process.pid, with_children=look % _LOOKS_PER_CENSUS == 0) > limits.bytes:
-                raise _Stopped(
-                    "failed", f"it passed the memory limit of {limits.bytes / GB:.3g} GB"
-                )
-        raise _Stopped("failed", "the run was stopped")
+                return self._lost("timeout", f"it passed the time limit of {seconds:g} s")
+            if _resident(process.pid, with_children=look % _LOOKS_PER_CENSUS == 0) > most:
+                return self._lost("failed", f"it passed the memory limit of {most / GB:.3g} GB")
+
+    def _lost(self, status: Literal["failed", "timeout"], reason: str) -> Lost:
+        self._kill()
+        return Lost(status, reason, self._hardware)
 
     def _kill(self) -> None:
         process, self._process = self._process, None
@@ -149,7 +135,7 @@ class Worker:
                 process.stdin.close()
 
 
-def _read(stream: IO[bytes], replies: "queue.SimpleQueue[Any]") -> None:
+def _read(stream: IO[bytes], replies: queue.SimpleQueue[Any]) -> None:
     with stream, suppress(EOFError, OSError, pickle.UnpicklingError):
         while True:
             replies.put(pickle.load(stream))
@@ -165,7 +151,7 @@ def _resident(pid: int, *, with_children: bool) -> float:
         return 0.0
 
 
-def _ending(process: "subprocess.Popen[bytes]") -> str:
+def _ending(process: subprocess.Popen[bytes]) -> str:
     with suppress(subprocess.TimeoutExpired):
         code = process.wait(5)
         if code < 0:
