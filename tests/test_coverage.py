@@ -8,7 +8,6 @@ from truth import assert_mean
 
 import bench_pacvb as bp
 from bench_pacvb.data.dataset import load_dataset
-from bench_pacvb.report.comparisons import COVERAGE
 from bench_pacvb.report.results import results_table
 from bench_pacvb.runner.execute import run_cell
 from bench_pacvb.runner.suite import load_suite
@@ -44,7 +43,7 @@ def test_certificates_hold_where_the_controls_fail():
     table = results_table([run_cell(*cell) for cell in cells])
     assert (table["bound_status"] == "certified").all()
     assert table[["false_kl", "false_draw"]].notna().all(axis=None)
-    counts = table.groupby(["case", "method"])[list(COVERAGE)].sum()
+    counts = table.filter(like="false_").groupby([table["case"], table["method"]]).sum()
     allowed = stats.binom.ppf(0.999, len(seeds), 0.05)
     for bound in ("kl", "catoni", "mcallester", "hoeffding", "class", "draw"):
         assert counts[f"false_{bound}"].max() <= allowed
