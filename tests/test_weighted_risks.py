@@ -236,7 +236,7 @@ def test_every_form_of_the_risk_of_queries_agrees(loss, rng, monkeypatch):
     """The largest queries have too many pairs to list, and rounding gives ties."""
     X, y, ids = grouped_rows(rng, 300)
     problem = bp.problem("ranking", X.round(), y, loss=loss, groups=ids)
-    assert 0 < len(problem.fitted.queries._large) < problem.example_count < len(set(ids))
+    assert 0 < len(problem.fitted._large) < problem.example_count < len(set(ids))
     normal = some_normal(rng, 2)
     theta = np.vstack([np.zeros(2), np.eye(2), normal.sample(4000, rng)])
     risks, exact = problem.risk(theta), problem.gaussian_risk(normal, certified=False).value

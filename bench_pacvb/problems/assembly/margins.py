@@ -118,8 +118,8 @@ class RowMargins(Margins):
     def margin_table(self) -> MarginTable:
         return MarginTable(self.loss.is_hinge, self._rows, self._loses_ties, self.shares)
 
-    def steering(self, frame: Normal) -> Steering:
-        return MarginSteering(self.loss, self._rows, frame, self.shares)
+    def steering(self, whitening: Normal) -> Steering:
+        return MarginSteering(self.loss, self._rows, whitening, self.shares)
 
     def gaussian_objective(self, seed: Seed) -> Callable[[Normal], ExpectedRisk]:
         weight = 1 / self.size if self.shares is None else self.shares

@@ -126,10 +126,9 @@ class MeanLoss(Traceable):
         losses = self.loss.smoothed(self._scores(theta, self.inputs), self.targets, width)
         return self._mean(losses, theta)
 
-    def steering(self, frame: Normal) -> Steering:
-        if self.loss.is_differentiable:
-            return TrueGradient(self, frame)
-        return _SmoothedGradient(self, frame)
+    def steering(self, whitening: Normal) -> Steering:
+        kind = TrueGradient if self.loss.is_differentiable else _SmoothedGradient
+        return kind(self, whitening)
 
     def under_normal(self, normal: Normal) -> Average | None:
         """The mean risk, unless it takes draws of θ."""

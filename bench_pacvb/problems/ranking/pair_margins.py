@@ -1,27 +1,24 @@
-"""The kernels of ranking: over all pairs, and over those within each query."""
+"""What the kernels of ranking share, and the one over all pairs."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..._support.numerics import Array, Seed, random_stream
+from ..._support.numerics import Array, Seed, blocks, random_stream
 from ..._support.placement import host_is_the_device, in_host_blocks
 from ..._support.tracing import random_indices
 from ...core.capabilities import Average, ExpectedRisk, FastOnHost, Steering
 from ...distributions.normal import Normal
-from ...losses.base import Loss
 from ...losses.margins import MarginLoss
-from ...models.base import Model
 from ..assembly.margin_sums import MarginSteering
 from ..assembly.margins import Margins
 from .bucketed_risks import summed_pair_losses
 from .pair_steering import PairSteering
 from .pairs import Pairs, expected_pair_risk, summed_over_pairs
-from .queries import Queries
 from .sorted_risks import misordered_pairs, summed_pair_hinge
 
 # How many pairs each use may visit before it takes a sample of them.
@@ -29,6 +26,9 @@ OPTIMISED_PAIRS = 2_000_000
 EXACTLY_AVERAGED_PAIRS = 50_000_000
 SAMPLED_PAIRS = 4_000_000
 STEERING_PAIRS_PER_ROW = 6
+
+#: x₊ and x₋.
+Ends = tuple[np.ndarray, np.ndarray]
 
 
 class PairMargins(Margins):
@@ -40,10 +40,6 @@ class PairMargins(Margins):
         _, first, group = np.unique(inputs, axis=0, return_index=True, return_inverse=True)
         self._first_equal_row = first[group.ravel()]
 
-    @property
-    @abstractmethod
-    def _counted(self) -> Pairs | Queries: ...
-
     @abstractmethod
     def of_scores(self, loss: MarginLoss, scores: np.ndarray) -> np.ndarray:
         """The risk of each row of scores, on the host."""
@@ -51,6 +47,10 @@ class PairMargins(Margins):
     @abstractmethod
     def differences(self, count: int) -> tuple[np.ndarray, np.ndarray | None]:
         """Rows x₊ − x₋ that stand for all pairs, with their shares unless those are equal."""
+
+    @abstractmethod
+    def _random_pairs(self, count: int, rng: np.random.Generator) -> Iterator[Ends]:
+        """`count` independent pairs, each as likely as its share, in blocks."""
 
     @abstractmethod
     def _random_ends(self, key: Array, size: int) -> tuple[Array, Array]:
@@ -70,22 +70,15 @@ class PairMargins(Margins):
         upper, lower = self._random_ends(key, size)
         return self.loss.value((inputs[upper] - inputs[lower]) @ theta, 1).mean()
 
-    @property
-    def margin_count(self) -> int:
-        return self._counted.count
-
     def margin_rows(self, count: int) -> np.ndarray:
         return self.differences(count)[0]
 
     def random_margin_rows(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        return np.concatenate([up - down for up, down in self._counted.random_pairs(count, rng)])
+        return np.concatenate([up - down for up, down in self._random_pairs(count, rng)])
 
-    def margin_moments(self) -> np.ndarray:
-        return self._counted.moments()
-
-    def steering(self, frame: Normal) -> Steering:
+    def steering(self, whitening: Normal) -> Steering:
         rows, shares = self.differences(STEERING_PAIRS_PER_ROW * self.size)
-        return MarginSteering(self.loss, rows, frame, shares)
+        return MarginSteering(self.loss, rows, whitening, shares)
 
     def gaussian_objective(self, seed: Seed) -> Callable[[Normal], ExpectedRisk]:
         return self._on_pairs(OPTIMISED_PAIRS, random_stream(seed, "optimised pairs"))
@@ -94,7 +87,7 @@ class PairMargins(Margins):
         if self.margin_count <= EXACTLY_AVERAGED_PAIRS:
             expected = self._on_pairs(self.margin_count, random_stream(0, "optimised pairs"))
             return Average(float(expected(normal).value))
-        sample = self._counted.random_pairs(SAMPLED_PAIRS, random_stream(0, "fresh pairs"))
+        sample = self._random_pairs(SAMPLED_PAIRS, random_stream(0, "fresh pairs"))
         total = sum(summed_over_pairs(self.loss, *pairs, normal).value for pairs in sample)
         return Average(float(total / SAMPLED_PAIRS), SAMPLED_PAIRS)
 
@@ -111,8 +104,17 @@ class AllPairs(PairMargins):
         self.positive_count, self.pair_count = float(positive.sum()), float(self._pairs.count)
 
     @property
-    def _counted(self) -> Pairs:
-        return self._pairs
+    def margin_count(self) -> int:
+        return self._pairs.count
+
+    def _random_pairs(self, count: int, rng: np.random.Generator) -> Iterator[Ends]:
+        for block in blocks(count, self.columns):
+            size = block.stop - block.start
+            yield rng.choice(self._pairs.positives, size), rng.choice(self._pairs.negatives, size)
+
+    def margin_moments(self) -> np.ndarray:
+        upper, lower = self._pairs.positives, self._pairs.negatives
+        return upper.var(axis=0) + lower.var(axis=0) + (upper.mean(0) - lower.mean(0)) ** 2
 
     def of_scores(self, loss: MarginLoss, scores: np.ndarray) -> np.ndarray:
         total = summed_pair_losses(loss, scores, self._score_columns, int(self.positive_count))
@@ -141,34 +143,6 @@ class AllPairs(PairMargins):
             return "an accelerator is faster than the host"
         return super().withholds(capability)
 
-    def host_steering(self, frame: Normal) -> Steering:
+    def host_steering(self, whitening: Normal) -> Steering:
         rng = random_stream(0, "balanced pairs")
-        return PairSteering(self.loss, self._pairs, STEERING_PAIRS_PER_ROW, frame, rng)
-
-
-class QueryPairs(PairMargins):
-    def __init__(
-        self, model: Model, loss: Loss, inputs: np.ndarray, targets: np.ndarray, codes: np.ndarray
-    ) -> None:
-        """`codes` has each row's query, or −1."""
-        super().__init__(model, loss, inputs, targets, None, 0.0)
-        self.queries = Queries(inputs, targets > 0, codes, self._first_equal_row)
-
-    @property
-    def _counted(self) -> Queries:
-        return self.queries
-
-    def of_scores(self, loss: MarginLoss, scores: np.ndarray) -> np.ndarray:
-        return self.queries.host_risk(loss, scores)
-
-    def in_jax(self, theta: Array) -> Array:
-        return self.queries.risk(self.loss, theta @ self.inputs.T)
-
-    def differences(self, count: int) -> tuple[np.ndarray, np.ndarray | None]:
-        return self.queries.differences(count, random_stream(0, "balanced pairs"))
-
-    def _random_ends(self, key: Array, size: int) -> tuple[Array, Array]:
-        return self.queries.random_columns(key, size)
-
-    def _on_pairs(self, budget: int, rng: np.random.Generator) -> Callable[[Normal], ExpectedRisk]:
-        return self.queries.expected_risk(self.loss, budget, rng)
+        return PairSteering(self.loss, self._pairs, STEERING_PAIRS_PER_ROW, whitening, rng)

@@ -41,19 +41,6 @@ class Pairs:
             - self.negatives[rng.permutation(second)[shifted % second]]
         )
 
-    def random_pairs(
-        self, count: int, rng: np.random.Generator
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """x₊ and x₋ for `count` independent pairs, in blocks."""
-        for block in blocks(count, self.positives.shape[1]):
-            size = block.stop - block.start
-            yield rng.choice(self.positives, size), rng.choice(self.negatives, size)
-
-    def moments(self) -> np.ndarray:
-        """The mean square of each coordinate of x₊ − x₋."""
-        upper, lower = self.positives, self.negatives
-        return upper.var(axis=0) + lower.var(axis=0) + (upper.mean(0) - lower.mean(0)) ** 2
-
     def thinned(self, budget: int, rng: np.random.Generator) -> list["Pairs"]:
         """About `budget` pairs: those within each of some random groups that cover all rows."""
         groups = min(-(-self.count // budget), len(self.positives), len(self.negatives))

@@ -15,7 +15,8 @@ from ...models.base import Model
 from ...models.linear import Linear
 from ...outputs.two_classes import Order
 from ..assembly.two_classes import TwoClassProblem
-from .pair_margins import AllPairs, PairMargins, QueryPairs
+from .pair_margins import AllPairs, PairMargins
+from .queries import Queries
 
 
 class Ranking(TwoClassProblem):
@@ -42,7 +43,7 @@ class Ranking(TwoClassProblem):
         if (grouping := self.grouping) is None:
             return AllPairs(model, loss, inputs, self._targets, None, centre)
         queries = np.where(self.telling_groups(grouping)[grouping.codes], grouping.codes, -1)
-        return QueryPairs(model, loss, inputs, self._targets, queries)
+        return Queries(model, loss, inputs, self._targets, queries)
 
     def telling_groups(self, grouping: Groups) -> np.ndarray:
         has_pairs = grouping.having(self._targets > 0) & grouping.having(self._targets < 0)

@@ -11,30 +11,37 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..._support.native import native
-from ..._support.numerics import Array, blocks
-from ..._support.tracing import Traceable, random_indices
+from ..._support.numerics import Array, blocks, random_stream
+from ..._support.tracing import random_indices
 from ...core.capabilities import ExpectedRisk
 from ...distributions.normal import Normal
+from ...losses.base import Loss
 from ...losses.margins import MarginLoss
+from ...models.base import Model
 from .bucketed_risks import summed_pair_losses
+from .pair_margins import Ends, PairMargins
 from .pairs import Pairs, summed_over_pairs
 
 # A query with no more pairs than this to a row has them listed. The others are never listed.
 _LISTED_PAIRS_PER_ROW = 10
 
 
-class Queries(Traceable):
+class Queries(PairMargins):
     """Rows have places: query after query, and in each the positives first."""
 
     def __init__(
-        self, inputs: np.ndarray, positive: np.ndarray, codes: np.ndarray, score_columns: np.ndarray
+        self, model: Model, loss: Loss, inputs: np.ndarray, targets: np.ndarray, codes: np.ndarray
     ) -> None:
-        """`codes` has each row's query, or −1. `score_columns` says where each row's score is."""
-        rows = np.lexsort([~positive, codes])[(codes < 0).sum() :]
-        self._inputs, self._rows = inputs, rows
+        """`codes` has each row's query, or −1."""
+        super().__init__(model, loss, inputs, targets, None, 0.0)
+        positive = targets > 0
+        self._rows = rows = np.lexsort([~positive, codes])[(codes < 0).sum() :]
         # For each place.
         self.query = np.unique(codes[rows], return_inverse=True)[1]
-        self.positive, self.columns = positive[rows], score_columns[rows].astype(np.uint32)
+        self.positive, self.score_columns = (
+            positive[rows],
+            self._first_equal_row[rows].astype(np.uint32),
+        )
         # For each query.
         sizes = np.bincount(self.query)
         self.starts, self.ups = sizes.cumsum() - sizes, np.bincount(self.query[self.positive])
@@ -47,8 +54,7 @@ class Queries(Traceable):
         self._large = np.flatnonzero(~is_listed).tolist()
 
     @property
-    def count(self) -> int:
-        """Of pairs."""
+    def margin_count(self) -> int:
         return int(self._sizes.sum())
 
     def _every_pair(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -61,39 +67,33 @@ class Queries(Traceable):
         return starts + up, starts + self.ups[query] + down, self.pair_shares[query]
 
     def _at(self, places: Array) -> np.ndarray:
-        return self._inputs[self._rows[places]]
+        return self.inputs[self._rows[places]]
 
     def _places(self, query: int) -> slice:
         return slice(self.starts[query], self.starts[query] + self.ups[query] + self.downs[query])
 
-    def random_pairs(
-        self, count: int, rng: np.random.Generator
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """x₊ and x₋ for `count` independent pairs, each as likely as its share, in blocks."""
-        for block in blocks(count, self._inputs.shape[1]):
+    def _random_pairs(self, count: int, rng: np.random.Generator) -> Iterator[Ends]:
+        for block in blocks(count, self.columns):
             query = rng.integers(len(self.starts), size=block.stop - block.start)
             starts, ups = self.starts[query], self.ups[query]
             up, down = starts + rng.integers(ups), starts + ups + rng.integers(self.downs[query])
             yield self._at(up), self._at(down)
 
-    def random_columns(self, key: Array, count: int) -> tuple[Array, Array]:
-        """As `random_pairs`, in JAX, as the columns of their scores."""
-        keys, columns = jax.random.split(key, 3), jnp.asarray(self.columns)
+    def _random_ends(self, key: Array, count: int) -> tuple[Array, Array]:
+        keys, columns = jax.random.split(key, 3), jnp.asarray(self.score_columns)
         query = random_indices(keys[0], count, len(self.starts))
         starts, ups, downs = (jnp.asarray(a)[query] for a in (self.starts, self.ups, self.downs))
         up, down = random_indices(keys[1], count, ups), random_indices(keys[2], count, downs)
         return columns[starts + up], columns[starts + ups + down]
 
-    def differences(
-        self, count: int, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray | None]:
+    def differences(self, count: int) -> tuple[np.ndarray, np.ndarray | None]:
         """x₊ − x₋ for all pairs with their shares, or for a sample of `count` if that is fewer."""
-        if count < self.count:
-            return np.concatenate([up - down for up, down in self.random_pairs(count, rng)]), None
+        if count < self.margin_count:
+            return self.random_margin_rows(count, random_stream(0, "balanced pairs")), None
         up, down, shares = self._every_pair(np.arange(len(self.starts)))
         return self._at(up) - self._at(down), shares
 
-    def moments(self) -> np.ndarray:
+    def margin_moments(self) -> np.ndarray:
         """The mean square of each coordinate of x₊ − x₋."""
         rows = self._at(slice(None))
         sizes = np.column_stack([self.ups, self.downs]).ravel()
@@ -102,20 +102,21 @@ class Queries(Traceable):
         variances = np.add.reduceat((rows - means.repeat(sizes, 0)) ** 2, firsts) / sizes[:, None]
         return (variances[::2] + variances[1::2] + (means[::2] - means[1::2]) ** 2).mean(axis=0)
 
-    def host_risk(self, loss: MarginLoss, scores: np.ndarray) -> np.ndarray:
-        """For each row of scores."""
+    def of_scores(self, loss: MarginLoss, scores: np.ndarray) -> np.ndarray:
         up, down, shares = self._listed
-        risks = _listed_risks(loss.is_hinge, scores, self.columns[up], self.columns[down], shares)
+        risks = _listed_risks(
+            loss.is_hinge, scores, self.score_columns[up], self.score_columns[down], shares
+        )
         for query in self._large:
-            columns, positives = self.columns[self._places(query)], int(self.ups[query])
+            columns, positives = self.score_columns[self._places(query)], int(self.ups[query])
             risks += self.pair_shares[query] * summed_pair_losses(loss, scores, columns, positives)
         return risks
 
-    def risk(self, loss: MarginLoss, scores: Array) -> Array:
-        """As `host_risk`, in JAX, by sorting each query's scores."""
-        scores = scores[:, self.columns]
+    def in_jax(self, theta: Array) -> Array:
+        """By sorting each query's scores."""
+        scores = (theta @ self.inputs.T)[:, self.score_columns]
         shares = jnp.asarray(self.pair_shares)[self.query]
-        if loss.is_hinge:
+        if self.loss.is_hinge:
             lowered = scores - self.positive
             order, slopes = self._crossings(jax.lax.stop_gradient(lowered), self.positive)
             return (slopes * jnp.take_along_axis(lowered, order, axis=1)) @ shares
@@ -135,10 +136,8 @@ class Queries(Traceable):
         above = jnp.cumsum(self.downs)[self.query] - jnp.cumsum(~positive, axis=1)
         return order, jnp.where(positive, -above, below).astype(scores.dtype)
 
-    def expected_risk(
-        self, loss: MarginLoss, budget: int, rng: np.random.Generator
-    ) -> Callable[[Normal], ExpectedRisk]:
-        """Under a normal. Large queries are thinned to about `budget` pairs between them."""
+    def _on_pairs(self, budget: int, rng: np.random.Generator) -> Callable[[Normal], ExpectedRisk]:
+        """Large queries are thinned to about `budget` pairs between them."""
         parts, total = [], int(self._sizes[self._large].sum())
         for query in self._large:
             pairs = Pairs(*np.split(self._at(self._places(query)), [self.ups[query]]))
@@ -150,9 +149,9 @@ class Queries(Traceable):
             up, down, shares = self._listed
             for block in blocks(len(shares), normal.dimension):
                 ends = self._at(up[block]), self._at(down[block])
-                yield summed_over_pairs(loss, *ends, normal, shares[block])
+                yield summed_over_pairs(self.loss, *ends, normal, shares[block])
             for part, weight in parts:
-                yield from part.expected_sums(loss, normal, weight)
+                yield from part.expected_sums(self.loss, normal, weight)
 
         return lambda normal: reduce(ExpectedRisk.plus, terms(normal))
 
