@@ -1,6 +1,5 @@
 """The exact cases, and the statistics by which a posterior is compared with the truth."""
 
-from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -8,6 +7,7 @@ from scipy.linalg import block_diag
 
 from .._support.numerics import full_precision, random_stream
 from ..core.problem import PROBLEMS, Problem, problem
+from ..posteriors.exact import Solution
 from ..posteriors.guards import checked_scores, risks_of
 from ..priors.gaussian import GaussianPrior
 from ..problems.solutions import by_quadrature
@@ -20,17 +20,14 @@ STATISTICS = ("the risk", "the length of θ", "a prediction", "another predictio
 
 
 class ExactCase:
-    def __init__(
-        self,
-        name: str,
-        case: Problem,
-        log_z: float,
-        draw: Callable[[int, np.random.Generator], np.ndarray],
-    ) -> None:
-        self.name, self.problem, self.log_z = name, case, log_z
+    """`solutions` are those of the independent blocks of θ, of which most cases have one."""
+
+    def __init__(self, name: str, case: Problem, *solutions: Solution) -> None:
+        self.name, self.problem, self.log_z = name, case, sum(each.log_z for each in solutions)
         probes = case.probe_inputs(2)
         self._probes = None if probes is None else case.checked_inputs(probes)
-        true = self._raw_statistics(draw(_TRUE_DRAWS, random_stream(0, "true draws")))
+        rng = random_stream(0, "true draws")
+        true = self._raw_statistics(np.hstack([each.draw(_TRUE_DRAWS, rng) for each in solutions]))
         self._mean, self._deviation = true.mean(axis=0), true.std(axis=0)
         self._bounded_mean = np.tanh((true - self._mean) / self._deviation).mean(axis=0)
         #: The truth's own standard error, in the units of `statistics`.
@@ -62,12 +59,8 @@ def _five_planes() -> ExactCase:
     planes = [problem("classification", inputs[p], labels[p], loss="hinge", lam=lam) for p in parts]
     solutions = [plane.solve().solution for plane in planes]  # type: ignore[attr-defined]
     table = block_diag(*(inputs[part] for part in parts))
-    return ExactCase(
-        "five-planes/classification/hinge",
-        problem("classification", table, labels, loss="hinge", lam=_PLANES * lam),
-        sum(solution.log_z for solution in solutions),
-        lambda count, rng: np.hstack([solution.draw(count, rng) for solution in solutions]),
-    )
+    whole = problem("classification", table, labels, loss="hinge", lam=_PLANES * lam)
+    return ExactCase("five-planes/classification/hinge", whole, *solutions)
 
 
 def exact_cases() -> list[ExactCase]:
@@ -82,8 +75,7 @@ def _own_case(name: str, kind: type[Problem]) -> ExactCase | None:
     if case.dimension > 2 or not isinstance(case.prior, GaussianPrior):
         raise ValueError(f"The check_case of {name} must have a GaussianPrior, with d ≤ 2.")
     with full_precision():
-        solution = by_quadrature(case).solution
-        return ExactCase(name, case, solution.log_z, solution.draw)
+        return ExactCase(name, case, by_quadrature(case).solution)
 
 
 @cache
@@ -93,5 +85,5 @@ def _bundled_cases() -> list[ExactCase]:
         for name, reference in references().items():
             if is_solvable(built := reference.build()):
                 solution = built.solve().solution  # type: ignore[attr-defined]
-                cases.append(ExactCase(name, built, solution.log_z, solution.draw))
+                cases.append(ExactCase(name, built, solution))
     return cases

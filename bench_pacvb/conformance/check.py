@@ -85,7 +85,7 @@ def _of_backend(backend: str, settings: Mapping[str, Any]) -> Iterator[Finding]:
     for case in tracked(cases, "cases"):
         found: list[Verdict] = []
         try:
-            found += _on_case(case, backend, settings, method.is_biased, case is cases[0])
+            found += _on_case(case, backend, settings, with_seeds=case is cases[0])
         except Exception as error:
             found.append(Verdict("runs", False, f"{type(error).__name__}: {error}"))
         yield from (Finding(case.name, *verdict) for verdict in found)
@@ -94,16 +94,12 @@ def _of_backend(backend: str, settings: Mapping[str, Any]) -> Iterator[Finding]:
 
 
 def _on_case(
-    case: ExactCase | StreamCase,
-    backend: str,
-    settings: Mapping[str, Any],
-    is_biased: bool,
-    with_seeds: bool,
+    case: ExactCase | StreamCase, backend: str, settings: Mapping[str, Any], *, with_seeds: bool
 ) -> Iterator[Verdict]:
     def fit_case(seed: int, effort: float) -> Posterior:
         return fit(case.problem, backend, seed=seed, effort=effort, **settings)
 
-    first = fit_case(0, 1.0)
+    first, is_biased = fit_case(0, 1.0), configure(backend, settings).is_biased
     if with_seeds:
         own = _signature(first)
         same = own == _signature_elsewhere(case.problem, backend, settings)
