@@ -12,15 +12,8 @@ import jax
 import numpy as np
 
 import bench_pacvb as bp
-from bench_pacvb.extend import (
-    Array,
-    Differentiable,
-    Diverged,
-    Minibatched,
-    Normal,
-    runaways,
-    setting,
-)
+from bench_pacvb import extend
+from bench_pacvb.extend import Array, Differentiable, Diverged, Minibatched, Normal, setting
 
 from .tuned_chains import Kernel, Run, StepRule, Target, TunedChains
 
@@ -103,7 +96,7 @@ class ULA(TunedChains):
                     "A chain left the prior's support, and no accept step holds it back. Use mala."
                 )
         # The step shrinks as the gradient grows, so a chain that blew up can freeze far out.
-        if runaways(problem, run.dispersed, run.draws[-1]).any():
+        if extend.runaways(problem, run.dispersed, run.draws[-1]).any():
             raise self.divergence()
         return []
 
