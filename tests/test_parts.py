@@ -1,9 +1,11 @@
 """A user's loss, prior or model combines with the others, with no edit to the core."""
 
+import copy
 import runpy
 from dataclasses import dataclass
 from pathlib import Path
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -15,9 +17,12 @@ from truth import traced
 import bench_pacvb as bp
 from bench_pacvb.core.backend import BACKENDS
 from bench_pacvb.core.errors import Unsupported
+from bench_pacvb.data.splits import split_rows
 from bench_pacvb.extend import GaussianClosedForm, Loss, Model, Normal, Prior, Steerable
 from bench_pacvb.losses.margins import Hinge, ZeroOne
 from bench_pacvb.losses.squared import Squared
+from bench_pacvb.problems.evaluation import evaluation_of
+from bench_pacvb.problems.regression import Regression
 from bench_pacvb.references.keys import reference_key
 
 EXAMPLES = Path(__file__).parents[1] / "examples/plugin/bench_pacvb_example"
@@ -190,6 +195,73 @@ def test_a_users_model_is_fitted_certified_and_saved(tmp_path):
     assert accepting(problem) == {"rwm", "elliptical-slice", "emcee", "mala", *SMC}
 
 
+def test_a_model_that_would_load_as_another_is_not_saved(tmp_path):
+    @bp.register_model("converting")
+    class Converting(Bent):
+        def __init__(self, bend=180.0):
+            self.bend = float(np.radians(bend))
+
+    problem = bp.problem("classification", X, Y, model="converting")
+    with pytest.raises(ValueError, match="would predict otherwise"):
+        bp.save(bp.Gaussian(problem, [1, 1], 1), tmp_path / "model.npz")
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_holdout_bound_of_a_bent_model_is_not_about_the_mean_theta():
+    train, test = (bp.problem("classification", X[i::2], Y[i::2], model=Bent()) for i in (0, 1))
+    posterior = bp.Gaussian(train, [1, 1], 1)
+    certificate = bp.certify(posterior, "holdout", test=test)
+    assert certificate.about == "the true risk of the mean score"
+    assert certificate.risk == np.mean(posterior.predict(X[1::2]) != Y[1::2])
+    assert (
+        posterior.risk != posterior.certified_risk.value
+    )  # a backend may have minimised the first
+
+
+@pytest.mark.parametrize("loss", [SquaredHinge(), "hinge"])
+def test_a_copied_problem_keeps_its_rows_when_it_is_certified(loss):
+    problem = copy.deepcopy(bp.problem("classification", X, Y, loss=loss))
+    assert problem.certified_risk([1, 0]) == np.mean(X[:, 0] * Y < 0)
+    assert problem.examples()[0].tolist() == X.tolist()
+
+
+def test_a_draw_is_not_certified_once_the_loss_has_changed():
+    @dataclass
+    class Scaled(Loss):
+        task = "classes"
+        factor: float = 1.0
+
+        def value(self, scores, targets):
+            return self.factor * jnp.logaddexp(0, -scores * targets)
+
+    problem = bp.problem("classification", X, Y, loss=(loss := Scaled()))
+    posterior = bp.Gaussian(problem, [1, 0], 0.1)
+    bp.certify(posterior)
+    loss.factor = 1.07
+    for subject, options in [(posterior.draw(), {}), (posterior, {"on_class": 1})]:
+        with pytest.raises(ValueError, match="has changed since the fit"):
+            bp.certify(subject, **options)
+
+
+def test_a_suite_keeps_the_scale_that_a_prior_is_given():
+    options = {"prior": {"name": "gaussian", "variance": 4.0}}
+    rows = split_rows(len(Y), 0)
+    train, _ = evaluation_of(Regression).split(bp.Dataset(X, X[:, 0]), rows, **options)
+    assert train.prior.variance == 4
+
+
+def test_a_regression_on_the_device_is_still_certified():
+    problem = bp.problem("regression", X, Y, label_range=(-1, 1))
+    with jax.enable_x64(True):
+        placed, plain = (bp.Gaussian(p, [1, 0], 0.1) for p in (jax.device_put(problem), problem))
+        assert bp.certify(placed).value == pytest.approx(bp.certify(plain).value)
+
+
+def test_a_bound_with_its_arguments_in_another_order_is_refused():
+    with pytest.raises(TypeError, match="risk, kl, n, eps"):
+        bp.register_bound("swapped")(lambda kl, risk, n, eps: risk + kl / n)
+
+
 def test_a_smoothed_twin_steers_downhill():
     problem = bp.problem("classification", X, Y, model=Bent())
     whitening = Normal(np.array([-0.3, 0.0]), np.ones(2))
@@ -232,6 +304,21 @@ class Averaged(Unfinished):
         return (scores * targets).mean(axis=-1)
 
 
+class InNumpy(Unfinished):
+    def value(self, scores, targets):
+        return np.exp(-scores * targets)
+
+
+class NoVariance(SquaredHinge):
+    def mean_under_normal(self, mean, variance, targets):
+        return self.value(mean, targets)
+
+
+class Unsummed(Lasso):
+    def log_density(self, theta):
+        return -abs(theta)
+
+
 @dataclass
 class OnlyDraws(Prior):
     dimension: int = 2
@@ -242,11 +329,14 @@ class OnlyDraws(Prior):
     ("kind", "options", "message"),
     [
         ("classification", {"loss": Unfinished()}, "Unfinished defines no value.*the risk needs"),
-        ("classification", {"loss": Averaged()}, r"Averaged.value .*\(draws, rows\)"),
-        ("classification", {"loss": Loss()}, "declares no task"),
-        ("classification", {"loss": SquaredHinge}, "not a class"),
+        ("classification", {"loss": Averaged()}, r"Averaged.value must give \(3, 8\)"),
+        ("classification", {"loss": Loss()}, "task of Loss must be"),
+        ("classification", {"loss": SquaredHinge}, "or an instance"),
         ("classification", {"loss": "squared"}, "is for numbers"),
         ("classification", {"loss": {"name": "hinge", "margin": 2}}, "setting 'margin'"),
+        ("classification", {"loss": InNumpy()}, "cannot compile InNumpy.value"),
+        ("classification", {"loss": NoVariance()}, "is not the mean of its value"),
+        ("classification", {"prior": Unsummed(2)}, r"Unsummed.log_density must give \(3,\)"),
         ("classification", {"model": Model()}, "Model defines no dimension"),
         ("classification", {"prior": OnlyDraws()}, "OnlyDraws defines no log_density"),
         ("classification", {"prior": Lasso(3)}, "dimension is 2"),

@@ -157,7 +157,7 @@ def test_the_sparse_prior_beats_ridge_and_its_mean_keeps_under_the_bound():
     ("options", "message"),
     [
         ({"tau": 1}, "gaussian prior has no tau"),
-        ({"prior": "sparse", "prior_variance": 1}, "takes tau"),
+        ({"prior": "sparse", "prior_variance": 1}, "sparse prior has no prior_variance"),
         ({"prior": "sparse", "tau": 0}, "tau must be positive"),
         ({"prior": "lasso"}, "Unknown prior"),
         ({"loss": "clipped"}, "needs label_range"),

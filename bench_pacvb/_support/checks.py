@@ -29,9 +29,11 @@ def known_name(kind: str, name: object, known: Iterable[str]) -> str:
 
 
 def function_of(what: str, item: Any, *names: str) -> None:
-    """Refuse what cannot be called with so many arguments."""
+    """Refuse what cannot be called with so many arguments, or names them in another order."""
     try:
-        inspect.signature(item).bind(*names)
+        given = inspect.signature(item).bind(*names).arguments
+        if any(own in names and own != name for own, name in given.items()):
+            raise TypeError
     except TypeError:
         raise TypeError(f"{what} must be a function of ({', '.join(names)}): {item!r}.") from None
 

@@ -89,6 +89,7 @@ def certify(
     if reason := rows.certificate_refusal or kind(rows).refusal():
         raise NoBound(reason)
 
+    posterior.refuse_changed_problem()
     about = subject.about(posterior, budget)
     kl = None if subject.uses_test else _usable_kl(posterior, allow_estimate)
     risk = subject.empirical_risk(posterior, rows, budget)

@@ -117,8 +117,11 @@ class _RiskOfMean(Subject):
         return test
 
     def about(self, posterior: Posterior, budget: Budget) -> str:
-        predictor = "this predictor" if isinstance(posterior, Draw) else "the posterior mean"
-        return f"the true risk of {predictor}"
+        if posterior.is_one_predictor:
+            return "the true risk of this predictor"
+        # Otherwise the score at the mean θ is another predictor, which may be far worse.
+        is_at_mean = posterior.problem.has_linear_scores
+        return "the true risk of " + ("the posterior mean" if is_at_mean else "the mean score")
 
     def empirical_risk(self, posterior: Posterior, rows: Problem, budget: Budget) -> float:
         unseen = "These test examples had no part in fitting, scaling or choosing the predictor."

@@ -39,8 +39,11 @@ class Parts(Registry[type[P]]):
         """
         if isinstance(choice, self._base):
             return choice
-        if isinstance(choice, type):
-            raise ValueError(f"The {self.kind} must be a name or an instance, not a class.")
+        if not isinstance(choice, str | Mapping):
+            raise ValueError(
+                f"The {self.kind} must be one name, or an instance of a subclass of "
+                f"bench_pacvb.extend.{self._base.__name__}, not {choice!r}."
+            )
         settings: dict[str, Any] = dict(choice) if isinstance(choice, Mapping) else {"name": choice}
         name = settings.pop("name", None)
         kind = self.get(name)

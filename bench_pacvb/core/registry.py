@@ -97,8 +97,11 @@ class Registry(Generic[T]):
         return found
 
     def get(self, name: str) -> T:
-        checks.known_name(self.kind, name, self.names())
-        if name not in self._loaded:
+        if not self.is_loaded(name):
+            try:
+                checks.known_name(self.kind, name, self.names())
+            except ValueError as error:
+                raise ValueError(f"{error} Import a plug-in first, or pass --plugin.") from None
             self._loaded[name] = self._load(name)
         if (used := _used.get()) is not None:
             used.add(self.label(name))

@@ -1,7 +1,7 @@
 """The contract of an output."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from typing import Any, ClassVar, get_args
 
 import numpy as np
 
@@ -59,8 +59,8 @@ class Output(Traceable, ABC):
         """The loss that the user chose, if it suits this output."""
         loss = LOSSES.build(choice, **self.without_examples()[1])
         name, task = type(loss).__name__, getattr(loss, "task", None)
-        if task is None:
-            raise ValueError(f'{name} declares no task: set it to "classes" or "numbers".')
+        if task not in get_args(Task):
+            raise ValueError(f'The task of {name} must be "classes" or "numbers", not {task!r}.')
         if task != self.task:
             raise ValueError(f"The loss {name} is for {task}, but these labels are {self.task}.")
         return loss

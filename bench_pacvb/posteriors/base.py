@@ -171,22 +171,22 @@ class Posterior(RandomPredictor):
 
     @cached_property
     def divergence(self) -> Divergence:
-        self._refuse_changed_problem()
+        self.refuse_changed_problem()
         with full_precision():
             return checked_claim(type(self).__name__, self.kl_from_prior())
 
     @cached_property
     def risk(self) -> float:
         """The mean empirical risk, in the fitted loss."""
-        self._refuse_changed_problem()
+        self.refuse_changed_problem()
         return self.mean_risk(self.problem, certified=False).value
 
     @cached_property
     def certified_risk(self) -> Average:
-        self._refuse_changed_problem()
+        self.refuse_changed_problem()
         return self.mean_risk(self.problem, certified=True)
 
-    def _refuse_changed_problem(self) -> None:
+    def refuse_changed_problem(self) -> None:
         if self._witness is not None:
             self._witness.refuse_if_changed(self.problem)
 
@@ -277,7 +277,8 @@ class Draw(Posterior):
     def __init__(self, source: Posterior, theta: np.ndarray, number: int) -> None:
         super().__init__(source.problem)
         self.theta, self.number = fitted_array("draw", theta), number
-        self._source, self.units = source, source.units
+        # The problem must be as it was at the fit, not as it is now.
+        self._source, self.units, self._witness = source, source.units, source._witness
 
     def __repr__(self) -> str:
         return f"<Draw {self.number} from {self._source!r}>"

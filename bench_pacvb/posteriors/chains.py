@@ -73,7 +73,7 @@ class Chains(Points):
 
     @cached_property
     def _mixing(self) -> Mixing:
-        self._refuse_changed_problem()
+        self.refuse_changed_problem()
         return mixing_of(self._chains, self._risk_traces, self._prediction_traces(), self.judge)
 
     def judge(self, groups: Groups) -> tuple[dict[str, float], str | None]:

@@ -14,7 +14,7 @@ from ..core.capabilities import Average, AveragesNormals
 from ..core.problem import Problem
 from ..distributions.normal import KnowsKL, Normal
 from ..losses.clipped import clipped_mean
-from .base import FRESH_DRAWS, Posterior, mean_over_draws
+from .base import Posterior
 from .divergence import ROUNDING_ADVICE, ROUNDING_UNIT, Divergence, withheld
 from .guards import fitted_array
 
@@ -107,8 +107,7 @@ class Gaussian(Posterior):
             exact = problem.capability(AveragesNormals)
             if (average := exact.gaussian_risk(self._normal, certified=certified)) is not None:
                 return average
-        theta = self._draws(FRESH_DRAWS, 0, "fresh draws")
-        return mean_over_draws(problem, theta, certified=certified)
+        return super().mean_risk(problem, certified=certified)
 
     def positive_share(self, X: Any) -> np.ndarray:
         if not self.problem.has_linear_scores:

@@ -16,7 +16,7 @@ class OnExamples(Problem):
 
     output: Output
     #: The labels as numbers: ±1 for two classes.
-    _targets: np.ndarray
+    targets: np.ndarray
     #: Each row's share of the certified risk, where groups make the shares differ.
     row_shares: np.ndarray | None = None
 
@@ -47,7 +47,7 @@ class OnExamples(Problem):
         return self.output.classes
 
     def prediction_metrics(self, scores: np.ndarray) -> dict[str, float]:
-        return self.output.metrics(scores, self._targets, self.row_shares)
+        return self.output.metrics(scores, self.targets, self.row_shares)
 
     @property
     def certificate_refusal(self) -> str | None:
@@ -55,7 +55,7 @@ class OnExamples(Problem):
 
     @property
     def constant_risk(self) -> float | None:
-        return self.output.constant_risk(self._targets, self.row_shares)
+        return self.output.constant_risk(self.targets, self.row_shares)
 
     @property
     def grouping(self) -> Groups | None:
@@ -79,7 +79,7 @@ class OnExamples(Problem):
         return self._at_rows(np.flatnonzero(has_label))._changed(_only_class=label)
 
     def _at_rows(self, indices: np.ndarray) -> Self:
-        changed = self._changed(size=len(indices), _targets=self._targets[indices])
+        changed = self._changed(size=len(indices), targets=self.targets[indices])
         if self._grouping is not None:
             changed._group(self._grouping.at(indices))
         changed._keep(indices)

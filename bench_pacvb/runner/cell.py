@@ -22,7 +22,15 @@ class Spec(BaseModel):
 
 
 def _assignments(values: dict[str, Any], *, sort: bool = True) -> list[str]:
-    return [f"{name}={values[name]}" for name in (sorted(values) if sort else values)]
+    return [f"{name}={_shown(values[name])}" for name in (sorted(values) if sort else values)]
+
+
+def _shown(value: Any) -> str:
+    """A part that is chosen by its name and settings reads as `huber (delta=2.0)`."""
+    if not (isinstance(value, dict) and "name" in value):
+        return str(value)
+    settings = {key: each for key, each in value.items() if key != "name"}
+    return with_details(str(value["name"]), _assignments(settings))
 
 
 def with_details(heading: str, details: Sequence[str]) -> str:

@@ -12,17 +12,20 @@ import numpy as np
 from .._support.atomic import write_atomically
 from .._support.constants import is_bundled
 from .._support.destinations import check_destination
+from .._support.numerics import random_stream
 from ..bounds.certificate import Certificate
 from ..core.labelling import ColumnNames, Ids
-from ..core.problem import PROBLEMS, problem
+from ..core.problem import PROBLEMS, Problem, problem
 from ..data.reading.preparation import Preparation
 from ..models.base import MODELS
 from ..posteriors.base import Posterior
+from ..posteriors.guards import checked_scores
 from .container import UNREADABLE, packed, unpacked
 from .kinds import first_format, refuse_if_missing, restored, saved_form
 from .saved_posterior import SavedPosterior
 
 FORMAT_VERSION = 2
+_COMPARED = 8
 
 
 def save(
@@ -80,7 +83,26 @@ def save_prepared(
             f"{type(posterior.problem).__name__} takes what without_examples() gives, and "
             f"{type(posterior).__name__}.from_saved what to_saved() gives."
         ) from error
+    if posterior.problem.has_users_code:
+        _refuse_other_scores(posterior.problem, posterior_in(*unpacked(content)).problem)
     write_atomically(path, content)
+
+
+def _refuse_other_scores(fitted: Problem, loaded: Problem) -> None:
+    """A constructor that converts a setting, or draws at random, builds another predictor."""
+    inputs = fitted.probe_inputs(_COMPARED)
+    if inputs is None and np.ndim(blank := fitted.without_examples()[0]) == 2:
+        inputs = random_stream(0, "saved scores").random((_COMPARED, np.shape(blank)[1]))
+    if inputs is None or type(fitted).scores is Problem.scores:
+        return
+    theta = np.asarray(fitted.prior.sample(_COMPARED, 0))
+    before, after = (checked_scores(p, theta, p.checked_inputs(inputs)) for p in (fitted, loaded))
+    if not np.allclose(before, after, equal_nan=True):
+        raise ValueError(
+            "This posterior is not saved, as it would predict otherwise once loaded. A model must "
+            "keep each keyword unchanged, as an attribute of that name, and draw nothing at "
+            "random. A problem's without_examples() must give all that its scores read."
+        )
 
 
 def description_of(

@@ -63,7 +63,7 @@ class Aggregation(OnExamples):
             if label_range is not None or classes is not None:
                 raise ValueError("A matrix of losses takes loss_bound, not label_range or classes.")
             self.output = _GivenLosses(self.loss_bound)
-            table, self._targets = checks.finite_array("losses", matrix, 2), np.zeros(len(matrix))
+            table, self.targets = checks.finite_array("losses", matrix, 2), np.zeros(len(matrix))
             outside = (table < 0) | (table > self.loss_bound)
             checks.refuse_where(outside, f"Some losses lie outside 0 to {self.loss_bound:g}")
         elif loss_bound is not None:
@@ -74,8 +74,8 @@ class Aggregation(OnExamples):
             raise ValueError("Give label_range for numbers or classes for labels, not both.")
         else:
             self.output = TwoClasses(y, classes) if label_range is None else Numbers(label_range)
-            table, self._targets = self._scores_of(matrix), self.output.targets("y", y)
-            checks.same_length(predictions=len(table), y=len(self._targets))
+            table, self.targets = self._scores_of(matrix), self.output.targets("y", y)
+            checks.same_length(predictions=len(table), y=len(self.targets))
         prior = FinitePrior(table.shape[1], prior_weights)
         super().__init__(prior=prior, size=len(table), lam=lam, groups=groups)
         if lam is None:
@@ -108,14 +108,14 @@ class Aggregation(OnExamples):
     def _store(self, table: np.ndarray) -> None:
         self._table = losses = table
         if self._predicts:
-            losses = self.output.certified_loss.value(table, self._targets[:, None])
+            losses = self.output.certified_loss.value(table, self.targets[:, None])
         self.risks = mean_over_rows(losses.T, self.row_shares)
 
     def _keep(self, indices: np.ndarray) -> None:
         self._store(self._table[indices])
 
     def examples(self) -> tuple[np.ndarray, np.ndarray]:
-        return self._table if self.classes is None else self.predictions(self._table), self._targets
+        return self._table if self.classes is None else self.predictions(self._table), self.targets
 
     @property
     def usual_lam(self) -> float:

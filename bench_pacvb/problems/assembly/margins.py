@@ -53,14 +53,12 @@ class Margins(LinearMeanLoss, ABC):
 
 
 class RowMargins(Margins):
+    overwrites_inputs = True  # a table may be too large to hold twice
     #: What the zero-one loss reads in place of the signed rows, if some are far from unit size.
     rescaled_rows: np.ndarray | None = None
 
     def _store(self, inputs: np.ndarray) -> None:
-        signs = self.targets[:, None]
-        self.signed_rows = np.multiply(
-            inputs, signs, out=inputs if inputs.flags.writeable else None
-        )
+        self.signed_rows = np.multiply(inputs, self.targets[:, None], out=inputs)
         if (rescaled := near_unit_size(self.signed_rows)) is not self.signed_rows:
             self.rescaled_rows = rescaled
         self._errors = ErrorCounter(rescaled, self._loses_ties)

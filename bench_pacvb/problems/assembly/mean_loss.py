@@ -40,10 +40,11 @@ class MeanLoss(Traceable):
     """Any model with any loss. A subclass is a faster kernel for one pair of them.
 
     A row's score is `centre` plus the model's. `shares` has each row's share of the mean, unless
-    they are equal. A kernel may overwrite `inputs` if they are writable.
+    they are equal.
     """
 
     is_differentiable = True  # unless it is withheld
+    overwrites_inputs = False
     #: The risk of an array (count, d) in NumPy, where that beats compiled code.
     on_host: Callable[[np.ndarray], np.ndarray] | None = None
 
@@ -103,18 +104,11 @@ class MeanLoss(Traceable):
         return risk_of_each(theta, self, type(self).in_jax, self.on_host, cells)
 
     def in_jax(self, theta: Array) -> Array:
-        return self._mean(self.loss.value(self._scores(theta, self.inputs), self.targets), theta)
+        losses = self.loss.value(self._scores(theta, self.inputs), self.targets)
+        return mean_over_rows(losses.astype(theta.dtype), self.shares)
 
     def _scores(self, theta: Array, inputs: Array) -> Array:
         return self.centre + self.model.scores(theta, inputs)
-
-    def _mean(self, losses: Array, theta: Array) -> Array:
-        if losses.shape != (len(theta), self.size):
-            raise ValueError(
-                f"{type(self.model).__name__}.scores and {type(self.loss).__name__}.value must "
-                f"keep the shape (draws, rows) = {(len(theta), self.size)}, not {losses.shape}."
-            )
-        return mean_over_rows(losses.astype(theta.dtype), self.shares)
 
     def minibatch_risk(self, theta: Array, key: Array, size: int) -> Array:
         chosen = random_indices(key, size, self.size)
@@ -124,7 +118,7 @@ class MeanLoss(Traceable):
 
     def smoothed_risk(self, theta: Array, width: Array = 1.0) -> Array:
         losses = self.loss.smoothed(self._scores(theta, self.inputs), self.targets, width)
-        return self._mean(losses, theta)
+        return mean_over_rows(losses, self.shares)
 
     def steering(self, whitening: Normal) -> Steering:
         kind = TrueGradient if self.loss.is_differentiable else _SmoothedGradient

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..._support import checks
-from ..._support.constants import is_bundled
-from ..._support.numerics import Array, Seed, full_precision
+from ..._support.numerics import Array, Seed
 from ...core.capabilities import Average, Continuous, FastOnHost, HingeMargins, StoredMargins
 from ...core.problem import PROBLEMS
 from ...distributions.normal import Normal
@@ -21,6 +20,7 @@ from ...priors.base import PRIORS
 from ...priors.gaussian import GaussianPrior
 from ..examples import OnExamples
 from ..solutions import by_quadrature
+from .guards import check_users_parts
 from .kernels import kernel_for
 from .mean_loss import MeanLoss
 
@@ -30,7 +30,6 @@ Choice = Any
 # Evaluations of one example's loss, beyond which an exact answer takes minutes.
 MOST_EXACT_WORK = 2e9
 _QUADRATURE_NODES = 200_000
-_COMPARED_ROWS = 8
 
 
 class Assembled(OnExamples, Continuous):
@@ -53,13 +52,12 @@ class Assembled(OnExamples, Continuous):
     ) -> None:
         """The subclass has set `output`, and `inputs` is its own checked copy."""
         model, loss = MODELS.build(model), self.output.fitted_loss(loss)
-        self._targets = self.output.targets("y", y)
-        checks.same_length(X=len(inputs), y=len(self._targets))
+        self.targets = self.output.targets("y", y)
+        checks.same_length(X=len(inputs), y=len(self.targets))
         dimension = checks.whole_number("The model's dimension", model.dimension(inputs.shape[1]))
         prior = _built_prior(prior, dimension, prior_options)
         super().__init__(prior=prior, size=len(inputs), lam=lam, groups=groups)
-        if not is_bundled(type(model)):
-            _refuse_mixed_rows(model, prior, inputs)
+        check_users_parts(model, loss, prior, inputs, self.targets)
         inputs.flags.writeable = True
         self._hold(model, loss, inputs, centre)
 
@@ -72,7 +70,7 @@ class Assembled(OnExamples, Continuous):
 
     def _mean_loss(self, model: Model, loss: Loss, inputs: np.ndarray, centre: float) -> MeanLoss:
         kernel = kernel_for(model, loss)
-        return kernel(model, loss, inputs, self._targets, self._fitted_shares(), centre)
+        return kernel(model, loss, inputs, self.targets, self._fitted_shares(), centre)
 
     def _keep(self, indices: np.ndarray) -> None:
         self._hold(self.model, self.loss, self.examples()[0][indices], self.centre)
@@ -80,7 +78,9 @@ class Assembled(OnExamples, Continuous):
     def _in_loss(self, loss: Loss) -> MeanLoss:
         """On the same examples, without any class weights."""
         kernel = kernel_for(self.model, loss)
-        return kernel(self.model, loss, *self.examples(), self.row_shares, self.centre)
+        inputs, targets = self.examples()
+        inputs = np.array(inputs) if kernel.overwrites_inputs else inputs
+        return kernel(self.model, loss, inputs, targets, self.row_shares, self.centre)
 
     @cached_property
     def _certified(self) -> MeanLoss:
@@ -138,7 +138,7 @@ class Assembled(OnExamples, Continuous):
 
     @property
     def usual_lam(self) -> float:
-        return self.example_count * self.loss.usual_lam_per_example(self._targets)
+        return self.example_count * self.loss.usual_lam_per_example(self.targets)
 
     @property
     def has_symmetries(self) -> bool:
@@ -188,20 +188,6 @@ class Assembled(OnExamples, Continuous):
         }
 
 
-def _refuse_mixed_rows(model: Model, prior: Any, inputs: np.ndarray) -> None:
-    """As batch normalisation does. The examples' losses would not be independent."""
-    theta, rows = prior.sample(3, 0), inputs[:_COMPARED_ROWS]
-    with full_precision():
-        together = np.asarray(model.scores(theta, rows))
-        alone = np.hstack([model.scores(theta, row[None]) for row in rows])
-    rounding = 1e-5 * np.abs(together).max()
-    if together.shape == alone.shape and not np.allclose(together, alone, 0, rounding, True):
-        raise ValueError(
-            f"The score that {type(model).__name__} gives a row depends on other rows, or on "
-            "chance, so no certificate would hold. Score each row by itself."
-        )
-
-
 def _built_prior(choice: Choice, dimension: int, options: Mapping[str, Any]) -> Any:
     """`options` are those of the problem that stand for a prior's settings, such as prior_mean."""
     given = {name: value for name, value in options.items() if value is not None}
@@ -211,8 +197,7 @@ def _built_prior(choice: Choice, dimension: int, options: Mapping[str, Any]) -> 
         takes = PRIORS.keywords(named.get("name"))
         for option, setting in zip(given, settings, strict=True):
             if setting not in takes:
-                others = ", ".join(name for name in takes if name != "dimension") or "nothing"
-                raise ValueError(f"The {named['name']} prior has no {option}. It takes {others}.")
+                raise ValueError(f"The {named['name']} prior has no {option}.")
             if setting in named:
                 raise ValueError(f"The prior's {setting} is given twice: leave out {option}.")
         choice = PRIORS.build({**settings, **named}, dimension=dimension)

@@ -72,7 +72,7 @@ class TwoClassProblem(Assembled):
 
     @property
     def strata(self) -> np.ndarray:
-        return self._targets > 0
+        return self.targets > 0
 
     @property
     def _margins(self) -> Margins:

@@ -19,7 +19,7 @@ class Classification(TwoClassProblem):
     def _fitted_shares(self) -> np.ndarray | None:
         if self._class_weight is None:
             return self.row_shares
-        return with_class_weight(self.row_shares, self._targets > 0, self._class_weight)
+        return with_class_weight(self.row_shares, self.targets > 0, self._class_weight)
 
     @property
     def assumptions(self) -> tuple[str, ...]:
@@ -32,5 +32,5 @@ class Classification(TwoClassProblem):
         metrics = super().prediction_metrics(scores)
         if self._class_weight is None:
             return metrics
-        weighted = self.output.metrics(scores, self._targets, self.fitted.shares)
+        weighted = self.output.metrics(scores, self.targets, self.fitted.shares)
         return {"test_error_weighted": weighted["test_error_mean"]} | metrics

@@ -79,7 +79,7 @@ class Factorization(OnExamples, Continuous, Differentiable):
         )
         #: From the labels, to give the entries' values. Conjugate updates need centred numbers.
         self.subtracted = self.centre if has_numbers else 0.0
-        self._targets = targets = self.output.targets("values", values)
+        self.targets = targets = self.output.targets("values", values)
         checks.same_length(rows=len(indices), values=len(targets))
         self.entries = Entries(indices, targets - self.subtracted, shape or smallest_shape(indices))
         prior = FactorPrior(
@@ -98,7 +98,7 @@ class Factorization(OnExamples, Continuous, Differentiable):
         return self._labelling if isinstance(self._labelling, Ids) else None
 
     def examples(self) -> tuple[Any, np.ndarray]:
-        return MatrixPositions(self.entries.indices.T), self._targets
+        return MatrixPositions(self.entries.indices.T), self.targets
 
     def _keep(self, indices: np.ndarray) -> None:
         entries = self.entries
@@ -106,7 +106,7 @@ class Factorization(OnExamples, Continuous, Differentiable):
 
     @property
     def usual_lam(self) -> float:
-        return self.size * self.loss.usual_lam_per_example(self._targets)
+        return self.size * self.loss.usual_lam_per_example(self.targets)
 
     @property
     def cancelled_in_risk(self) -> float:

@@ -38,15 +38,15 @@ class Ranking(TwoClassProblem):
                 f"Ranking takes the zero-one or the hinge loss, not {type(loss).__name__}: only "
                 "those can be summed without visiting every pair."
             )
-        if len(np.unique(self._targets)) == 1:
+        if len(np.unique(self.targets)) == 1:
             raise ValueError("y has one class only, but ranking needs pairs from two classes.")
         if (grouping := self.grouping) is None:
-            return AllPairs(model, loss, inputs, self._targets, None, centre)
+            return AllPairs(model, loss, inputs, self.targets, None, centre)
         queries = np.where(self.telling_groups(grouping)[grouping.codes], grouping.codes, -1)
-        return Queries(model, loss, inputs, self._targets, queries)
+        return Queries(model, loss, inputs, self.targets, queries)
 
     def telling_groups(self, grouping: Groups) -> np.ndarray:
-        has_pairs = grouping.having(self._targets > 0) & grouping.having(self._targets < 0)
+        has_pairs = grouping.having(self.targets > 0) & grouping.having(self.targets < 0)
         if not has_pairs.any():
             raise ValueError("No group has both classes, but ranking needs pairs within a group.")
         return has_pairs
@@ -59,7 +59,7 @@ class Ranking(TwoClassProblem):
     def independent_examples(self) -> int:
         if self.has_groups:
             return self.example_count
-        return int(min((self._targets > 0).sum(), (self._targets < 0).sum()))
+        return int(min((self.targets > 0).sum(), (self.targets < 0).sum()))
 
     @property
     def margin_norm(self) -> float | None:

@@ -66,7 +66,9 @@ class RegressionEvaluation(Evaluation, of=Regression):
 
 def _prior_scale(prior: Any, variance: float) -> dict[str, float]:
     """For labels of that variance. A user's prior keeps the scale that it was given."""
-    name = prior.get("name") if isinstance(prior, Mapping) else prior
-    if name == "gaussian":
+    given = prior if isinstance(prior, Mapping) else {"name": prior}
+    if given.get("name") == "gaussian" and "variance" not in given:
         return {"prior_variance": variance}
-    return {"tau": USUAL_TAU * variance**0.5} if name == "sparse" else {}
+    if given.get("name") == "sparse" and "tau" not in given:
+        return {"tau": USUAL_TAU * variance**0.5}
+    return {}

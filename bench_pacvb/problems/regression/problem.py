@@ -50,7 +50,7 @@ class Regression(Assembled):
 
     def with_labels(self, labels: np.ndarray) -> Self:
         """They need not lie in the label range."""
-        changed = self._changed(_targets=labels)
+        changed = self._changed(targets=labels)
         changed._hold(self.model, self.loss, self.examples()[0], self.centre)
         return changed
 
