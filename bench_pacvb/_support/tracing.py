@@ -47,13 +47,22 @@ class _Layout(NamedTuple):
     constants: tuple[tuple[str, Constant], ...]
     programs: tuple[bytes | None, ...] = ()
 
+    def describes(self, state: dict[str, Any]) -> bool:
+        """Whether a rebuilt object has gained no attribute, and has the same constants."""
+        for name, constant in self.constants:
+            if state.get(name) is not constant.value:
+                return False
+        return len(state) == len(self.traced) + len(self.constants) + 1
+
 
 def _flatten(item: Traceable) -> tuple[list[Any], _Layout]:
     state = vars(item)
-    public = {name: value for name, value in state.items() if name[0] != "_"}
     # JAX rebuilds trees around placeholder leaves, whose types say nothing. A rebuilt tree also
     # keeps its constants, so that a loop over `jax.device_put(problem)` hashes nothing.
     earlier: _Layout | None = state.get("_layout")
+    if earlier is not None and earlier.describes(state):  # as at every call of a compiled loop
+        return [state[name] for name in earlier.traced], earlier
+    public = {name: value for name, value in state.items() if name[0] != "_"}
     if earlier is None:
         traced, known = tuple(name for name in public if not _is_constant(public[name])), {}
     else:

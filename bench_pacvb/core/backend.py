@@ -3,17 +3,17 @@
 import typing
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
 from dataclasses import is_dataclass
-from typing import Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import numpy as np
 
 from .._support import checks
-from .._support.compilation_cache import persistent_compilation
-from .problem import Problem
 from .registry import Registry, T
 from .settings import check_settings
+
+if TYPE_CHECKING:  # listing the backends must not import JAX
+    from .problem import Problem
 
 FAMILIES = ("Truth", "SMC", "MCMC", "Langevin", "VB", "Online", "Baseline", "Probe")
 
@@ -67,7 +67,7 @@ class Backend(ABC):
         check_settings(self)
 
     @abstractmethod
-    def fit(self, problem: Problem, *, seed: int, effort: float) -> Fitted:
+    def fit(self, problem: "Problem", *, seed: int, effort: float) -> Fitted:
         """Approximate the Gibbs posterior. To accept an earlier posterior, add a keyword `init`.
 
         Parameters
@@ -85,7 +85,7 @@ class Backend(ABC):
             Of this very problem, such as `bp.Particles`, `bp.Chains` or `bp.Gaussian`.
         """
 
-    def memory(self, problem: Problem, effort: float) -> float | None:
+    def memory(self, problem: "Problem", effort: float) -> float | None:
         """Estimate a fit's memory, so that too large a one is refused at once.
 
         Parameters
@@ -100,7 +100,7 @@ class Backend(ABC):
         """
         return None
 
-    def guide(self, problem: Problem) -> str | None:
+    def guide(self, problem: "Problem") -> str | None:
         """Name a faster backend that `bp.tune` may try the candidates with.
 
         Parameters
@@ -115,7 +115,7 @@ class Backend(ABC):
         """
         return None
 
-    def refusal(self, problem: Problem) -> str | None:
+    def refusal(self, problem: "Problem") -> str | None:
         """Say why the backend cannot work on a problem. An override also asks `super()`.
 
         Parameters
@@ -144,9 +144,13 @@ def _described(capability: type) -> str:
 
 
 def configure(name: str, settings: Mapping[str, Any]) -> Backend:
-    # Importing blackjax compiles. Later, turning on the cache would only slow a small fit.
-    with nullcontext() if BACKENDS.is_loaded(name) else persistent_compilation():
+    if BACKENDS.is_loaded(name):  # turning on the cache would only slow a small fit
         kind = BACKENDS.get(name)
+    else:
+        from .._support.compilation_cache import persistent_compilation
+
+        with persistent_compilation():  # importing blackjax compiles
+            kind = BACKENDS.get(name)
     checks.known_keywords(f"{name} setting", settings, kind)
     return kind(**settings)
 
