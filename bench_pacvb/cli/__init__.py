@@ -3,7 +3,8 @@
 import typer
 
 from .files import fit, predict
-from .parts import check, list_names, references
+from .parts import check, list_names
+from .references import references
 from .suites import report, run
 
 app = typer.Typer(

@@ -9,10 +9,12 @@ from rich.console import Console
 from ..report.reproduce import EVERY_SUITE, public_path
 from ..runner.cell import Cell
 from ..runner.contents import SuiteRun, check_rememberable, remember_run
+from ..runner.own_references import OwnReferences
 from ..runner.record import Record
 from ..runner.resources import Resources
 from ..runner.run import run_suite
 from ..runner.suite import Suite, parsed_suite, suite_names, suite_text
+from .common import REFERENCE_BUDGET
 
 
 class Chosen(NamedTuple):
@@ -62,6 +64,32 @@ def run_and_remember(
         run = suite_run(chosen, (record.cell for record in records), _arguments(resources))
         remember_run(directory, run)
         yield run, records
+
+
+def add_references(
+    chosen: Chosen,
+    records: Sequence[Record],
+    directory: Path,
+    log: Console,
+    resources: Resources,
+    *,
+    budget: float | None,
+    refresh: bool,
+) -> None:
+    """Those that the suite's figures need. A bundled suite comes with all that are within reach."""
+    if budget is None:
+        budget = 0 if chosen.source in suite_names() else REFERENCE_BUDGET
+    figures = chosen.suite.figures
+    draws_errors = figures is None or any(name.startswith("error_against") for name in figures)
+    if not (budget and draws_errors):
+        return
+    own = OwnReferences(chosen.suite, directory, log, records)
+    if own.score_every_fit():
+        return
+    own.complete_within(budget, resources, retry=refresh)
+    if missing := own.missing():
+        log.print("\n".join(missing))
+        log.print("bench-pacvb references --suite has no budget, and takes a greater --effort.")
 
 
 def _arguments(resources: Resources) -> list[str]:

@@ -15,6 +15,8 @@ from ..core.plugins import import_plugin
 from ..core.registry import BrokenPlugin
 
 _PIPED_WIDTH = 100
+#: In seconds, for each suite file of a report.
+REFERENCE_BUDGET = 300
 
 Plugins = Annotated[
     list[Path] | None,

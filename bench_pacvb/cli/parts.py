@@ -1,13 +1,12 @@
-"""The commands about registered parts: check, references and list."""
+"""The commands about registered parts: check and list."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Argument
 
 from ..core.registry import BrokenPlugin
-from .common import Force, Plugins, command, console, console_beside
+from .common import Plugins, command, console
 
 
 def check(
@@ -26,27 +25,6 @@ def check(
             out.print(str(finding), style=None if finding.passed else "bold red")
         out.print(f"{backend} {'passes' if passed else 'fails'} its check.")
     raise typer.Exit(0 if passed else 1)
-
-
-def references(
-    out: Annotated[
-        Path | None, Option(metavar="FILE", help="By default, the package's own file.")
-    ] = None,
-    runs: Annotated[int, Option(min=2, help="Frozen runs for each case.")] = 8,
-    effort: Annotated[float, Option(help="The effort of each run.")] = 4.0,
-    missing: Annotated[
-        bool, Option("--missing", help="Keep the cases that are already there.")
-    ] = False,
-    force: Force = False,
-) -> None:
-    """Rebuild the stored references that cells are scored against."""
-    with command(None):
-        from ..references.truth import STORED
-        from ..runner.references import rebuild
-
-        file = out or Path(str(STORED))
-        for line in rebuild(file, runs, effort, only_missing=missing, force=force):
-            console_beside(file).print(line)
 
 
 def list_names(plugins: Plugins = None) -> None:

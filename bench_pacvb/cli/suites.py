@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from .common import Force, Plugins, command, console
+from .common import REFERENCE_BUDGET, Force, Plugins, command, console
 
 DEFAULT_OUT = Path("reports/latest")
 _SUITE_HELP = "A bundled suite's name, or a .toml file."
@@ -15,7 +15,7 @@ Out = Annotated[Path, Option(metavar="DIR", help="Where the records and the repo
 Refresh = Annotated[
     bool, Option("--refresh", help="Also run cells that failed or whose code has changed.")
 ]
-DryRun = Annotated[bool, Option("--dry-run", help="Check the suite and count its cells.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Check the suite, count its cells, and name cases with no truth.")]
 Jobs = Annotated[
     int | None,
     Option(min=0, metavar="N", help="Workers, 1 by default. With 0, cells run unguarded here."),
@@ -55,6 +55,15 @@ def report(
     pack: Annotated[
         bool, Option("--pack", help="Move the records into one compressed file.")
     ] = False,
+    reference_budget: Annotated[
+        float | None,
+        Option(
+            min=0,
+            metavar="SECONDS",
+            help=f"For the references that a suite's figures lack: {REFERENCE_BUDGET} by default, "
+            "and 0 for a bundled suite.",
+        ),
+    ] = None,
     force: Force = False,
     refresh: Refresh = False,
     jobs: Jobs = None,
@@ -68,14 +77,18 @@ def report(
     with command(plugins) as loaded:
         if no_run and refresh:
             raise ValueError("--no-run and --refresh contradict each other.")
+        from .._support import checks
         from ..report.folder import ReportFolder
         from ..report.sections import load_sections, require_records
         from ..report.terminal import print_report
         from ..report.write import write_report
+        from ..runner.long_runs import long_run_store
         from ..runner.resources import Resources
         from ..runner.store import Store
-        from .batch import chosen_suites, run_and_remember, suite_run
+        from .batch import add_references, chosen_suites, run_and_remember, suite_run
 
+        if reference_budget:
+            checks.positive_number("--reference-budget", reference_budget)
         log, directories = console(stderr=True), [out, *(merge or [])]
         for directory in merge or []:
             require_records(directory)
@@ -87,9 +100,15 @@ def report(
             runs = [suite_run(each, (cell for cell, _ in each.suite.cells())) for each in chosen]
         else:
             resources = Resources(jobs, cores, scheduler, time_limit, memory_limit, tuple(loaded))
-            runs = [run for run, _ in run_and_remember(chosen, out, log, resources, refresh)]
+            finished = list(run_and_remember(chosen, out, log, resources, refresh))
+            runs = [run for run, _ in finished]
+            for each, (_, records) in zip(chosen, finished, strict=True):
+                add_references(
+                    each, records, out, log, resources, budget=reference_budget, refresh=refresh
+                )
         if pack:
             Store(out).pack()
+            long_run_store(out).pack()
         sections = load_sections(
             directories, lambda path: log.print(f"Ignoring the damaged file {path}"), runs
         )
@@ -115,6 +134,7 @@ def run(
 ) -> None:
     """Run the cells of a suite that are missing, without drawing."""
     with command(plugins) as loaded:
+        from ..runner.own_references import OwnReferences
         from ..runner.resources import Resources
         from ..runner.run import planned
         from .batch import chosen_suites, run_and_remember
@@ -123,8 +143,11 @@ def run(
         chosen, log = chosen_suites([suite]), console(stderr=True)
         if dry_run:
             for each in chosen:
-                summary = planned(each.suite, out, log, resources, refresh=refresh).summary
+                plan = planned(each.suite, out, log, resources, refresh=refresh)
+                summary = plan.summary
                 console().print(f"{each.source}: {summary}" if len(chosen) > 1 else summary)
+                for line in OwnReferences(each.suite, out, log, plan.stored.values()).missing():
+                    console().print(line)
             return
         finished = run_and_remember(chosen, out, log, resources, refresh)
         counts = Counter(record.status for _, records in finished for record in records)

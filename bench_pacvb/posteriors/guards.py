@@ -78,6 +78,9 @@ class Witness:
         }
         return values | {"lam": problem.lam, "size": problem.size}
 
+    def values(self) -> np.ndarray:
+        return np.concatenate([np.ravel(each) for each in self._values.values()])
+
     def refuse_if_changed(self, problem: Problem) -> None:
         for name, now in self._values_of(problem).items():
             then = self._values.get(name, now)

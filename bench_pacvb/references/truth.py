@@ -37,7 +37,7 @@ def predictive_of(posterior: Posterior) -> np.ndarray:
     probes = posterior.problem.probe_inputs(_PROBES)
     if probes is None:
         return np.empty(0)
-    return evaluation_of(posterior.problem).predictive(posterior, probes)
+    return np.ravel(evaluation_of(posterior.problem).predictive(posterior, probes))
 
 
 def is_solvable(problem: Problem) -> bool:
@@ -51,6 +51,10 @@ def truth_of(problem: Problem) -> Truth | None:
             exact = problem.capability(Solvable).solve()
             if exact.free_energy is not None:
                 return Truth(-exact.free_energy, exact.risk, predictive_of(exact).tolist())
+    return stored_truth(problem)
+
+
+def stored_truth(problem: Problem) -> Truth | None:
     with suppress(ValueError):  # only a problem of named parts has a key
         return _stored().get(reference_key(problem))
     return None

@@ -31,6 +31,7 @@ SCORES = (
     *("bound_vote", "bound_hinge", "bound_holdout", "bound_minus_test_risk"),
     *("wall_time", "cpu_time", "compile_time", "trace_time", "kl_time", "peak_memory"),
     *("true_log_z", "true_log_z_se", "log_z_error", "risk_error", "predictive_error"),
+    *("true_fitted_risk_se", "true_predictive_se"),
     *("rhat", "ess", "smallest_ess", "ess_per_second", "acceptance", "weight_ess", "ancestor_ess"),
     *("true_risk", "excess_risk", "oracle_excess_risk", "control_without_kl", *_OF_COVERAGE),
 )

@@ -11,6 +11,7 @@ import pandas as pd
 
 from .._support import checks
 from ..runner.contents import SuiteRun, remembered_runs
+from ..runner.long_runs import LongRuns
 from ..runner.record import Record
 from ..runner.store import Store
 from ..runner.suite import Suite, suite_names
@@ -74,10 +75,11 @@ def load_sections(
     """Those of `runs`; or else of every suite that was run there, then one for any other cells."""
     distinct = {directory.resolve(): directory for directory in directories}.values()
     stored = [list(Store(directory).latest(on_damaged).values()) for directory in distinct]
+    long_runs = LongRuns(distinct, on_damaged)
     held: dict[str, list[tuple[Record, str]]] = {}
     for records, machines in zip(stored, machine_names(stored), strict=True):
         for record, machine in zip(records, machines, strict=True):
-            held.setdefault(record.cell.key, []).append((record, machine))
+            held.setdefault(record.cell.key, []).append((long_runs.scored(record), machine))
 
     chosen = runs or _merged([r for each in distinct for r in remembered_runs(each, on_damaged)])
     claimed = {key for run in chosen for key in run.cells}

@@ -28,6 +28,7 @@ from .record import FORMAT_VERSION, Outcome, Record
 from .registered import users_scores
 from .scoring import scored, scored_baseline
 from .splitting import Split, split_cell
+from .targets import is_long_run, measure_long_run
 from .timing import timed
 
 
@@ -88,6 +89,8 @@ def record_of(
 def _measure(cell: Cell, dataset: Dataset) -> Outcome:
     if isinstance(dataset, AbsentData):
         raise Unsupported(dataset.reason)
+    if is_long_run(cell):
+        return measure_long_run(cell, dataset)
     # Untimed work keeps to one BLAS thread: idle ones spin, into the next fit's CPU time.
     with serial_blas():
         split = split_cell(cell, dataset)

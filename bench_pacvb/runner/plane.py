@@ -19,7 +19,7 @@ def plane_series(posterior: Posterior, log_z_error: float | None) -> dict[str, l
     if problem.dimension != 2 or not problem.offers(Continuous):
         return {}
     first, second = posterior.sample(_DRAWS).T
-    series = {"draws_x": _rounded(first), "draws_y": _rounded(second)}
+    series = {"draws_x": rounded(first), "draws_y": rounded(second)}
     is_gibbs = log_z_error is not None and abs(log_z_error) < _ROUNDING
     return series | _density(posterior) if is_gibbs else series
 
@@ -34,10 +34,10 @@ def _density(posterior: Posterior) -> dict[str, list[float]]:
     log_prior = np.asarray(problem.capability(Continuous).log_prior(theta))
     log_density = log_prior - problem.lam * risks_of(problem, theta)
     density = np.exp(log_density - log_density.max()).round(3)
-    return {"density_x": _rounded(x), "density_y": _rounded(y), "density": density.tolist()}
+    return {"density_x": rounded(x), "density_y": rounded(y), "density": density.tolist()}
 
 
-def _rounded(values: np.ndarray) -> list[float]:
-    """To a thousandth of their range, or finer."""
+def rounded(values: np.ndarray, digits: int = 3) -> list[float]:
+    """To so many digits of their range, or finer."""
     spread = np.ptp(values)
-    return (values.round(3 - int(np.floor(np.log10(spread)))) if spread else values).tolist()
+    return (values.round(digits - int(np.floor(np.log10(spread)))) if spread else values).tolist()

@@ -1,4 +1,4 @@
-"""Compute the stored references: several long frozen SMC runs on each bundled case."""
+"""Compute the bundled references: several long frozen SMC runs on each bundled case."""
 
 import json
 from collections.abc import Iterator
@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.special import logsumexp
 
 from .._support.atomic import is_stream, write_atomically
 from .._support.destinations import check_destination
@@ -15,13 +14,12 @@ from ..core.problem import Problem
 from ..fitting import fit
 from ..references import references
 from ..references.keys import reference_key
+from ..references.pooling import FIRST_SEED, disagreement, pooled
 from ..references.truth import is_solvable, predictive_of
 from .splitting import split_cell
 from .suite import load_suite
 
 _SUITES = ("quick", "samplers")
-# Apart from the seeds of any cell that will be scored against these runs.
-_FIRST_SEED = 1_000_000
 
 
 def bundled_problems() -> Iterator[tuple[str, Problem]]:
@@ -38,25 +36,23 @@ def bundled_problems() -> Iterator[tuple[str, Problem]]:
 
 def long_runs(problem: Problem, runs: int, effort: float) -> dict[str, Any]:
     posteriors = [
-        fit(problem, "smc", seed=_FIRST_SEED + run, effort=effort)
+        fit(problem, "smc", seed=FIRST_SEED + run, effort=effort)
         for run in tracked(range(runs), "runs")
     ]
     if alarms := [alarm for posterior in posteriors for alarm in posterior.alarms]:
         raise ValueError(f"A reference run raised an alarm: {alarms[0]}. Raise the effort.")
-    log_z = np.array([posterior.divergence.log_z for posterior in posteriors], dtype=float)
-    risks = np.array([posterior.risk for posterior in posteriors])
-    predictive = np.array([predictive_of(posterior) for posterior in posteriors])
-
-    def error(values: np.ndarray) -> float:
-        return float(f"{np.sqrt(values.var(axis=0, ddof=1).mean() / runs):.2g}")
-
+    log_z = np.array([posterior.divergence.log_z for posterior in posteriors], dtype=float).tolist()
+    if reason := disagreement(log_z):
+        raise ValueError(f"The {reason}. Raise the effort.")
+    risks = [posterior.risk for posterior in posteriors]
+    truth = pooled(log_z, risks, [predictive_of(posterior) for posterior in posteriors])
     return {
-        "log_z": round(float(logsumexp(log_z) - np.log(runs)), 4),
-        "log_z_error": error(log_z),
-        "risk": round(float(risks.mean()), 6),
-        "risk_error": error(risks),
-        "predictive_error": error(predictive),
-        "predictive": predictive.mean(axis=0).round(4).tolist(),
+        "log_z": round(truth.log_z, 4),
+        "log_z_error": float(f"{truth.log_z_error:.2g}"),
+        "risk": round(truth.risk, 6),
+        "risk_error": float(f"{truth.risk_error:.2g}"),
+        "predictive_error": float(f"{truth.predictive_error:.2g}"),
+        "predictive": np.round(truth.predictive, 4).tolist(),
     }
 
 

@@ -1,11 +1,14 @@
 """Where cells run, and within which limits."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 from .._support import checks
 from .._support.memory import GB, machine_memory
 from .cores import usable_cores
+from .suite import Suite
 from .worker import MEMORY_SHARE
 
 
@@ -36,6 +39,17 @@ class Resources:
         names = "jobs", "cores", "time_limit", "memory_limit"
         numbers = {f"--{name.replace('_', '-')}": getattr(self, name) for name in names}
         return {flag: number for flag, number in numbers.items() if number is not None}
+
+    def for_suite(self, suite: Suite, longest: float = math.inf) -> Self:
+        """With the suite's choices where none was given, and no cell over `longest` seconds."""
+        if self.jobs == 0:
+            return self
+        return replace(
+            self,
+            cores=self.cores or suite.cores,
+            time_limit=min(self.time_limit or suite.time_limit, longest),
+            memory_limit=self.memory_limit or suite.memory_limit,
+        )
 
     def bytes_for_a_cell(self, suite_limit: float | None = None) -> float:
         """Zero where only Dask's workers know."""

@@ -1,6 +1,5 @@
 """Bring a directory of records up to date with a suite."""
 
-import dataclasses
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -82,14 +81,7 @@ def run_suite(
     plan, store = planned(suite, directory, console, resources, refresh=refresh), Store(directory)
     console.print(plan.summary)
     if plan.due:
-        if resources.jobs != 0:
-            resources = dataclasses.replace(
-                resources,
-                cores=resources.cores or suite.cores,
-                time_limit=resources.time_limit or suite.time_limit,
-                memory_limit=resources.memory_limit or suite.memory_limit,
-            )
-        finished, total = finished_records(plan.due, resources), len(plan.due)
+        finished, total = finished_records(plan.due, resources.for_suite(suite)), len(plan.due)
         with store.with_spare_room(), progress_display() as display, closing(finished):
             task = display.add_task("starting", total=total)
             for number, record in enumerate(finished, start=1):

@@ -12,23 +12,27 @@ from ..posteriors.alarms import apart_from
 from ..posteriors.base import Posterior
 from ..priors.gaussian import GaussianPrior
 from ..problems.evaluation import evaluation_of
+from ..references.pooling import errors_against
 from ..references.truth import predictive_of, truth_of
 from .coverage import coverage_scores, true_risk_scores
-from .plane import plane_series
+from .plane import plane_series, rounded
 from .record import Outcome
 from .registered import BaselineModel, bounds_from_test, bounds_of, metrics_of
 from .splitting import Split
+from .targets import witness_of
 from .timing import Timing, timed
 
 # Other diagnostics get a prefix, so that a backend's own names cannot pose as scores.
 _COMMON_DIAGNOSTICS = ("rhat", "ess", "acceptance", "weight_ess", "ancestor_ess")
+_PREDICTIVE_DIGITS = 6
 
 
 def scored(posterior: Posterior, timing: Timing, split: Split, eps: float) -> Outcome:
     problem = posterior.problem
     metrics = _size_and_time(problem, timing) | _setting(problem)
     metrics |= _risks(posterior, split.test) | _divergence(posterior)
-    metrics |= _diagnostics(posterior, timing) | _errors(posterior)
+    errors, for_later = _against_truth(posterior, metrics)
+    metrics |= _diagnostics(posterior, timing) | errors
     metrics |= bounds_from_test(metrics, split, eps)
     metrics |= true_risk_scores(posterior, metrics["train_risk"], split, eps)
     why_no_bound = split.why_no_bound or problem.certificate_refusal or ""
@@ -46,7 +50,7 @@ def scored(posterior: Posterior, timing: Timing, split: Split, eps: float) -> Ou
     evaluation = evaluation_of(problem)
     metrics |= evaluation.truth_metrics(problem, posterior.decision_function, split.dataset)
     further += posterior.assessment() + evaluation.assessment(posterior, split.dataset, eps)
-    series = _path(posterior) | plane_series(posterior, metrics.get("log_z_error"))
+    series = _path(posterior) | plane_series(posterior, metrics.get("log_z_error")) | for_later
     further += metrics_of(posterior, split.test)  # last, so that a user's code changes no score
     return Outcome(
         status="ok",
@@ -131,23 +135,15 @@ def _diagnostics(posterior: Posterior, timing: Timing) -> dict[str, float]:
     return metrics
 
 
-def _errors(posterior: Posterior) -> dict[str, float]:
-    """Against the true Gibbs posterior, where it is known."""
-    if (truth := truth_of(posterior.problem)) is None:
-        return {}
-    errors = {
-        "true_log_z": truth.log_z,
-        "true_log_z_se": truth.log_z_error,
-        "risk_error": posterior.risk - truth.risk,
-    }
-    if truth.predictive:
-        misses = predictive_of(posterior) - truth.predictive
-        errors["predictive_error"] = float(np.sqrt(np.mean(misses**2)))
-    if posterior.divergence.log_z is not None:
-        errors["log_z_error"] = posterior.divergence.log_z - truth.log_z
-    elif posterior.free_energy is not None:  # VB's lower bound on log Z
-        errors["log_z_error"] = -posterior.free_energy - truth.log_z
-    return errors
+def _against_truth(posterior: Posterior, metrics: dict[str, float]) -> tuple[dict, dict]:
+    """The errors, where the truth is known; or else the series that a later reference needs."""
+    truth, predictive = truth_of(posterior.problem), predictive_of(posterior)
+    if truth is not None:
+        return errors_against(truth, metrics, predictive.tolist()), {}
+    series = {"witness": witness_of(posterior.problem)}
+    if predictive.size and np.isfinite(predictive).all():
+        series["predictive"] = rounded(predictive, _PREDICTIVE_DIGITS)
+    return {}, {name: values for name, values in series.items() if values}
 
 
 def _path(posterior: Posterior) -> dict[str, list[float]]:

@@ -27,8 +27,8 @@ class NewerFormat(ValueError):
 
 
 class Store:
-    def __init__(self, directory: Path) -> None:
-        self.directory = directory / "records"
+    def __init__(self, directory: Path, folder: str = "records") -> None:
+        self.directory = directory / folder
         self._spare: IO[bytes] | None = None
 
     @contextmanager
