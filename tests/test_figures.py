@@ -12,6 +12,8 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import bench_pacvb as bp
+from bench_pacvb.references import references
+from bench_pacvb.references.truth import truth_of
 from bench_pacvb.report.plots.canvas import logarithmic
 from bench_pacvb.report.plots.looks import looks_of
 from bench_pacvb.report.results import results_table
@@ -50,6 +52,37 @@ def test_the_pareto_front_skips_what_is_beaten_and_what_worked_on_some_seeds_onl
     assert has_curve(axes, [(0.1, 0.05), (0.5, 0.02), (10, 0.01), (20, 0.01)])
     assert has_curve(axes, [(1, 0.08), (10, 0.01)])
     assert figure.get_figwidth() <= 3.5
+
+
+@pytest.mark.parametrize(
+    ("error", "own"),
+    [
+        ("log_z_error", "true_log_z_se"),
+        ("risk_error", "true_fitted_risk_se"),
+        ("predictive_error", "true_predictive_se"),
+    ],
+)
+def test_a_reference_has_its_own_error_as_a_floor_and_an_exact_truth_has_none(error, own):
+    fits = [("smc", 0, 0.01), ("emcee", 0, 0.01), ("smc", 1, 0.07)]
+    records = [record(name, seed, **{error: 0.1, own: value}) for name, seed, value in fits]
+    records.append(record("smc", 0, {"data": "solved"}, **{error: 0.1, own: 0}))
+    figure = bp.figures.error_against_time(table_of(records), error)
+    assert [floors(axes) for axes in figure.axes] == [[pytest.approx(0.05)], []]
+    assert figure.axes[0].get_ylim()[0] < 0.05
+    assert "the reference's own error" in [text.get_text() for text in figure.legends[0].texts]
+
+
+def floors(axes):
+    return [line.get_ydata()[0] for line in axes.lines if "reference" in line.get_label()]
+
+
+def test_an_early_record_gets_the_floor_of_its_bundled_reference():
+    truth = truth_of(references()["credit/classification/zero-one"].build())
+    early = record(
+        "smc", predictive_error=0.1, true_log_z=truth.log_z, true_log_z_se=truth.log_z_error
+    )
+    (axes,) = bp.figures.error_against_time(table_of([early])).axes
+    assert floors(axes) == [pytest.approx(truth.predictive_error)]
 
 
 def test_certified_estimated_and_vacuous_bounds_look_different():

@@ -60,6 +60,16 @@ def stored_truth(problem: Problem) -> Truth | None:
     return None
 
 
+def stored_truth_with(log_z: float | None, log_z_error: float | None) -> Truth | None:
+    """The bundled reference that a record was scored against, if it is still bundled."""
+    return _by_log_z().get((log_z, log_z_error))
+
+
+@cache
+def _by_log_z() -> dict[tuple, Truth]:
+    return {(truth.log_z, truth.log_z_error): truth for truth in _stored().values()}
+
+
 @cache
 def _stored() -> dict[str, Truth]:
     entries = json.loads(STORED.read_text(encoding="utf-8"))

@@ -8,6 +8,7 @@ import pandas as pd
 
 from .._support.escaping import inert_csv
 from ..core.backend import FAMILIES
+from ..references.truth import stored_truth_with
 from ..runner.cell import PRIOR_SAW_DATA
 from ..runner.fingerprint import is_stale
 from ..runner.record import Record
@@ -64,7 +65,7 @@ def results_table(
 
     `machines` names that of each record.
     """
-    records = [_without_void_bounds(record) for record in records]
+    records = [_with_floors(_without_void_bounds(record)) for record in records]
     machines = machines or machine_names([records])[0]
     description = pd.DataFrame(map(_description, records, machines))
     description["is_budget_seed"] = description["seed"].isin(budget_seeds)
@@ -95,6 +96,15 @@ def _without_void_bounds(record: Record) -> Record:
     kept = {name: value for name, value in record.metrics.items() if not name.startswith("bound_")}
     reason = "" if record.cell.method.is_baseline else PRIOR_SAW_DATA
     return record.model_copy(update={"metrics": kept, "reason": reason})
+
+
+def _with_floors(record: Record) -> Record:
+    """An early record kept only one of its reference's standard errors."""
+    truth = stored_truth_with(record.metrics.get("true_log_z"), record.metrics.get("true_log_z_se"))
+    if truth is None:
+        return record
+    floors = {"true_fitted_risk_se": truth.risk_error, "true_predictive_se": truth.predictive_error}
+    return record.model_copy(update={"metrics": floors | record.metrics})
 
 
 def _description(record: Record, machine: str) -> dict[str, object]:

@@ -8,6 +8,7 @@ from ..naming import case_groups
 from ..over_seeds import alarmed, statistic_of
 from .base import Panel, Plot, fitted, for_each_machine, titled
 from .canvas import finish_axes, flag, key
+from .floor import FLOOR_KEY, draw_floor
 from .looks import Look, Style, looks_of
 
 ERRORS = {
@@ -22,7 +23,7 @@ _FRONT: Style = {"color": "#d0d0d0", "linewidth": 4, "linestyle": "-", "solid_jo
 
 class ErrorAgainstTime(Plot):
     needs = "a case whose true posterior is known"
-    keys = (key(label="Pareto front", **_FRONT),)
+    keys = (key(label="Pareto front", **_FRONT), FLOOR_KEY)
 
     def __init__(self, error: str) -> None:
         self.error = error
@@ -65,6 +66,7 @@ class ErrorAgainstTime(Plot):
             axes.plot(own["time"], own["error"], **looks[variant].curve())
         for point in points.itertuples():
             flag(axes, point.time, point.error, {"!": point.has_alarm, "*": not point.is_whole})
+        draw_floor(axes, cells, self.error)
         finish_axes(axes, "wall time, seconds", ERRORS[self.error], "x", "y")
 
 
