@@ -69,7 +69,7 @@ def run_and_remember(
 def add_references(
     chosen: Chosen,
     records: Sequence[Record],
-    directory: Path,
+    directories: Sequence[Path],
     log: Console,
     resources: Resources,
     *,
@@ -83,7 +83,7 @@ def add_references(
     draws_errors = figures is None or any(name.startswith("error_against") for name in figures)
     if not (budget and draws_errors):
         return
-    own = OwnReferences(chosen.suite, directory, log, records)
+    own = OwnReferences(chosen.suite, directories, log, records)
     if own.score_every_fit():
         return
     own.complete_within(budget, resources, retry=refresh)

@@ -64,7 +64,7 @@ def references(
             check_folder(long_run_store(directory).directory)
         for chosen in chosen_suites([suite]):
             stored = planned(chosen.suite, directory, log, resources).stored
-            own = OwnReferences(chosen.suite, directory, log, stored.values())
+            own = OwnReferences(chosen.suite, [directory], log, stored.values())
             if not dry_run:
                 own.complete(resources, runs, effort)
             lacking = own.missing() or [f"Each case and seed of {chosen.source} has a truth."]

@@ -15,7 +15,10 @@ Out = Annotated[Path, Option(metavar="DIR", help="Where the records and the repo
 Refresh = Annotated[
     bool, Option("--refresh", help="Also run cells that failed or whose code has changed.")
 ]
-DryRun = Annotated[bool, Option("--dry-run", help="Check the suite, count its cells, and name cases with no truth.")]
+DryRun = Annotated[
+    bool,
+    Option("--dry-run", help="Check the suite, count its cells, and name cases with no truth."),
+]
 Jobs = Annotated[
     int | None,
     Option(min=0, metavar="N", help="Workers, 1 by default. With 0, cells run unguarded here."),
@@ -52,6 +55,10 @@ def report(
         list[Path] | None,
         Option(metavar="DIR", help="Also draw the records there, as another machine's."),
     ] = None,
+    with_reference_run: Annotated[
+        bool,
+        Option("--with-reference-run", help="Add its scores on your cases, but not its timings."),
+    ] = False,
     pack: Annotated[
         bool, Option("--pack", help="Move the records into one compressed file.")
     ] = False,
@@ -104,13 +111,22 @@ def report(
             runs = [run for run, _ in finished]
             for each, (_, records) in zip(chosen, finished, strict=True):
                 add_references(
-                    each, records, out, log, resources, budget=reference_budget, refresh=refresh
+                    each,
+                    records,
+                    directories,
+                    log,
+                    resources,
+                    budget=reference_budget,
+                    refresh=refresh,
                 )
         if pack:
             Store(out).pack()
             long_run_store(out).pack()
         sections = load_sections(
-            directories, lambda path: log.print(f"Ignoring the damaged file {path}"), runs
+            directories,
+            lambda path: log.print(f"Ignoring the damaged file {path}"),
+            runs,
+            with_reference_run=with_reference_run,
         )
         if not sections:
             raise ValueError(f"{out} holds no records to draw. Leave out --no-run to make them.")
@@ -146,7 +162,7 @@ def run(
                 plan = planned(each.suite, out, log, resources, refresh=refresh)
                 summary = plan.summary
                 console().print(f"{each.source}: {summary}" if len(chosen) > 1 else summary)
-                for line in OwnReferences(each.suite, out, log, plan.stored.values()).missing():
+                for line in OwnReferences(each.suite, [out], log, plan.stored.values()).missing():
                     console().print(line)
             return
         finished = run_and_remember(chosen, out, log, resources, refresh)

@@ -7,6 +7,8 @@ import pandas as pd
 
 from ..runner.record import Record
 
+#: In place of a letter, for scores that come with no timings.
+REFERENCE_RUN = "reference run"
 _TIMING_ENDINGS = ("_time", "_seconds", "_per_second", "_gflops", "ms_per_step", "peak_memory")
 
 
@@ -46,6 +48,6 @@ def once(table: pd.DataFrame) -> pd.DataFrame:
 
 def by_machine(table: pd.DataFrame, among: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
     """Each machine's cells, with the words that name it if `among` has more than one."""
-    is_mixed = among["machine"].nunique() > 1
-    for machine, cells in table.groupby("machine"):
+    is_mixed = len(set(among["machine"]) - {REFERENCE_RUN}) > 1
+    for machine, cells in table[table["machine"] != REFERENCE_RUN].groupby("machine"):
         yield f", machine {machine}" if is_mixed else "", once(cells)

@@ -23,11 +23,12 @@ def commands(sections: Sequence[Section], directories: Sequence[Path]) -> dict[s
     for section in sections:
         if section.run:
             sources.setdefault(tuple(section.run.arguments), []).append(section.run.source)
+    beside = ["--with-reference-run"] if any(section.borrowed for section in sections) else []
     lines: dict[str, list[str]] = {}
     for arguments, names in sources.items():
         suites = _repeated("--suite", [EVERY_SUITE] if set(names) == set(suite_names()) else names)
-        lines.setdefault("Run", []).append(_command(*suites, *arguments, "--out", out))
-    redraw = _command("--no-run", "--out", out, *_repeated("--merge", others))
+        lines.setdefault("Run", []).append(_command(*suites, *arguments, *beside, "--out", out))
+    redraw = _command("--no-run", *beside, "--out", out, *_repeated("--merge", others))
     return lines | {"Draw the stored records": [redraw]}
 
 

@@ -17,7 +17,8 @@ from ..runner.store import Store
 from ..runner.suite import Suite, suite_names
 from .grid import Grid
 from .headline import opening_grids
-from .machines import machine_names
+from .machines import REFERENCE_RUN, machine_names
+from .reference_run import SCORES, cells_beside, is_reference_archive
 from .results import reported, results_table
 from .summary import CaseSummary, mishap_grid, summaries
 from .verdicts import Verdict, verdicts
@@ -32,6 +33,11 @@ class Section:
     run: SuiteRun | None
     records: Sequence[Record]
     machines: Sequence[str]
+
+    @property
+    def borrowed(self) -> int:
+        """How many of its cells are the reference run's scores."""
+        return self.machines.count(REFERENCE_RUN)
 
     @cached_property
     def suite(self) -> Suite:
@@ -71,10 +77,12 @@ def load_sections(
     directories: Sequence[Path],
     on_damaged: Callable[[Path], None],
     runs: Sequence[SuiteRun] | None = None,
+    *,
+    with_reference_run: bool = False,
 ) -> list[Section]:
     """Those of `runs`; or else of every suite that was run there, then one for any other cells."""
     distinct = {directory.resolve(): directory for directory in directories}.values()
-    stored = [list(Store(directory).latest(on_damaged).values()) for directory in distinct]
+    stored = [records for directory in distinct for records in _by_origin(directory, on_damaged)]
     long_runs = LongRuns(distinct, on_damaged)
     held: dict[str, list[tuple[Record, str]]] = {}
     for records, machines in zip(stored, machine_names(stored), strict=True):
@@ -84,12 +92,30 @@ def load_sections(
     chosen = runs or _merged([r for each in distinct for r in remembered_runs(each, on_damaged)])
     claimed = {key for run in chosen for key in run.cells}
     unclaimed = [] if runs else [key for key in held if key not in claimed]
+    published = list(SCORES.latest(on_damaged).values()) if with_reference_run else []
     sections = []
     for run in [*chosen, None]:
         name, keys = (run.name, run.cells) if run else (OTHERS, unclaimed)
         if found := [each for key in keys for each in held.get(key, [])]:
+            if published:
+                beside = cells_beside([record for record, _ in found], published)
+                found += [(long_runs.scored(record), REFERENCE_RUN) for record in beside]
             sections.append(Section(name, run, *zip(*found, strict=True)))
+    if with_reference_run and sections and not any(each.borrowed for each in sections):
+        raise ValueError(
+            "The reference run has no other method on these cases, data and seeds. Copy a case "
+            "from a bundled suite, or leave the reference run out."
+        )
     return sections
+
+
+def _by_origin(directory: Path, on_damaged: Callable[[Path], None]) -> list[list[Record]]:
+    """A copy of the reference run's records is another machine's, however alike its description."""
+    held = Store(directory).latest_with_files(on_damaged).values()
+    return [
+        [record for record, file in held if is_reference_archive(file) == is_copy]
+        for is_copy in (False, True)
+    ]
 
 
 def _merged(runs: Sequence[SuiteRun]) -> list[SuiteRun]:
@@ -113,7 +139,9 @@ def joined(sections: Sequence[Section]) -> pd.DataFrame:
     return table
 
 
-def load_results(*directories: str | os.PathLike[str], suite: str | None = None) -> pd.DataFrame:
+def load_results(
+    *directories: str | os.PathLike[str], suite: str | None = None, with_reference_run: bool = False
+) -> pd.DataFrame:
     """The stored results, as a table. Nothing is run.
 
     Parameters
@@ -122,6 +150,8 @@ def load_results(*directories: str | os.PathLike[str], suite: str | None = None)
         Where suites were run, as given to `--out`. Each counts as a machine of its own.
     suite : str, optional
         Keep only the suite of this name.
+    with_reference_run : bool
+        Add the reference run's cells on the same cases, data and seeds, with no timings.
 
     Returns
     -------
@@ -154,7 +184,7 @@ def load_results(*directories: str | os.PathLike[str], suite: str | None = None)
     for path in paths:
         require_records(path)
     damaged: list[Path] = []
-    sections = load_sections(paths, damaged.append)
+    sections = load_sections(paths, damaged.append, with_reference_run=with_reference_run)
     for path in damaged:
         warnings.warn(f"Ignoring the damaged file {path}", stacklevel=2)
     if not sections:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import cached_property
@@ -27,6 +26,8 @@ from .targets import Target, aims_at_its_case, long_run, target_of
 EFFORT = 4.0
 # To drop a spoiled reference's other runs the workers must start again, which takes seconds too.
 _SECONDS_WORTH_A_RESTART = 3.0
+#: By key.
+Due = dict[str, tuple[Cell, Dataset]]
 
 
 @dataclasses.dataclass
@@ -53,14 +54,14 @@ class Need:
 
 
 class OwnReferences:
-    """Those of one suite in one directory. `records` are the suite's stored cells."""
+    """Those of one suite, given its stored cells. New runs go to the first of the directories."""
 
     def __init__(
-        self, suite: Suite, directory: Path, log: Console, records: Iterable[Record]
+        self, suite: Suite, directories: Sequence[Path], log: Console, records: Iterable[Record]
     ) -> None:
-        self._suite, self._directory, self._log = suite, directory, log
+        self._suite, self._directory, self._log = suite, directories[0], log
         self._runs = LongRuns(
-            [directory], lambda path: log.print(f"Ignoring the damaged record {path}")
+            directories, lambda path: log.print(f"Ignoring the damaged record {path}")
         )
         self._fits: dict[str, list[Record]] = {}
         for record in records:
@@ -184,18 +185,24 @@ class OwnReferences:
                     for run in finished:
                         store.add(run)
                         self._runs.add(run)
-                        del due[run.cell.key]
-                        if is_dropped := _spoils_a_costly_reference(run):
-                            spoiled = run.cell.instance
-                            due = {k: each for k, each in due.items() if each[0].instance != spoiled}
+                        due = _left_after(run, due)
                         title = f"long run on {run.cell.case.title}, seed {run.cell.seed}"
                         display.update(task, completed=total - len(due), description=title)
                         if not display.console.is_terminal:
                             self._log.print(f"[{total - len(due)}/{total}] {title}: {run.status}")
-                        if is_dropped or monotonic() >= deadline:
+                        if _spoils_a_costly_reference(run) or monotonic() >= deadline:
                             break
         if due:
             self._log.print("The budget for references is spent. The same command goes on.")
+
+
+def _left_after(run: Record, due: Due) -> Due:
+    spoiled = run.cell.instance if _spoils_a_costly_reference(run) else None
+    return {
+        key: (cell, dataset)
+        for key, (cell, dataset) in due.items()
+        if key != run.cell.key and (spoiled is None or cell.instance != spoiled)
+    }
 
 
 def _spoils_a_costly_reference(run: Record) -> bool:

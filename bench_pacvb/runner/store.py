@@ -58,13 +58,16 @@ class Store:
 
     def latest(self, on_damaged: OnDamaged = lambda path: None) -> dict[str, Record]:
         """The newest record of each cell, by key, in the order in which cells were first run."""
+        return {key: record for key, (record, _) in self.latest_with_files(on_damaged).items()}
+
+    def latest_with_files(self, on_damaged: OnDamaged) -> dict[str, tuple[Record, Path]]:
         held = self._read(".json", on_damaged) | self._read(_ARCHIVE, on_damaged)
-        records = [record for pairs in held.values() for record, _ in pairs]
-        records.sort(key=lambda record: record.created)
-        latest: dict[str, Record] = {}
-        for record in records:
-            if not _is_mishap_after(latest.get(record.cell.key), record):
-                latest[record.cell.key] = record
+        records = [(record, path) for path, pairs in held.items() for record, _ in pairs]
+        latest: dict[str, tuple[Record, Path]] = {}
+        for record, path in sorted(records, key=lambda each: each[0].created):
+            key = record.cell.key
+            if key not in latest or not _is_mishap_after(latest[key][0], record):
+                latest[key] = record, path
         return latest
 
     def pack(self) -> None:
@@ -103,9 +106,9 @@ class Store:
         return held
 
 
-def _is_mishap_after(earlier: Record | None, later: Record) -> bool:
+def _is_mishap_after(earlier: Record, later: Record) -> bool:
     """Another run of the same code may time out on a cell that this one has finished."""
-    if earlier is None or earlier.status != "ok" or later.status == "ok":
+    if earlier.status != "ok" or later.status == "ok":
         return False
     return later.fingerprint.items() <= earlier.fingerprint.items()
 
