@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from made_up import record, store
 from scipy import integrate, stats
@@ -125,7 +126,8 @@ def test_the_report_computes_references_within_its_budget_and_resumes(study, qui
     assert len(quick_runs) == 2
     assert bp.load_results("out")["true_log_z"].isna().all()
 
-    assert "error in log Z" in call(*report, "--pack")
+    call(*report, "--pack")
+    assert pd.read_csv("out/results.csv")["log_z_error"].notna().all()
     assert len(quick_runs) == 4
     assert not list(Path("out/records").rglob("*.json"))
     call("references", "--suite", "study.toml", "--runs", 5, *HERE)

@@ -18,9 +18,9 @@ from bench_pacvb.runner.suite import Suite
 RUN = Path(__file__).parents[1] / "reports/reference"
 
 
-def own_fit(data="breast", **fields):
-    suite = Suite(backends=["vb-full"], cases=[{"problem": "classification", "data": data}])
-    return record("vb-full", extra={"cell": suite.cells()[0][0], **fields}, wall_time=7)
+def own_fit():
+    suite = Suite(backends=["vb-full"], cases=[{"problem": "classification", "data": "breast"}])
+    return record("vb-full", extra={"cell": suite.cells()[0][0]}, wall_time=7)
 
 
 def test_the_package_has_the_scores_of_the_present_reference_run():
@@ -38,7 +38,7 @@ def test_its_scores_join_a_users_on_the_same_split_and_its_timings_do_not(tmp_pa
     assert "--with-reference-run" in (tmp_path / "index.html").read_text(encoding="utf-8")
 
     table = pd.read_csv(tmp_path / "results.csv", index_col="method")
-    assert table["instance"].nunique() == 1
+    assert len(table.drop_duplicates(["case", "data_hash", "seed"])) == 1
     assert table.loc["vb-full", ["wall_time", "bound_kl"]].tolist() == [7, 0.2]
     theirs = table.drop("vb-full")
     assert set(theirs["machine"]) == {"reference run"}

@@ -141,7 +141,7 @@ class OwnReferences:
                 self._log.print(f"{need.title} has changed since its fits ran. Try --refresh.")
         if needs:
             self._log.print(
-                f"The figures of error lack {len(needs)} references. Computing them for up to "
+                f"References that the figures of error lack: {len(needs)}. Computing for up to "
                 f"{seconds:g} s, which --reference-budget sets."
             )
             self._compute(needs, resources, FEWEST_RUNS, EFFORT, seconds)
