@@ -32,6 +32,8 @@ def record(method, seed=0, case=None, status="ok", reason="", alarms=(), extra=N
     method = Method.model_validate(method)
     case = Case(**{"problem": "classification", "data": "coins"} | (case or {}))
     family = _FAMILIES.get(method.name.partition("-")[0], "MCMC")
+    kind = {"is_baseline": family == "Baseline", "is_probe": family == "Probe"}
+    method = method.model_copy(update={name: True for name in kind if kind[name]})
     is_fit = status == "ok" and family in _KL_STATUS
     fields = {
         "status": status,

@@ -99,7 +99,7 @@ def test_the_page_in_a_browser(drawn, tmp_path):
         for shown in ("Abacus 3000", "jax 9.9.9", "--suite many.toml", "a bound was vacuous in"):
             assert shown in text
 
-        case = page.locator("section[data-name=many] details").first
+        case = page.locator("section[data-name=many] > details").first
         case.locator("summary").click()
         table = case.locator("table").first
         place = table.locator("thead th").all_inner_texts().index("wall s")
@@ -112,7 +112,8 @@ def test_the_page_in_a_browser(drawn, tmp_path):
 
         rows = page.locator("tbody tr:visible")
         page.get_by_role("searchbox").fill("MANY chain-26")
-        assert [row.split()[0] for row in rows.all_inner_texts()] == ["chain-26"] * 3
+        starts = [row.split()[0] for row in rows.all_inner_texts()]
+        assert starts == ["coins", *["chain-26"] * 4]  # its verdict comes first
         page.get_by_role("searchbox").fill("no such thing")
         assert (rows.count(), page.get_by_text("No row matches").is_visible()) == (0, True)
         page.get_by_role("searchbox").fill("")

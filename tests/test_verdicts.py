@@ -42,6 +42,10 @@ def times_of(records, **options):
     return text["time to match"], text["time to converge"]
 
 
+def said_of(*found):
+    return findings(found, "classification")["vb-full against " + found[0].variants[1]]
+
+
 def verdict_of(records, **options):
     (verdict,) = verdicts(results_table(list(records), **options))
     grid = verdict_grid([verdict])
@@ -81,7 +85,7 @@ def test_times_are_those_of_the_least_effort_that_reaches_the_quality():
     assert text["time to match"] == "20× (3.6 to 110), effort 0.1"
     assert text["time to converge"] == "200× (36 to 1,100), effort 1"
     assert "time at one budget" not in text
-    said = findings([verdict], "classification")
+    said = said_of(verdict)
     assert (said["Time to match"], said["Time to converge"]) == ("20×", "200×")
     assert "the ratio at that budget" in verdict_grid([verdict_of(pairs())[0]]).caption
 
@@ -115,7 +119,7 @@ def test_marks_follow_a_time_and_none_rests_on_unconverged_chains():
     verdict, text = verdict_of(ladder({(0.1, 0): alarm}, constant_risk=0.15))
     assert text["time to match"].startswith("20×† ! (")
     assert text["cost in kl bound"].startswith("+0.0200† ±")
-    said = findings([verdict], "classification")
+    said = said_of(verdict)
     assert said["Time to match"] == "20×† !"
 
     bridged = {(0.1, seed): {"kl_time": 0.1 * 2**seed} for seed in range(6)}
@@ -129,14 +133,14 @@ def test_marks_follow_a_time_and_none_rests_on_unconverged_chains():
 def test_noise_is_called_noise():
     verdict, text = verdict_of(pairs(costs=COSTS - 0.0105))
     assert text["cost in test risk"].endswith(", within the noise")
-    said = findings([verdict], "classification")
-    assert said["VB's test risk"] == "the difference was within the noise in the one case"
+    said = said_of(verdict)
+    assert said["Test risk"] == "the difference was within the noise in the one case"
     clear, _ = verdict_of(pairs())
-    said = findings([clear, clear], "classification")
-    assert said["VB's test risk"] == "VB's test risk was higher in the one case, by 0.011"
+    said = said_of(clear, clear)
+    assert said["Test risk"] == "vb-full's test risk was higher in the one case, by 0.011"
     other, _ = verdict_of(pairs({"data": "dice"}, costs=COSTS - 0.0105))
-    assert findings([clear, other], "classification")["VB's test risk"] == (
-        "VB's test risk was higher in 1 of 2 cases, by 0.011; "
+    assert said_of(clear, other)["Test risk"] == (
+        "vb-full's test risk was higher in 1 of 2 cases, by 0.011; "
         "the difference was within the noise in 1 of 2 cases"
     )
 
@@ -157,11 +161,11 @@ def test_no_score_decides_what_is_compared():
 
 
 def test_estimated_vacuous_and_lost_cells_are_not_passed_off():
-    assert verdict_of(pairs(bound_kl=1.0))[1]["cost in kl bound"] == "vacuous for VB"
+    assert verdict_of(pairs(bound_kl=1.0))[1]["cost in kl bound"] == "vacuous for vb-full"
     chain, text = verdict_of([record("vb-full"), record("emcee", bound_kl=0.1)])
     assert text["cost in kl bound"].startswith("~+0.1")
-    said = findings([chain], "classification")
-    assert said["VB's certificate"] == "a bound was only an estimate in the one case"
+    said = said_of(chain)
+    assert said["Certificate"] == "a bound was only an estimate in the one case"
     late = [record("vb-full", 5), record("smc", 5, status="timeout", reason="slow")]
     assert verdict_of([*pairs(), *late])[1]["seeds"] == "5 of 6, smc timeout"
     assert verdict_of(late)[1]["time at one budget"] == "–"
@@ -203,5 +207,5 @@ def test_the_summary_keeps_apart_suites_that_ran_on_different_machines():
         for machine in "AB"
         for verdict in verdicts(results_table(list(pairs({"data": machine})), (), machine * 10))
     ]
-    said = findings(found, "classification")
+    said = said_of(*found)
     assert said["Time at one budget"] == "Machine A: 32×. Machine B: 32×"

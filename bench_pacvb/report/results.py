@@ -9,12 +9,15 @@ import pandas as pd
 from .._support.escaping import inert_csv
 from ..core.backend import FAMILIES
 from ..references.truth import stored_truth_with
-from ..runner.cell import PRIOR_SAW_DATA
+from ..runner.cell import PRIOR_SAW_DATA, with_details
 from ..runner.fingerprint import is_stale
+from ..runner.names import NO_NAMES, DisplayNames
 from ..runner.record import Record
 from ..runner.suite import Published
 from .comparisons import with_comparisons
 from .machines import described, machine_names
+from .naming import displayed
+from .pairs import is_users_backend
 from .score_names import is_users
 
 # Only the tables of coverage read these.
@@ -41,6 +44,7 @@ COLUMNS = (
     *("case", "problem", "data", "details", "backend", "method", "variant", "aim", "is_tuned"),
     *("family", "seed", "effort", "status", "reason", "alarms", "bound_status", "machine", "cell"),
     *("instance", "series", "charts", "vb_gap_source", "kl_status", "is_budget_seed"),
+    *("method_name", "case_naming"),
     *(score for score in SCORES if score not in _OF_COVERAGE),
 )
 _BOUND_STATUS = {"exact": "certified", "certified": "certified", "estimated": "estimated"}
@@ -60,6 +64,7 @@ def results_table(
     published: Sequence[Published] = (),
     machines: Sequence[str] = (),
     budget_seeds: Sequence[int] = (),
+    names: DisplayNames = NO_NAMES,
 ) -> pd.DataFrame:
     """Cases keep their order, and within each the backends are grouped by family.
 
@@ -69,6 +74,7 @@ def results_table(
     machines = machines or machine_names([records])[0]
     description = pd.DataFrame(map(_description, records, machines))
     description["is_budget_seed"] = description["seed"].isin(budget_seeds)
+    description = description.join(_names(records, names))
     metrics = pd.DataFrame([record.metrics for record in records], dtype=float)
     others = sorted(set(metrics.columns) - set(SCORES) - set(description.columns) - {"suite"})
     table = description.join(metrics.reindex(columns=[*SCORES, *others]))
@@ -87,7 +93,7 @@ def results_table(
 
 def reported(table: pd.DataFrame) -> pd.DataFrame:
     """Without the seeds that only choose budgets, on which most backends did not run."""
-    return table[~table["is_budget_seed"]].reset_index(drop=True)
+    return displayed(table[~table["is_budget_seed"]].reset_index(drop=True))
 
 
 def _without_void_bounds(record: Record) -> Record:
@@ -146,6 +152,20 @@ def _description(record: Record, machine: str) -> dict[str, object]:
     }
 
 
+def _names(records: Sequence[Record], names: DisplayNames) -> pd.DataFrame:
+    cells = [record.cell for record in records]
+    of_cases = names.of_cases(cell.case for cell in cells)
+    namings = [of_cases.get(cell.case.title, ()) if of_cases else () for cell in cells]
+    columns = {
+        "is_users_backend": [is_users_backend(cell.method) for cell in cells],
+        "method_name": [names.of_method(cell.method) for cell in cells],
+        "case_name": [with_details(each[0], each[1:]) if each else "" for each in namings],
+        "case_naming": namings,
+    }
+    return pd.DataFrame(columns)
+
+
 def as_csv(table: pd.DataFrame) -> str:
     joined = {name: table[name].map("; ".join) for name in ("alarms", "notes")}
-    return inert_csv(table.drop(columns=["details", "series", "charts"]).assign(**joined))
+    for_figures = ["details", "case_naming", "series", "charts"]
+    return inert_csv(table.drop(columns=for_figures).assign(**joined))

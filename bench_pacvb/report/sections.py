@@ -17,7 +17,9 @@ from ..runner.store import Store
 from ..runner.suite import Suite, suite_names
 from .grid import Grid
 from .headline import opening_grids
+from .leaderboard.tables import Leaderboard
 from .machines import REFERENCE_RUN, machine_names
+from .naming import displayed
 from .reference_run import SCORES, cells_beside, is_reference_archive
 from .results import reported, results_table
 from .summary import CaseSummary, mishap_grid, summaries
@@ -47,7 +49,9 @@ class Section:
     @cached_property
     def every_cell(self) -> pd.DataFrame:
         suite = self.suite
-        table = results_table(self.records, suite.published, self.machines, suite.budget_seeds)
+        table = results_table(
+            self.records, suite.published, self.machines, suite.budget_seeds, suite.display_names()
+        )
         table.insert(0, "suite", self.name)
         return table
 
@@ -58,7 +62,11 @@ class Section:
 
     @cached_property
     def verdicts(self) -> list[Verdict]:
-        return list(verdicts(self.every_cell)) if self.suite.verdicts else []
+        return list(verdicts(self.every_cell, self.suite.compare)) if self.suite.verdicts else []
+
+    @cached_property
+    def leaderboard(self) -> Leaderboard:
+        return Leaderboard(self.every_cell, self.suite.compare)
 
     @cached_property
     def opening(self) -> list[Grid]:
@@ -66,7 +74,7 @@ class Section:
 
     @cached_property
     def mishaps(self) -> Grid:
-        return mishap_grid(self.every_cell)
+        return mishap_grid(displayed(self.every_cell))
 
     @cached_property
     def brief_cases(self) -> list[CaseSummary]:

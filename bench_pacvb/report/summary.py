@@ -99,14 +99,17 @@ def summaries(table: pd.DataFrame, *, brief: bool) -> Iterator[CaseSummary]:
         "How often each bound was false": coverage,
         "How often the kl bound on one class, or on one draw, was false": _FURTHER_COVERAGE,
     }
-    for title, case in table.groupby("case", sort=False):
+    for name, case in case_groups(table).items():
         done, seeds, grids = finished(case), case["seed"].nunique(), []
         methods = sorted((cells for _, cells in done.groupby("method", sort=False)), key=_is_stuck)
         for caption, columns in tables.items():
             ordered = sorted(methods, key=_slowness) if columns is _ACCURACY else methods
             if shown := [column for column in columns if _is_shown(column, done, brief)]:
                 grids.append(_grid(caption, shown, ordered, seeds, table))
-        yield CaseSummary(title, _size(once(done), seeds), grids, list(_notes(once(case))))
+        size = _size(once(done), seeds)
+        if name.display_name:
+            size = f"{case['case'].iloc[0]}, {size}"
+        yield CaseSummary(str(name), size, grids, list(_notes(once(case))))
 
 
 def _is_stuck(cells: pd.DataFrame) -> bool:

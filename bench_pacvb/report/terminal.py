@@ -23,7 +23,8 @@ def print_report(sections: Sequence[Section], console: Console) -> None:
             _print_cases(section, console)
         elif section.opening:
             console.print(Text(f"\n{section.name}: {section.suite.title}", style="bold underline"))
-        for grid in section.opening:
+        brief = section.leaderboard.brief() if len(sections) == 1 else None
+        for grid in filter(None, [*section.opening, brief]):
             console.print(Text(f"\n{grid.caption}", style="bold"), soft_wrap=False)
             _print_grid(grid, console)
     console.print(f"\n{LEGEND}", soft_wrap=False)

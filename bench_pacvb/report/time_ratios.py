@@ -43,8 +43,10 @@ def paired(vb: pd.DataFrame, sampler: pd.DataFrame) -> tuple[pd.DataFrame, pd.Da
 def time_ratio(vb: pd.DataFrame, sampler: pd.DataFrame, *times: str) -> TimeRatio:
     """Of the sums of these scores, at whatever quality the sampler's one effort gave."""
     left, right = paired(vb, sampler)
-    if _is_unmixed(right).any():
-        return TimeRatio(why_none="chains not converged")
+    for side in (left, right):
+        if _is_unmixed(side).any():
+            is_chain = side["family"].iloc[0] in _CHAIN_FAMILIES
+            return TimeRatio(why_none="chains not converged" if is_chain else "an alarm was raised")
     logs = {}
     for machine, own in vb.groupby("machine"):
         pair = paired(own, sampler[sampler["machine"] == machine])
@@ -62,7 +64,7 @@ def time_to_match(vb: pd.DataFrame, ladder: pd.DataFrame) -> TimeRatio:
     if targets.empty:
         return TimeRatio(why_none="no certificate to match")
     if not ladder["bound_kl"].count():
-        return TimeRatio(why_none="the sampler gives no bound")
+        return TimeRatio(why_none=f"{ladder['variant'].iloc[0]} gives no bound")
     vb_bound = ladder["instance"].map(once(targets).set_index("instance")["bound_kl"])
     return _time_to(targets, ladder.assign(is_good=ladder["bound_kl"] <= vb_bound), by_bound=True)
 
@@ -73,7 +75,7 @@ def time_to_converge(vb: pd.DataFrame, ladder: pd.DataFrame) -> TimeRatio:
     if known.empty:
         return TimeRatio(why_none="the true log Z is unknown")
     if not ladder["log_z_error"].count():
-        return TimeRatio(why_none="the sampler gives no log Z")
+        return TimeRatio(why_none=f"{ladder['variant'].iloc[0]} gives no log Z")
     ladder = ladder.assign(is_good=ladder["log_z_error"].abs() <= TOLERANCE)
     return _time_to(finished(vb[vb["instance"].isin(known)]), ladder, by_bound=False)
 
@@ -119,5 +121,6 @@ def _divided_seeds(vb: pd.DataFrame, ladder: pd.DataFrame) -> tuple[list[int], l
 
 
 def _is_unmixed(cells: pd.DataFrame) -> pd.Series:
-    """An alarm leaves SMC's certificate standing, but nothing that rests on a chain."""
-    return cells["family"].isin(_CHAIN_FAMILIES) & alarmed(cells)
+    """An alarm leaves SMC's certificate standing, but nothing that rests on mixing."""
+    is_certified = cells["kl_status"].isin(["certified", "exact"])
+    return (cells["family"].isin(_CHAIN_FAMILIES) | ~is_certified) & alarmed(cells)

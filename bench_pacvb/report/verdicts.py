@@ -1,4 +1,4 @@
-"""What VB costs and saves against a sampler, case by case. No score decides which are compared."""
+"""What one method costs and saves against another, case by case: as a rule, VB and a sampler."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,21 +8,18 @@ import pandas as pd
 from .comparisons import gap_mark
 from .intervals import Interval, mean_interval
 from .machines import once
-from .naming import CaseName, case_groups
+from .naming import CaseName, case_groups, displayed
 from .over_seeds import has_alarm, is_beaten, summarised
-from .results import reported
+from .pairs import is_vb_against_sampler, pairs
 from .time_ratios import TimeRatio, paired, time_ratio, time_to_converge, time_to_match
 
-# The richest approximations, and the samplers that certify or are tuned, come first. Any other
-# backend of these families follows, by name.
-_VB = ("vb-full", "vb-cavi", "vb-online", "vb-diagonal", "vb-isotropic"), ("VB",)
-_SAMPLERS = ("smc", "gibbs", "nuts", "mala", "ewa"), ("SMC", "MCMC", "Langevin")
 TO_MATCH, TO_CONVERGE, AT_ONE_BUDGET = "time to match", "time to converge", "time at one budget"
 
 
 class Verdict:
     """Each difference is VB's score less the sampler's, so above zero is a cost.
 
+    Any two methods may take these two parts, whatever their families.
     `among` also has the two methods' cells at other efforts and on the budget seeds.
     """
 
@@ -31,6 +28,10 @@ class Verdict:
     ) -> None:
         self.case = case
         self.vb, self.sampler = all_vb["method"].iloc[0], all_sampler["method"].iloc[0]
+        #: The two without their effort and their aim, which they share.
+        self.variants = all_vb["variant"].iloc[0], all_sampler["variant"].iloc[0]
+        self.aim = all_vb["aim"].iloc[0]
+        self.is_vb_against_sampler = is_vb_against_sampler(all_vb, all_sampler)
         #: To match and to converge, if the sampler ran at several efforts, or else at its budget.
         self.times = _times(all_vb, all_sampler, among)
 
@@ -40,15 +41,17 @@ class Verdict:
         #: The seeds on which both finished, and those on which either ran.
         self.pairs, self.seeds = len(vb), ran["instance"].nunique()
         #: How the other seeds ended.
-        self.mishaps = tuple(dict.fromkeys(lost["backend"] + " " + lost["status"]))
+        self.mishaps = tuple(dict.fromkeys(lost["variant"] + " " + lost["status"]))
         self.is_tuned = bool(vb["is_tuned"].any())
         self.has_alarm = has_alarm(vb) or has_alarm(sampler)
 
+        is_second = set(sampler["family"]) == {"VB"} and not vb["vb_gap"].count()
+        gaps, self.gap_of = (sampler, self.variants[1]) if is_second else (vb, self.variants[0])
         #: NaN if it is not known.
-        self.gap = summarised(vb, "vb_gap")
-        self.gap_mark = gap_mark(vb.dropna(subset="vb_gap")["vb_gap_source"])
+        self.gap = summarised(gaps, "vb_gap")
+        self.gap_mark = gap_mark(gaps.dropna(subset="vb_gap")["vb_gap_source"])
 
-        test_overlap, training_overlap = _overlaps(vb)
+        test_overlap, training_overlap = overlaps(vb)
         self.risk, self.risk_name = _difference(vb, sampler, "test_risk", test_overlap), "test risk"
         if self.risk is None and len(vb) and "regret" in vb:
             # Every seed replays one stream, unless its data are fresh.
@@ -57,22 +60,22 @@ class Verdict:
 
         self.bound = _difference(vb, sampler, "bound_kl", training_overlap)
         bounded = vb["bound_kl"].notna() & sampler["bound_kl"].notna()
-        sides = {"VB": vb[bounded], "sampler": sampler[bounded]}
+        sides = {self.vb: vb[bounded], self.sampler: sampler[bounded]}
         statuses = {*vb.loc[bounded, "bound_status"], *sampler.loc[bounded, "bound_status"]}
         self.bound_is_estimate = bool(statuses - {"certified"})
         #: True if a constant predictor beats either bound.
         self.bound_is_beaten = any(map(is_beaten, sides.values()))
-        #: The sides whose bound is 1 on some seed. A difference then means nothing.
+        #: The methods whose bound is 1 on some seed. A difference then means nothing.
         self.vacuous = tuple(side for side, own in sides.items() if own["vacuous"].any())
 
 
-def verdicts(table: pd.DataFrame) -> Iterator[Verdict]:
-    """One for each case and way of tuning on which both a VB backend and a sampler ran."""
+def verdicts(table: pd.DataFrame, compare: Sequence[str] = ()) -> Iterator[Verdict]:
+    """For each case and way of tuning, one for each of its `pairs`."""
+    shown = displayed(table)
     for case, cells in case_groups(table[table["status"] != "skipped"]).items():
         for _, alike in cells.groupby("aim", sort=False):
-            vb, sampler = _chosen(reported(alike), *_VB), _chosen(reported(alike), *_SAMPLERS)
-            if vb is not None and sampler is not None:
-                yield Verdict(case, vb, sampler, alike)
+            for first, second in pairs(alike[~alike["is_budget_seed"]], compare):
+                yield Verdict(case, *(shown.loc[each.index] for each in (first, second, alike)))
 
 
 def _times(vb: pd.DataFrame, sampler: pd.DataFrame, among: pd.DataFrame) -> dict[str, TimeRatio]:
@@ -83,23 +86,7 @@ def _times(vb: pd.DataFrame, sampler: pd.DataFrame, among: pd.DataFrame) -> dict
     return {TO_MATCH: time_to_match(vb, ladder), TO_CONVERGE: time_to_converge(vb, ladder)}
 
 
-def _chosen(
-    cells: pd.DataFrame, names: Sequence[str], families: Sequence[str]
-) -> pd.DataFrame | None:
-    """Of a backend's variants, that with the fewest settings and then the effort nearest to 1."""
-
-    def place(own: pd.DataFrame) -> tuple:
-        first = own.iloc[0]
-        rank = names.index(first["backend"]) if first["backend"] in names else len(names)
-        never_finished = not (own["status"] == "ok").any()
-        variant = first["variant"].count("="), abs(np.log(first["effort"]))
-        return never_finished, rank, first["backend"], *variant, first["method"]
-
-    candidates = cells[cells["backend"].isin(names) | cells["family"].isin(families)]
-    return min((own for _, own in candidates.groupby("method")), key=place, default=None)
-
-
-def _overlaps(cells: pd.DataFrame) -> tuple[float, float]:
+def overlaps(cells: pd.DataFrame) -> tuple[float, float]:
     """Between two seeds' test rows, and between their training rows, which set a certificate."""
     if cells["data_hash"].is_unique:
         return 0.0, 0.0

@@ -13,21 +13,21 @@ from .time_ratios import TOLERANCE, TimeRatio
 from .verdicts import AT_ONE_BUDGET, TO_CONVERGE, TO_MATCH, Verdict
 
 _CAPTION = (
-    f"What VB costs against a sampler: paired means over seeds, with {LEVEL:.0%} intervals that "
-    "allow for the overlap of the splits. A cost is VB's score less the sampler's. A time is the "
-    "sampler's over VB's: a geometric mean, without compilation."
+    "What {first} costs against {second}: paired means over seeds, with {level:.0%} intervals that "
+    "allow for the overlap of the splits. A cost is {first}'s score less {second}'s. A time is "
+    "{second}'s over {first}'s: a geometric mean, without compilation."
 )
 _EQUAL_QUALITY = (
-    " To match, the sampler's kl bound is as good as VB's on every seed; to converge, its log Z is "
-    f"within {TOLERANCE} nat of the truth. The least effort that does so is chosen on other seeds. "
-    "≤ marks the least effort tried, where less may do."
+    " To match, {second}'s kl bound is as good as {first}'s on every seed; to converge, its log Z "
+    "is within {tolerance} nat of the truth. The least effort that does so is chosen on other "
+    "seeds. ≤ marks the least effort tried, where less may do."
 )
 _ONE_EFFORT = (
-    " Where the sampler ran at one effort only, the time is the ratio at that budget, and does not "
+    " Where {second} ran at one effort only, the time is the ratio at that budget, and does not "
     "compare at equal quality."
 )
 _TUNING = " Both times include the tuning, for which a sampler may use VB."
-_HEADINGS = ["VB / sampler", "seeds", "VB gap, nats", "cost in kl bound", "cost in test risk"]
+_HEADINGS = ["seeds", "VB gap, nats", "cost in kl bound", "cost in test risk"]
 _NOISE = "the difference was within the noise"
 _TIMES = (TO_MATCH, TO_CONVERGE, AT_ONE_BUDGET)
 
@@ -41,8 +41,15 @@ def verdict_grid(verdicts: Sequence[Verdict]) -> Grid:
         rows.append(Row(label, [*_costs(verdict), *ratios], has_alarm=verdict.has_alarm))
     is_tuned = any(verdict.is_tuned for verdict in verdicts)
     notes = {_EQUAL_QUALITY: TO_MATCH in times, _ONE_EFFORT: AT_ONE_BUDGET in times}
-    caption = _CAPTION + those_that_apply(notes | {_TUNING: is_tuned}) + shared
-    return Grid(caption, [*_HEADINGS, *times], rows, "case", "verdicts", text_columns=1)
+    is_usual = all(verdict.is_vb_against_sampler for verdict in verdicts)
+    first, second = ("VB", "the sampler") if is_usual else ("the first", "the second")
+    if len(pairs := {(verdict.vb, verdict.sampler) for verdict in verdicts}) == 1:
+        first, second = pairs.pop()
+    caption = (_CAPTION + those_that_apply(notes | {_TUNING: is_tuned})).format(
+        first=first, second=second, level=LEVEL, tolerance=TOLERANCE
+    )
+    headings = ["VB / sampler" if is_usual else "first / second", *_HEADINGS, *times]
+    return Grid(caption + shared, headings, rows, "case", "verdicts", text_columns=1)
 
 
 def _spans_machines(verdicts: Sequence[Verdict]) -> bool:
@@ -107,31 +114,46 @@ def _cost(cost: Interval | None, mark: str = "") -> str:
     return f"{text}, within the noise" if cost.sign == 0 else text
 
 
-def findings(verdicts: Sequence[Verdict], problem: str) -> dict[str, str]:
-    """Sentences on one problem, by topic. A comparison that two suites share counts once."""
+def findings(verdicts: Sequence[Verdict], problem: str) -> dict[str, dict[str, str]]:
+    """Sentences on one problem, by pair and topic. A comparison in two suites counts once."""
     # The last is kept: one at equal quality, and then the one with most seeds.
     ranked = sorted(verdicts, key=lambda each: (TO_MATCH in each.times, each.pairs))
-    distinct = {(each.case, each.vb, each.sampler): each for each in ranked if each.pairs}
-    own = [each for each in distinct.values() if each.case.problem == problem]
-    if not own:
-        return {}
+    by_pair: dict[tuple[str, str], dict[object, Verdict]] = {}
+    for each in ranked:
+        if each.pairs and each.case.problem == problem:
+            case = each.case._replace(display_name=""), each.aim
+            by_pair.setdefault(each.variants, {})[case] = each
+    is_mixed = _spans_machines(verdicts)
+    return {
+        f"{first} against {second}": _on_pair(list(own.values()), first, is_mixed)
+        for (first, second), own in sorted(by_pair.items(), key=lambda item: -len(item[1]))
+    }
+
+
+def _on_pair(own: list[Verdict], first: str, is_mixed: bool) -> dict[str, str]:
     alarms = {"an alarm was raised": sum(each.has_alarm for each in own)}
     gaps = sorted((each for each in own if not math.isnan(each.gap)), key=lambda each: each.gap)
     found = {
         "Comparisons": "; ".join([str(len(own)), *_counted(alarms, len(own))]),
-        "VB gap": f"{_span(_gap(gaps[0]), _gap(gaps[-1]))} nats" if gaps else "not known",
-        "VB's certificate": _certificates([each for each in own if each.bound]),
+        "VB gap": _gaps(gaps) if gaps else "not known",
+        "Certificate": _certificates([each for each in own if each.bound], first),
     }
     for name in dict.fromkeys(each.risk_name for each in own):
         risks = [each.risk for each in own if each.risk and each.risk_name == name]
-        clauses = _tally(risks, f"VB's {name} was higher", f"VB's {name} was lower", len(risks))
-        found[f"VB's {name}"] = "; ".join(clauses)
+        subject = f"{first}'s {name}"
+        clauses = _tally(risks, f"{subject} was higher", f"{subject} was lower", len(risks))
+        found[name.capitalize()] = "; ".join(clauses)
     for name, is_tuned in itertools.product(_TIMES, (False, True)):
         alike = [each for each in own if each.is_tuned == is_tuned]
         ratios = [each.times[name] for each in alike if name in each.times]
         topic = f"{name}, tuned" if is_tuned else name
-        found[topic.capitalize()] = _times(ratios, _spans_machines(verdicts))
+        found[topic.capitalize()] = _times(ratios, first, is_mixed)
     return {topic: text for topic, text in found.items() if text}
+
+
+def _gaps(ordered: list[Verdict]) -> str:
+    owners = " or ".join(dict.fromkeys(each.gap_of for each in ordered))
+    return f"{_span(_gap(ordered[0]), _gap(ordered[-1]))} nats for {owners}"
 
 
 def _span(low: str, high: str, link: str = "to") -> str:
@@ -139,16 +161,17 @@ def _span(low: str, high: str, link: str = "to") -> str:
 
 
 def _counted(counts: dict[str, int], total: int) -> list[str]:
-    """Such as "VB was slower in 2 of 4 cases", for each clause that has a case."""
+    """Such as "vb-full was slower in 2 of 4 cases", for each clause that has a case."""
     if total == 1:
         return [f"{clause} in the one case" for clause, count in counts.items() if count]
     return [f"{clause} in {count} of {total} cases" for clause, count in counts.items() if count]
 
 
-def _certificates(verdicts: list[Verdict]) -> str:
+def _certificates(verdicts: list[Verdict], first: str) -> str:
     useful = [each for each in verdicts if not each.vacuous]
     costs = [each.bound for each in useful if each.bound and not each.bound_is_estimate]
-    clauses = _tally(costs, "VB's bound was looser", "VB's bound was tighter", len(verdicts))
+    subject = f"{first}'s bound"
+    clauses = _tally(costs, f"{subject} was looser", f"{subject} was tighter", len(verdicts))
     caveats = {
         "a bound was only an estimate": sum(each.bound_is_estimate for each in useful),
         "a constant predictor beat a bound": sum(each.bound_is_beaten for each in useful),
@@ -167,14 +190,14 @@ def _tally(costs: Sequence[Interval], above: str, below: str, total: int) -> lis
     return clauses + _counted({_NOISE: signs[0], "there was no interval": signs[None]}, total)
 
 
-def _times(ratios: Sequence[TimeRatio], is_mixed: bool) -> str:
+def _times(ratios: Sequence[TimeRatio], first: str, is_mixed: bool) -> str:
     spans = []
     for machine in sorted({machine for ratio in ratios for machine in ratio.logs}):
         own = [ratio for ratio in ratios if machine in ratio.logs]
         own.sort(key=lambda ratio: ratio.logs[machine].mean)
         span = _span(_marked_factor(own[0], machine), _marked_factor(own[-1], machine))
         signs = Counter(ratio.logs[machine].sign for ratio in own)
-        caveats = _counted({"VB was slower": signs[-1], _NOISE: signs[0]}, len(ratios))
+        caveats = _counted({f"{first} was slower": signs[-1], _NOISE: signs[0]}, len(ratios))
         spans.append("; ".join([f"Machine {machine}: {span}" if is_mixed else span, *caveats]))
     absent = Counter(f"there was no ratio ({each.why_none})" for each in ratios if each.why_none)
     return "; ".join(filter(None, [". ".join(spans), *_counted(absent, len(ratios))]))

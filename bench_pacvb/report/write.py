@@ -12,6 +12,7 @@ from ..runner.suite import DEFAULT_TITLE
 from .exports import exported
 from .folder import PAGE, RESULTS, ReportFolder
 from .grid import Grid
+from .leaderboard.tables import RULES
 from .machines import described
 from .over_seeds import LEGEND
 from .pictures import Picture, pictures
@@ -36,8 +37,8 @@ def write_report(sections: Sequence[Section], folder: ReportFolder, merged: Sequ
     files = {RESULTS: as_csv(joined(sections)).encode()}
     drawn = [pictures(each.table, each.suite.figures) for each in sections]
     for section, own in zip(sections, drawn, strict=True):
-        for name, grids in _tables(section):
-            texts = {suffix: text.encode() for suffix, text in exported(grids, LEGEND).items()}
+        for name, grids, legend in _tables(section):
+            texts = {suffix: text.encode() for suffix, text in exported(grids, legend).items()}
             _add(files, f"tables/{file_stem(section.name)}-{file_stem(name)}", texts)
         for picture in own:
             formats = {"pdf": picture.pdf, "png": picture.png}
@@ -55,7 +56,9 @@ def _page(sections: Sequence[Section], drawn: list[list[Picture]], directories: 
     return _TEMPLATES.get_template("index.html").render(
         title=sections[0].suite.title if len(sections) == 1 else DEFAULT_TITLE,
         findings={problem: findings(verdicts, problem) for problem in problems},
+        is_vb_against_sampler=all(each.is_vb_against_sampler for each in verdicts),
         legend=LEGEND,
+        rules=RULES,
         sections=sections,
         pictures=drawn,
         summaries=summaries,
@@ -70,19 +73,22 @@ def _page(sections: Sequence[Section], drawn: list[list[Picture]], directories: 
     )
 
 
-def _tables(section: Section) -> Iterator[tuple[str, list[Grid]]]:
+def _tables(section: Section) -> Iterator[tuple[str, list[Grid], str]]:
+    """Each file's name, its tables and their legend."""
     for grid in section.opening:
         if grid.rows:
-            yield grid.name, [grid]
+            yield grid.name, [grid], LEGEND
+    if boards := [*section.leaderboard.overall, *section.leaderboard.by_case]:
+        yield "leaderboard", boards, RULES
     by_case = [
         replace(grid, caption=f"{case.title}: {grid.caption or case.size}")
         for case in section.brief_cases
         for grid in case.grids
     ]
     if by_case:
-        yield "cases", by_case
+        yield "cases", by_case, LEGEND
     if section.mishaps.rows:
-        yield "unfinished", [section.mishaps]
+        yield "unfinished", [section.mishaps], LEGEND
 
 
 def _add(files: dict[str, bytes], stem: str, formats: dict[str, bytes]) -> None:

@@ -2,15 +2,34 @@
 
 import hashlib
 import json
+import unicodedata
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StrictBool,
+    StrictInt,
+    model_validator,
+)
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]
 Share = Annotated[float, Field(gt=0, lt=1, strict=True)]
 
 PRIOR_SAW_DATA = "the prior was chosen on these data"
+
+
+def _one_line(name: str) -> str:
+    name = " ".join(name.split())
+    if not name or any(unicodedata.category(letter) == "Cc" for letter in name):
+        raise ValueError("a display name must be text that can be printed")
+    return name
+
+
+DisplayName = Annotated[str, Field(max_length=80), AfterValidator(_one_line)]
 
 
 class Spec(BaseModel):
@@ -120,6 +139,8 @@ class Method(Spec):
     tune: Tuning | None = None
     is_baseline: bool = False
     is_probe: bool = False
+    #: For the report alone. It is left out of every key and record.
+    display_name: DisplayName | None = Field(default=None, exclude=True)
 
     @model_validator(mode="before")
     @classmethod

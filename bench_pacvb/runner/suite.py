@@ -18,7 +18,8 @@ from ..data.dataset import DATASETS, Dataset, content_hash, load_dataset
 from ..problems.evaluation import evaluation_of
 from ..tuning.tune import check_tuning
 from .blocks import Block, budget_blocks
-from .cell import Case, Cell, Method, Positive, Spec
+from .cell import Case, Cell, DisplayName, Method, Positive, Spec
+from .names import DisplayNames, check_pair
 from .probes import PROBES
 from .size import check_cell_count, fewest_cells
 
@@ -62,6 +63,7 @@ class Cases(Spec):
     """One [[cases]] table. Any key of a case may be a list, to stand for every combination."""
 
     members: list[Case] = Field(min_length=1)
+    display_name: DisplayName | None = None
     seeds: Seeds | None = None
     backends: list[Method] | None = None
     baselines: Baselines | None = None
@@ -103,6 +105,8 @@ class Suite(Spec):
     #: Whether the report sets VB against a sampler, and which figures it draws: by default all.
     verdicts: StrictBool = True
     figures: list[FigureName] | None = None
+    #: The two backends that the verdicts compare, in place of the usual ones.
+    compare: list[str] = Field([], min_length=2, max_length=2)
     seeds: Seeds = Field([0])
     #: Further seeds, on which the verdicts choose a sampler's effort. No table or figure has them.
     budget_seeds: list[Seed] = Field([])
@@ -135,6 +139,25 @@ class Suite(Spec):
             if both := set(self.budget_seeds) & set(table.seeds or self.seeds):
                 raise ValueError(f"{min(both)} is both a seed and one of the budget_seeds")
         return self
+
+    @model_validator(mode="after")
+    def _names_agree(self) -> Self:
+        names = self.display_names()
+        if self.compare:
+            methods = [
+                each
+                for table in self.cases
+                for each in _at_efforts(table.backends or self.backends or [], table.efforts)
+            ]
+            check_pair(self.compare, methods, names)
+        return self
+
+    def display_names(self) -> DisplayNames:
+        lists = [self.backends, *(table.backends for table in self.cases)]
+        return DisplayNames(
+            (method for methods in lists for method in methods or []),
+            [(case, table.display_name) for table in self.cases for case in table.members],
+        )
 
     def cells(self, on_broken: OnBroken = lambda error: None) -> list[tuple[Cell, Dataset]]:
         """Each distinct cell with its data. Every name and setting is checked first.
@@ -175,10 +198,7 @@ class Suite(Spec):
         for method in methods:
             options = case.options | method.options
             checks.known_keywords(f"{case.problem} option", options, kind, skip=2)
-        methods = [
-            method.model_copy(update={"effort": float(f"{method.effort * factor:.15g}")})
-            for method, factor in itertools.product(methods, table.efforts)
-        ]
+        methods = _at_efforts(methods, table.efforts)
         wanted = self.baselines if table.baselines is None else table.baselines
         names = list(evaluation_of(kind).baselines()) if wanted is True else wanted or []
         for name in names:
@@ -190,6 +210,13 @@ class Suite(Spec):
             *(Method(name=name, is_baseline=True) for name in names),
             *(Method(name=name, is_probe=True) for name in table.probes),
         ]
+
+
+def _at_efforts(methods: list[Method], factors: list[float]) -> list[Method]:
+    return [
+        method.model_copy(update={"effort": float(f"{method.effort * factor:.15g}")})
+        for method, factor in itertools.product(methods, factors)
+    ]
 
 
 def _working(key: str, methods: list[Method], on_broken: OnBroken) -> list[Method]:

@@ -45,7 +45,7 @@ class StatusGrid(Plot):
             for backend, cells in panel.cells.groupby("backend", sort=False)
         }
         names = [wrapped(panel.title, 46, 3) for panel in panels]
-        headings = [wrapped(backend, 24, 2) for backend in backends]
+        headings = [wrapped(_heading(every, backend), 24, 2) for backend in backends]
 
         left = 2 * _EDGE + _LETTER * longest_line(names)
         top = 2 * _EDGE + _LETTER * longest_line(headings)
@@ -72,6 +72,12 @@ class StatusGrid(Plot):
         axes.tick_params(length=0, labeltop=True, labelbottom=False)
         axes.spines[:].set_visible(False)
         return figure
+
+
+def _heading(cells: pd.DataFrame, backend: str) -> str:
+    """A column holds all of a backend's variants, so it has a display name only if they agree."""
+    first, *others = cells.loc[cells["backend"] == backend, "method_name"].unique()
+    return first if first and not others else backend
 
 
 def _square(cells: pd.DataFrame, reasons: dict[tuple[str, str], str]) -> tuple[str, str]:

@@ -32,12 +32,13 @@ function filterBy(query) {
     const names = [
       row.closest("section").dataset.name,
       row.closest("details")?.firstElementChild.textContent,
+      row.closest(".leaderboard .grid")?.firstElementChild.textContent,
       ...[...row.cells].map((cell) => cell.textContent),
     ];
     const text = names.join(" ").toLowerCase();
     row.hidden = !words.every((word) => text.includes(word));
   }
-  for (const holder of document.querySelectorAll(".grid, details, section")) {
+  for (const holder of document.querySelectorAll(".grid, details, .leaderboard, section")) {
     holder.hidden = words.length > 0 && !holder.querySelector("tbody tr:not([hidden])");
     if (holder.tagName === "DETAILS") holder.open = words.length > 0 || "open" in holder.dataset;
   }

@@ -1,0 +1,1 @@
+"""Where each method stands, on each case and over all of them."""
