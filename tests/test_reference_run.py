@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from made_up import record, store
@@ -12,6 +13,8 @@ import bench_pacvb as bp
 from bench_pacvb.cli import app
 from bench_pacvb.report.machines import is_timing
 from bench_pacvb.report.reference_run import SCORES
+from bench_pacvb.report.results import results_table
+from bench_pacvb.report.verdicts import AT_ONE_BUDGET, verdicts
 from bench_pacvb.runner.store import Store
 from bench_pacvb.runner.suite import Suite
 
@@ -46,6 +49,15 @@ def test_its_scores_join_a_users_on_the_same_split_and_its_timings_do_not(tmp_pa
     assert not theirs["stale"].any()
     assert abs(theirs.loc["smc", "log_z_error"]) < 0.1
     assert 0 < theirs.loc["smc", "bound_kl"] < 0.2
+
+
+def test_its_efforts_do_not_enter_a_ratio_of_times():
+    own = [record("vb-full"), record("smc", wall_time=8)]
+    theirs = record({"name": "smc", "effort": 0.1}, extra={"metrics": {"bound_kl": 0.1}})
+    (both,) = verdicts(results_table([*own, theirs], machines=["A", "A", "reference run"]))
+    assert both.times[AT_ONE_BUDGET].logs["A"].mean == pytest.approx(np.log(8))
+    (half,) = verdicts(results_table([own[0], theirs], machines=["A", "reference run"]))
+    assert half.times[AT_ONE_BUDGET].why_none == "the reference run has no timings"
 
 
 def test_a_case_that_it_lacks_is_said_so(tmp_path):

@@ -132,7 +132,7 @@ def test_a_gap_from_a_run_with_an_alarm_is_a_lower_estimate(tmp_path):
     output, table = report(tmp_path, f'backends = [{starved}, "vb-full"]\n{CASE}')
     assert table["vb_gap_source"].dropna().tolist() == ["lower estimate"]
     assert f"≥{table['vb_gap'].max():.2f}" in output
-    (series,) = [record.series for record in Store(tmp_path).latest().values() if record.series]
+    (series,) = [r.series for r in Store(tmp_path).latest().values() if "path_lam" in r.series]
     assert series["path_lam"][-1] == 400
     assert series["path_free_energy"][-1] == pytest.approx(table["free_energy"][0])
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from .comparisons import gap_mark
 from .intervals import Interval, mean_interval
-from .machines import once
+from .machines import REFERENCE_RUN, once
 from .naming import CaseName, case_groups, displayed
 from .over_seeds import has_alarm, is_beaten, summarised
 from .pairs import is_vb_against_sampler, pairs
@@ -79,7 +79,10 @@ def verdicts(table: pd.DataFrame, compare: Sequence[str] = ()) -> Iterator[Verdi
 
 
 def _times(vb: pd.DataFrame, sampler: pd.DataFrame, among: pd.DataFrame) -> dict[str, TimeRatio]:
+    among = among[among["machine"] != REFERENCE_RUN]  # its efforts have no times
     ladder = among[among["variant"] == sampler["variant"].iloc[0]]
+    if ladder.empty or vb["method"].iloc[0] not in set(among["method"]):
+        return {AT_ONE_BUDGET: TimeRatio(why_none="the reference run has no timings")}
     if ladder["effort"].nunique() == 1:
         return {AT_ONE_BUDGET: time_ratio(vb, sampler, "wall_time")}
     vb = among[among["method"] == vb["method"].iloc[0]]
