@@ -2,6 +2,7 @@
 # ruff: noqa: I001
 
 # Writing a backend
+from ._support.evaluations import count_evaluations as count_evaluations
 from ._support.native import native as native
 from ._support.numerics import Array as Array
 from ._support.numerics import blocks as blocks

@@ -38,7 +38,7 @@ def error_against_time(results: pd.DataFrame, error: str = "predictive_error") -
     Returns
     -------
     matplotlib.figure.Figure
-        A panel for each case and machine.
+        A panel for each case and machine, with error bars over seeds and repeats.
 
     Examples
     --------
@@ -59,7 +59,45 @@ def error_against_time(results: pd.DataFrame, error: str = "predictive_error") -
     'error in log Z, nats'
     """
     checks.known_name("error", error, frontier.ERRORS)
-    return _drawn(frontier.ErrorAgainstTime(error), results)
+    return _drawn(frontier.ErrorAgainstCost(error, frontier.TIME), results)
+
+
+def error_against_evaluations(results: pd.DataFrame, error: str = "predictive_error") -> Figure:
+    """Each backend's error against its evaluations of the risk and gradient, over its efforts.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The table from `load_results`, or some of its rows. It needs a case whose true posterior is
+        known, and fits with a count. If some cases ran at several efforts, only those are drawn.
+    error : {"predictive_error", "log_z_error", "risk_error"}
+        Which error against the truth to show.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A panel for each case, with error bars over seeds and repeats.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from bench_pacvb.cli import app
+    >>> _ = Path("mine.toml").write_text('''
+    ... backends = ["exact", "vb-diagonal"]
+    ... baselines = false
+    ... [[cases]]
+    ... problem = "regression"
+    ... data = "synthetic-regression"
+    ... data_options = { features = 2, nonzero = 1 }
+    ... ''')
+    >>> app(["run", "mine.toml", "--out", "mine", "--jobs", "0"], standalone_mode=False)
+    2 ok
+    >>> figure = bp.figures.error_against_evaluations(bp.load_results("mine"), "log_z_error")
+    >>> figure.axes[0].get_xlabel()
+    'evaluations, in passes over the data'
+    """
+    checks.known_name("error", error, frontier.ERRORS)
+    return _drawn(frontier.ErrorAgainstCost(error, frontier.EVALUATIONS), results)
 
 
 def bound_parts(results: pd.DataFrame) -> Figure:
@@ -447,7 +485,7 @@ def status_grid(results: pd.DataFrame) -> Figure:
     return _drawn(status.StatusGrid(), results)
 
 
-def _checked(results: pd.DataFrame) -> pd.DataFrame:
+def _checked(results: pd.DataFrame, *, with_repeats: bool = False) -> pd.DataFrame:
     if not isinstance(results, pd.DataFrame):
         raise ValueError(f"Give the table from load_results, not a {type(results).__name__}.")
     if missing := [name for name in COLUMNS if name not in results]:
@@ -456,11 +494,13 @@ def _checked(results: pd.DataFrame) -> pd.DataFrame:
         raise ValueError("The table has no rows.")
     if results["is_budget_seed"].all():
         raise ValueError("The table has only budget seeds, which no figure shows.")
-    return reported(results)
+    if (shown := reported(results, with_repeats=with_repeats)).empty:
+        raise ValueError("The table has only repeats, which only error against a cost shows.")
+    return shown
 
 
 def _drawn(plot: Plot, results: pd.DataFrame) -> Figure:
-    if not (panels := plot.panels(_checked(results))):
+    if not (panels := plot.panels(_checked(results, with_repeats=plot.shows_repeats))):
         raise ValueError(f"There is nothing to draw. This figure needs {plot.needs}.")
     with house_style():
         return plot.draw(panels)

@@ -5,6 +5,7 @@ from contextlib import nullcontext, suppress
 from typing import Any
 
 from ._support import checks
+from ._support.evaluations import one_fit
 from ._support.memory import GB, memory_limit, shortage
 from ._support.numerics import full_precision
 from ._support.progress import progress_display
@@ -76,7 +77,8 @@ def fit(
     with full_precision(), progress_display() if progress else nullcontext():
         refuse_nan_under_prior(problem, in_gradient=Differentiable in method.requires)
         try:
-            posterior = method.fit(problem, **arguments)
+            with one_fit(problem.size):
+                posterior = method.fit(problem, **arguments)
         except Diverged as error:
             if error.theta is not None:
                 refuse_nan(problem, error.theta)

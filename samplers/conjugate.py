@@ -4,7 +4,14 @@ import numpy as np
 from numpy.random import Generator
 
 import bench_pacvb as bp
-from bench_pacvb.extend import ConjugateBlocks, Factorised, FactorPrior, Quadratic, blocks
+from bench_pacvb.extend import (
+    ConjugateBlocks,
+    Factorised,
+    FactorPrior,
+    Quadratic,
+    blocks,
+    count_evaluations,
+)
 
 from .annealing import Path
 from .population import Population
@@ -59,6 +66,7 @@ class ConjugatePath(Path):
             for part in blocks(len(theta), _TEMPORARIES * prior.dimension * prior.width):
                 moved[part], risks = self._swept(theta[part], beta, normal[part], gamma[part])
                 potentials[part] = self._potentials(moved[part], risks)
+        count_evaluations(gradient=2 * len(theta))  # each block's conditional reads all entries
         return moved, potentials
 
     def _swept(

@@ -13,7 +13,7 @@ from scipy.linalg.lapack import dgejsv
 from scipy.special import gammaln
 
 import bench_pacvb as bp
-from bench_pacvb.extend import Normal, StoredMargins, blocks
+from bench_pacvb.extend import Normal, StoredMargins, blocks, count_evaluations
 
 from .annealing import RESAMPLE_BELOW, Path
 from .margin_sweeps import FRESH_STEP, ROW_GROUP, Margins, Smooth, sweep
@@ -41,7 +41,7 @@ class CoordinatePath(Path):
         relative = deviations**2 / prior.variance
         smooth = _on_directions(centre, relative) if self._is_scale_free else _on_points(relative)
         margins = _margins(problem, fit.mean, self._factor)
-        self._sweep = partial(sweep, margins, smooth, centre, relative)
+        self._compiled_sweep = partial(sweep, margins, smooth, centre, relative)
         self._step_sizes = np.full(problem.dimension, FRESH_STEP)
 
     def start(self, count: int, rng: Generator) -> Population:
@@ -81,6 +81,11 @@ class CoordinatePath(Path):
             return theta
         squares = self._prior_variance * rng.chisquare(z.shape[1], size=len(z))
         return theta * (np.sqrt(squares) / np.linalg.norm(theta, axis=1))[:, None]
+
+    def _sweep(self, z: np.ndarray, step_sizes: np.ndarray, sweeps: int, *rest: Any) -> Any:
+        # One pass computes the margins, and each sweep reads each column once.
+        count_evaluations(risk=len(z) * (1 + sweeps))
+        return self._compiled_sweep(z, step_sizes, sweeps, *rest)
 
     def _swept(self, population: Population, *settings: Any) -> tuple[np.ndarray, np.ndarray]:
         """Apply `sweep`. Gives the log factors on the weights, and each coordinate's accepts."""

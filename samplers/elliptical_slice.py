@@ -18,7 +18,7 @@ import jax.numpy as jnp
 import numpy as np
 
 import bench_pacvb as bp
-from bench_pacvb.extend import Array, setting
+from bench_pacvb.extend import Array, count_evaluations, setting
 
 from .tuned_chains import Kernel, Run, StepRule, Target, TunedChains
 
@@ -58,6 +58,9 @@ class EllipticalSlice(TunedChains):
 
     def step_rule(self, dimension: int) -> StepRule:
         return StepRule(1.0)
+
+    def count_round(self, statistics: np.ndarray, kernel_data: None) -> None:
+        count_evaluations(risk=len(statistics) + round(self.thinning * statistics.sum()))
 
     def review(self, problem: bp.Problem, run: Run) -> list[str]:
         share = (np.stack(run.statistics) >= _MOST_TRIES).mean(axis=0).max()

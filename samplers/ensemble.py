@@ -9,7 +9,7 @@ from emcee.autocorr import integrated_time
 
 import bench_pacvb as bp
 from bench_pacvb import extend
-from bench_pacvb.extend import Posterior, scaled, setting, tracked
+from bench_pacvb.extend import Posterior, count_evaluations, scaled, setting, tracked
 
 from .starts import warm_up_temperatures
 
@@ -61,6 +61,7 @@ class Emcee(bp.Backend):
 
         def log_density(theta: np.ndarray) -> np.ndarray:
             values = np.asarray(_log_density(on_device, theta, beta))
+            count_evaluations(risk=len(theta))
             if np.isnan(values).any():
                 raise extend.Diverged("The log density is NaN at a walker.", theta)
             return values

@@ -11,7 +11,7 @@ import numpy as np
 
 import bench_pacvb as bp
 from bench_pacvb import extend
-from bench_pacvb.extend import Game, Normal, Weights, scaled, setting
+from bench_pacvb.extend import Game, Normal, Weights, count_evaluations, scaled, setting
 
 from .population import Population
 
@@ -29,6 +29,7 @@ class _Experts:
 
     def update(self, x: np.ndarray, y: float) -> None:
         game = self._game
+        count_evaluations(risk=1, examples=1)
         self._log_weights = self._log_weights - game.learning_rate * game.loss(game.clipped(x), y)
 
     def snapshot(self) -> partial[Weights]:
@@ -50,6 +51,7 @@ class _Particles:
         game, population = self._game, self._population
         self._history.add(x, y)
         increments = game.learning_rate * game.loss(game.clipped(population.theta @ x), y)
+        count_evaluations(risk=len(increments), examples=1)
         population.potentials = population.potentials + increments
         population.reweight(-increments)
         if population.ess_share < _RESAMPLE_BELOW:
@@ -60,6 +62,7 @@ class _Particles:
         total = np.zeros(len(theta))
         for part in extend.blocks(len(labels), 8 * len(theta)):
             total += game.loss(game.clipped(theta @ inputs[part].T), labels[part]).sum(axis=1)
+        count_evaluations(risk=len(theta), examples=len(labels))
         return game.learning_rate * total
 
     def _rejuvenate(self) -> None:

@@ -17,7 +17,15 @@ import numpy as np
 from numpy.random import Generator
 
 import bench_pacvb as bp
-from bench_pacvb.extend import Array, FastOnHost, Normal, Steerable, Steering, blocks
+from bench_pacvb.extend import (
+    Array,
+    FastOnHost,
+    Normal,
+    Steerable,
+    Steering,
+    blocks,
+    count_evaluations,
+)
 
 from .annealing import Path, autocorrelation_time
 from .population import Population
@@ -89,6 +97,7 @@ class LeapfrogPath(Path):
         target, z = self._target(self._whitening), self._whitening.to_white(theta)
         potential = _Target.potential if self._on_host else _compiled_potential
         [potentials] = self._in_blocks(lambda z: [potential(target, z)], z)
+        self._count(len(z), 0)
         return Population(theta, potentials)
 
     def move(self, population: Population, beta: float, kernel: Kernel, rng: Generator) -> float:
@@ -104,6 +113,7 @@ class LeapfrogPath(Path):
 
         z = kernel.whitening.to_white(population.theta)
         theta, potentials, accepted = self._in_blocks(propose, z, population.potentials)
+        self._count(len(z), kernel.leapfrog_steps)
         population.place(
             np.where(accepted[:, None], theta, population.theta),
             np.where(accepted, potentials, population.potentials),
@@ -151,6 +161,10 @@ class LeapfrogPath(Path):
             placed = parts if self._on_host else jax.device_put(parts)
             self._latest = whitening, _Target(self._placed, *placed)
         return self._latest[1]
+
+    def _count(self, particles: int, steps: int) -> None:
+        """On the host, the harness sees the risks for itself."""
+        count_evaluations(risk=0 if self._on_host else particles, gradient=particles * steps)
 
     def _in_blocks(self, function: Callable[..., Sequence[Array]], *arrays: Array) -> list[Array]:
         """Its results on arrays with a row a particle. Blocks of one size share a compilation."""

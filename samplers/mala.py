@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 import bench_pacvb as bp
-from bench_pacvb.extend import Array, Normal, Steerable, Steering
+from bench_pacvb.extend import Array, Normal, Steerable, Steering, count_evaluations
 
 from .tuned_chains import AcceptanceRule, Kernel, Target, TunedChains, metropolis_kernel
 
@@ -33,6 +33,10 @@ class MALA(TunedChains):
 
     def kernel_data(self, problem: bp.Problem, whitening: Normal) -> Steering:
         return problem.capability(Steerable).steering(whitening)
+
+    def count_round(self, statistics: np.ndarray, kernel_data: Steering) -> None:
+        points = len(statistics) * (1 + self.thinning)
+        count_evaluations(risk=points, gradient=points)
 
     @staticmethod
     def kernel(target: Target, step: Array) -> Kernel:

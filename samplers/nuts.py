@@ -10,7 +10,7 @@ import numpy as np
 
 import bench_pacvb as bp
 from bench_pacvb import extend
-from bench_pacvb.extend import Array, Posterior, scaled, setting, tracked
+from bench_pacvb.extend import Array, Posterior, count_evaluations, scaled, setting, tracked
 
 from .starts import jax_key, starting_points
 
@@ -51,10 +51,12 @@ class NUTS(bp.Backend):
         warm_up = scaled(self.warm_up, effort, least=_SHORTEST_WARM_UP)
         draws, chains = scaled(self.draws, effort), []
         for theta in tracked(starting_points(problem, self.chains, init, rng), "chains"):
-            state, tuning = _adapt(on_device, theta, jax_key(rng), warm_up)
+            state, tuning, steps = _adapt(on_device, theta, jax_key(rng), warm_up)
+            count_evaluations(gradient=1 + np.asarray(steps).sum())
             parts = []
             for _ in tracked(range(0, draws, _DRAWS_PER_CALL), "draws"):
-                state, part = _draw(on_device, state, tuning, jax_key(rng))
+                state, (part, steps) = _draw(on_device, state, tuning, jax_key(rng))
+                count_evaluations(gradient=np.asarray(steps).sum())
                 parts.append(jax.device_get(part))
             chains.append([np.concatenate(trace)[:draws] for trace in zip(*parts, strict=True)])
         positions, acceptance, divergent = map(np.stack, zip(*chains, strict=True))
@@ -69,16 +71,19 @@ def _log_density(problem: bp.Problem, theta: Array) -> Array:
 
 
 @partial(jax.jit, static_argnames="steps")
-def _adapt(problem: bp.Problem, theta: Array, key: Array, steps: int) -> tuple[Any, Any]:
+def _adapt(problem: bp.Problem, theta: Array, key: Array, steps: int) -> tuple[Any, Any, Array]:
     adaptation = blackjax.window_adaptation(
         blackjax.nuts,
         partial(_log_density, problem),
         is_mass_matrix_diagonal=problem.dimension > _LARGEST_FULL_MASS_MATRIX,
-        adaptation_info_fn=blackjax.adaptation.base.get_filter_adapt_info_fn(),
+        adaptation_info_fn=blackjax.adaptation.base.get_filter_adapt_info_fn(
+            info_keys={"num_integration_steps"}
+        ),
         max_num_doublings=_MOST_DOUBLINGS,
     )
-    (state, tuned), _ = adaptation.run(key, theta, steps)
-    return state, (tuned["step_size"], tuned["inverse_mass_matrix"])
+    (state, tuned), history = adaptation.run(key, theta, steps)
+    tuning = tuned["step_size"], tuned["inverse_mass_matrix"]
+    return state, tuning, history.info.num_integration_steps
 
 
 @jax.jit
@@ -87,6 +92,7 @@ def _draw(problem: bp.Problem, state: Any, tuning: Any, key: Array) -> tuple[Any
 
     def step(state: Any, key: Array) -> tuple[Any, Any]:
         state, info = nuts.step(key, state)
-        return state, (state.position, info.acceptance_rate, info.is_divergent)
+        kept = state.position, info.acceptance_rate, info.is_divergent
+        return state, (kept, info.num_integration_steps)
 
     return jax.lax.scan(step, state, jax.random.split(key, _DRAWS_PER_CALL))

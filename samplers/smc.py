@@ -165,6 +165,8 @@ def _free_energy_ceiling(fit: Posterior) -> float | None:
     if fit.kl is None or fit.kl_status != "exact":
         return None
     risk, draws = fit.mean_risk(fit.problem, certified=False)
+    if draws is None:  # a closed form
+        extend.count_evaluations(gradient=1)
     error = 0.0 if draws is None else 4 * math.sqrt(abs(risk) / draws) + 16 / draws
     return fit.problem.lam * (risk + error) + fit.kl
 

@@ -18,7 +18,16 @@ import numpy as np
 from blackjax.smc.tempered import TemperedSMCState
 
 import bench_pacvb as bp
-from bench_pacvb.extend import Array, Diverged, Normal, random_stream, scaled, setting, tracked
+from bench_pacvb.extend import (
+    Array,
+    Diverged,
+    Normal,
+    count_evaluations,
+    random_stream,
+    scaled,
+    setting,
+    tracked,
+)
 
 from .population import ancestor_ess
 from .starts import NO_VB_FIT, gaussian_fit, has_gaussian_fit, jax_key, widened
@@ -84,6 +93,8 @@ class BlackjaxSMC(bp.Backend):
             state = TemperedSMCState(theta, weights, beta)
             outcome = _stage(on_device, state, jax_key(rng), self.target_ess, moves)
             theta, weights, reached, increment, acceptance, parents = outcome
+            # Besides the moves: to choose β, to start the walk, and to weigh.
+            count_evaluations(risk=self.particles * (moves + 3))
             ancestors = ancestors[np.asarray(parents)]
             log_z += float(increment)
             acceptances.append(float(acceptance))

@@ -17,7 +17,16 @@ from numpy.random import Generator
 
 import bench_pacvb as bp
 from bench_pacvb import extend
-from bench_pacvb.extend import Array, Diverged, Normal, Posterior, scaled, setting, tracked
+from bench_pacvb.extend import (
+    Array,
+    Diverged,
+    Normal,
+    Posterior,
+    count_evaluations,
+    scaled,
+    setting,
+    tracked,
+)
 
 from .starts import jax_key, starting_points, warm_up_temperatures
 from .whitening import LARGEST_FULL_WHITENING, corrected_whitening, first_whitening
@@ -133,6 +142,10 @@ class TunedChains(bp.Backend):
         """A pytree of whatever else the kernel needs."""
         return None
 
+    def count_round(self, statistics: np.ndarray, kernel_data: Any) -> None:
+        """Report a round's evaluations, given each chain's mean statistic. Its start takes one."""
+        count_evaluations(risk=len(statistics) * (1 + self.thinning))
+
     def divergence(self) -> Diverged:
         """The error for a chain that has run away."""
         return Diverged("A chain diverged. Is the prior proper, and the risk bounded below?")
@@ -194,6 +207,7 @@ class Run:
         key = jax_key(self._rng)
         z, statistics = _one_round(backend.kernel, target, self._z, key, steps, backend.thinning)
         self._z, self._statistics = np.asarray(z), np.asarray(statistics)
+        backend.count_round(self._statistics, target.kernel_data)
         if not np.abs(self._z).max() < _FARTHEST:
             raise backend.divergence()
         self._theta = self._whitening.from_white(self._z)

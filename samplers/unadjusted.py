@@ -13,7 +13,15 @@ import numpy as np
 
 import bench_pacvb as bp
 from bench_pacvb import extend
-from bench_pacvb.extend import Array, Differentiable, Diverged, Minibatched, Normal, setting
+from bench_pacvb.extend import (
+    Array,
+    Differentiable,
+    Diverged,
+    Minibatched,
+    Normal,
+    count_evaluations,
+    setting,
+)
 
 from .tuned_chains import Kernel, Run, StepRule, Target, TunedChains
 
@@ -81,6 +89,10 @@ class ULA(TunedChains):
 
     def step_rule(self, dimension: int) -> _GradientRule:
         return _GradientRule(self.step)
+
+    def count_round(self, statistics: np.ndarray, kernel_data: Any) -> None:
+        batch = None if kernel_data is None else len(kernel_data)
+        count_evaluations(gradient=len(statistics) * self.thinning, examples=batch)
 
     def divergence(self) -> Diverged:
         return Diverged(

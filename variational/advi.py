@@ -18,7 +18,16 @@ from blackjax.vi import fullrank_vi, meanfield_vi
 
 import bench_pacvb as bp
 from bench_pacvb import extend
-from bench_pacvb.extend import Array, Diverged, Normal, Posterior, scaled, setting, tracked
+from bench_pacvb.extend import (
+    Array,
+    Diverged,
+    Normal,
+    Posterior,
+    count_evaluations,
+    scaled,
+    setting,
+    tracked,
+)
 
 _LARGEST_DEFAULT_FULL = 256
 # Each is one compiled call, and the last one is watched for drift.
@@ -85,6 +94,7 @@ class ADVI(bp.Backend):
             key = rng.integers(2**32, size=2, dtype=np.uint32)
             schedule = len(rates), float(rates[0]), decay
             earlier, state = state, _advance(target, state, key, schedule, self.samples)
+        count_evaluations(gradient=steps * self.samples)
 
         fitted = _normal_of(state, whitening, is_full)
         if fitted is None or _has_blown_up(problem, start[:_PROBES], fitted.sample(_PROBES, rng)):

@@ -13,7 +13,15 @@ import numpy as np
 
 import bench_pacvb as bp
 from bench_pacvb import extend
-from bench_pacvb.extend import BoundedByBlocks, Factorised, Posterior, scaled, setting, tracked
+from bench_pacvb.extend import (
+    BoundedByBlocks,
+    Factorised,
+    Posterior,
+    count_evaluations,
+    scaled,
+    setting,
+    tracked,
+)
 
 # Twenty sweeps up the ladder, and twenty at its top.
 _SHARES_OF_LAM = (*np.geomspace(0.05, 1, 20), *[1.0] * 20)
@@ -72,6 +80,8 @@ class Ascent:
         self._blocks = problem.capability(BoundedByBlocks)
         prior: extend.FactorPrior = problem.prior
         self.prior, self.sweeps = prior, 0
+        # One for each block, and one to refit a bound that is not the risk itself.
+        self._passes = 2 if problem.offers(extend.ConjugateBlocks) else 3
         if init is not None and getattr(init.problem.prior, "shape", None) != prior.shape:
             raise ValueError(f"init was not fitted on a matrix of shape {prior.shape}.")
         if isinstance(init, Factorised):
@@ -113,6 +123,7 @@ class Ascent:
             means[side], covariances[side] = best.means, best.covariances
             log_det += best.log_det
         self.sweeps += 1
+        count_evaluations(gradient=self._passes)
         kl = self.prior.mean_field_kl(means, covariances, log_det)
         return float(lam * risk.at(means[1], covariances[1]) + kl)
 

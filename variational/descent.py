@@ -12,7 +12,7 @@ import math
 import numpy as np
 
 import bench_pacvb as bp
-from bench_pacvb.extend import GaussianClosedForm, KnowsKL, Normal, tracked
+from bench_pacvb.extend import GaussianClosedForm, KnowsKL, Normal, count_evaluations, tracked
 
 from .families import Family
 from .quasi_newton import Secants
@@ -51,7 +51,8 @@ class Descent:
         self._radius = self._stretch = self._least_limit
         self.fitted = normal = Normal(start.mean.copy(), family.factor_near(start))
         self.risk, self._kl = self._expected_risk(normal), self._prior.kl_gradient(normal)
-        self.evaluations = 1
+        self.evaluations, self._examples = 1, problem.size
+        count_evaluations(gradient=1, examples=self._examples)
         #: Both are those of the last run.
         self.free_energy, self.has_converged = math.inf, False
 
@@ -111,6 +112,7 @@ class Descent:
                 normal = Normal(mean, factor)
                 risk, kl = self._expected_risk(normal), self._prior.kl_gradient(normal)
                 self.evaluations += 1
+                count_evaluations(gradient=1, examples=self._examples)
                 reached = lam * float(risk.value) + kl.value
                 if (rise := reached - energy) < 0:
                     if distance > radius:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 import bench_pacvb as bp
-from bench_pacvb.extend import Diverged, Game, Normal, setting
+from bench_pacvb.extend import Diverged, Game, Normal, count_evaluations, setting
 
 # In widths of the label range.
 _FARTHEST_SCORE = 1e12
@@ -55,6 +55,7 @@ class OnePass(bp.OnlineBackend):
         error, row = (game.centre + normal.mean @ x - y) / game.width, x / game.width
         if not abs(error) < _FARTHEST_SCORE:
             raise Diverged(f"The mean has diverged with a step of {state.step:g}. Lower the step.")
+        count_evaluations(gradient=1, examples=1)
         by_deviation = 2 * normal.covariance_factor * row**2
         state = state._replace(by_deviations=state.by_deviations + by_deviation)
         return state._replace(normal=self._moved(state, 2 * error * row, by_deviation))

@@ -13,7 +13,16 @@ import numpy as np
 
 import bench_pacvb as bp
 from bench_pacvb import extend
-from bench_pacvb.extend import Assessment, HingeMargins, Normal, Posterior, scaled, setting, tracked
+from bench_pacvb.extend import (
+    Assessment,
+    HingeMargins,
+    Normal,
+    Posterior,
+    count_evaluations,
+    scaled,
+    setting,
+    tracked,
+)
 
 _PEAK_DENSITY = (2 * np.pi) ** -0.5
 _CHARTED_LENGTHS = 8
@@ -188,6 +197,8 @@ class _Descent:
                 factor_sum += factor
         average = Normal(mean_sum / (1 + steps), factor_sum / (1 + steps))
         rows = self._margins.random_margin_rows(_COMPARED_ROWS, rng)
+        count_evaluations(gradient=steps, examples=batch)
+        count_evaluations(risk=2, examples=_COMPARED_ROWS)
         gains = self._terms(rows, average) - self._terms(rows, Normal(mean, factor))
         return average, bool(gains.mean() - 3 * gains.std() / len(gains) ** 0.5 > _SETTLED_NATS)
 

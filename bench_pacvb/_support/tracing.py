@@ -33,6 +33,9 @@ class Traceable:
         """Methods that may read more than the attributes, each with the shape of its argument."""
         return []
 
+    def _leaving_python(self) -> None:
+        """Called as it is handed to JAX, whose compiled code may run without a new trace."""
+
 
 def _is_constant(value: object) -> bool:
     if isinstance(value, np.ndarray):
@@ -56,6 +59,7 @@ class _Layout(NamedTuple):
 
 
 def _flatten(item: Traceable) -> tuple[list[Any], _Layout]:
+    item._leaving_python()
     state = vars(item)
     # JAX rebuilds trees around placeholder leaves, whose types say nothing. A rebuilt tree also
     # keeps its constants, so that a loop over `jax.device_put(problem)` hashes nothing.

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from rich.console import Console
 
 from ..report.reproduce import EVERY_SUITE, public_path
@@ -43,7 +44,8 @@ def _inputs(file: Path, suite: Suite) -> list[Path]:
     cases = [case for table in suite.cases for case in table.members]
     data = {file.parent / Path(case.data).expanduser() for case in cases}
     # A loader may take its file as an option, as `pima` does.
-    options = {Path(str(name)) for case in cases if (name := case.data_options.get("file"))}
+    named = (np.array(case.data_options.get("file", []), object) for case in cases)
+    options = {Path(str(name)) for names in named for name in names.flat}
     return [file, *data, *(path.expanduser() for path in options)]
 
 

@@ -1,6 +1,7 @@
 """What every problem offers, and `problem`, which builds one by name."""
 
 import copy
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self, TypeVar
@@ -9,6 +10,7 @@ import numpy as np
 
 from .._support import checks
 from .._support.constants import is_bundled, keeping_copies
+from .._support.evaluations import counted, note_unseen_work, noted, uncounted
 from .._support.numerics import Array, Seed
 from .._support.tracing import Traceable
 from .errors import Unsupported
@@ -18,6 +20,8 @@ from .tuning_history import TuningHistory
 
 C = TypeVar("C")
 _DECLARED: dict[tuple[type, Any], bool] = {}
+# The methods through which the harness sees what a backend does with the data.
+_WATCHED = {"risk": counted, "certified_risk": counted, "log_posterior": counted, "examples": noted}
 
 
 class Problem(Traceable, ABC):
@@ -58,6 +62,11 @@ class Problem(Traceable, ABC):
         super().__init_subclass__(**keywords)
         if not is_bundled(cls) and "__init__" in vars(cls):
             cls.__init__ = keeping_copies(cls.__init__)  # type: ignore[method-assign]
+        for name, watched in _WATCHED.items():
+            owner = next((each for each in cls.__mro__ if name in vars(each)), Problem)
+            is_new = owner is cls or not issubclass(owner, Problem)
+            if is_new and _takes_self(method := vars(owner)[name]):
+                setattr(cls, name, watched(method))
 
     def __init__(self, *, prior: Any, size: int, lam: float | None = None) -> None:
         self.prior = prior
@@ -131,7 +140,8 @@ class Problem(Traceable, ABC):
         return self._changed(prior=self.prior.with_variance(variance, mean))
 
     def _changed(self, **attributes: Any) -> Self:
-        changed = copy.copy(self)
+        with uncounted():
+            changed = copy.copy(self)
         vars(changed).update(attributes)
         return changed
 
@@ -145,6 +155,8 @@ class Problem(Traceable, ABC):
         """The part of this problem that has the methods of a capability that it offers."""
         if not self.offers(kind):
             raise Unsupported(f"{self!r} does not offer {kind.__name__}.")
+        if not hasattr(kind, "log_prior"):  # all others reach the data
+            note_unseen_work()
         return next(part for part in self._providers() if _declares(part, kind))
 
     def declares(self, capability: Any) -> bool:
@@ -250,6 +262,18 @@ class Problem(Traceable, ABC):
     def _programs(self) -> list[tuple[str, tuple[int, ...]]]:
         methods = ("risk", "certified_risk", "log_posterior") if self.has_users_code else ()
         return [(method, (2, self.dimension)) for method in methods]
+
+    def _leaving_python(self) -> None:
+        note_unseen_work()
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        note_unseen_work()  # it may be on its way to another process
+        return super().__reduce_ex__(protocol)
+
+
+def _takes_self(member: object) -> bool:
+    """True of a method, plain or compiled."""
+    return not isinstance(member, staticmethod) and inspect.isroutine(member) and callable(member)
 
 
 def _declares(part: object, capability: Any) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from .._support.evaluations import uncounted
 from .._support.numerics import Array, full_precision, padded, theta_blocks
 from ..core.capabilities import Continuous
 from ..core.errors import Diverged
@@ -73,9 +74,11 @@ class Witness:
         methods = _densities(problem)
         if problem.certificate_refusal is None:
             methods.append("certified_risk")
-        values = {
-            name: _evaluated(getattr(problem, name), self._theta, problem.size) for name in methods
-        }
+        with uncounted():
+            values = {
+                name: _evaluated(getattr(problem, name), self._theta, problem.size)
+                for name in methods
+            }
         return values | {"lam": problem.lam, "size": problem.size}
 
     def values(self) -> np.ndarray:
@@ -122,7 +125,8 @@ def refuse_nan_under_prior(problem: Problem, *, in_gradient: bool = False) -> No
     """Before a run. A chain would reject each NaN in silence, and sample another posterior."""
     if problem.has_users_code:
         theta = np.asarray(problem.prior.sample(_NAN_SEARCH_DRAWS, 0))
-        refuse_nan(problem, theta, in_gradient=in_gradient)
+        with uncounted():
+            refuse_nan(problem, theta, in_gradient=in_gradient)
 
 
 def checked_scores(problem: Problem, theta: np.ndarray, inputs: np.ndarray) -> np.ndarray:

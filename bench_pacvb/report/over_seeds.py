@@ -32,6 +32,7 @@ _STATISTICS = {
     **dict.fromkeys(("wall_time", "cpu_time", "kl_time", "lam", "prior_variance"), _MEDIAN),
     **dict.fromkeys(("ess", "smallest_ess", "ess_per_second"), _MEDIAN),
     **dict.fromkeys(("weight_ess", "ancestor_ess"), _MEDIAN),
+    **dict.fromkeys(("evaluations", "risk_evaluations", "gradient_evaluations"), _MEDIAN),
     # Only the first cell of a shape compiles.
     **dict.fromkeys(("compile_time", "trace_time", "peak_memory", "rhat"), _LARGEST),
 }

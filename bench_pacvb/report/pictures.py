@@ -12,6 +12,7 @@ from .._support.escaping import file_stem
 from .plots import bounds, charts, frontier, plane, scores, sizes, status
 from .plots.base import Plot
 from .plots.canvas import house_style
+from .results import reported
 from .score_names import is_users
 
 _DOTS_PER_INCH = 170
@@ -33,7 +34,10 @@ def _plots(table: pd.DataFrame) -> dict[str, Sequence[Plot]]:
     """In the order of the page, by the names that the key `figures` of a suite takes."""
     errors = "predictive_error", "log_z_error"
     return {
-        "error_against_time": [frontier.ErrorAgainstTime(error) for error in errors],
+        "error_against_time": [frontier.ErrorAgainstCost(each, frontier.TIME) for each in errors],
+        "error_against_evaluations": [
+            frontier.ErrorAgainstCost(each, frontier.EVALUATIONS) for each in errors
+        ],
         "bound_parts": [bounds.BoundParts()],
         "along_lambda": [bounds.AlongLambda()],
         "vb_gap": [sizes.VbGap()],
@@ -53,12 +57,12 @@ def pictures(table: pd.DataFrame, kinds: Sequence[str] | None) -> list[Picture]:
     drawn = []
     if kinds:  # no suite can know of the scores that its users will add
         kinds = [*kinds, "users_score"]
-    for kind, plots in _plots(table).items():
+    for kind, plots in _plots(reported(table)).items():
         if kinds is not None and kind not in kinds:
             continue
         for plot in plots:
             name = f"{kind}_{file_stem(plot.subject)}" if plot.subject else kind
-            panels = plot.panels(table)
+            panels = plot.panels(reported(table, with_repeats=plot.shows_repeats))
             for start in range(0, len(panels), plot.most_panels):
                 with house_style():
                     figure = plot.draw(panels[start : start + plot.most_panels])

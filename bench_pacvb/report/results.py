@@ -34,6 +34,7 @@ SCORES = (
     *("bound_kl", "bound_catoni", "bound_mcallester", "bound_hoeffding"),
     *("bound_vote", "bound_hinge", "bound_holdout", "bound_minus_test_risk"),
     *("wall_time", "cpu_time", "compile_time", "trace_time", "kl_time", "peak_memory"),
+    *("evaluations", "risk_evaluations", "gradient_evaluations", "kl_evaluations"),
     *("true_log_z", "true_log_z_se", "log_z_error", "risk_error", "predictive_error"),
     *("true_fitted_risk_se", "true_predictive_se"),
     *("rhat", "ess", "smallest_ess", "ess_per_second", "acceptance", "weight_ess", "ancestor_ess"),
@@ -44,7 +45,7 @@ COLUMNS = (
     *("case", "problem", "data", "details", "backend", "method", "variant", "aim", "is_tuned"),
     *("family", "seed", "effort", "status", "reason", "alarms", "bound_status", "machine", "cell"),
     *("instance", "series", "charts", "vb_gap_source", "kl_status", "is_budget_seed"),
-    *("method_name", "case_naming"),
+    *("method_name", "case_naming", "repeat"),
     *(score for score in SCORES if score not in _OF_COVERAGE),
 )
 _BOUND_STATUS = {"exact": "certified", "certified": "certified", "estimated": "estimated"}
@@ -80,7 +81,8 @@ def results_table(
     table = description.join(metrics.reindex(columns=[*SCORES, *others]))
     families = [FAMILIES.index(f) if f in FAMILIES else len(FAMILIES) for f in table["family"]]
     cases, methods = (pd.factorize(table[column])[0] for column in ("case", "method"))
-    table = table.iloc[np.lexsort([table["seed"], methods, families, cases])].reset_index(drop=True)
+    order = np.lexsort([table["repeat"], table["seed"], methods, families, cases])
+    table = table.iloc[order].reset_index(drop=True)
     table.attrs["further_scores"] = [
         name for name in others if not (name.startswith("diagnostic_") or is_users(name))
     ]
@@ -91,9 +93,15 @@ def results_table(
     return with_comparisons(table)
 
 
-def reported(table: pd.DataFrame) -> pd.DataFrame:
+def reported(table: pd.DataFrame, *, with_repeats: bool = False) -> pd.DataFrame:
     """Without the seeds that only choose budgets, on which most backends did not run."""
+    table = table if with_repeats else first_fits(table)
     return displayed(table[~table["is_budget_seed"]].reset_index(drop=True))
+
+
+def first_fits(table: pd.DataFrame) -> pd.DataFrame:
+    """Without the repeats, which an interval over seeds would take for further splits."""
+    return table[table["repeat"] == 0]
 
 
 def _without_void_bounds(record: Record) -> Record:
@@ -124,6 +132,7 @@ def _description(record: Record, machine: str) -> dict[str, object]:
         "method": cell.method.label,
         "family": record.family,
         "seed": cell.seed,
+        "repeat": cell.repeat,
         "effort": cell.method.effort,
         "variant": cell.method.variant,
         "aim": cell.method.aim,

@@ -21,7 +21,7 @@ from .leaderboard.tables import Leaderboard
 from .machines import REFERENCE_RUN, machine_names
 from .naming import displayed
 from .reference_run import SCORES, cells_beside, is_reference_archive
-from .results import reported, results_table
+from .results import first_fits, reported, results_table
 from .summary import CaseSummary, mishap_grid, summaries
 from .verdicts import Verdict, verdicts
 
@@ -62,7 +62,8 @@ class Section:
 
     @cached_property
     def verdicts(self) -> list[Verdict]:
-        return list(verdicts(self.every_cell, self.suite.compare)) if self.suite.verdicts else []
+        cells = first_fits(self.every_cell)
+        return list(verdicts(cells, self.suite.compare)) if self.suite.verdicts else []
 
     @cached_property
     def leaderboard(self) -> Leaderboard:

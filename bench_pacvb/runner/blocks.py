@@ -15,6 +15,18 @@ class Block(NamedTuple):
     case: Case
     methods: list[Method]
     seeds: list[int]
+    repeats: int = 1
+
+    def runs(self) -> Iterator[tuple[Method, int]]:
+        """Each method with the number of its repeat. Baselines and probes run once."""
+        for method in self.methods:
+            is_fit = not (method.is_baseline or method.is_probe)
+            yield from ((method, repeat) for repeat in range(self.repeats if is_fit else 1))
+
+    @property
+    def cell_count(self) -> int:
+        others = sum(method.is_baseline or method.is_probe for method in self.methods)
+        return len(self.seeds) * (others + self.repeats * (len(self.methods) - others))
 
 
 def budget_blocks(blocks: list[Block], seeds: list[int]) -> Iterator[Block]:
@@ -36,4 +48,4 @@ def budget_blocks(blocks: list[Block], seeds: list[int]) -> Iterator[Block]:
                 for method in methods.values()
                 if rungs[ladder(method)] > 1 or BACKENDS.get(method.name).family == "VB"
             ]
-            yield block._replace(methods=wanted, seeds=seeds)
+            yield block._replace(methods=wanted, seeds=seeds, repeats=1)

@@ -170,6 +170,8 @@ class Cell(Spec):
     method: Method
     seed: int
     data_hash: str
+    #: Which of the fits on this split it is.
+    repeat: int = 0
 
     @property
     def instance(self) -> str:
@@ -184,8 +186,14 @@ class Cell(Spec):
     @property
     def key(self) -> str:
         """Made of what was asked for, not of code: an upgrade recomputes nothing by itself."""
-        return digest(self.instance, self.method.chosen())
+        return digest(self.instance, self.method.chosen(), *([self.repeat] if self.repeat else []))
+
+    @property
+    def fit_seed(self) -> int:
+        """The split's own at first. That of a repeat fits any library's 32 bits."""
+        return int(digest(self.seed, self.repeat)[:8], 16) // 2 if self.repeat else self.seed
 
     @property
     def title(self) -> str:
-        return f"{self.case.problem} on {self.case.data}, {self.method.label}, seed {self.seed}"
+        run = f"seed {self.seed}, repeat {self.repeat}" if self.repeat else f"seed {self.seed}"
+        return f"{self.case.problem} on {self.case.data}, {self.method.label}, {run}"

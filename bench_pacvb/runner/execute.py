@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 import jax
 
 from .._support.compilation_cache import persistent_compilation
+from .._support.evaluations import Total, counting
 from .._support.memory import GB, peak_watch
 from .._support.numerics import full_precision, serial_blas
 from ..core.backend import configure
@@ -99,15 +100,29 @@ def _measure(cell: Cell, dataset: Dataset) -> Outcome:
         return _measure_baseline(cell, split)
     if cell.method.is_probe:
         return Outcome(status="ok", metrics=PROBES[cell.method.name](split.train, cell.seed))
-    with timed() as timing:
+    with counting() as total, timed() as timing:
         posterior = _fit(cell, split)
     with serial_blas(), full_precision():
-        return scored(posterior, timing, split, cell.case.eps)
+        outcome = scored(posterior, timing, split, cell.case.eps)
+    outcome.metrics |= _evaluations(total, split.train.size)
+    return outcome
+
+
+def _evaluations(total: Total, examples: int) -> dict[str, float]:
+    """In passes over the training rows. A fit that shows none has read the data in its own way."""
+    risk, gradient = total.risk / examples, total.gradient / examples
+    if not (total.is_complete and risk + gradient):
+        return {}
+    return {
+        "evaluations": risk + gradient,
+        "risk_evaluations": risk,
+        "gradient_evaluations": gradient,
+    }
 
 
 def _fit(cell: Cell, split: Split) -> Posterior:
     method = cell.method
-    arguments = {"seed": cell.seed, "effort": method.effort, **method.settings}
+    arguments = {"seed": cell.fit_seed, "effort": method.effort, **method.settings}
     if method.tune is None:
         return fit(split.train, method.name, **arguments)
     arguments |= method.tune.chosen() | {"informed": split.prior, "eps": cell.case.eps}

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from .._support.evaluations import counting, one_fit
 from ..core.assessment import Assessment, Predictor
 from ..core.capabilities import Testable
 from ..core.errors import Diverged
@@ -118,10 +119,13 @@ def _risks(posterior: Posterior, test: Problem | None) -> dict[str, float]:
 
 
 def _divergence(posterior: Posterior) -> dict[str, float]:
-    with timed() as timing:
+    size = posterior.problem.size
+    with counting() as total, one_fit(size), timed() as timing:
         divergence = posterior.divergence
     values = {"kl": divergence.kl, "free_energy": posterior.free_energy, "log_z": divergence.log_z}
     known = {name: value for name, value in values.items() if value is not None}
+    if total.is_complete:
+        known["kl_evaluations"] = (total.risk + total.gradient) / size
     return {"kl_time": timing.wall, **known}
 
 

@@ -28,6 +28,7 @@ def fewest_cells(suite: dict[str, Any], shared_keys: Collection[str]) -> int:
             grid = math.prod(_length(table[key], 1) for key in table if key not in shared_keys)
             seeds = own["seeds"] if type(own.get("seeds")) is int else _length(own.get("seeds"), 1)
             fits = _length(own.get("backends"), 1) * _length(table.get("efforts"), 1)
+            fits *= own["repeats"] if type(own.get("repeats")) is int else 1
             others = _length(own.get("baselines"), 0) + _length(table.get("probes"), 0)
             total += grid * max(1, seeds) * max(1, fits + others)
     return total

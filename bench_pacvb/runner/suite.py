@@ -4,6 +4,7 @@ import itertools
 import tomllib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -20,8 +21,10 @@ from ..tuning.tune import check_tuning
 from .blocks import Block, budget_blocks
 from .cell import Case, Cell, DisplayName, Method, Positive, Spec
 from .names import DisplayNames, check_pair
+from .option_lists import combinations
 from .probes import PROBES
 from .size import check_cell_count, fewest_cells
+from .splitting import split_cell
 
 DEFAULT_TITLE = "Sampling against variational Bayes"
 #: Told of each plug-in that does not load.
@@ -41,10 +44,13 @@ def _listed_seeds(value: object) -> object:
 #: A seed sets both the split and the fit.
 Seed = Annotated[int, Field(ge=0, strict=True)]
 Seeds = Annotated[list[Seed], Field(min_length=1), BeforeValidator(_listed_seeds)]
+#: How many times each backend fits each split, with another seed each time.
+Repeats = Annotated[int, Field(ge=1, strict=True)]
 #: All of the problem's baselines, none, or some by name.
 Baselines = StrictBool | list[str]
 FigureName = Literal[
     "error_against_time",
+    "error_against_evaluations",
     "bound_parts",
     "along_lambda",
     "vb_gap",
@@ -65,6 +71,7 @@ class Cases(Spec):
     members: list[Case] = Field(min_length=1)
     display_name: DisplayName | None = None
     seeds: Seeds | None = None
+    repeats: Repeats | None = None
     backends: list[Method] | None = None
     baselines: Baselines | None = None
     #: Each backend runs at each of these multiples of its effort.
@@ -108,6 +115,7 @@ class Suite(Spec):
     #: The two backends that the verdicts compare, in place of the usual ones.
     compare: list[str] = Field([], min_length=2, max_length=2)
     seeds: Seeds = Field([0])
+    repeats: Repeats = 1
     #: Further seeds, on which the verdicts choose a sampler's effort. No table or figure has them.
     budget_seeds: list[Seed] = Field([])
     backends: list[Method] | None = Field(None, min_length=1)
@@ -168,28 +176,56 @@ class Suite(Spec):
         if self.budget_seeds:
             blocks += list(budget_blocks(blocks, self.budget_seeds))
         with _naming("cases", on_broken):  # with the problems' own baselines counted
-            check_cell_count(sum(len(block.methods) * len(block.seeds) for block in blocks))
+            check_cell_count(sum(block.cell_count for block in blocks))
         cells = {}
-        for key, case, methods, seeds in blocks:
+        for block in blocks:
             loaded = {}
-            with _naming(key, on_broken):
-                loaded = _data_by_seed(case, seeds, self._folder)
-            for (seed, (dataset, data_hash)), method in itertools.product(loaded.items(), methods):
-                cell = Cell(case=case, method=method, seed=seed, data_hash=data_hash)
-                cells[cell.key] = cell, dataset
+            with _naming(block.key, on_broken):
+                loaded = _data_by_seed(block.case, block.seeds, self._folder)
+            for seed, (dataset, data_hash) in loaded.items():
+                on_split = partial(Cell, case=block.case, seed=seed, data_hash=data_hash)
+                for method, repeat in block.runs():
+                    cell = on_split(method=method, repeat=repeat)
+                    cells[cell.key] = cell, dataset
         return list(cells.values())
 
     def _blocks(self, on_broken: OnBroken) -> list[Block]:
-        blocks = []
+        blocks, count = [], 0
         common = self.backends and _working("backends", self.backends, on_broken)
         for index, table in enumerate(self.cases):
             key = f"cases[{index}]"
             own = table.backends and _working(f"{key}.backends", table.backends, on_broken)
-            for case in table.members:
+            backends = common if own is None else own
+            seeds, repeats = table.seeds or self.seeds, table.repeats or self.repeats
+            for member in table.members:
                 with _naming(key, on_broken):
-                    methods = self._methods(table, case, common if own is None else own)
-                    blocks.append(Block(key, case, methods, table.seeds or self.seeds))
+                    for case in combinations(member, self._can_be_built, len(seeds)):
+                        methods = self._methods(table, case, backends)
+                        blocks.append(Block(key, case, methods, seeds, repeats))
+                        check_cell_count(count := count + blocks[-1].cell_count)
         return blocks
+
+    def _can_be_built(self, case: Case) -> bool:
+        try:
+            [(dataset, data_hash)] = _data_by_seed(case, [0], self._folder).values()
+            cell = Cell(case=case, method=Method(name=""), seed=0, data_hash=data_hash)
+            split_cell(cell, dataset)
+        except BrokenPlugin:
+            raise
+        except Exception:  # a plug-in may fail on a list in any way
+            return False
+        return True
+
+    def _with_each_option(self, method: Method, case: Case) -> list[Method]:
+        if not method.options:
+            return [method]
+        own = case.model_copy(update={"options": case.options | method.options})
+        return [
+            method.model_copy(
+                update={"options": {key: each.options[key] for key in method.options}}
+            )
+            for each in combinations(own, self._can_be_built, 1, only=method.options)
+        ]
 
     def _methods(self, table: Cases, case: Case, methods: list[Method] | None) -> list[Method]:
         if methods is None or (table.backends == [] and not table.probes):
@@ -198,6 +234,7 @@ class Suite(Spec):
         for method in methods:
             options = case.options | method.options
             checks.known_keywords(f"{case.problem} option", options, kind, skip=2)
+        methods = [each for method in methods for each in self._with_each_option(method, case)]
         methods = _at_efforts(methods, table.efforts)
         wanted = self.baselines if table.baselines is None else table.baselines
         names = list(evaluation_of(kind).baselines()) if wanted is True else wanted or []

@@ -12,6 +12,7 @@ from ..intervals import LEVEL
 from ..naming import CaseName, case_groups, displayed
 from ..over_seeds import has_alarm, those_that_apply
 from ..pairs import yardstick
+from ..results import first_fits
 from ..time_ratios import TOLERANCE
 from ..verdicts import TO_MATCH
 from .contest import CRITERIA, Column, Contest
@@ -51,6 +52,7 @@ class Leaderboard:
     """`table` has every cell of a suite, and `compare` is the pair that the suite names."""
 
     def __init__(self, table: pd.DataFrame, compare: Sequence[str] = ()) -> None:
+        table = first_fits(table)
         is_yardstick = table["family"].isin(["Truth", "Baseline", "Probe"])
         table = table.loc[table["is_users_backend"] | ~is_yardstick, _COLUMNS]
         shown = displayed(table)

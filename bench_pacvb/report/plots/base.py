@@ -56,6 +56,8 @@ class Plot:
     keys: Sequence[Artist] = ()
     #: True if dashes tell quantities apart, and not the variants of a backend.
     has_own_dashes = False
+    #: True if it is also given the cells that repeat a fit on one split.
+    shows_repeats = False
     title_side: Literal["center", "right"] = "center"
 
     def panels(self, table: pd.DataFrame) -> list[Panel]:

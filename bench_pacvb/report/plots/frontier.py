@@ -1,9 +1,12 @@
-"""Error against time, over a range of efforts, with the Pareto front."""
+"""Error against a cost, over a range of efforts, with the Pareto front."""
+
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from ..machines import once
 from ..naming import case_groups
 from ..over_seeds import alarmed, statistic_of
 from .base import Panel, Plot, fitted, for_each_machine, titled
@@ -21,19 +24,42 @@ _SMALLEST_ERROR = 1e-5
 _FRONT: Style = {"color": "#d0d0d0", "linewidth": 4, "linestyle": "-", "solid_joinstyle": "miter"}
 
 
-class ErrorAgainstTime(Plot):
+class Cost(NamedTuple):
+    name: str
+    label: str
+    column: str
+    #: A chain's log Z comes from further work, after its fit.
+    log_z_column: str
+    note: str
+
+
+TIME = Cost("time", "wall time, seconds", "wall_time", "kl_time", "Compilation is left out.")
+EVALUATIONS = Cost(
+    "evaluations",
+    "evaluations, in passes over the data",
+    "evaluations",
+    "kl_evaluations",
+    "They are of the risk or its gradient. A fit that has no count is left out.",
+)
+
+
+class ErrorAgainstCost(Plot):
     needs = "a case whose true posterior is known"
+    shows_repeats = True
     keys = (key(label="Pareto front", **_FRONT), FLOOR_KEY)
 
-    def __init__(self, error: str) -> None:
-        self.error = error
+    def __init__(self, error: str, cost: Cost) -> None:
+        self.error, self.cost = error, cost
+        if cost is EVALUATIONS:
+            self.needs += ", and a fit whose evaluations were counted"
         self.caption = (
-            f"The {ERRORS[error].removesuffix(', nats')} against time: root mean square and median "
-            "over seeds. A line joins the efforts of one backend. Compilation is left out."
+            f"The {ERRORS[error].removesuffix(', nats')} against {cost.name}: root mean square and "
+            "median over seeds and repeats. Bars span one standard error of the mean square, and "
+            f"the quartiles of the cost. A line joins the efforts of one backend. {cost.note}"
         )
         if error == "log_z_error":
             self.subject = "log Z"
-            self.caption += " A chain's time includes its estimate of log Z."
+            self.caption += " A chain's cost includes its estimate of log Z."
 
     def panels(self, table: pd.DataFrame) -> list[Panel]:
         """The cases that ran at several efforts; or, if none did, all whose truth is known."""
@@ -44,30 +70,42 @@ class ErrorAgainstTime(Plot):
             for title, cells in titled(case_groups(ran))
             for aim, own in cells.groupby("aim", sort=False)
         ]
-        timed = for_each_machine(by_aim, table)
-        known = [each for each in timed if each.cells.query("wall_time > 0")[self.error].count()]
+        if self.cost is TIME:
+            panels = for_each_machine(by_aim, table)
+        else:  # counts pool across machines
+            panels = [Panel(title, once(cells)) for title, cells in by_aim]
+        known = [each for each in panels if self._costs(each.cells).count()]
         return [each for each in known if _has_several_efforts(each.cells)] or known
+
+    def _costs(self, cells: pd.DataFrame) -> pd.Series:
+        """NaN for a cell that cannot be drawn."""
+        further = cells[self.cost.log_z_column] if self.error == "log_z_error" else 0
+        costs = cells[self.cost.column] + further
+        return costs.where(cells[self.error].notna() & (costs > 0))
 
     def height(self, cells: pd.DataFrame) -> float:
         return 2.9
 
     def looks(self, cells: pd.DataFrame) -> dict[str, Look]:
-        return looks_of(cells.dropna(subset=self.error), "variant")
+        return looks_of(cells[self._costs(cells).notna().to_numpy()], "variant")
 
     def draw_panel(self, axes: Axes, cells: pd.DataFrame, looks: dict[str, Look]) -> None:
-        points = _points(cells, self.error)
+        points = _points(cells.assign(cost=self._costs(cells)), self.error)
         # A mean over only the seeds that worked would flatter a backend.
         front = _pareto_front(points[points["is_whole"]])
         if not front.empty:
-            times = [*front["time"], points["time"].max()]
+            costs = [*front["cost"], points["cost"].max()]
             errors = [*front["error"], front["error"].min()]
-            axes.step(times, errors, where="post", label="Pareto front", zorder=1, **_FRONT)
+            axes.step(costs, errors, where="post", label="Pareto front", zorder=1, **_FRONT)
         for variant, own in points.groupby("variant"):
-            axes.plot(own["time"], own["error"], **looks[variant].curve())
+            [curve] = axes.plot(own["cost"], own["error"], **looks[variant].curve())
+            bars: Style = {"colors": curve.get_color(), "linewidth": 0.6}
+            axes.vlines(own["cost"], own["low_error"], own["high_error"], **bars)
+            axes.hlines(own["error"], own["low_cost"], own["high_cost"], **bars)
         for point in points.itertuples():
-            flag(axes, point.time, point.error, {"!": point.has_alarm, "*": not point.is_whole})
+            flag(axes, point.cost, point.error, {"!": point.has_alarm, "*": not point.is_whole})
         draw_floor(axes, cells, self.error)
-        finish_axes(axes, "wall time, seconds", ERRORS[self.error], "x", "y")
+        finish_axes(axes, self.cost.label, ERRORS[self.error], "x", "y")
 
 
 def _has_several_efforts(cells: pd.DataFrame) -> bool:
@@ -75,21 +113,36 @@ def _has_several_efforts(cells: pd.DataFrame) -> bool:
 
 
 def _pareto_front(points: pd.DataFrame) -> pd.DataFrame:
-    """Those that no other beats in both time and error, from the fastest."""
-    ordered = points.sort_values(["time", "error"])
+    """Those that no other beats in both cost and error, from the cheapest."""
+    ordered = points.sort_values(["cost", "error"])
     return ordered[ordered["error"] < ordered["error"].cummin().shift(fill_value=np.inf)]
 
 
 def _points(cells: pd.DataFrame, error: str) -> pd.DataFrame:
-    """A row for each variant and effort. It `is_whole` if every seed has the error."""
-    # A chain's log Z comes from further work, after its fit.
-    times = cells["wall_time"] + (cells["kl_time"] if error == "log_z_error" else 0)
-    is_known = cells[error].notna()
-    seeds = cells.assign(time=times.where(is_known & (times > 0)), known=is_known, alarm=alarmed)
-    points = seeds.groupby(["variant", "effort"]).agg(
+    """A row for each variant and effort. It `is_whole` if every run has the error and the cost."""
+    is_known = cells["cost"].notna()
+    runs = cells.assign(error=cells[error].where(is_known), known=is_known, alarm=alarmed)
+    groups = runs.groupby(["variant", "effort"])
+    points = groups.agg(
         is_whole=("known", "all"),
         has_alarm=("alarm", "any"),
-        time=("time", statistic_of("wall_time").over),
-        error=(error, statistic_of(error).over),
+        cost=("cost", "median"),
+        error=("error", statistic_of(error).over),
     )
-    return points.assign(error=points["error"].clip(lower=_SMALLEST_ERROR)).dropna()
+    margins = groups[["seed", "error"]].apply(_error_of_mean_square)
+    points = points.assign(
+        low_error=np.sqrt((points["error"] ** 2 - margins).clip(lower=0)),
+        high_error=np.sqrt(points["error"] ** 2 + margins),
+        low_cost=groups["cost"].quantile(0.25),
+        high_cost=groups["cost"].quantile(0.75),
+    )
+    errors = ["error", "low_error", "high_error"]
+    points[errors] = points[errors].clip(lower=_SMALLEST_ERROR)
+    return points.dropna(subset="error")
+
+
+def _error_of_mean_square(runs: pd.DataFrame) -> float:
+    """Repeats on one split are alike, so they count as one unless there is no other split."""
+    squares = runs["error"] ** 2
+    by_split = squares.groupby(runs["seed"].to_numpy()).mean().dropna()
+    return (by_split if len(by_split) > 1 else squares).sem()
