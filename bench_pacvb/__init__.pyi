@@ -32,6 +32,8 @@ from .posteriors.gaussian import Gaussian as Gaussian
 from .posteriors.particles import Particles as Particles
 from .priors.base import register_prior as register_prior
 from .priors.gaussian import GaussianPrior as GaussianPrior
+from .references.bracketing import bracket as bracket
+from .references.planting import plant as plant
 from .report.sections import load_results as load_results
 from .saving.archive import load as load, save as save
 from .saving.kinds import register_posterior as register_posterior

@@ -9,7 +9,7 @@ from ._support.evaluations import one_fit
 from ._support.memory import GB, memory_limit, shortage
 from ._support.numerics import full_precision
 from ._support.progress import progress_display
-from .core.backend import BACKENDS, configure
+from .core.backend import BACKENDS, Backend, configure
 from .core.capabilities import Differentiable
 from .core.errors import Diverged, TooLarge, Unsupported
 from .core.problem import Problem
@@ -61,15 +61,11 @@ def fit(
     """
     if not isinstance(problem, Problem):
         raise TypeError(f"fit needs the result of bp.problem(...), not {type(problem).__name__}.")
-    method = configure(backend, settings)
     arguments: dict[str, Any] = {
         "seed": checks.whole_number("seed", seed, least=0),
         "effort": checks.positive_number("effort", effort),
     }
-    if (reason := method.refusal(problem)) is not None:
-        raise Unsupported(reason, backend)
-    if (needed := method.memory(problem, arguments["effort"]) or 0.0) > memory_limit():
-        raise TooLarge(f"{shortage(needed)}; {_lighter_backend(problem)}", backend, needed)
+    method = backend_for(problem, backend, settings, arguments["effort"])
     if init is not None:
         if "init" not in inspect.signature(method.fit).parameters:
             raise ValueError(f"{backend} cannot start from an earlier posterior: leave out init.")
@@ -94,6 +90,16 @@ def fit(
             "your own must call super().__init__(problem)."
         )
     return posterior
+
+
+def backend_for(problem: Problem, name: str, settings: dict[str, Any], effort: float) -> Backend:
+    """With those settings, if it accepts the problem and there is memory for it."""
+    method = configure(name, settings)
+    if (reason := method.refusal(problem)) is not None:
+        raise Unsupported(reason, name)
+    if (needed := method.memory(problem, effort) or 0.0) > memory_limit():
+        raise TooLarge(f"{shortage(needed)}; {_lighter_backend(problem)}", name, needed)
+    return method
 
 
 def _lighter_backend(problem: Problem) -> str:

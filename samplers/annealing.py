@@ -36,6 +36,10 @@ class Path(ABC):
         """Independent draws from the start."""
 
     @abstractmethod
+    def finish(self, theta: np.ndarray, rng: Generator) -> Population:
+        """Exact draws of the posterior, as exact draws of this path's own target at β = 1."""
+
+    @abstractmethod
     def move(self, population: Population, beta: float, kernel: Any, rng: Generator) -> float:
         """Apply a kernel that leaves the target at β exactly invariant. Gives its acceptance."""
 
@@ -55,6 +59,14 @@ class Path(ABC):
         if population.ess_share < RESAMPLE_BELOW:
             population.resample(rng)
         return self.move(population, beta, kernel, rng)
+
+    def anneal_back(
+        self, population: Population, last: float, beta: float, kernel: Any, rng: Generator
+    ) -> None:
+        """One stage down the ladder, with no resampling."""
+        population.reweight((last - beta) * population.potentials)
+        if beta > 0:
+            self.move(population, beta, kernel, rng)
 
 
 class Knot(NamedTuple):

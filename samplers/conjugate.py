@@ -37,6 +37,9 @@ class ConjugatePath(Path):
             theta = self._prior.sample(count, rng)
         else:
             theta = starting_points(self._problem, count, self._fit, rng)
+        return self.finish(theta, rng)
+
+    def finish(self, theta: np.ndarray, rng: Generator) -> Population:
         return Population(theta, self._potentials(theta, self._problem.risk(theta)))
 
     def move(self, population: Population, beta: float, kernel: None, rng: Generator) -> float:
@@ -50,6 +53,14 @@ class ConjugatePath(Path):
         theta = np.where(is_sound[:, None], theta, population.theta)
         population.place(theta, np.where(is_sound, potentials, _HOPELESS))
         return float(is_sound.mean())
+
+    def anneal_back(
+        self, population: Population, last: float, beta: float, kernel: None, rng: Generator
+    ) -> None:
+        """A wrecked sweep must lose its weight in this direction too, where a high λ·r gains."""
+        is_wrecked = population.potentials >= _HOPELESS
+        population.potentials = np.where(is_wrecked, -_HOPELESS, population.potentials)
+        super().anneal_back(population, last, beta, kernel, rng)
 
     def tune(self, population: Population, beta: float, rng: Generator) -> None:
         self.move(population, beta, None, rng)

@@ -40,12 +40,24 @@ class CoordinatePath(Path):
         centre = (fit.mean - prior.mean) @ axes / deviations
         relative = deviations**2 / prior.variance
         smooth = _on_directions(centre, relative) if self._is_scale_free else _on_points(relative)
+        self._to_z, self._centre, self._smooth = axes / deviations, centre, smooth
         margins = _margins(problem, fit.mean, self._factor)
         self._compiled_sweep = partial(sweep, margins, smooth, centre, relative)
         self._step_sizes = np.full(problem.dimension, FRESH_STEP)
 
     def start(self, count: int, rng: Generator) -> Population:
-        z = rng.standard_normal((count, len(self._mean)))
+        return self._population_at(rng.standard_normal((count, len(self._mean))), rng)
+
+    def finish(self, theta: np.ndarray, rng: Generator) -> Population:
+        """Where only directions are sampled, the length is drawn anew from this path's own law."""
+        if not self._is_scale_free:
+            return self._population_at((theta - self._mean) @ self._to_z, rng)
+        x = theta @ self._to_z
+        squares = rng.gamma(-self._smooth.by_log_a, 1 / self._smooth.by_a, size=len(x))
+        x *= (np.sqrt(squares) / np.linalg.norm(x, axis=1))[:, None]
+        return self._population_at(x - self._centre, rng)
+
+    def _population_at(self, z: np.ndarray, rng: Generator) -> Population:
         return Population(z, self._sweep(z, self._step_sizes, 0, (0.0, 0.0), rng)[0])
 
     def move(self, population: Population, beta: float, kernel: Any, rng: Generator) -> float:
@@ -63,6 +75,11 @@ class CoordinatePath(Path):
         if beta == 1:
             population.theta = self.parameters(population.theta, rng)
         return float(accepted.sum() / (self._sweeps * population.theta.size))
+
+    def anneal_back(
+        self, population: Population, last: float, beta: float, kernel: Any, rng: Generator
+    ) -> None:
+        population.reweight(self._swept(population, kernel, self._sweeps, (last, beta), rng)[0])
 
     def tune(self, population: Population, beta: float, rng: Generator) -> np.ndarray:
         for _ in range(_MOST_TUNING_SWEEPS):

@@ -94,6 +94,9 @@ class LeapfrogPath(Path):
 
     def start(self, count: int, rng: Generator) -> Population:
         theta = np.asarray((self._fit or self._problem.prior).sample(count, rng), dtype=np.float64)
+        return self.finish(theta, rng)
+
+    def finish(self, theta: np.ndarray, rng: Generator) -> Population:
         target, z = self._target(self._whitening), self._whitening.to_white(theta)
         potential = _Target.potential if self._on_host else _compiled_potential
         [potentials] = self._in_blocks(lambda z: [potential(target, z)], z)

@@ -18,6 +18,8 @@ _LOG_WEIGHT_VARIANCE = 0.7
 # For each unit of the potential's autocorrelation time.
 _FEWEST_STAGES_PER_TIME = 16
 _MOST_STAGES = 2000
+_MOST_STAGES_BOTH_WAYS = 50_000
+_FEWEST_PARTICLES_BOTH_WAYS = 8
 _WIDENING_PER_DIFFICULTY = 0.25
 _LENGTHENING = 4
 # A sweep's cost and the pilot's stages both grow with d, so the lengthening ends at this one.
@@ -64,3 +66,11 @@ def coordinate_plan(problem: bp.Problem, start: Posterior, particles: int, rng: 
     longer = min(max((_LARGEST_LENGTHENED / problem.dimension) ** 2, 0.5), _LENGTHENING)
     stages = min(longer * plan.stages, _MOST_STAGES)
     return plan._replace(particles=plan.particles / _LENGTHENING, stages=stages)
+
+
+def lengthened(plan: Plan) -> Plan:
+    """Fewer particles on all the stages that the path needs, for a run that cannot resample."""
+    needed = min(difficulty(plan.knots) / _LOG_WEIGHT_VARIANCE, _MOST_STAGES_BOTH_WAYS)
+    stages = max(plan.stages, needed)
+    particles = max(plan.particles * plan.stages / stages, _FEWEST_PARTICLES_BOTH_WAYS)
+    return plan._replace(particles=particles, stages=stages)

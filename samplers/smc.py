@@ -17,9 +17,10 @@ from bench_pacvb import extend
 from bench_pacvb.extend import ConjugateBlocks, Posterior, StoredMargins, scaled, setting, tracked
 
 from .annealing import Knot, Path, ladder
+from .both_ways import backward_log_z, forward_log_z
 from .conjugate import ConjugatePath
 from .leapfrog import LeapfrogPath
-from .plans import Plan, coordinate_plan, default_particles, usual_plan
+from .plans import Plan, coordinate_plan, default_particles, lengthened, usual_plan
 from .population import Population, ancestor_ess
 from .starts import NO_VB_FIT, gaussian_fit, has_gaussian_fit, widened
 
@@ -115,6 +116,22 @@ class SMC(bp.Backend):
             ceiling = _free_energy_ceiling(start) if start and start.problem is problem else None
             extras = {"alarms": alarms, "path": lower, "free_energy_ceiling": ceiling}
             return _posterior(problem, population, acceptances, **extras)
+
+    def both_ways(
+        self, problem: bp.Problem, theta: np.ndarray, *, seed: int, effort: float
+    ) -> tuple[float, float]:
+        """For `bp.bracket`. The ladder is frozen before θ is read, and no fit shares a stream."""
+        share = math.sqrt(effort)
+        pilot, up, down = extend.random_stream(seed, "both ways").spawn(3)
+        with extend.serial_blas():
+            start = self._starting_fit(problem, seed, None)
+            plan = lengthened(self._plan(problem, share, start, pilot))
+            stages = ladder(plan.knots, scaled(self.stages or plan.stages, share), [])
+            count = scaled(self.particles or plan.particles, share)
+            return (
+                forward_log_z(plan.path, stages, count, up),
+                backward_log_z(plan.path, stages, theta, count, down),
+            )
 
     def _starting_fit(
         self, problem: bp.Problem, seed: int, init: Posterior | None

@@ -383,6 +383,35 @@ class Testable(Protocol):
 
 
 @runtime_checkable
+class Plantable(Protocol):
+    """Labels that can be drawn from the model.
+
+    `bp.plant` needs it. The sum of exp(−λ·risk) over all labels must be the same for every θ.
+
+    Examples
+    --------
+    >>> bp.problem("classification", [[1.0], [-2.0]], [1, 0]).offers(bp.extend.Plantable)
+    True
+    """
+
+    def with_random_labels(self, theta: np.ndarray, rng: np.random.Generator) -> Problem:
+        """A copy whose labels are drawn with a probability ∝ exp(−λ·risk(θ)).
+
+        Parameters
+        ----------
+        theta
+            Of shape (d,).
+        rng
+            The source of randomness.
+
+        Returns
+        -------
+        Problem
+            With the same inputs, prior and λ.
+        """
+
+
+@runtime_checkable
 class Plateaued(Protocol):
     """A risk that is flat where scores are large, with convex risks to guide a fit across that.
 

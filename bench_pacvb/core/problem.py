@@ -57,6 +57,7 @@ class Problem(Traceable, ABC):
 
     _tuning_history = TuningHistory()
     _labelling: Labelling = ColumnNames()
+    _exact_draw: np.ndarray | None = None
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
@@ -139,9 +140,18 @@ class Problem(Traceable, ABC):
             raise ValueError(f"The prior of this {type(self).__name__} has no variance to choose.")
         return self._changed(prior=self.prior.with_variance(variance, mean))
 
+    @property
+    def exact_draw(self) -> np.ndarray | None:
+        """The θ that `bp.plant` drew the labels from. No changed copy has it."""
+        return self._exact_draw
+
+    def with_exact_draw(self, theta: np.ndarray) -> Self:
+        return self._changed(_exact_draw=theta.copy())
+
     def _changed(self, **attributes: Any) -> Self:
         with uncounted():
             changed = copy.copy(self)
+        vars(changed).pop("_exact_draw", None)
         vars(changed).update(attributes)
         return changed
 

@@ -6,6 +6,7 @@ from typing import ClassVar, Literal, NamedTuple
 import jax
 import numpy as np
 
+from .._support.constants import is_bundled
 from .._support.numerics import Array, full_precision
 from ..core.parts import Part, Parts
 from ..core.registry import T
@@ -74,6 +75,16 @@ class Loss(Part):
         """In JAX, the exact mean of `value` for scores N(mean, variance). Gaussian VB needs it."""
         raise self._missing("mean_under_normal(mean, variance, targets)", "Gaussian VB needs")
 
+    def random_targets(
+        self, scores: np.ndarray, weights: Array, rng: np.random.Generator
+    ) -> np.ndarray:
+        """In NumPy, a target for each row's score, with a probability ∝ exp(−weight·value).
+
+        `bp.plant` needs it. Define it only if the normaliser is the same for every score. A row's
+        weight is λ times its share of the risk: one number, or one for each row.
+        """
+        raise self._missing("random_targets(scores, weights, rng)", "bp.plant needs")
+
     def usual_lam_per_example(self, targets: np.ndarray) -> float:
         """The scale of λ/n that suits this loss on these targets. `tune` searches around it."""
         return 1.0
@@ -103,6 +114,17 @@ def has_smoothed_twin(loss: Loss) -> bool:
 
 def has_closed_form(loss: Loss) -> bool:
     return loss._defines("mean_under_normal", "_under_normal")
+
+
+def why_unplantable(loss: Loss) -> str | None:
+    """A subclass with a `value` of its own does not inherit the law of the targets."""
+    methods = (vars(kind).keys() & {"value", "random_targets"} for kind in type(loss).__mro__)
+    if "random_targets" in next(filter(None, methods)) and loss._defines("random_targets"):
+        return None
+    name = type(loss).__name__
+    if is_bundled(type(loss)):
+        return f"under the {name.lower()} loss, the normaliser of the labels' law depends on θ"
+    return f"the loss {name} defines no random_targets"
 
 
 def closed_form(loss: Loss) -> UnderNormal:

@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 import numpy as np
+from scipy.special import expit
 
 from .._support.numerics import Array
 from .base import ExpectedLoss, Loss, register_loss
@@ -36,6 +37,12 @@ class ZeroOne(MarginLoss):
     def smoothed(self, scores: Array, targets: Array, width: Array) -> Array:
         margins = (targets * scores / width).clip(-1, 1)
         return 0.5 - margins + margins * abs(margins) / 2
+
+    def random_targets(
+        self, scores: np.ndarray, weights: Array, rng: np.random.Generator
+    ) -> np.ndarray:
+        is_wrong = rng.random(len(scores)) < expit(-weights)
+        return np.where((scores >= 0) != is_wrong, 1.0, -1.0)
 
 
 @register_loss("hinge")

@@ -4,7 +4,10 @@ import numpy as np
 
 from .._support import checks
 from .._support.numerics import Array
+from ..core.errors import Unsupported
 from .base import Loss, register_loss
+
+_MOST_SCORE_PER_NOISE = 1e9
 
 
 @register_loss("squared")
@@ -16,6 +19,17 @@ class Squared(Loss):
 
     def value(self, scores: Array, targets: Array) -> Array:
         return (scores - targets) ** 2
+
+    def random_targets(
+        self, scores: np.ndarray, weights: Array, rng: np.random.Generator
+    ) -> np.ndarray:
+        deviations = 1 / np.sqrt(2 * weights)
+        if not np.all(np.abs(scores) < _MOST_SCORE_PER_NOISE * deviations):
+            raise Unsupported(
+                f"This problem cannot be planted: the prior gave scores of {abs(scores).max():.1e}, "
+                "whose rounding would blur the noise. Narrow the prior, or lower λ."
+            )
+        return scores + deviations * rng.standard_normal(len(scores))
 
     def usual_lam_per_example(self, targets: np.ndarray) -> float:
         """That of a likelihood whose noise has half the labels' variance."""

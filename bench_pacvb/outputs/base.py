@@ -55,6 +55,10 @@ class Output(Traceable, ABC):
     def without_examples(self) -> tuple[np.ndarray, dict[str, Any]]:
         """Two made-up labels, and the options that declare this output."""
 
+    def for_any_target(self) -> "Output":
+        """Without any declared range, which planted labels would not keep to."""
+        return self
+
     def fitted_loss(self, choice: Any) -> Loss:
         """The loss that the user chose, if it suits this output."""
         loss = LOSSES.build(choice, **self.without_examples()[1])

@@ -69,6 +69,9 @@ class Numbers(Output):
             metrics["test_error_mean"] = float(error / self.certified_loss.width**2)
         return metrics
 
+    def for_any_target(self) -> "Numbers":
+        return Numbers(None)
+
     def without_examples(self) -> tuple[np.ndarray, dict[str, Any]]:
         return np.zeros(2) if self.range is None else self.range, {"label_range": self.range}
 

@@ -2,16 +2,23 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from ..._support import checks
 from ..._support.numerics import Array, Seed
-from ...core.capabilities import Average, Continuous, FastOnHost, HingeMargins, StoredMargins
+from ...core.capabilities import (
+    Average,
+    Continuous,
+    FastOnHost,
+    HingeMargins,
+    Plantable,
+    StoredMargins,
+)
 from ...core.problem import PROBLEMS
 from ...distributions.normal import Normal
-from ...losses.base import LOSSES, Loss
+from ...losses.base import LOSSES, Loss, why_unplantable
 from ...models.base import MODELS, Model
 from ...models.linear import Linear
 from ...posteriors.base import Posterior
@@ -75,6 +82,21 @@ class Assembled(OnExamples, Continuous):
     def _keep(self, indices: np.ndarray) -> None:
         self._hold(self.model, self.loss, self.examples()[0][indices], self.centre)
 
+    def with_labels(self, targets: np.ndarray) -> Self:
+        """They are the numbers that the loss takes, and need not lie in a label range."""
+        changed = self._changed(targets=targets)
+        changed._hold(self.model, self.loss, self.examples()[0], self.centre)
+        return changed
+
+    def with_random_labels(self, theta: np.ndarray, rng: np.random.Generator) -> Self:
+        scores = np.asarray(self.scores(theta[None], self.examples()[0]))[0]
+        weights = self.lam / self.size if self.row_shares is None else self.lam * self.row_shares
+        targets = checks.finite_array(
+            "The planted labels", self.loss.random_targets(scores, weights, rng), ndim=1
+        )
+        checks.same_length(X=self.size, random_targets=len(targets))
+        return self._changed(output=self.output.for_any_target()).with_labels(targets)
+
     def _in_loss(self, loss: Loss) -> MeanLoss:
         """On the same examples, without any class weights."""
         kernel = kernel_for(self.model, loss)
@@ -116,6 +138,8 @@ class Assembled(OnExamples, Continuous):
     def withholds(self, capability: object) -> str | None:
         if capability is Solvable:
             return self._why_unsolvable()
+        if capability is Plantable:
+            return self._why_unplantable()
         if capability in (HingeMargins, StoredMargins, FastOnHost) and not self._has_normal_prior:
             return "this problem's prior is not Gaussian"
         return self.fitted.withholds(capability)
@@ -123,6 +147,9 @@ class Assembled(OnExamples, Continuous):
     @property
     def _has_normal_prior(self) -> bool:
         return isinstance(self.prior, GaussianPrior)
+
+    def _why_unplantable(self) -> str | None:
+        return why_unplantable(self.loss)
 
     def _why_unsolvable(self) -> str | None:
         if not (self.has_linear_scores and self.loss.is_convex and self._has_normal_prior):

@@ -21,6 +21,11 @@ class Classification(TwoClassProblem):
             return self.row_shares
         return with_class_weight(self.row_shares, self.targets > 0, self._class_weight)
 
+    def _why_unplantable(self) -> str | None:
+        if self._class_weight is not None:
+            return "with class weights, the normaliser of the labels' law depends on θ"
+        return super()._why_unplantable()
+
     @property
     def assumptions(self) -> tuple[str, ...]:
         loss, *others = super().assumptions

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -11,10 +11,10 @@ from ..._support import checks
 from ..._support.numerics import Array, Seed, blocks, random_stream
 from ..._support.placement import in_host_blocks, risk_of_each
 from ..._support.tracing import random_indices
-from ...core.capabilities import Average, ConjugateBlocks, Continuous, Differentiable
+from ...core.capabilities import Average, ConjugateBlocks, Continuous, Differentiable, Plantable
 from ...core.labelling import Ids, MatrixPositions, has_ids
 from ...distributions.triangles import Quadratic
-from ...losses.base import LOSSES
+from ...losses.base import LOSSES, why_unplantable
 from ...losses.margins import Hinge
 from ...losses.squared import Squared
 from ...outputs.numbers import Numbers
@@ -103,6 +103,12 @@ class Factorization(OnExamples, Continuous, Differentiable):
     def _keep(self, indices: np.ndarray) -> None:
         entries = self.entries
         self.entries = Entries(entries.indices[indices], entries.values[indices], entries.shape)
+
+    def with_random_labels(self, theta: np.ndarray, rng: np.random.Generator) -> Self:
+        indices, shape = self.entries.indices, self.entries.shape
+        targets = self.loss.random_targets(self.scores(theta, indices), self.lam / self.size, rng)
+        entries = Entries(indices, targets - self.subtracted, shape)
+        return self._changed(output=self.output.for_any_target(), targets=targets, entries=entries)
 
     @property
     def usual_lam(self) -> float:
@@ -196,6 +202,8 @@ class Factorization(OnExamples, Continuous, Differentiable):
         return np.sqrt(variance) * noise
 
     def withholds(self, capability: object) -> str | None:
+        if capability is Plantable:
+            return why_unplantable(self.loss)
         is_squared = isinstance(self.loss, Squared)
         if capability is ConjugateBlocks and not is_squared:
             return "a matrix has that only under the squared loss"

@@ -45,6 +45,9 @@ class Ranking(TwoClassProblem):
         queries = np.where(self.telling_groups(grouping)[grouping.codes], grouping.codes, -1)
         return Queries(model, loss, inputs, self.targets, queries)
 
+    def _why_unplantable(self) -> str:
+        return "ranking has a loss for each pair of rows, and so no law for a row's label"
+
     def telling_groups(self, grouping: Groups) -> np.ndarray:
         has_pairs = grouping.having(self.targets > 0) & grouping.having(self.targets < 0)
         if not has_pairs.any():

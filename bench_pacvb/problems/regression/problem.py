@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar, Self
 
-import numpy as np
-
 from ..._support import checks
 from ...losses.clipped import Clipped
 from ...losses.squared import Squared
@@ -47,12 +45,6 @@ class Regression(Assembled):
         super().__init__(
             inputs, y, model, loss, prior, options, lam=lam, groups=groups, centre=centre
         )
-
-    def with_labels(self, labels: np.ndarray) -> Self:
-        """They need not lie in the label range."""
-        changed = self._changed(targets=labels)
-        changed._hold(self.model, self.loss, self.examples()[0], self.centre)
-        return changed
 
     def convex_twins(self, worth: Callable[[float], bool]) -> Iterator[Self]:
         """The loss without its clipping."""
