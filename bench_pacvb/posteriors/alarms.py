@@ -66,3 +66,8 @@ def apart_from(log_z: float, trusted: float, source: str) -> list[str]:
         return []
     side = "above" if log_z > trusted else "below"
     return [f"log Z is {abs(log_z - trusted):.1f} nats {side} {source}"]
+
+
+def is_from_truth(alarm: str) -> bool:
+    """Whether it took a known answer to raise it, which a user's run would not have."""
+    return alarm.startswith("log Z is ") and alarm.endswith("the truth")

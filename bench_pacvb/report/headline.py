@@ -9,6 +9,7 @@ from .grid import Grid, Row
 from .machines import by_machine, is_timing, once
 from .naming import case_groups, row_labels
 from .over_seeds import MEAN, finished, marked, statistic_of, summarised, with_alarm
+from .planted import planted_grids
 from .rates import slope_grids
 from .score_names import heading_of, is_users
 from .speed.tables import speed_grids
@@ -22,6 +23,7 @@ def opening_grids(table: pd.DataFrame, suite: Suite, verdicts: Sequence[Verdict]
     if suite.speed_targets:
         for machine, cells in by_machine(table, table):
             yield from speed_grids(cells, machine)
+    yield from planted_grids(table)
     yield from _score_grids(table, suite)
     if suite.figures is None or "rates" in suite.figures:
         yield from slope_grids(table)

@@ -29,6 +29,7 @@ _ROOT_MEAN_SQUARE = Statistic("root mean square", lambda values: np.mean(values*
 
 _STATISTICS = {
     **dict.fromkeys(("log_z_error", "risk_error", "predictive_error"), _ROOT_MEAN_SQUARE),
+    "beyond_bracket": _ROOT_MEAN_SQUARE,
     **dict.fromkeys(("wall_time", "cpu_time", "kl_time", "lam", "prior_variance"), _MEDIAN),
     **dict.fromkeys(("ess", "smallest_ess", "ess_per_second"), _MEDIAN),
     **dict.fromkeys(("weight_ess", "ancestor_ess"), _MEDIAN),

@@ -14,6 +14,7 @@ from ..runner.fingerprint import is_stale
 from ..runner.names import NO_NAMES, DisplayNames
 from ..runner.record import Record
 from ..runner.suite import Published
+from .brackets import BRACKET, with_brackets
 from .comparisons import with_comparisons
 from .machines import described, machine_names
 from .naming import displayed
@@ -39,6 +40,7 @@ SCORES = (
     *("true_fitted_risk_se", "true_predictive_se"),
     *("rhat", "ess", "smallest_ess", "ess_per_second", "acceptance", "weight_ess", "ancestor_ess"),
     *("true_risk", "excess_risk", "oracle_excess_risk", "control_without_kl", *_OF_COVERAGE),
+    *BRACKET,
 )
 #: What the figures need of a table that a user hands back.
 COLUMNS = (
@@ -46,7 +48,7 @@ COLUMNS = (
     *("family", "seed", "effort", "status", "reason", "alarms", "bound_status", "machine", "cell"),
     *("instance", "series", "charts", "vb_gap_source", "kl_status", "is_budget_seed"),
     *("method_name", "case_naming", "repeat"),
-    *(score for score in SCORES if score not in _OF_COVERAGE),
+    *(score for score in SCORES if score not in (*_OF_COVERAGE, *BRACKET)),
 )
 _BOUND_STATUS = {"exact": "certified", "certified": "certified", "estimated": "estimated"}
 # Cases of the bundled suites whose records, if older than `prior_saw_data`, hold bounds.
@@ -90,7 +92,7 @@ def results_table(
         column = f"published_{figures.score}"
         values = [figures.values.get(row.method, {}).get(row.data) for row in table.itertuples()]
         table[column] = pd.Series(values, dtype=float).fillna(table.get(column, float("nan")))
-    return with_comparisons(table)
+    return with_comparisons(with_brackets(table))
 
 
 def reported(table: pd.DataFrame, *, with_repeats: bool = False) -> pd.DataFrame:

@@ -56,6 +56,7 @@ _COMPARISON = (
 )
 _ACCURACY = (
     Column("error in log Z", "log_z_error", ".3f"),
+    Column("beyond the bracket", "beyond_bracket", "z.2f"),
     Column("error in risk", "risk_error", ".4f"),
     Column("error in predictions", "predictive_error", ".4f"),
     Column("worst R̂", "rhat", ".2f"),

@@ -78,6 +78,8 @@ class Case(Spec):
     eps: Share = 0.05
     #: The prior's options were picked by looking at this data set, so that no bound holds.
     prior_saw_data: StrictBool = False
+    #: Draw the labels from the model, so that each seed's log Z has a bracket.
+    planted: StrictBool = False
 
     @model_validator(mode="after")
     def _one_lam(self) -> Self:

@@ -1,4 +1,4 @@
-"""Measurements of speed that are not fits. Each runs its contestants in turn, in one process."""
+"""Measurements that are not fits. One of speed runs its contestants in turn, in one process."""
 
 import multiprocessing
 import os
@@ -21,6 +21,7 @@ from ..core.capabilities import StoredMargins
 from ..core.errors import Unsupported
 from ..core.problem import Problem
 from ..fitting import fit
+from ..references.bracketing import bracket
 from .lbfgs import lbfgs_to_within, margins_for_peer
 from .timing import Timing, timed
 
@@ -126,7 +127,16 @@ def start_up(problem: Problem | None, seed: int) -> dict[str, float]:
     return metrics
 
 
+def log_z_limits(problem: Problem, seed: int) -> dict[str, float]:
+    """Each planted case has this probe. The report sets the case's other cells against it."""
+    if problem.exact_draw is None:
+        raise Unsupported("this case is not planted")
+    limits = bracket(problem, problem.exact_draw, seed=seed)._asdict()
+    return {f"bracket_{name}": value for name, value in limits.items() if name != "eps"}
+
+
 PROBES: dict[str, Callable[[Problem, int], dict[str, float]]] = {
+    "bracket": log_z_limits,
     "risk-rate": risk_rate,
     "lbfgs-race": lbfgs_race,
     "second-process": second_process,

@@ -1,15 +1,19 @@
 """From a cell and its data set to the problems that are fitted and scored."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from .._support.numerics import full_precision, random_stream
+from ..core.capabilities import Plantable
 from ..core.errors import Unsupported
 from ..core.problem import PROBLEMS, Problem
 from ..data.dataset import AbsentData, Dataset
 from ..data.splits import Rows, leading_rows, split_rows
 from ..problems.evaluation import evaluation_of
+from ..references.planting import plant
 from .cell import PRIOR_SAW_DATA, Case, Cell, digest
 
 _TRIED_SEEDS = 3
@@ -38,7 +42,7 @@ def split_cell(cell: Cell, dataset: Dataset) -> Split:
             raise Unsupported("needs prior rows to inform its prior, and this split has none")
         prior, _ = evaluation.split(dataset, rows.training_on_prior(), **cell.options)
     per_example = case.lam_per_example and case.lam_per_example * train.example_count
-    return Split(
+    split = Split(
         train.with_lam(per_example or case.lam or train.lam),
         test,
         prior,
@@ -47,6 +51,23 @@ def split_cell(cell: Cell, dataset: Dataset) -> Split:
         dataset.true_class_risks.get(case.problem),
         dataset,
         cell.seed,
+    )
+    return _planted(split) if case.planted else split
+
+
+def _planted(split: Split) -> Split:
+    """One θ labels the training and the test rows. The data set's truths are of other labels."""
+    (train, theta), test = plant(split.train, seed=split.seed), split.test
+    if test is not None:
+        test = test.with_lam(train.lam * test.example_count / train.example_count)
+        rng = random_stream(split.seed, "planted test rows")
+        with full_precision():
+            test = test.capability(Plantable).with_random_labels(theta, rng)
+    dataset = replace(
+        split.dataset, true_risks={}, true_class_risks={}, true_theta=None, noise_variance=None
+    )
+    return split._replace(
+        train=train, test=test, true_risk=None, true_class_risk=None, dataset=dataset
     )
 
 
@@ -72,6 +93,8 @@ def check_splits(cells: Iterable[tuple[Cell, Dataset]]) -> None:
             try:
                 rows = _rows(cell.case, dataset, cell.seed)
                 evaluation_of(PROBLEMS.get(cell.case.problem)).split(dataset, rows, **cell.options)
+                if cell.case.planted:
+                    split_cell(cell, dataset)
                 break
             except (ValueError, TypeError) as error:
                 fault = error

@@ -234,18 +234,21 @@ class Suite(Spec):
         for method in methods:
             options = case.options | method.options
             checks.known_keywords(f"{case.problem} option", options, kind, skip=2)
+            if case.planted and method.aim:
+                raise ValueError(f"a planted case has one posterior, which {method.label} changes")
         methods = [each for method in methods for each in self._with_each_option(method, case)]
         methods = _at_efforts(methods, table.efforts)
         wanted = self.baselines if table.baselines is None else table.baselines
         names = list(evaluation_of(kind).baselines()) if wanted is True else wanted or []
         for name in names:
             checks.known_name(f"{case.problem} baseline", name, evaluation_of(kind).baselines())
-        for name in table.probes:
+        probes = [*table.probes, "bracket"] if case.planted else table.probes
+        for name in probes:
             checks.known_name("probe", name, PROBES)
         return [
             *methods,
             *(Method(name=name, is_baseline=True) for name in names),
-            *(Method(name=name, is_probe=True) for name in table.probes),
+            *(Method(name=name, is_probe=True) for name in probes),
         ]
 
 

@@ -1,0 +1,74 @@
+"""The tables of a suite with planted cases: how tight the brackets are, and how good the alarms."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from ..posteriors.alarms import LOG_Z_MARGIN
+from .grid import Grid, Row
+from .machines import once
+from .naming import case_groups, row_labels
+from .over_seeds import finished
+
+_NOT_SAMPLERS = ("Truth", "VB", "Online", "Baseline", "Probe")
+
+
+def planted_grids(table: pd.DataFrame) -> Iterator[Grid]:
+    cells = finished(once(table[table["bracket_low"].notna()]))
+    if cells.empty:
+        return
+    yield _bracket_grid(cells.drop_duplicates("instance"))
+    if not (runs := cells[~cells["family"].isin(_NOT_SAMPLERS)]).empty:
+        yield _alarm_grid(runs)
+
+
+def _bracket_grid(brackets: pd.DataFrame) -> Grid:
+    cases = case_groups(brackets)
+    labels, shared = row_labels(list(cases))
+    rows = []
+    for label, own in zip(labels, cases.values(), strict=True):
+        gaps = (own["bracket_backward"] - own["bracket_forward"]).abs()
+        widths = own["bracket_high"] - own["bracket_low"]
+        figures = gaps.median(), gaps.max(), widths.max()
+        rows.append(Row(label, [str(len(own)), *(f"{figure:.2f}" for figure in figures)]))
+    caption = (
+        "Brackets on log Z, in nats: the gap between the forward and the backward estimate, and "
+        f"the width between the limits, which hold with probability 0.95.{shared}"
+    )
+    headings = ["plantings", "median gap", "largest gap", "largest width"]
+    return Grid(caption, headings, rows, "case", "brackets", follows_legend=False)
+
+
+def _alarm_grid(runs: pd.DataFrame) -> Grid:
+    rows = []
+    for variant, own in runs.groupby("variant", sort=False):
+        least, most = _error_range(own)
+        wrong, right = own[least > LOG_Z_MARGIN], own[most <= LOG_Z_MARGIN]
+        values = [
+            _share(~wrong["has_own_alarm"]),
+            _share(right["has_own_alarm"]),
+            str(len(own) - len(wrong) - len(right)),
+        ]
+        rows.append(Row(variant, values, own["family"].iloc[0]))
+    caption = (
+        "A run's own alarms, over all planted cases, efforts and seeds. A run is wrong if its "
+        f"log Z is over {LOG_Z_MARGIN:g} nat from the truth, or from anything between its "
+        "bracket's estimates, and right if it is that near to both. The others, and runs that "
+        "give no log Z, are not judged."
+    )
+    headings = ["wrong runs with no alarm", "right runs with an alarm", "not judged"]
+    return Grid(caption, headings, rows, name="alarms", follows_legend=False)
+
+
+def _error_range(runs: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    """The least and the most that each run's log Z may be off by. An exact truth has no error."""
+    exact = runs["true_log_z"].where(runs["true_log_z_se"] == 0)
+    forward, backward = (exact.fillna(runs[f"bracket_{way}"]) for way in ("forward", "backward"))
+    from_middle = (runs["log_z"] - (forward + backward) / 2).abs()
+    half_gap = np.abs(backward - forward) / 2
+    return from_middle - half_gap, from_middle + half_gap
+
+
+def _share(events: pd.Series) -> str:
+    return f"{events.sum()} of {len(events)} ({events.mean():.0%})" if len(events) else "–"
