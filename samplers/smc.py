@@ -25,6 +25,10 @@ from .population import Population, ancestor_ess
 from .starts import NO_VB_FIT, gaussian_fit, has_gaussian_fit, widened
 
 _MOST_PATH_POINTS = 40
+# Fewer draws may share a risk by chance.
+_FEWEST_ON_A_PLATEAU = 10
+# In nats of λ·risk.
+_FLAT = 0.1
 _ONE_MODE = (
     "started from one copy of the posterior's symmetric modes, so log Z may be several nats too low"
 )
@@ -106,13 +110,14 @@ class SMC(bp.Backend):
 
             rng = extend.random_stream(seed, f"frozen run{salt}")
             population = plan.path.start(scaled(self.particles or plan.particles, share), rng)
+            alarms = [_ONE_MODE] if start is not None and problem.has_symmetries else []
+            alarms += _plateau_alarms(population) if start is None else []
             last, lower, acceptances = 0.0, [], []
             for beta, kernel in tracked(stages, "frozen run"):
                 acceptances.append(plan.path.anneal(population, last, beta, kernel, rng))
                 if beta in stops:
                     lower.append(_posterior(problem.with_lam(stops[beta]), population, acceptances))
                 last = beta
-            alarms = [_ONE_MODE] if start is not None and problem.has_symmetries else []
             ceiling = _free_energy_ceiling(start) if start and start.problem is problem else None
             extras = {"alarms": alarms, "path": lower, "free_energy_ceiling": ceiling}
             return _posterior(problem, population, acceptances, **extras)
@@ -175,6 +180,17 @@ def _are_positive_numbers(values: Any) -> bool:
     items = np.asarray(values, dtype=object)
     is_list = items.ndim == 1 and items.size > 0
     return is_list and all(isinstance(item, Real) and 0 < float(item) < math.inf for item in items)
+
+
+def _plateau_alarms(draws: Population) -> list[str]:
+    """Equal weights look perfect. But a well that all N draws of the prior miss may still hold
+    most of the posterior, if the plateau's λ·risk is above log N.
+    """
+    count, energies = len(draws.potentials), draws.potentials
+    height = float(np.median(energies))
+    if count < _FEWEST_ON_A_PLATEAU or np.ptp(energies) > _FLAT or height <= math.log(count):
+        return []
+    return [f"the risk was flat at all {count} starting points, so a small well may be missed"]
 
 
 def _free_energy_ceiling(fit: Posterior) -> float | None:

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import stats
 
 import bench_pacvb as bp
 from bench_pacvb.references import references
@@ -46,3 +47,28 @@ def test_a_vb_start_on_a_matrix_raises_an_alarm_and_misses_the_other_mode():
     posterior = bp.fit(reference.build(), "smc", start="vb")
     assert -posterior.free_energy == pytest.approx(reference.log_z - np.log(2), abs=0.1)
     assert "one copy" in posterior.alarms[0]
+
+
+class Well(bp.Problem, bp.Continuous):
+    """A risk of 0 where θ is above `edge`, and of 1 elsewhere."""
+
+    def __init__(self, edge, lam):
+        super().__init__(prior=bp.GaussianPrior(1), size=1, lam=lam)
+        self.edge = edge
+
+    def risk(self, theta):
+        return (theta[..., 0] < self.edge).astype(theta.dtype)
+
+
+def test_smc_does_not_miss_a_small_well_in_silence():
+    wrong = 0
+    for mass, lam in [(1e-6, 30.0), (1e-3, 30.0), (0.3, 30.0), (1e-6, 2.0)]:
+        log_z = np.log(mass + (1 - mass) * np.exp(-lam))
+        for seed in range(5):
+            run = bp.fit(Well(float(stats.norm.isf(mass)), lam), "smc", seed=seed, particles=256)
+            if abs(-run.free_energy - log_z) > 1:
+                wrong += 1
+                assert run.alarms
+            elif mass > 0.1 or lam < 5:
+                assert not run.alarms
+    assert wrong >= 5
