@@ -18,6 +18,9 @@ _LOG_WEIGHT_VARIANCE = 0.7
 # For each unit of the potential's autocorrelation time.
 _FEWEST_STAGES_PER_TIME = 16
 _MOST_STAGES = 2000
+_VARIANCE_BOTH_WAYS = 0.35
+# In runs of smc.
+_WORK_BOTH_WAYS = 4
 _MOST_STAGES_BOTH_WAYS = 50_000
 _FEWEST_PARTICLES_BOTH_WAYS = 8
 _WIDENING_PER_DIFFICULTY = 0.25
@@ -70,7 +73,7 @@ def coordinate_plan(problem: bp.Problem, start: Posterior, particles: int, rng: 
 
 def lengthened(plan: Plan) -> Plan:
     """Fewer particles on all the stages that the path needs, for a run that cannot resample."""
-    needed = min(difficulty(plan.knots) / _LOG_WEIGHT_VARIANCE, _MOST_STAGES_BOTH_WAYS)
+    needed = min(difficulty(plan.knots) / _VARIANCE_BOTH_WAYS, _MOST_STAGES_BOTH_WAYS)
     stages = max(plan.stages, needed)
-    particles = max(plan.particles * plan.stages / stages, _FEWEST_PARTICLES_BOTH_WAYS)
-    return plan._replace(particles=particles, stages=stages)
+    affordable = plan.particles * min(1.0, _WORK_BOTH_WAYS * plan.stages / stages)
+    return plan._replace(particles=max(affordable, _FEWEST_PARTICLES_BOTH_WAYS), stages=stages)

@@ -22,7 +22,7 @@ from .conjugate import ConjugatePath
 from .leapfrog import LeapfrogPath
 from .plans import Plan, coordinate_plan, default_particles, lengthened, usual_plan
 from .population import Population, ancestor_ess
-from .starts import NO_VB_FIT, gaussian_fit, has_gaussian_fit, widened
+from .starts import NO_VB_FIT, even_normal, gaussian_fit, has_gaussian_fit, widened
 
 _MOST_PATH_POINTS = 40
 # Fewer draws may share a risk by chance.
@@ -130,6 +130,8 @@ class SMC(bp.Backend):
         pilot, up, down = extend.random_stream(seed, "both ways").spawn(3)
         with extend.serial_blas():
             start = self._starting_fit(problem, seed, None)
+            if self.start == "auto" and problem.offers(ConjugateBlocks):
+                start = even_normal(problem)
             plan = lengthened(self._plan(problem, share, start, pilot))
             stages = ladder(plan.knots, scaled(self.stages or plan.stages, share), [])
             count = scaled(self.particles or plan.particles, share)

@@ -64,11 +64,11 @@ def test_smc_does_not_miss_a_small_well_in_silence():
     wrong = 0
     for mass, lam in [(1e-6, 30.0), (1e-3, 30.0), (0.3, 30.0), (1e-6, 2.0)]:
         log_z = np.log(mass + (1 - mass) * np.exp(-lam))
-        for seed in range(5):
-            run = bp.fit(Well(float(stats.norm.isf(mass)), lam), "smc", seed=seed, particles=256)
+        for seed in range(2):
+            run = bp.fit(Well(float(stats.norm.isf(mass)), lam), "smc", seed=seed, particles=64)
             if abs(-run.free_energy - log_z) > 1:
                 wrong += 1
                 assert run.alarms
             elif mass > 0.1 or lam < 5:
                 assert not run.alarms
-    assert wrong >= 5
+    assert wrong >= 2

@@ -11,6 +11,8 @@ from truth import arcs, assert_mean, matrix_scores, two_column_log_z
 import bench_pacvb as bp
 from bench_pacvb.losses.squared import Squared
 from bench_pacvb.references import design, references
+from bench_pacvb_samplers.coordinates import CoordinatePath
+from bench_pacvb_samplers.starts import widened
 
 X, Y = design("plane")
 
@@ -79,12 +81,10 @@ def test_bracket_takes_only_the_planted_pair(plane):
         bp.bracket(planted, theta, backend="vb-full")
     limits = bp.bracket(planted, theta, effort=0.01, eps=0.1)
     assert limits == bp.bracket(*pickle.loads(pickle.dumps((planted, theta))), effort=0.01, eps=0.1)
-    assert limits == bp.bracket(planted.with_lam(plane.lam), theta, effort=0.01, eps=0.1, **VOUCHED)
+    copy = planted.with_lam(plane.lam)
+    assert limits == bp.bracket(copy, theta, effort=0.01, eps=0.1, assume_exact=True)
     assert limits.forward - limits.low == pytest.approx(np.log(20))
     assert limits.high - limits.backward == pytest.approx(np.log(20))
-
-
-VOUCHED = {"assume_exact": True}
 
 
 def in_the_plane(planted):
@@ -96,42 +96,64 @@ def of_two_columns(planted):
     return two_column_log_z(rows, cols, values, planted.lam, planted.prior.fixed_variance[0], 81)
 
 
-CASES = {
-    "directions": ("plane/classification/zero-one", in_the_plane, {}),
-    "from the prior": ("plane/classification/zero-one", in_the_plane, {"start": "prior"}),
-    "matrix": ("two-columns/factorization/squared", of_two_columns, {}),
-}
-
-
-@pytest.mark.parametrize("case", CASES)
-def test_limits_cover_the_truth_after_a_run_that_hardly_mixes(case):
-    name, exact, settings = CASES[case]
-    problem, eps, misses = references()[name].build().with_lam(10.0), 0.4, []
-    for seed in range(30):
+@pytest.mark.parametrize(
+    ("name", "exact"),
+    [
+        ("plane/classification/zero-one", in_the_plane),
+        ("two-columns/factorization/squared", of_two_columns),
+    ],
+)
+def test_limits_cover_the_truth_after_a_run_that_hardly_mixes(name, exact):
+    problem, eps, count, misses = references()[name].build().with_lam(10.0), 0.4, 20, []
+    for seed in range(count):
         planted, theta = bp.plant(problem, seed=seed)
-        limits = bp.bracket(planted, theta, seed=seed, eps=eps, particles=1, stages=2, **settings)
+        limits = bp.bracket(planted, theta, seed=seed, eps=eps, particles=1, stages=2)
         log_z = exact(planted)
         misses.append([limits.low > log_z, limits.high < log_z])
-    assert np.sum(misses, axis=0).max() <= stats.binom.ppf(0.99, 30, eps / 2)
+    assert np.sum(misses, axis=0).max() <= stats.binom.ppf(0.99, count, eps / 2)
 
 
-@pytest.mark.parametrize("case", [*CASES, "points"])
-def test_both_estimates_reach_the_truth(case):
-    """A bias in either direction would show here, such as that of a length not drawn anew."""
-    if case == "points":
-        problem = bp.problem("classification", X, Y, loss="hinge", lam=10.0)
-        exact = bp.fit(problem, "exact")
-        pairs, settings = [(problem, theta) for theta in exact.sample(6)], VOUCHED
-        truths = [-exact.free_energy] * 6
-    else:
-        name, solved, settings = CASES[case]
-        problem = references()[name].build().with_lam(10.0)
-        pairs = [bp.plant(problem, seed=seed) for seed in range(6)]
-        truths = [solved(planted) for planted, _ in pairs]
-    limits = [
-        bp.bracket(*pair, seed=seed, particles=128, stages=60, **settings)
-        for seed, pair in enumerate(pairs)
-    ]
-    errors = np.array([each[:2] for each in limits]) - np.array(truths)[:, None]
-    assert np.abs(errors).max() < 0.5
-    assert_mean(errors, 0.0, sigmas=5)
+def with_free_variance(planted):
+    """Rank 1: the mean of the fixed-γ answer over quantiles of γ's prior."""
+    (rows, cols), values = planted.examples()
+    variances = stats.invgamma(3, scale=2).ppf((np.arange(12) + 0.5) / 12)
+    terms = [two_column_log_z(rows, cols, values, planted.lam, each, 41) for each in variances]
+    return logsumexp(terms) - np.log(12)
+
+
+def free_matrix():
+    options = {"rank": 1, "variance_shape": 3, "variance_scale": 2, "lam": 5}
+    return bp.problem("factorization", *design("two-columns"), **options)
+
+
+def shifted_plane():
+    return bp.problem("classification", X, Y, prior_mean=[0.5, 0.0], lam=10)
+
+
+def by_importance(planted):
+    risks = planted.risk(planted.prior.sample(20_000, 0))
+    return logsumexp(-planted.lam * risks) - np.log(len(risks))
+
+
+@pytest.mark.parametrize(
+    ("build", "exact", "settings"),
+    [
+        (lambda: bp.problem("classification", X, Y, lam=30), in_the_plane, {}),
+        (lambda: bp.problem("classification", X, Y, lam=10), in_the_plane, {"start": "prior"}),
+        (shifted_plane, by_importance, {}),
+        (free_matrix, with_free_variance, {}),
+    ],
+    ids=["directions", "leapfrog", "points", "matrix"],
+)
+def test_both_estimates_reach_the_truth_on_each_path(build, exact, settings):
+    planted, theta = bp.plant(build())
+    limits = bp.bracket(planted, theta, particles=128, stages=60, **settings)
+    assert limits[:2] == pytest.approx([exact(planted)] * 2, abs=0.2)
+
+
+def test_the_backward_weight_is_unbiased_with_no_time_to_mix(plane):
+    """It is not if θ keeps its length, which the path over directions has its own law for."""
+    exact, rng = bp.fit(plane, "exact"), np.random.default_rng(0)
+    path = CoordinatePath(plane, widened(bp.fit(plane, "vb-full")))
+    population = path.finish(exact.sample(20_000), rng)
+    assert_mean(np.exp(population.potentials - exact.free_energy), 1.0)

@@ -26,8 +26,8 @@ class Squared(Loss):
         deviations = 1 / np.sqrt(2 * weights)
         if not np.all(np.abs(scores) < _MOST_SCORE_PER_NOISE * deviations):
             raise Unsupported(
-                f"This problem cannot be planted: the prior gave scores of {abs(scores).max():.1e}, "
-                "whose rounding would blur the noise. Narrow the prior, or lower λ."
+                f"This problem cannot be planted: the prior gave a score of {abs(scores).max():.0e}"
+                ", whose rounding would blur the noise. Narrow the prior, or lower λ."
             )
         return scores + deviations * rng.standard_normal(len(scores))
 
