@@ -75,6 +75,7 @@ class OwnReferences:
             cell.instance: Need(cell, dataset, self._fits.get(cell.instance, []))
             for cell, dataset in self._suite.cells()
             if aims_at_its_case(cell) and not isinstance(dataset, AbsentData)
+            if not cell.case.planted  # its bracket is a better truth
         }
         needs, is_known = [], dict[str, bool]()
         by_seed = sorted(instances.values(), key=lambda need: need.cell.seed)
