@@ -4,6 +4,8 @@ import pickle
 
 import numpy as np
 import pytest
+from bench_pacvb_samplers.coordinates import CoordinatePath
+from bench_pacvb_samplers.starts import widened
 from scipy import stats
 from scipy.special import expit, logsumexp
 from truth import arcs, assert_mean, matrix_scores, two_column_log_z
@@ -11,8 +13,6 @@ from truth import arcs, assert_mean, matrix_scores, two_column_log_z
 import bench_pacvb as bp
 from bench_pacvb.losses.squared import Squared
 from bench_pacvb.references import design, references
-from bench_pacvb_samplers.coordinates import CoordinatePath
-from bench_pacvb_samplers.starts import widened
 
 X, Y = design("plane")
 
