@@ -1,14 +1,14 @@
 """`fit`: run a registered backend on a problem."""
 
 import inspect
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from typing import Any
 
 from ._support import checks
 from ._support.evaluations import one_fit
 from ._support.memory import GB, memory_limit, shortage
 from ._support.numerics import full_precision
-from ._support.progress import progress_display
+from ._support.progress import progress_display, stage
 from .core.backend import BACKENDS, Backend, configure
 from .core.capabilities import Differentiable
 from .core.errors import Diverged, TooLarge, Unsupported
@@ -42,7 +42,7 @@ def fit(
     init
         An earlier posterior of the same dimension, to start from.
     progress
-        Show how far the fit has come.
+        Show how far the fit has come, on standard error.
     **settings
         The backend's own.
 
@@ -61,6 +61,9 @@ def fit(
     """
     if not isinstance(problem, Problem):
         raise TypeError(f"fit needs the result of bp.problem(...), not {type(problem).__name__}.")
+    if progress:
+        with progress_display(), stage(f"fitting {backend}"):
+            return fit(problem, backend, seed=seed, effort=effort, init=init, **settings)
     arguments: dict[str, Any] = {
         "seed": checks.whole_number("seed", seed, least=0),
         "effort": checks.positive_number("effort", effort),
@@ -70,7 +73,7 @@ def fit(
         if "init" not in inspect.signature(method.fit).parameters:
             raise ValueError(f"{backend} cannot start from an earlier posterior: leave out init.")
         arguments["init"] = _checked_start(init, problem)
-    with full_precision(), progress_display() if progress else nullcontext():
+    with full_precision():
         refuse_nan_under_prior(problem, in_gradient=Differentiable in method.requires)
         try:
             with one_fit(problem.size):

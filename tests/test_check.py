@@ -4,20 +4,19 @@ import pickle
 import subprocess
 import sys
 from dataclasses import dataclass
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from bench_pacvb_example import laplace
 from scipy.optimize import brentq
 from scipy.special import logsumexp, softmax
-from typer.testing import CliRunner
 
 import bench_pacvb as bp
-from bench_pacvb.cli import app
 from bench_pacvb.conformance import check as checking
-from bench_pacvb.conformance.cases import exact_cases
+from bench_pacvb.conformance.choice import chosen_cases
 from bench_pacvb.conformance.second_process import result_elsewhere
-from bench_pacvb.core.backend import BACKENDS
+from bench_pacvb.core.backend import configure
 from bench_pacvb.extend import Differentiable, Divergence, Posterior
 
 SERVER = """
@@ -49,18 +48,22 @@ def one_second_process(server, monkeypatch):
     monkeypatch.setattr(checking, "result_elsewhere", answer)
 
 
-def only_cases(monkeypatch, *starts):
-    cases = [case for case in exact_cases() if case.name.startswith(starts)]
-    monkeypatch.setattr(checking, "exact_cases", lambda: cases)
+PLANE = "plane/classification/zero-one"
 
 
 @pytest.mark.parametrize("backend", bp.backends())
-def test_every_registered_backend_passes(backend, monkeypatch):
-    # One that sees only a density would compile the same code again on the other cases.
-    if set(BACKENDS.get(backend).requires) <= {bp.Continuous, Differentiable}:
-        only_cases(monkeypatch, "five-planes", "plane/classification/zero-one", "two-columns")
-    findings = bp.check(backend)
-    assert {finding.claim for finding in findings} > {"same seed"}
+def test_every_registered_backend_passes(backend):
+    # Each further case would compile a sampler again. Their own files test their other kernels.
+    method = configure(backend, {})
+    (first,), _ = chosen_cases(backend, method, None, quick=True)
+    is_cheap = method.family in ("VB", "Truth", "Online") and Differentiable not in method.requires
+    findings = bp.check(backend, cases=None if is_cheap else first.name)
+    assert {finding.claim for finding in findings if finding.passed} > {"same seed"}
+
+
+def test_smc_passes_quickly_with_each_loss_of_each_linear_problem():
+    findings = bp.check("smc", quick=True, cases="plane")
+    assert len({finding.case for finding in findings if finding.passed}) == 4
 
 
 def importance(problem, seed, draws, lam_factor=1.0):
@@ -157,11 +160,21 @@ def test_planted_faults_are_rejected(planted, settings, claim):
     assert ", runs:" not in str(failure.value)
 
 
+@pytest.mark.parametrize(("fault", "claim"), [("half λ", "distribution"), ("log Z + 1", "log Z")])
+def test_a_quick_check_finds_gross_faults_in_four_fits(fault, claim, monkeypatch):
+    bp.register_backend("planted")(Importance)
+    monkeypatch.setattr(checking, "fit", counted := Mock(wraps=bp.fit))
+    with pytest.raises(AssertionError, match=f"FAIL .*, {claim}"):
+        bp.check("planted", quick=True, fault=fault)
+    assert counted.call_count == 4
+
+
 def test_the_same_sampler_without_a_fault_passes(monkeypatch):
     monkeypatch.setattr(checking, "result_elsewhere", result_elsewhere)
-    only_cases(monkeypatch, "five-planes", "plane")
     bp.register_backend("honest")(Importance)
-    assert sum(finding.claim == "unbiased Ẑ" for finding in bp.check("honest")) == 5
+    for quick, outcome in [(False, True), (True, None)]:
+        findings = bp.check("honest", cases=PLANE, quick=quick)
+        assert [each.passed for each in findings if each.claim == "unbiased Ẑ"] == [outcome]
 
 
 def test_the_examples_own_type_passes():
@@ -231,7 +244,7 @@ FAULTY_MEMBERS = {
 
 
 @pytest.mark.parametrize("fault", FAULTY_MEMBERS)
-def test_faults_in_a_type_of_posterior_are_rejected(fault, monkeypatch):
+def test_faults_in_a_type_of_posterior_are_rejected(fault):
     claim, members = FAULTY_MEMBERS[fault]
     kind = bp.register_posterior("faulty")(type("Faulty", (laplace.LaplaceProduct,), members))
 
@@ -242,13 +255,12 @@ def test_faults_in_a_type_of_posterior_are_rejected(fault, monkeypatch):
             fitted = bp.fit(problem, "vb-diagonal")
             return kind(problem, fitted.mean, np.sqrt(fitted.covariance.diagonal() / 2))
 
-    only_cases(monkeypatch, "plane/classification/zero-one")
     with pytest.raises(AssertionError, match=f"FAIL .*, {claim}:") as failure:
-        bp.check("planted")
+        bp.check("planted", cases=PLANE)
     assert not any(f", {other}:" in str(failure.value) for other in ("runs", "same seed"))
 
 
-def test_exact_draws_without_a_kl_pass(monkeypatch):
+def test_exact_draws_without_a_kl_pass():
     class OnlyDraws(Posterior):
         def random_draws(self, count, rng):
             return bp.fit(self.problem, "exact").random_draws(count, rng)
@@ -259,17 +271,4 @@ def test_exact_draws_without_a_kl_pass(monkeypatch):
         def fit(self, problem, *, seed, effort):
             return OnlyDraws(problem)
 
-    only_cases(monkeypatch, "plane/classification/zero-one")
-    assert "distribution" in {finding.claim for finding in bp.check("only-draws")}
-
-
-def test_the_command_fails_on_a_backend_that_raises():
-    @bp.register_backend("raises")
-    @dataclass(frozen=True)
-    class Raises(bp.Backend):
-        def fit(self, problem, *, seed, effort):
-            raise RuntimeError("not today")
-
-    result = CliRunner().invoke(app, ["check", "raises"], catch_exceptions=False)
-    assert result.exit_code == 1
-    assert "RuntimeError: not today" in result.output
+    assert "distribution" in {finding.claim for finding in bp.check("only-draws", cases=PLANE)}

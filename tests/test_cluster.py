@@ -9,6 +9,7 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import distributed
 import psutil
@@ -183,7 +184,8 @@ def test_a_dask_worker_that_cannot_start_cells_is_left_out(nodes, start, tmp_pat
 
 def test_a_local_worker_that_cannot_start_is_left_out(monkeypatch):
     monkeypatch.setattr(pools.Task, "record", lambda task, result: result.split()[0])
-    tasks = [pools.Task(None, None, (str(index), "key", b"data")) for index in range(5)]
+    cell = SimpleNamespace(title="a cell")
+    tasks = [pools.Task(cell, None, (str(index), "key", b"data")) for index in range(5)]
 
     def results(*core_sets):
         workers = [Worker(cores, [], Limits(100, 1e9)) for cores in core_sets]

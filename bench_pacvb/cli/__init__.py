@@ -2,8 +2,9 @@
 
 import typer
 
+from .check import check
 from .files import fit, predict
-from .parts import check, list_names
+from .parts import list_names
 from .references import references
 from .suites import report, run
 

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
+from .._support.progress import display_paused, stage
 from .common import Force, Plugins, command, console, console_beside
 
 _reading = partial(Option, rich_help_panel="Reading the file")
@@ -164,14 +165,16 @@ def predict(
         is_ours = partial(is_predictions, model.schema)
         if out is not None:
             check_destination(out, is_ours, force=force, inputs=[posterior, file, *(plugins or [])])
-        table = model.predict_file(
-            file, header=header, skip=skip, separator=separator, decimal=decimal, sheet=sheet
-        )
+        with stage(f"predicting {file}"):
+            table = model.predict_file(
+                file, header=header, skip=skip, separator=separator, decimal=decimal, sheet=sheet
+            )
         for note in table.attrs["assumed"]:
             console(stderr=True).print(note)
         content = inert_csv(table.reset_index())
-        if out is None:
-            typer.echo(content, nl=False)
-        else:
-            check_destination(out, is_ours, force=force)
-            write_atomically(out, content.encode())
+        with display_paused():
+            if out is None:
+                typer.echo(content, nl=False)
+            else:
+                check_destination(out, is_ours, force=force)
+                write_atomically(out, content.encode())

@@ -1,30 +1,7 @@
-"""The commands about registered parts: check and list."""
-
-from typing import Annotated
-
-import typer
-from typer import Argument
+"""The command that lists the registered parts."""
 
 from ..core.registry import BrokenPlugin
 from .common import Plugins, command, console
-
-
-def check(
-    backend: Annotated[str, Argument(help="A registered backend's or bound's name.")],
-    plugins: Plugins = None,
-) -> None:
-    """Test a backend or a bound on problems with exact answers. Exits with 1 if it fails."""
-    with command(plugins):
-        from .._support.progress import progress_display
-        from ..conformance.check import findings
-
-        with progress_display():
-            found = list(findings(backend, {}))
-        passed, out = all(finding.passed for finding in found), console()
-        for finding in found:
-            out.print(str(finding), style=None if finding.passed else "bold red")
-        out.print(f"{backend} {'passes' if passed else 'fails'} its check.")
-    raise typer.Exit(0 if passed else 1)
 
 
 def list_names(plugins: Plugins = None) -> None:

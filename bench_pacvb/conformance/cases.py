@@ -1,6 +1,8 @@
 """The exact cases, and the statistics by which a posterior is compared with the truth."""
 
+from collections.abc import Callable
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -22,8 +24,8 @@ STATISTICS = ("the risk", "the length of θ", "a prediction", "another predictio
 class ExactCase:
     """`solutions` are those of the independent blocks of θ, of which most cases have one."""
 
-    def __init__(self, name: str, case: Problem, *solutions: Solution) -> None:
-        self.name, self.problem, self.log_z = name, case, sum(each.log_z for each in solutions)
+    def __init__(self, case: Problem, *solutions: Solution) -> None:
+        self.problem, self.log_z = case, sum(each.log_z for each in solutions)
         probes = case.probe_inputs(2)
         self._probes = None if probes is None else case.checked_inputs(probes)
         rng = random_stream(0, "true draws")
@@ -52,38 +54,58 @@ class ExactCase:
         return np.tanh(self.statistics(theta)) - self._bounded_mean
 
 
-def _five_planes() -> ExactCase:
+class Candidate(NamedTuple):
+    """A case that is solved only once a check reaches it."""
+
+    name: str
+    problem: Problem
+    solved: Callable[[], ExactCase]
+
+
+def _candidate(
+    name: str, case: Problem, solve: Callable[[Problem], Solution], blocks: list[Problem]
+) -> Candidate:
+    @cache
+    def solved() -> ExactCase:
+        with full_precision():
+            return ExactCase(case, *map(solve, blocks))
+
+    return Candidate(name, case, solved)
+
+
+def _own_solution(case: Problem) -> Solution:
+    return case.solve().solution  # type: ignore[attr-defined]
+
+
+def _five_planes() -> Candidate:
     """Ten dimensions that split into independent planes. Adaptation's bias hides in just two."""
     inputs, labels = design("plane")
     parts, lam = np.array_split(np.arange(len(labels)), _PLANES), 5.0
     planes = [problem("classification", inputs[p], labels[p], loss="hinge", lam=lam) for p in parts]
-    solutions = [plane.solve().solution for plane in planes]  # type: ignore[attr-defined]
     table = block_diag(*(inputs[part] for part in parts))
     whole = problem("classification", table, labels, loss="hinge", lam=_PLANES * lam)
-    return ExactCase("five-planes/classification/hinge", whole, *solutions)
+    return _candidate("five-planes/classification/hinge", whole, _own_solution, planes)
 
 
-def exact_cases() -> list[ExactCase]:
+def exact_cases() -> list[Candidate]:
     own = (_own_case(name, kind) for name, kind in PROBLEMS.working().items())
     return [*_bundled_cases(), *filter(None, own)]
 
 
 @cache
-def _own_case(name: str, kind: type[Problem]) -> ExactCase | None:
+def _own_case(name: str, kind: type[Problem]) -> Candidate | None:
     if (case := kind.check_case()) is None:
         return None
     if case.dimension > 2 or not isinstance(case.prior, GaussianPrior):
         raise ValueError(f"The check_case of {name} must have a GaussianPrior, with d ≤ 2.")
-    with full_precision():
-        return ExactCase(name, case, by_quadrature(case).solution)
+    return _candidate(name, case, lambda block: by_quadrature(block).solution, [case])
 
 
 @cache
-def _bundled_cases() -> list[ExactCase]:
+def _bundled_cases() -> list[Candidate]:
     with full_precision():
         cases = [_five_planes()]
         for name, reference in references().items():
             if is_solvable(built := reference.build()):
-                solution = built.solve().solution  # type: ignore[attr-defined]
-                cases.append(ExactCase(name, built, solution))
+                cases.append(_candidate(name, built, _own_solution, [built]))
     return cases

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
+from scipy import stats
 
 from .._support.progress import tracked
 from ..posteriors.base import Posterior
@@ -14,7 +16,7 @@ from .verdict import LOG_Z_TOLERANCE, SIGMAS, Fit, Verdict, mean_and_error
 _LARGEST_ERROR = 0.12
 _PARTICLE_BIAS = 0.03
 _DESIGNED_BIAS = 0.25
-_PARTICLE_RUNS = 12
+_PARTICLE_RUNS, _QUICK_RUNS = 12, 4
 _DRAWS_OF_A_LAW = 2000
 _STARVED_DEVIATION = 0.6
 _EFFORTS = (0.001, 0.005, 0.025, 0.125)
@@ -24,24 +26,38 @@ _HEAVY_TAIL_SLACK = 0.03
 
 
 def sample_verdicts(
-    case: ExactCase, fit: Fit, first: Posterior, is_biased: bool
+    case: ExactCase, fit: Fit, first: Posterior, is_biased: bool, *, quick: bool
 ) -> Iterator[Verdict]:
     if first.kl_status == "certified":
-        yield _unbiased(case, fit)
-        return
+        if not quick:
+            yield _unbiased(case, fit)
+            return
+        yield Verdict("unbiased Ẑ", None, "it takes hundreds of runs, and certificates rest on it")
     if (sizes := first.effective_sizes(case.statistics)) is not None:
         runs, allowance = [first], 0.0
         means, errors = first.mean_of(case.statistics), 1 / np.sqrt(sizes)
     else:
-        runs = [first, *(fit(seed, 1.0) for seed in range(1, _PARTICLE_RUNS))]
+        seeds = range(1, _QUICK_RUNS if quick else _PARTICLE_RUNS)
+        runs = [first, *(fit(seed, 1.0) for seed in tracked(seeds, "more runs"))]
         allowance = _PARTICLE_BIAS
-        means, errors = mean_and_error(np.array([_means(case, *each) for each in enumerate(runs)]))
-    yield _distribution(
-        means, np.hypot(errors, case.error), _DESIGNED_BIAS if is_biased else allowance
-    )
+        means, errors = _over_runs([_means(case, *each) for each in enumerate(runs)])
+    errors, allowance = np.hypot(errors, case.error), _DESIGNED_BIAS if is_biased else allowance
+    yield _distribution(means, errors, allowance, is_final=not quick or len(runs) == 1)
     if known := [run.divergence.log_z for run in runs if run.divergence.log_z is not None]:
         miss = float(np.mean(known)) - case.log_z
-        yield Verdict("log Z", abs(miss) <= LOG_Z_TOLERANCE, f"off by {miss:+.3f} nats")
+        noise = SIGMAS * float(_over_runs(known)[1]) if quick and len(known) > 1 else 0.0
+        passed = abs(miss) <= LOG_Z_TOLERANCE
+        if not passed and abs(miss) <= LOG_Z_TOLERANCE + noise:
+            yield Verdict("log Z", None, f"too few runs to tell: off by {miss:+.3f} nats")
+        else:
+            yield Verdict("log Z", passed, f"off by {miss:+.3f} nats")
+
+
+def _over_runs(values: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+    """Fewer runs get a wider error, so that chance fails them no more often, by Student's law."""
+    mean, error = mean_and_error(np.array(values))
+    chance = stats.t.sf(SIGMAS, _PARTICLE_RUNS - 1)
+    return mean, error * stats.t.isf(chance, len(values) - 1) / SIGMAS
 
 
 def _means(case: ExactCase, seed: int, run: Posterior) -> np.ndarray:
@@ -51,18 +67,24 @@ def _means(case: ExactCase, seed: int, run: Posterior) -> np.ndarray:
     return case.statistics(run.sample(_DRAWS_OF_A_LAW, seed)).mean(axis=0)
 
 
-def _distribution(means: np.ndarray, errors: np.ndarray, allowance: float) -> Verdict:
+def _distribution(
+    means: np.ndarray, errors: np.ndarray, allowance: float, *, is_final: bool
+) -> Verdict:
+    """Unless it `is_final`, more runs could still bring the errors down."""
     excess = np.abs(means) - SIGMAS * errors - allowance
     worst = int(np.argmax(np.abs(means) / errors if excess.max() <= 0 else excess))
     detail = f"{STATISTICS[worst]} is off by {means[worst]:+.3f} ± {errors[worst]:.3f} deviations"
     if not errors.max() <= _LARGEST_ERROR:
-        return Verdict("distribution", False, f"too noisy to confirm: {detail}")
+        if is_final:
+            return Verdict("distribution", False, f"too noisy to confirm: {detail}")
+        if excess.max() <= 0:
+            return Verdict("distribution", None, f"too few runs to tell: {detail}")
     return Verdict("distribution", bool(excess.max() <= 0), detail)
 
 
 def _starving_effort(fit: Fit) -> float:
     """The least effort at which Ẑ still has a usable standard error. A bias shows best there."""
-    for effort in _EFFORTS:
+    for effort in tracked(_EFFORTS, "efforts"):
         with suppress(ValueError, IndexError, ZeroDivisionError):  # no particle is left, perhaps
             log_z = np.array([fit(seed, effort).divergence.log_z for seed in range(1, 13)], float)
             if log_z.std() <= _STARVED_DEVIATION:

@@ -18,7 +18,8 @@ LOG_Z_TOLERANCE = 0.3
 
 class Verdict(NamedTuple):
     claim: str
-    passed: bool
+    #: None if the test was skipped.
+    passed: bool | None
     detail: str
 
 

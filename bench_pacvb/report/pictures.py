@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from .._support.escaping import file_stem
+from .._support.progress import tracked
 from .plots import bounds, charts, frontier, plane, scores, sizes, status
 from .plots.base import Plot
 from .plots.canvas import house_style
@@ -57,7 +58,7 @@ def pictures(table: pd.DataFrame, kinds: Sequence[str] | None) -> list[Picture]:
     drawn = []
     if kinds:  # no suite can know of the scores that its users will add
         kinds = [*kinds, "users_score"]
-    for kind, plots in _plots(reported(table)).items():
+    for kind, plots in tracked(_plots(reported(table)).items(), "figures"):
         if kinds is not None and kind not in kinds:
             continue
         for plot in plots:

@@ -8,6 +8,7 @@ from pathlib import Path
 import jinja2
 
 from .._support.escaping import file_stem
+from .._support.progress import tracked
 from ..runner.suite import DEFAULT_TITLE
 from .exports import exported
 from .folder import PAGE, RESULTS, ReportFolder
@@ -35,7 +36,7 @@ _TEMPLATES.filters["base64"] = lambda content: base64.b64encode(content).decode(
 def write_report(sections: Sequence[Section], folder: ReportFolder, merged: Sequence[Path]) -> None:
     """The sections came from the folder and from the `merged` directories."""
     files = {RESULTS: as_csv(joined(sections)).encode()}
-    drawn = [pictures(each.every_cell, each.suite.figures) for each in sections]
+    drawn = [pictures(each.every_cell, each.suite.figures) for each in tracked(sections, "drawing")]
     for section, own in zip(sections, drawn, strict=True):
         for name, grids, legend in _tables(section):
             texts = {suffix: text.encode() for suffix, text in exported(grids, legend).items()}

@@ -12,6 +12,7 @@ from .._support.compilation_cache import persistent_compilation
 from .._support.evaluations import Total, counting
 from .._support.memory import GB, peak_watch
 from .._support.numerics import full_precision, serial_blas
+from .._support.progress import stage
 from ..core.backend import configure
 from ..core.capabilities import Testable
 from ..core.errors import Diverged, TooLarge, Unsupported
@@ -102,7 +103,7 @@ def _measure(cell: Cell, dataset: Dataset) -> Outcome:
         return Outcome(status="ok", metrics=PROBES[cell.method.name](split.train, cell.seed))
     with counting() as total, timed() as timing:
         posterior = _fit(cell, split)
-    with serial_blas(), full_precision():
+    with serial_blas(), full_precision(), stage("scoring"):
         outcome = scored(posterior, timing, split, cell.case.eps)
     outcome.metrics |= _evaluations(total, split.train.size)
     return outcome

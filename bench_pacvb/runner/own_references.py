@@ -10,7 +10,7 @@ from time import monotonic
 
 from rich.console import Console
 
-from .._support.progress import progress_display, tracked
+from .._support.progress import progress_display, stage, tracked
 from ..core.errors import Unsupported
 from ..data.dataset import AbsentData, Dataset
 from ..references.truth import Truth, is_solvable, stored_truth
@@ -179,8 +179,8 @@ class OwnReferences:
         resources = resources.for_suite(self._suite, longest=seconds)
         store, deadline = long_run_store(self._directory), monotonic() + seconds
         total = len(due)
-        with store.with_spare_room(), progress_display() as display:
-            task = display.add_task("long runs of smc", total=total)
+        with store.with_spare_room(), progress_display(), stage("long runs of smc") as step:
+            step.done, step.total = 0, total
             while due and monotonic() < deadline:
                 with closing(finished_records(list(due.values()), resources)) as finished:
                     for run in finished:
@@ -188,9 +188,9 @@ class OwnReferences:
                         self._runs.add(run)
                         due = _left_after(run, due)
                         title = f"long run on {run.cell.case.title}, seed {run.cell.seed}"
-                        display.update(task, completed=total - len(due), description=title)
-                        if not display.console.is_terminal:
-                            self._log.print(f"[{total - len(due)}/{total}] {title}: {run.status}")
+                        step.done = total - len(due)
+                        if not self._log.is_terminal:
+                            self._log.print(f"[{step.done}/{total}] {title}: {run.status}")
                         if _spoils_a_costly_reference(run) or monotonic() >= deadline:
                             break
         if due:

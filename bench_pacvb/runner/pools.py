@@ -6,10 +6,12 @@ import threading
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
+from contextvars import copy_context
 from typing import NamedTuple
 
 import cloudpickle
 
+from .._support.progress import stage
 from ..data.dataset import Dataset
 from .cell import Cell
 from .cluster import on_cluster
@@ -48,7 +50,10 @@ def _tasks(due: Due) -> list[Task]:
 def finished_records(due: Due, resources: Resources) -> Generator[Record, None, None]:
     if resources.jobs == 0:
         prepare_process()
-        yield from (run_cell(*each) for each in due)
+        for cell, dataset in due:
+            with stage(cell.title):
+                record = run_cell(cell, dataset)
+            yield record
         return
     assert resources.time_limit is not None
     tasks, memory = _tasks(due), resources.bytes_for_a_cell()
@@ -64,6 +69,17 @@ def finished_records(due: Due, resources: Resources) -> Generator[Record, None, 
         yield from _in_workers(tasks, workers)
 
 
+def _run_shown(worker: Worker, task: Task) -> str | Lost:
+    with stage("starting a worker"):
+        worker.start()
+    with stage(task.cell.title) as step:
+
+        def show(doing: str) -> None:
+            step.description = f"{task.cell.title} ({doing})"
+
+        return worker.run(*task.message, show)
+
+
 def _in_workers(tasks: list[Task], workers: list[Worker]) -> Iterator[Record]:
     idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
     for worker in workers:
@@ -76,7 +92,7 @@ def _in_workers(tasks: list[Task], workers: list[Worker]) -> Iterator[Record]:
         while True:
             worker, is_kept = idle.get(), True
             try:
-                return worker.run(*task.message)
+                return _run_shown(worker, task)
             except OSError as error:
                 if ended.is_set() or not spare.acquire(blocking=False):
                     raise
@@ -88,7 +104,7 @@ def _in_workers(tasks: list[Task], workers: list[Worker]) -> Iterator[Record]:
 
     threads = ThreadPoolExecutor(len(workers))
     try:
-        futures = {threads.submit(run, task): task for task in tasks}
+        futures = {threads.submit(copy_context().run, run, task): task for task in tasks}
         for future in as_completed(futures):
             yield futures[future].record(future.result())
     finally:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rich.console import Console
 
 from .._support.memory import GB
-from .._support.progress import progress_display
+from .._support.progress import progress_display, stage, tracked
 from ..bounds.registry import BOUNDS
 from ..core.metrics import METRICS
 from ..data.dataset import DATASETS, Dataset
@@ -78,20 +78,20 @@ def run_suite(
     suite: Suite, directory: Path, console: Console, resources: Resources, *, refresh: bool = False
 ) -> list[Record]:
     """The suite's records, after running the cells that are due."""
-    plan, store = planned(suite, directory, console, resources, refresh=refresh), Store(directory)
+    with stage("reading the data and the records"):
+        plan = planned(suite, directory, console, resources, refresh=refresh)
+    store = Store(directory)
     console.print(plan.summary)
     if plan.due:
         finished, total = finished_records(plan.due, resources.for_suite(suite)), len(plan.due)
-        with store.with_spare_room(), progress_display() as display, closing(finished):
-            task = display.add_task("starting", total=total)
-            for number, record in enumerate(finished, start=1):
+        with store.with_spare_room(), progress_display(), closing(finished):
+            for number, record in zip(tracked(range(1, total + 1), "cells"), finished, strict=True):
                 key, kept = record.cell.key, record
                 if key in plan.lacking:
                     kept = with_lacking_scores(plan.stored[key], record)
                 store.add(kept)
                 plan.stored[key] = kept
-                display.update(task, advance=1, description=record.cell.title)
                 is_logged = number % max(1, total // _LOG_LINES) == 0
-                if record.status not in _FINAL or (is_logged and not display.console.is_terminal):
+                if record.status not in _FINAL or (is_logged and not console.is_terminal):
                     console.print(f"[{number}/{total}] {record.cell.title}: {record.status}")
     return [plan.stored[cell.key] for cell in plan.cells]

@@ -6,13 +6,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import jax
-from numba.core import event as numba_events
 
-_JAX_PHASES = "/jax/core/compile/"
-# JAX reports this phase whether it compiles a program or loads it.
-_XLA_PHASE = "/jax/core/compile/backend_compile_duration"
+from .._support.compilation_events import NUMBA_PHASE, XLA_PHASE, on_compilation
+
 _CACHE_HIT = "/jax/compilation_cache/cache_hits"
-_NUMBA_PHASE = "numba:compiler_lock"
 
 
 @dataclass
@@ -31,7 +28,7 @@ class Timing:
     cache_hits: int = 0
 
 
-class _Watch(numba_events.Listener):
+class _Watch:
     """Phases of compilation nest. Each moment is charged to the innermost, or else to the work."""
 
     def __init__(self) -> None:
@@ -48,25 +45,17 @@ class _Watch(numba_events.Listener):
             self.timing.cpu += cpu
         else:
             self.timing.compile += wall
-            if self._phases[-1] not in (_XLA_PHASE, _NUMBA_PHASE):
+            if self._phases[-1] not in (XLA_PHASE, NUMBA_PHASE):
                 self.timing.trace += wall
 
-    def _enter(self, phase: str) -> None:
+    def enter(self, phase: str) -> None:
         self.charge()
         self._phases.append(phase)
 
-    def _leave(self) -> None:
+    def leave(self, phase: str) -> None:
         self.charge()
         del self._phases[-1:]
-
-    def jax_started(self, event: str, value: float, **details: object) -> None:
-        if event.startswith(_JAX_PHASES):
-            self._enter(event)
-
-    def jax_ended(self, event: str, duration_secs: float, **details: object) -> None:
-        if event.startswith(_JAX_PHASES):
-            self._leave()
-        if event == _XLA_PHASE:
+        if phase == XLA_PHASE:
             self.timing.compilations += 1
 
     def jax_noted(self, event: str, **details: object) -> None:
@@ -74,25 +63,15 @@ class _Watch(numba_events.Listener):
             self.timing.cache_hits += 1
             self.timing.compilations -= 1
 
-    def on_start(self, event: object) -> None:
-        self._enter(_NUMBA_PHASE)
-
-    def on_end(self, event: object) -> None:
-        self._leave()
-
 
 @contextmanager
 def timed() -> Iterator[Timing]:
     """The timing is filled in when the block ends. The block must await its results."""
     watch = _Watch()
-    jax.monitoring.register_scalar_listener(watch.jax_started)
-    jax.monitoring.register_event_duration_secs_listener(watch.jax_ended)
     jax.monitoring.register_event_listener(watch.jax_noted)
     try:
-        with numba_events.install_listener(_NUMBA_PHASE, watch):
+        with on_compilation(watch.enter, watch.leave):
             yield watch.timing
     finally:
         watch.charge()
-        jax.monitoring.unregister_scalar_listener(watch.jax_started)
-        jax.monitoring.unregister_event_duration_listener(watch.jax_ended)
         jax.monitoring.unregister_event_listener(watch.jax_noted)

@@ -13,7 +13,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, Literal, NamedTuple
@@ -46,6 +46,16 @@ class Lost(NamedTuple):
     hardware: dict[str, str | int]
 
 
+class Doing(NamedTuple):
+    """What a worker says of a cell that is taking a while."""
+
+    text: str
+
+
+def _ignore(doing: str) -> None:
+    pass
+
+
 class Worker:
     """It starts on first use, and again after any cell that it did not survive."""
 
@@ -56,11 +66,13 @@ class Worker:
         self._hardware: dict[str, str | int] = {}
         self._is_closed = False
 
-    def run(self, cell: str, data_key: str, data: bytes) -> str | Lost:
+    def run(
+        self, cell: str, data_key: str, data: bytes, show: Callable[[str], None] = _ignore
+    ) -> str | Lost:
         """From a cell as JSON and its pickled data set, to its record as JSON."""
         process = self.start()
         message, self._held = (cell, None if data_key == self._held else data), data_key
-        return self._ask(process, message, self._limits.seconds)
+        return self._ask(process, message, self._limits.seconds, show)
 
     def close(self) -> None:
         """Safe from another thread, whose `run` then ends."""
@@ -97,7 +109,9 @@ class Worker:
         self._hardware = reply
         return process
 
-    def _ask(self, process: Any, message: object, seconds: float) -> Any:
+    def _ask(
+        self, process: Any, message: object, seconds: float, show: Callable[[str], None] = _ignore
+    ) -> Any:
         """The reply; or else `Lost`, and then the process is no more."""
         with suppress(OSError, ValueError):  # it has died, as the first look will show
             pickle.dump(message, process.stdin)
@@ -110,7 +124,9 @@ class Worker:
                 reply = self._replies.get(timeout=_WATCH_SECONDS)
             except queue.Empty:
                 reply = None if process.poll() is None else _GONE
-            if reply is not None:
+            if isinstance(reply, Doing):
+                show(reply.text)
+            elif reply is not None:
                 return self._lost("failed", _ending(process)) if reply is _GONE else reply
             if time.monotonic() > deadline:
                 return self._lost("timeout", f"it passed the time limit of {seconds:g} s")

@@ -42,6 +42,7 @@ def main() -> None:
     threading.Thread(target=_forward, args=(requests, inbox), daemon=True).start()
 
     from .._support.memory import limited_to, release_freed_memory
+    from .._support.progress import progress_relayed
     from ..core.plugins import import_plugin
 
     for path in plugins:
@@ -50,6 +51,7 @@ def main() -> None:
     from .cell import Cell
     from .environment import hardware
     from .execute import prepare_process, run_cell
+    from .worker import Doing
 
     prepare_process()
     reply(hardware())
@@ -61,7 +63,9 @@ def main() -> None:
                 del dataset  # or the old one, the new one and its pickle would all be held
                 dataset, data = pickle.loads(data), None
                 release_freed_memory()
-            reply(run_cell(Cell.model_validate_json(cell), dataset).model_dump_json())  # type: ignore[arg-type]
+            with progress_relayed(lambda text: reply(Doing(text))):
+                record = run_cell(Cell.model_validate_json(cell), dataset)  # type: ignore[arg-type]
+            reply(record.model_dump_json())
             sys.stdout.flush()
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._support import checks
 from .._support.numerics import full_precision, random_stream, serial_blas
-from .._support.progress import progress_display
+from .._support.progress import progress_display, stage
 from ..bounds.certificate import NoBound
 from ..bounds.registry import bound_named, title_of
 from ..core.backend import configure
@@ -97,7 +97,7 @@ def tune(
     def final_fit(chosen: Problem) -> Posterior:
         return fit(chosen, backend, seed=seed, effort=effort, **settings)
 
-    with progress_display() if progress else nullcontext():
+    with progress_display() if progress else nullcontext(), stage(f"tuning {backend}"):
         if by == "theory":
             return final_fit(as_in_theory(problem))
         with full_precision(), serial_blas():

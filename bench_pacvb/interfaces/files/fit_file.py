@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._support import checks
+from ..._support.progress import stage
 from ...bounds.certificate import Certificate
 from ...core.problem import PROBLEMS, Problem
 from ...core.tuning_history import TuningHistory
@@ -66,7 +67,8 @@ class Fitted(NamedTuple):
 def fit_file(path: Path, reading: Reading, plan: Plan) -> Fitted:
     _check(plan)
     task = evaluation_of(PROBLEMS.get(plan.problem)).file_task if plan.problem else None
-    loaded = load_file(path, reading, task)
+    with stage(f"reading {path}"):
+        loaded = load_file(path, reading, task)
     name = plan.problem or _PROBLEM_FOR[loaded.schema.task]
     on_class = _sign_of(plan.on_class, loaded.schema, name)
     is_informed = _is_informed(loaded, plan)
@@ -91,8 +93,9 @@ def fit_file(path: Path, reading: Reading, plan: Plan) -> Fitted:
     )
     model = posterior.draw(plan.seed) if plan.deploy == "draw" else posterior
     claims = Claims(model, plan.deploy, test, plan.eps, _objection_to_order(loaded, plan))
-    claims = dataclasses.replace(claims, objection=claims.objection or claims.contradiction())
-    main = claims.about_the_model()
+    with stage("certifying"):
+        claims = dataclasses.replace(claims, objection=claims.objection or claims.contradiction())
+        main = claims.about_the_model()
     is_certified = train.certificate_refusal is None
     answer = _contents(loaded) | {
         "problem": name,
