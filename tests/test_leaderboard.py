@@ -82,6 +82,21 @@ def test_methods_are_compared_on_the_splits_that_all_ran_on():
     assert column(grid, "test risk") == {"smc": "(0.0900)", "vb-full": "(0.1000)"}
 
 
+def test_repeats_are_not_further_splits_but_their_alarms_count():
+    def repeated(records, repeats):
+        return [
+            each.model_copy(update={"cell": each.cell.model_copy(update={"repeat": repeat})})
+            for each in records
+            for repeat in repeats
+        ]
+
+    # A lead on one split of four would look certain if forty fits were forty observations.
+    lucky = repeated(runs("smc", odd={"test_risk": 0.15}), range(10))
+    collapsed = [*runs("smc-b", 0.05), *repeated(runs("smc-b", 0.05, alarms=["collapsed"]), [1])]
+    (grid,) = board_of(lucky, repeated(runs("vb-full"), range(10)), collapsed).by_case
+    assert places(grid, "test risk") == {"smc": "1=", "vb-full": "1="}
+
+
 @pytest.mark.parametrize(("error", "expected"), [(0.001, ["1", "2"]), (0.04, ["1=", "1="])])
 def test_a_lead_within_the_references_own_error_is_a_tie(error, expected):
     truth = {"true_log_z": -9, "true_log_z_se": error}
@@ -111,6 +126,15 @@ def test_leaving_out_the_hard_case_wins_nothing(on_hard):
     expected = {"smc": "1 (1.75)", "smc-b": "(1.25, on 3 of 4)"}
     assert column(board.overall[0], "certificate") == expected
     assert [row.label for row in board.brief().rows] == ["smc", "smc-b"]
+
+
+def test_a_column_says_if_it_rests_on_only_some_of_the_cases():
+    known = (
+        runs(name, data="known", true_log_z=-9, log_z_error=error)
+        for name, error in [("smc", 0.2), ("vb-full", -2)]
+    )
+    (grid,) = board_of(*known, runs("smc"), runs("vb-full")).overall
+    assert places(grid, "error in log Z, 1 of the cases") == {"smc": "1", "vb-full": "2"}
 
 
 def test_times_are_at_the_least_effort_that_is_always_enough():

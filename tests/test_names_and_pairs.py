@@ -28,7 +28,7 @@ def compared(*names, compare=(), **families):
         record(name, extra={"family": families[name]} if name in list(families) else {})
         for name in names
     ]
-    return [(each.vb, each.sampler) for each in verdicts(results_table(records), compare)]
+    return [(each.first, each.second) for each in verdicts(results_table(records), compare)]
 
 
 def section_of(directory, text, records):

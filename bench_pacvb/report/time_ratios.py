@@ -1,4 +1,7 @@
-"""A sampler's time over VB's: at the least effort that reaches a quality, or at a given one."""
+"""A sampler's time over VB's: at the least effort that reaches a quality, or at a given one.
+
+Any two methods may take these parts: `vb` is a verdict's first, and `sampler` its second.
+"""
 
 from dataclasses import dataclass, field, replace
 

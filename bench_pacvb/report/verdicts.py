@@ -17,51 +17,51 @@ TO_MATCH, TO_CONVERGE, AT_ONE_BUDGET = "time to match", "time to converge", "tim
 
 
 class Verdict:
-    """Each difference is VB's score less the sampler's, so above zero is a cost.
+    """Each difference is the first method's score less the second's, so above zero is a cost.
 
-    Any two methods may take these two parts, whatever their families.
     `among` also has the two methods' cells at other efforts and on the budget seeds.
     """
 
     def __init__(
-        self, case: CaseName, all_vb: pd.DataFrame, all_sampler: pd.DataFrame, among: pd.DataFrame
+        self, case: CaseName, all_first: pd.DataFrame, all_second: pd.DataFrame, among: pd.DataFrame
     ) -> None:
         self.case = case
-        self.vb, self.sampler = all_vb["method"].iloc[0], all_sampler["method"].iloc[0]
+        self.first, self.second = all_first["method"].iloc[0], all_second["method"].iloc[0]
         #: The two without their effort and their aim, which they share.
-        self.variants = all_vb["variant"].iloc[0], all_sampler["variant"].iloc[0]
-        self.aim = all_vb["aim"].iloc[0]
-        self.is_vb_against_sampler = is_vb_against_sampler(all_vb, all_sampler)
-        #: To match and to converge, if the sampler ran at several efforts, or else at its budget.
-        self.times = _times(all_vb, all_sampler, among)
+        self.variants = all_first["variant"].iloc[0], all_second["variant"].iloc[0]
+        self.aim = all_first["aim"].iloc[0]
+        self.is_vb_against_sampler = is_vb_against_sampler(all_first, all_second)
+        #: To match and to converge, if the second ran at several efforts, or else at its budget.
+        self.times = _times(all_first, all_second, among)
 
-        ran = pd.concat([once(all_vb), once(all_sampler)])
-        vb, sampler = paired(all_vb, all_sampler)
+        ran = pd.concat([once(all_first), once(all_second)])
+        first, second = paired(all_first, all_second)
         lost = ran[ran["status"] != "ok"]
         #: The seeds on which both finished, and those on which either ran.
-        self.pairs, self.seeds = len(vb), ran["instance"].nunique()
+        self.pairs, self.seeds = len(first), ran["instance"].nunique()
         #: How the other seeds ended.
         self.mishaps = tuple(dict.fromkeys(lost["variant"] + " " + lost["status"]))
-        self.is_tuned = bool(vb["is_tuned"].any())
-        self.has_alarm = has_alarm(vb) or has_alarm(sampler)
+        self.is_tuned = bool(first["is_tuned"].any())
+        self.has_alarm = has_alarm(first) or has_alarm(second)
 
-        is_second = set(sampler["family"]) == {"VB"} and not vb["vb_gap"].count()
-        gaps, self.gap_of = (sampler, self.variants[1]) if is_second else (vb, self.variants[0])
+        is_second = set(second["family"]) == {"VB"} and not first["vb_gap"].count()
+        gaps, self.gap_of = (second, self.variants[1]) if is_second else (first, self.variants[0])
         #: NaN if it is not known.
         self.gap = summarised(gaps, "vb_gap")
         self.gap_mark = gap_mark(gaps.dropna(subset="vb_gap")["vb_gap_source"])
 
-        test_overlap, training_overlap = overlaps(vb)
-        self.risk, self.risk_name = _difference(vb, sampler, "test_risk", test_overlap), "test risk"
-        if self.risk is None and len(vb) and "regret" in vb:
+        test_overlap, training_overlap = overlaps(first)
+        self.risk = _difference(first, second, "test_risk", test_overlap)
+        self.risk_name = "test risk"
+        if self.risk is None and len(first) and "regret" in first:
             # Every seed replays one stream, unless its data are fresh.
-            self.risk = _difference(vb, sampler, "regret", float(test_overlap > 0))
+            self.risk = _difference(first, second, "regret", float(test_overlap > 0))
             self.risk_name = "regret"
 
-        self.bound = _difference(vb, sampler, "bound_kl", training_overlap)
-        bounded = vb["bound_kl"].notna() & sampler["bound_kl"].notna()
-        sides = {self.vb: vb[bounded], self.sampler: sampler[bounded]}
-        statuses = {*vb.loc[bounded, "bound_status"], *sampler.loc[bounded, "bound_status"]}
+        self.bound = _difference(first, second, "bound_kl", training_overlap)
+        bounded = first["bound_kl"].notna() & second["bound_kl"].notna()
+        sides = {self.first: first[bounded], self.second: second[bounded]}
+        statuses = {*first.loc[bounded, "bound_status"], *second.loc[bounded, "bound_status"]}
         self.bound_is_estimate = bool(statuses - {"certified"})
         #: True if a constant predictor beats either bound.
         self.bound_is_beaten = any(map(is_beaten, sides.values()))
@@ -78,15 +78,15 @@ def verdicts(table: pd.DataFrame, compare: Sequence[str] = ()) -> Iterator[Verdi
                 yield Verdict(case, *(shown.loc[each.index] for each in (first, second, alike)))
 
 
-def _times(vb: pd.DataFrame, sampler: pd.DataFrame, among: pd.DataFrame) -> dict[str, TimeRatio]:
+def _times(first: pd.DataFrame, second: pd.DataFrame, among: pd.DataFrame) -> dict[str, TimeRatio]:
     among = among[among["machine"] != REFERENCE_RUN]  # its efforts have no times
-    ladder = among[among["variant"] == sampler["variant"].iloc[0]]
-    if ladder.empty or vb["method"].iloc[0] not in set(among["method"]):
+    ladder = among[among["variant"] == second["variant"].iloc[0]]
+    if ladder.empty or first["method"].iloc[0] not in set(among["method"]):
         return {AT_ONE_BUDGET: TimeRatio(why_none="the reference run has no timings")}
     if ladder["effort"].nunique() == 1:
-        return {AT_ONE_BUDGET: time_ratio(vb, sampler, "wall_time")}
-    vb = among[among["method"] == vb["method"].iloc[0]]
-    return {TO_MATCH: time_to_match(vb, ladder), TO_CONVERGE: time_to_converge(vb, ladder)}
+        return {AT_ONE_BUDGET: time_ratio(first, second, "wall_time")}
+    first = among[among["method"] == first["method"].iloc[0]]
+    return {TO_MATCH: time_to_match(first, ladder), TO_CONVERGE: time_to_converge(first, ladder)}
 
 
 def overlaps(cells: pd.DataFrame) -> tuple[float, float]:
@@ -98,7 +98,7 @@ def overlaps(cells: pd.DataFrame) -> tuple[float, float]:
 
 
 def _difference(
-    vb: pd.DataFrame, sampler: pd.DataFrame, score: str, overlap: float
+    first: pd.DataFrame, second: pd.DataFrame, score: str, overlap: float
 ) -> Interval | None:
-    differences = (vb[score] - sampler[score]).dropna()
+    differences = (first[score] - second[score]).dropna()
     return None if differences.empty else mean_interval(differences.tolist(), overlap)

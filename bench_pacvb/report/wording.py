@@ -43,7 +43,7 @@ def verdict_grid(verdicts: Sequence[Verdict]) -> Grid:
     notes = {_EQUAL_QUALITY: TO_MATCH in times, _ONE_EFFORT: AT_ONE_BUDGET in times}
     is_usual = all(verdict.is_vb_against_sampler for verdict in verdicts)
     first, second = ("VB", "the sampler") if is_usual else ("the first", "the second")
-    if len(pairs := {(verdict.vb, verdict.sampler) for verdict in verdicts}) == 1:
+    if len(pairs := {(verdict.first, verdict.second) for verdict in verdicts}) == 1:
         first, second = pairs.pop()
     caption = (_CAPTION + those_that_apply(notes | {_TUNING: is_tuned})).format(
         first=first, second=second, level=LEVEL, tolerance=TOLERANCE
@@ -67,7 +67,7 @@ def _costs(verdict: Verdict) -> list[str]:
     risk = _cost(verdict.risk)
     if verdict.risk and verdict.risk_name != "test risk":
         risk += f", in {verdict.risk_name}"
-    pair = f"{verdict.vb} / {verdict.sampler}"
+    pair = f"{verdict.first} / {verdict.second}"
     return [pair, ", ".join([seeds, *verdict.mishaps]), _gap(verdict), bound, risk]
 
 

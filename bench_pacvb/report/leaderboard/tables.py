@@ -12,7 +12,6 @@ from ..intervals import LEVEL
 from ..naming import CaseName, case_groups, displayed
 from ..over_seeds import has_alarm, those_that_apply
 from ..pairs import yardstick
-from ..results import first_fits
 from ..time_ratios import TOLERANCE
 from ..verdicts import TO_MATCH
 from .contest import CRITERIA, Column, Contest
@@ -29,7 +28,7 @@ RULES = (
 )
 _OVERALL = (
     "In brackets is the mean of a method's ranks on the cases. A case on which it has none, for "
-    "whatever reason, counts as last place, and leaves the method without a rank here."
+    "whatever reason, counts as last place. Only those with a rank on every case are ranked here."
 )
 _ROWS_IN_BRIEF = 6
 # The contests slice the table thousands of times, at a cost for each column.
@@ -41,7 +40,7 @@ _COLUMNS = [
     *("true_log_z", "true_log_z_se", "log_z_error", "vb_gap", "vb_gap_source"),
 ]
 
-#: A criterion, and the words that name a machine.
+#: A criterion, and the words that follow it, such as those that name a machine.
 Heading = tuple[str, str]
 #: The text of an entry, and what orders the rows.
 Standing = tuple[str, tuple[float, float]]
@@ -52,7 +51,6 @@ class Leaderboard:
     """`table` has every cell of a suite, and `compare` is the pair that the suite names."""
 
     def __init__(self, table: pd.DataFrame, compare: Sequence[str] = ()) -> None:
-        table = first_fits(table)
         is_yardstick = table["family"].isin(["Truth", "Baseline", "Probe"])
         table = table.loc[table["is_users_backend"] | ~is_yardstick, _COLUMNS]
         shown = displayed(table)
@@ -146,9 +144,11 @@ def _overall_grid(scope: str, contests: Sequence[Contest]) -> Grid:
         # A case on which every method raised an alarm counts against them all.
         if column.places or any(entry.has_alarm for entry in column.entries.values()):
             counted.setdefault((column.criterion, column.machine), []).append(column)
-    standings = {
-        heading: found for heading, columns in counted.items() if (found := _over_cases(columns))
-    }
+    standings = {}
+    for (criterion, machine), columns in counted.items():
+        share = f", {len(columns)} of the cases" if len(columns) < len(contests) else ""
+        if found := _over_cases(columns):
+            standings[criterion, machine + share] = found
     rows = {
         variant: Row(variant, [], cells["family"].iloc[0])
         for contest in contests
