@@ -202,7 +202,9 @@ class Suite(Spec):
                     for case in combinations(member, self._can_be_built, len(seeds)):
                         methods = self._methods(table, case, backends)
                         blocks.append(Block(key, case, methods, seeds, repeats))
-                        check_cell_count(count := count + blocks[-1].cell_count)
+                        count += blocks[-1].cell_count
+                with _naming("cases", on_broken):  # before further lists are expanded
+                    check_cell_count(count)
         return blocks
 
     def _can_be_built(self, case: Case) -> bool:
