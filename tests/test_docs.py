@@ -17,9 +17,9 @@ from bench_pacvb.runner.suite import load_suite
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # What the first release's manual showed must run too, whatever becomes of today's.
-# The tutorial's steps depend on each other, so test_tutorial.py runs them.
+# Steps that depend on each other are run by test_tutorial.py and test_packaging.py.
 MANUALS = [
-    *(page for page in PAGES if page.name != "tutorial.md"),
+    *(page for page in PAGES if page.name not in ("tutorial.md", "your-method.md")),
     ROOT / "tests/release/manual.md",
 ]
 

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -11,6 +13,8 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from test_own_data import call
+from truth import assert_mean
 
 import bench_pacvb as bp
 from bench_pacvb.benchmarks.accuracy import LogZ
@@ -206,3 +210,31 @@ def test_the_commands_and_the_asv_modules_import_nothing_slow():
     code = "".join(f"import bench_pacvb.{name}; " for name in modules)
     log = subprocess.check_output([sys.executable, "-c", f"{code}import sys; print(*sys.modules)"])
     assert not {b"jax", b"numba", b"pandas", b"scipy"} & set(log.split())
+
+
+def test_the_how_to_takes_a_numpy_sampler_from_check_to_asv(checkout, tmp_path, monkeypatch, rng):
+    page = (ROOT / "docs/your-method.md").read_text("utf-8")
+    sampler, check, suite, report, project, asv = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
+    (work := tmp_path / "work").mkdir()
+    monkeypatch.chdir(work)
+    for name, text in {"annealer.py": sampler, "suite.toml": suite}.items():
+        Path(name).write_text(text, "utf-8")
+    trial = pd.DataFrame({"dose": rng.normal(size=100), "noise": rng.normal(size=100)})
+    trial.assign(cured=trial["dose"] > rng.normal(size=100)).to_csv("trial.csv", index=False)
+
+    assert "ok " in call(*shlex.split(check)[2:])
+    assert "Our annealer" in call(*shlex.split(report)[2:], "--jobs", "0")
+    for file in re.findall(r"`(standing/\S+)`", page):
+        assert Path(file).is_file()
+    assert "Our annealer" in Path("standing/tables/suite-leaderboard.tex").read_text("utf-8")
+    own = pd.read_csv("standing/results.csv").query("backend == 'annealer' and effort == 0.2")
+    assert own["evaluations"].tolist() == [400 * 301] * 6
+    assert_mean(own["log_z_error"], 0)
+
+    Path("pyproject.toml").write_text(project, "utf-8")
+    site, offline = tmp_path / "site", ["--no-deps", "--no-index", "--no-build-isolation"]
+    pip = [sys.executable, "-m", "pip", "--disable-pip-version-check", "install", *offline]
+    subprocess.run([*pip, "--target", site, "."], check=True)
+    environment = {**os.environ, "PYTHONPATH": str(site), "ASV_PYTHONPATH": str(site)}
+    tracked = asv_results(checkout, tmp_path, shlex.split(asv)[-1], environment)
+    assert 0 < tracked["track_test_risk"] < 0.5
