@@ -5,18 +5,15 @@ import numpy as np
 import bench_pacvb as bp
 from bench_pacvb.references import references
 
-SEEDS = range(3)
 ENTRIES = tuple(np.indices((60, 64)).reshape(2, -1))
 
-CASES = {
-    "dna": references()["dna/classification/zero-one"].build(),
-    "60 × 64 matrix": bp.problem(
-        "factorization", ENTRIES, np.zeros(60 * 64), rank=3, offsets=True, lam=8.0 * 60 * 64
-    ),
-}
+DNA = references()["dna/classification/zero-one"].build()
+MATRIX = bp.problem(
+    "factorization", ENTRIES, np.zeros(60 * 64), rank=3, offsets=True, lam=8.0 * 60 * 64
+)
 
-for name, problem in CASES.items():
-    for seed in SEEDS:
+for name, problem, plantings in [("dna", DNA, 3), ("60 × 64 matrix", MATRIX, 2)]:
+    for seed in range(plantings):
         limits = bp.bracket(*bp.plant(problem, seed=seed), seed=seed, progress=True)
         gap = limits.backward - limits.forward
         print(f"{name}, seed {seed}: forward {limits.forward:.2f}, gap {gap:.2f}", flush=True)
