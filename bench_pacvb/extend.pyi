@@ -17,8 +17,8 @@ from .online.game import Game as Game
 from .posteriors.guards import runaways as runaways
 
 # Capabilities, which a problem offers and a backend requires
-from .core.capabilities import BoundedByBlocks as BoundedByBlocks
-from .core.capabilities import ConjugateBlocks as ConjugateBlocks
+from .core.block_capabilities import BoundedByBlocks as BoundedByBlocks
+from .core.block_capabilities import ConjugateBlocks as ConjugateBlocks
 from .core.capabilities import Differentiable as Differentiable
 from .core.capabilities import FastOnHost as FastOnHost
 from .core.capabilities import GaussianClosedForm as GaussianClosedForm

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._support.numerics import random_stream
-from ..core.capabilities import Average, BoundedByBlocks, ConjugateBlocks
+from ..core.block_capabilities import BoundedByBlocks, ConjugateBlocks
+from ..core.capabilities import Average
 from ..core.problem import Problem
 from ..distributions.triangles import packed
 from .base import Posterior

@@ -11,7 +11,8 @@ from ..._support import checks
 from ..._support.numerics import Array, Seed, blocks, random_stream
 from ..._support.placement import in_host_blocks, risk_of_each
 from ..._support.tracing import random_indices
-from ...core.capabilities import Average, ConjugateBlocks, Continuous, Differentiable, Plantable
+from ...core.block_capabilities import ConjugateBlocks
+from ...core.capabilities import Average, Continuous, Differentiable, Plantable
 from ...core.labelling import Ids, MatrixPositions, has_ids
 from ...distributions.triangles import Quadratic
 from ...losses.base import LOSSES, why_unplantable
