@@ -53,17 +53,12 @@ PLANE = "plane/classification/zero-one"
 
 @pytest.mark.parametrize("backend", bp.backends())
 def test_every_registered_backend_passes(backend):
-    # Each further case would compile a sampler again. Their own files test their other kernels.
+    # Each further case compiles a sampler again. smc takes all, as certificates rest on its Ẑ.
     method = configure(backend, {})
     (first,), _ = chosen_cases(backend, method, None, quick=True)
     is_cheap = method.family in ("VB", "Truth", "Online") and Differentiable not in method.requires
-    findings = bp.check(backend, cases=None if is_cheap else first.name)
+    findings = bp.check(backend, cases=None if is_cheap or backend == "smc" else first.name)
     assert {finding.claim for finding in findings if finding.passed} > {"same seed"}
-
-
-def test_smc_passes_quickly_with_each_loss_of_each_linear_problem():
-    findings = bp.check("smc", quick=True, cases="plane")
-    assert len({finding.case for finding in findings if finding.passed}) == 4
 
 
 def importance(problem, seed, draws, lam_factor=1.0):
