@@ -12,8 +12,8 @@ MATRIX = bp.problem(
     "factorization", ENTRIES, np.zeros(60 * 64), rank=3, offsets=True, lam=8.0 * 60 * 64
 )
 
-for name, problem, plantings in [("dna", DNA, 3), ("60 × 64 matrix", MATRIX, 2)]:
-    for seed in range(plantings):
+for name, problem in {"dna": DNA, "60 × 64 matrix": MATRIX}.items():
+    for seed in range(3):
         limits = bp.bracket(*bp.plant(problem, seed=seed), seed=seed, progress=True)
         gap = limits.backward - limits.forward
         print(f"{name}, seed {seed}: forward {limits.forward:.2f}, gap {gap:.2f}", flush=True)
