@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from .._support import checks
 from .._support.tracing import Traceable
-from .registry import Registry
+from .registry import Registry, subclass_of
 
 P = TypeVar("P", bound="Part")
 
@@ -25,11 +25,7 @@ class Parts(Registry[type[P]]):
     """The registered subclasses of one kind of part."""
 
     def __init__(self, kind: str, group: str, base: type[P]) -> None:
-        def check(item: Any) -> None:
-            if not (isinstance(item, type) and issubclass(item, base)):
-                raise TypeError(f"{item!r} must subclass bench_pacvb.extend.{base.__name__}.")
-
-        super().__init__(kind, group, check)
+        super().__init__(kind, group, subclass_of(base, f"extend.{base.__name__}"))
         self._base = base
 
     def build(self, choice: P | str | Mapping[str, Any], **context: Any) -> P:

@@ -15,7 +15,7 @@ from .._support.numerics import Array, Seed
 from .._support.tracing import Traceable
 from .errors import Unsupported
 from .labelling import ColumnNames, Labelling, labelling_of
-from .registry import Registry, T
+from .registry import Registry, T, subclass_of
 from .tuning_history import TuningHistory
 
 C = TypeVar("C")
@@ -294,12 +294,9 @@ def _declares(part: object, capability: Any) -> bool:
     return _DECLARED[key] if key in _DECLARED else isinstance(part, capability)
 
 
-def _check_problem(item: Any) -> None:
-    if not (isinstance(item, type) and issubclass(item, Problem)):
-        raise TypeError(f"{item!r} must be a subclass of bench_pacvb.Problem.")
-
-
-PROBLEMS: Registry[type[Problem]] = Registry("problem", "bench_pacvb.problems", _check_problem)
+PROBLEMS: Registry[type[Problem]] = Registry(
+    "problem", "bench_pacvb.problems", subclass_of(Problem, "Problem")
+)
 
 
 def problem(name: str, inputs: Any, labels: Any, **options: Any) -> Problem:

@@ -140,3 +140,13 @@ class Registry(Generic[T]):
             return item
 
         return register
+
+
+def subclass_of(base: type, public_name: str) -> Callable[[Any], None]:
+    """The check of a registry of classes."""
+
+    def check(item: Any) -> None:
+        if not (isinstance(item, type) and issubclass(item, base)):
+            raise TypeError(f"{item!r} must be a subclass of bench_pacvb.{public_name}.")
+
+    return check

@@ -6,19 +6,13 @@ from typing import Any
 import numpy as np
 
 from ..core.problem import Problem
-from ..core.registry import BrokenPlugin, Registry, T
+from ..core.registry import BrokenPlugin, Registry, T, subclass_of
 from ..posteriors.base import Posterior
 from ..posteriors.guards import checked_shape, fitted_array
 from ..posteriors.points import Points
 
-
-def _check_posterior(item: Any) -> None:
-    if not (isinstance(item, type) and issubclass(item, Posterior)):
-        raise TypeError(f"{item!r} must be a subclass of bench_pacvb.extend.Posterior.")
-
-
 POSTERIORS: Registry[type[Posterior]] = Registry(
-    "posterior type", "bench_pacvb.posteriors", _check_posterior
+    "posterior type", "bench_pacvb.posteriors", subclass_of(Posterior, "extend.Posterior")
 )
 
 
