@@ -35,6 +35,8 @@ class Dataset:
     is_prepared : bool
         True to use the set as it is, with no scaling, intercept or prior rows. The truths below
         need that, since scaling changes what θ means.
+    test_rows : int
+        So many of the last rows are a published test set, which every split keeps.
     true_risks : dict of str to function
         By a problem's name, the true certified risk of each θ in an array of shape (m, d).
     true_class_risks : dict of str to function
@@ -60,6 +62,7 @@ class Dataset:
     categorical: tuple[int, ...] = ()
     groups: Any = None
     is_prepared: bool = False
+    test_rows: int = 0
     true_risks: Mapping[str, Callable[[np.ndarray], np.ndarray]] = field(default_factory=dict)
     true_class_risks: Mapping[str, Callable[[np.ndarray], np.ndarray]] = field(default_factory=dict)
     true_theta: Any = None
@@ -68,6 +71,9 @@ class Dataset:
     def __post_init__(self) -> None:
         if self.groups is not None:
             Groups.of(self.groups, len(self.labels))
+        is_split = checks.whole_number("test_rows", self.test_rows, least=0) > 0
+        if is_split and self.test_rows >= len(self.labels):
+            raise ValueError(f"test_rows = {self.test_rows} leaves no rows to train on.")
         knows_truth = self.true_risks or self.true_class_risks or self.true_theta is not None
         if knows_truth and not self.is_prepared:
             raise ValueError(
@@ -99,6 +105,7 @@ def content_hash(dataset: Dataset) -> str:
     """Depends on the values alone, not on their dtype, memory layout or byte order."""
     digest = hashlib.sha256(json.dumps(dataset.label_range, default=float).encode())
     digest.update(b"prepared" if dataset.is_prepared else b"")
+    digest.update(f"test rows {dataset.test_rows}".encode() if dataset.test_rows else b"")
     digest.update(",".join(map(str, dataset.categorical)).encode())
     for values in (dataset.inputs, dataset.labels):
         array = np.asarray(values)

@@ -72,6 +72,15 @@ def _shuffled(
     return Rows(prior, train, test)
 
 
+def published_split(
+    count: int, tests: int, seed: int, prior_fraction: float, groups: Any = None
+) -> Rows:
+    """The last `tests` rows test, and the seed deals out the others."""
+    first, test = np.split(np.arange(count), [count - tests])
+    ids = None if groups is None else Groups.of(groups, count).codes[first]
+    return split_rows(len(first), seed, 0.0, prior_fraction, ids)._replace(test=test)
+
+
 def leading_rows(count: int, first: int, groups: Any = None) -> Rows:
     """Train on the `first` rows, and scale on them too. Such a split gives no certificate."""
     if first > count:

@@ -126,6 +126,7 @@ def _with_floors(record: Record) -> Record:
 def _description(record: Record, machine: str) -> dict[str, object]:
     cell = record.cell
     has_bound = "bound_kl" in record.metrics
+    has_one_test_set = cell.case.first_rows or record.has_published_split
     return {
         "case": cell.case.title,
         "problem": cell.case.problem,
@@ -140,7 +141,7 @@ def _description(record: Record, machine: str) -> dict[str, object]:
         "aim": cell.method.aim,
         "is_tuned": cell.method.tune is not None,
         "eps": cell.case.eps,
-        "test_fraction": np.nan if cell.case.first_rows else cell.case.test_fraction,
+        "test_fraction": np.nan if has_one_test_set else cell.case.test_fraction,
         "status": record.status,
         "reason": record.reason,
         "alarms": tuple(record.alarms),

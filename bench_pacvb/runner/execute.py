@@ -82,6 +82,7 @@ def record_of(
         family=family,
         settings=json.loads(json.dumps(settings, default=repr)),
         data_credit=dataset.credit,
+        has_published_split=dataset.test_rows > 0,
         fingerprint=fingerprint(cell, used.union(scores)),
         versions=versions(),
         hardware=machine,

@@ -35,6 +35,8 @@ class Record(Outcome):
     #: The backend's settings, defaults included.
     settings: dict[str, Any]
     data_credit: str
+    #: Every seed tests on the same rows, which the data set has chosen.
+    has_published_split: bool = False
     #: A hash of the source of each part that ran: harness, problem, data loader and backends.
     fingerprint: dict[str, str]
     versions: dict[str, str]

@@ -11,7 +11,7 @@ from ..core.capabilities import Plantable
 from ..core.errors import Unsupported
 from ..core.problem import PROBLEMS, Problem
 from ..data.dataset import AbsentData, Dataset
-from ..data.splits import Rows, leading_rows, split_rows
+from ..data.splits import Rows, leading_rows, published_split, split_rows
 from ..problems.evaluation import evaluation_of
 from ..references.planting import plant
 from .cell import PRIOR_SAW_DATA, Case, Cell, digest
@@ -35,7 +35,7 @@ class Split(NamedTuple):
 def split_cell(cell: Cell, dataset: Dataset) -> Split:
     case, tuning = cell.case, cell.method.tune
     evaluation = evaluation_of(PROBLEMS.get(case.problem))
-    rows, prior = _rows(case, dataset, cell.seed), None
+    rows, prior = _rows(cell, dataset), None
     train, test = evaluation.split(dataset, rows, **cell.options)
     if tuning is not None and tuning.informed:
         if case.first_rows is not None or len(rows.prior) == 0:
@@ -91,7 +91,7 @@ def check_splits(cells: Iterable[tuple[Cell, Dataset]]) -> None:
     for by_seed in alike.values():
         for cell, dataset in list(by_seed.values())[:_TRIED_SEEDS]:
             try:
-                rows = _rows(cell.case, dataset, cell.seed)
+                rows = _rows(cell, dataset)
                 evaluation_of(PROBLEMS.get(cell.case.problem)).split(dataset, rows, **cell.options)
                 if cell.case.planted:
                     split_cell(cell, dataset)
@@ -102,8 +102,18 @@ def check_splits(cells: Iterable[tuple[Cell, Dataset]]) -> None:
             raise ValueError(f"In the suite, {cell.case.title}: {fault}")
 
 
-def _rows(case: Case, dataset: Dataset, seed: int) -> Rows:
+def _rows(cell: Cell, dataset: Dataset) -> Rows:
+    case, count = cell.case, len(dataset.labels)
     if case.first_rows is not None:
-        return leading_rows(len(dataset.labels), case.first_rows, dataset.groups)
-    prior_fraction = 0.0 if dataset.is_prepared else case.prior_fraction
-    return split_rows(len(dataset.labels), seed, case.test_fraction, prior_fraction, dataset.groups)
+        return leading_rows(count, case.first_rows, dataset.groups)
+    prior_fraction = case.prior_fraction if _needs_prior_rows(cell, dataset) else 0.0
+    if not dataset.test_rows:
+        return split_rows(count, cell.seed, case.test_fraction, prior_fraction, dataset.groups)
+    if "test_fraction" in case.chosen():
+        raise ValueError("the data set has a published test set, so test_fraction must not be set")
+    return published_split(count, dataset.test_rows, cell.seed, prior_fraction, dataset.groups)
+
+
+def _needs_prior_rows(cell: Cell, dataset: Dataset) -> bool:
+    tuning = cell.method.tune
+    return not dataset.is_prepared or (tuning is not None and tuning.informed)
