@@ -1,4 +1,4 @@
-"""The blocked Gibbs sweep, and the SMC path that moves by it."""
+"""The blocked Gibbs sweep, and the SMC paths that move by it."""
 
 import numpy as np
 from numpy.random import Generator
@@ -26,7 +26,7 @@ class ConjugatePath(Path):
     """From the prior, or from a mean-field fit. The sweep has no settings and always accepts."""
 
     def __init__(self, problem: bp.Problem, fit: Factorised | None = None) -> None:
-        self._problem, self._fit = problem, fit
+        self._problem, self._fit, self._is_from_prior = problem, fit, fit is None
         self._blocks = problem.capability(ConjugateBlocks)
         self._prior: FactorPrior = problem.prior
         #: Minus the fit's log density, block by block.
@@ -44,7 +44,7 @@ class ConjugatePath(Path):
 
     def move(self, population: Population, beta: float, kernel: None, rng: Generator) -> float:
         theta, potentials = self.sweep(population.theta, beta, rng)
-        if self._fit is not None:
+        if not self._is_from_prior:
             population.place(theta, potentials)
             return 1.0
         # A vague prior has draws so large that rounding wrecks their sweep. Giving those no weight
@@ -69,7 +69,7 @@ class ConjugatePath(Path):
         """The new θ and its potential."""
         prior = self._prior
         # The prior to the power β is again a mixture of normals, over a gamma of β times the shape.
-        shape = prior.posterior_shape * (1.0 if self._fit is None else beta)
+        shape = prior.posterior_shape * self._prior_power(beta)
         normal = rng.standard_normal(theta.shape)
         gamma = rng.gamma(shape, size=(len(theta), prior.width))
         moved, potentials = np.empty(theta.shape), np.empty(len(theta))
@@ -85,9 +85,7 @@ class ConjugatePath(Path):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Draw γ given θ, then each block given the other. γ is forgotten again."""
         prior = self._prior
-        precisions = prior.precisions(prior.squares(theta), gamma)
-        if self._fit is not None:
-            precisions *= np.where(prior.is_fixed, beta, 1.0)
+        precisions = self._precisions(theta, beta, gamma)
         vectors, noise = prior.blocks(theta), prior.blocks(normal)
         for side in (0, 1):
             risk = conditional = self._blocks.risk_in_block(side, vectors[1 - side])
@@ -99,11 +97,44 @@ class ConjugatePath(Path):
             vectors[side] = conditional.draws(weight, precisions.T[..., None], noise[side])
         return prior.joined(vectors), risk.at(vectors[1])
 
+    def _prior_power(self, beta: float) -> float:
+        return 1.0 if self._is_from_prior else beta
+
+    def _precisions(self, theta: np.ndarray, beta: float, gamma: np.ndarray) -> np.ndarray:
+        prior = self._prior
+        powers = np.where(prior.is_fixed, self._prior_power(beta), 1.0)
+        return powers * prior.precisions(prior.squares(theta), gamma)
+
     def _potentials(self, theta: np.ndarray, risks: np.ndarray) -> np.ndarray:
         if self._fit is None:
             return self._problem.lam * risks
         log_fit = -sum(map(Quadratic.at, self._energies, self._prior.blocks(theta)))
         return self._problem.lam * risks + (log_fit - self._prior.log_density(theta))
+
+
+class EvenPath(ConjugatePath):
+    """From centred normals with one variance, on the data's scale, for all factors.
+
+    From the prior, while γ is free, a column stays shrunk long after the data call for it and then
+    jumps, which costs tens of nats. From here it grows smoothly. No copy of the symmetric modes is
+    favoured.
+    """
+
+    def __init__(self, problem: bp.Problem) -> None:
+        super().__init__(problem)
+        self._is_from_prior = False
+        self._start = self._prior.with_variance(problem.starting_points(8, 0).var())
+
+    def start(self, count: int, rng: Generator) -> Population:
+        return self.finish(self._start.sample(count, rng), rng)
+
+    def _precisions(self, theta: np.ndarray, beta: float, gamma: np.ndarray) -> np.ndarray:
+        return super()._precisions(theta, beta, gamma) + (1 - beta) / self._start.fixed_variance
+
+    def _potentials(self, theta: np.ndarray, risks: np.ndarray) -> np.ndarray:
+        squares = self._prior.squares(theta)
+        start, prior = (law.log_density_of_squares(squares) for law in (self._start, self._prior))
+        return self._problem.lam * risks + (start - prior)
 
 
 def _energy(means: np.ndarray, covariances: np.ndarray) -> Quadratic:

@@ -18,11 +18,11 @@ from bench_pacvb.extend import ConjugateBlocks, Posterior, StoredMargins, scaled
 
 from .annealing import Knot, Path, ladder
 from .both_ways import backward_log_z, forward_log_z
-from .conjugate import ConjugatePath
+from .conjugate import ConjugatePath, EvenPath
 from .leapfrog import LeapfrogPath
 from .plans import Plan, coordinate_plan, default_particles, lengthened, usual_plan
 from .population import Population, ancestor_ess
-from .starts import NO_VB_FIT, even_normal, gaussian_fit, has_gaussian_fit, widened
+from .starts import NO_VB_FIT, gaussian_fit, has_gaussian_fit, widened
 
 _MOST_PATH_POINTS = 40
 # Fewer draws may share a risk by chance.
@@ -43,7 +43,8 @@ class SMC(bp.Backend):
     particles, stages
         By default from the dimension and from the pilot. Effort multiplies each by its square root.
     start
-        "auto" is a Gaussian VB fit where the problem has one, and otherwise the prior.
+        "auto" is a Gaussian VB fit where the problem has one, a centred normal for a matrix whose
+        γ is free, and otherwise the prior.
     kernel
         The Markov moves, on a problem without conjugate blocks.
     path
@@ -130,8 +131,6 @@ class SMC(bp.Backend):
         pilot, up, down = extend.random_stream(seed, "both ways").spawn(3)
         with extend.serial_blas():
             start = self._starting_fit(problem, seed, None)
-            if self.start == "auto" and problem.offers(ConjugateBlocks):
-                start = even_normal(problem)
             plan = lengthened(self._plan(problem, share, start, pilot))
             stages = ladder(plan.knots, scaled(self.stages or plan.stages, share), [])
             count = scaled(self.particles or plan.particles, share)
@@ -160,10 +159,12 @@ class SMC(bp.Backend):
         path: Path
         if not problem.offers(ConjugateBlocks):
             path = LeapfrogPath(problem, particles, widened(start) if start else None, self.kernel)
+        elif start is None and not (self._is_from_prior or problem.prior.is_fixed.all()):
+            path = EvenPath(problem)
         elif start is None or isinstance(start, extend.Factorised):
             path = ConjugatePath(problem, start)
         else:
-            raise ValueError("On this problem smc starts only from the prior or a vb-cavi fit.")
+            raise ValueError("On this problem the only init that smc takes is a vb-cavi fit.")
         return usual_plan(problem, path, particles, rng)
 
     def _stops(self, problem: bp.Problem, knots: list[Knot]) -> dict[float, float]:

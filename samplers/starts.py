@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 import bench_pacvb as bp
-from bench_pacvb.extend import Factorised, GaussianClosedForm, KnowsKL, Normal, Posterior
+from bench_pacvb.extend import GaussianClosedForm, KnowsKL, Normal, Posterior
 
 USUAL_WIDENING = 0.5
 NO_VB_FIT = "has no VB fit of this problem to start from"
@@ -37,21 +37,6 @@ def has_gaussian_fit(problem: bp.Problem) -> bool:
 
 def gaussian_fit(problem: bp.Problem, seed: int, init: Posterior | None = None) -> Posterior:
     return bp.fit(problem, "vb-full", seed=seed, init=init, tolerance=0.01)
-
-
-def even_normal(problem: bp.Problem) -> Factorised | None:
-    """A centred start for a matrix, with one variance for all factors; None if the prior is one.
-
-    While γ is free, a column stays shrunk long after the data call for it and then jumps, which
-    costs tens of nats. From here it grows smoothly. No copy of the symmetric modes is favoured.
-    """
-    prior = problem.prior
-    if prior.is_fixed.all():
-        return None
-    variances = np.where(prior.is_fixed, prior.fixed_variance, problem.starting_points(8, 0).var())
-    means = prior.blocks(np.zeros(problem.dimension))
-    covariances = [np.diag(variances)[..., None].repeat(mean.shape[1], axis=2) for mean in means]
-    return Factorised(problem, means, covariances)
 
 
 def widened(fit: Posterior, nats: float = USUAL_WIDENING) -> Normal:

@@ -47,7 +47,8 @@ def test_a_vague_prior_on_a_matrix_gives_loose_answers_not_false_ones(rng):
     positions = rng.integers(8, size=40), rng.integers(6, size=40)
     vague = {"variance_shape": 0.01, "variance_scale": 0.01}
     problem = bp.problem("factorization", positions, rng.normal(size=40), rank=5, **vague)
-    runs = [bp.fit(problem, "smc", seed=seed, particles=256, stages=10) for seed in range(10)]
+    settings = {"particles": 256, "stages": 10, "start": "prior"}
+    runs = [bp.fit(problem, "smc", seed=seed, **settings) for seed in range(10)]
     certified = [run.free_energy for run in runs if run.kl_status == "certified"]
     assert min(certified) > 0  # Z ≤ 1, since the risk is not negative
 

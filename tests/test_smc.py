@@ -136,13 +136,14 @@ def test_the_prior_start_agrees_in_ten_dimensions():
     assert -posterior.free_energy == pytest.approx(reference.log_z, abs=4 * error)
 
 
-def test_the_vb_start_is_unbiased_with_free_column_variances(rng):
+@pytest.mark.parametrize("start", ["vb", "auto"])
+def test_normal_starts_are_unbiased_with_free_column_variances(start, rng):
     """With little data the modes merge, and plain importance sampling gives log Z."""
     positions = rng.integers(3, size=8), rng.integers(2, size=8)
     options = {"rank": 2, "offsets": True, "variance_shape": 4, "variance_scale": 1}
     problem = bp.problem("factorization", positions, rng.normal(size=8), lam=2, **options)
     z = np.exp(-problem.lam * problem.risk(problem.prior.sample(1_000_000, 0))).mean()
-    runs = [bp.fit(problem, "smc", seed=seed, start="vb", particles=64) for seed in range(40)]
+    runs = [bp.fit(problem, "smc", seed=seed, start=start, particles=64) for seed in range(40)]
     assert_mean([np.exp(-run.free_energy) for run in runs], z)
 
 
