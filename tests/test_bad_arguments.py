@@ -34,7 +34,7 @@ def spoiled(array, value):
         ({"labels": ["a", "b", None] * 40}, "y has NaN"),
         ({"labels": ["a", 1] * 60}, "mixes types"),
         ({"labels": np.ones(120)}, "one class only"),
-        ({"labels": np.arange(120) % 3}, "3 classes"),
+        ({"labels": np.arange(120)}, "120 classes"),
         ({"labels": Y[:-1]}, "X has 120, y has 119"),
         ({"classes": (0, 1)}, "labels other than"),
         ({"lam": 0}, "lam .* must be positive"),

@@ -117,7 +117,7 @@ def test_what_has_no_such_class_is_refused(rng):
     X, y = patients(rng, 30)
     healthy = bp.problem("classification", X, ["benign"] * 30, classes=("benign", "malignant"))
     refusals = {
-        "one of two classes": (bp.problem("ranking", X, y), "benign"),
+        "predicts classes": (bp.problem("ranking", X, y), "benign"),
         "predicts one of two": (bp.problem("regression", X, X[:, 0], label_range=(-9, 9)), 1),
         "names 'ill', but the classes are": (healthy, "ill"),
         "none of the 30 rows has the class 'malignant'": (healthy, "malignant"),

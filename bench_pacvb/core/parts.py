@@ -17,6 +17,10 @@ class Part(Traceable):
         """The keywords that build this part again. By default, its attributes of those names."""
         return {name: getattr(self, name) for name in _keywords(type(self))}
 
+    def _as_named(self) -> Any:
+        """The part whose name and settings stand for this one."""
+        return self
+
     def _missing(self, method: str, needed_by: str) -> NotImplementedError:
         return NotImplementedError(f"{type(self).__name__} defines no {method}, which {needed_by}.")
 
@@ -52,7 +56,8 @@ class Parts(Registry[type[P]]):
 
     def described(self, part: P) -> dict[str, Any]:
         """What `build` turns into an equal part. It raises ValueError for one with no name."""
-        return {"name": self.name_of(type(part)), **part.settings()}
+        named = part._as_named()
+        return {"name": self.name_of(type(named)), **named.settings()}
 
 
 def _keywords(kind: type) -> tuple[str, ...]:

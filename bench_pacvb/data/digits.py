@@ -1,4 +1,4 @@
-"""scikit-learn's 8 × 8 digits, as a matrix to complete and as a pair of classes."""
+"""scikit-learn's 8 × 8 digits, as a matrix to complete, and as ten classes or a pair of them."""
 
 import numpy as np
 from sklearn.datasets import load_digits
@@ -24,6 +24,12 @@ def pixels(images: int = 1797, signs: bool = False) -> Dataset:
         values = np.where(matrix.ravel() >= 0.5, 1, -1)
         return Dataset((rows, cols), values, credit=_CREDIT, label_range=(-1.0, 1.0))
     return Dataset((rows, cols), matrix.ravel(), credit=_CREDIT, label_range=(0.0, 1.0))
+
+
+def ten_classes() -> Dataset:
+    """Images of the ten digits. A pixel x of 0 to 16 becomes 3(x/16 − 0.3), which needs no rows."""
+    inputs, digit = load_digits(return_X_y=True)
+    return Dataset(3 * (inputs / _DARKEST - 0.3), digit, credit=_CREDIT, is_prepared=True)
 
 
 def pair(negative: int = 3, positive: int = 8) -> Dataset:

@@ -1,5 +1,5 @@
 """Losses of a score. Importing a file registers its losses."""
 
-from . import clipped, margins, squared
+from . import clipped, cross_entropy, margins, squared
 
-__all__ = ["clipped", "margins", "squared"]
+__all__ = ["clipped", "cross_entropy", "margins", "squared"]

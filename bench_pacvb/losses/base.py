@@ -60,6 +60,16 @@ class Loss(Part):
     is_differentiable: ClassVar[bool] = False
     is_convex: ClassVar[bool] = False
 
+    def with_outputs(self, count: int) -> "Loss":
+        """The loss that stands for this one where there are `count` classes, three or more.
+
+        Its scores have a last axis of classes, which its values lack. Targets are indices on it.
+        """
+        raise ValueError(
+            f"The loss {type(self).__name__} is for two classes, and y has {count}. Choose "
+            '"zero-one" or "cross-entropy".'
+        )
+
     def value(self, scores: Array, targets: Array) -> Array:
         """In JAX, the loss of each score. `targets` broadcasts against `scores`."""
         raise self._missing("value(scores, targets)", "the risk needs")
@@ -89,6 +99,10 @@ class Loss(Part):
         """The scale of λ/n that suits this loss on these targets. `tune` searches around it."""
         return 1.0
 
+    def _why_no_law_at(self, weights: Array) -> str | None:
+        """Why `random_targets` does not hold at these weights of the rows, if so."""
+        return None
+
     def _defines(self, *methods: str) -> bool:
         return any(getattr(type(self), name) is not getattr(Loss, name) for name in methods)
 
@@ -116,11 +130,11 @@ def has_closed_form(loss: Loss) -> bool:
     return loss._defines("mean_under_normal", "_under_normal")
 
 
-def why_unplantable(loss: Loss) -> str | None:
+def why_unplantable(loss: Loss, weights: Array = 1.0) -> str | None:
     """A subclass with a `value` of its own does not inherit the law of the targets."""
     methods = (vars(kind).keys() & {"value", "random_targets"} for kind in type(loss).__mro__)
     if "random_targets" in next(filter(None, methods)) and loss._defines("random_targets"):
-        return None
+        return loss._why_no_law_at(weights)
     name = type(loss).__name__
     if is_bundled(type(loss)):
         return f"under the {name.lower()} loss, the normaliser of the labels' law depends on θ"

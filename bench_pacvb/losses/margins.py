@@ -7,6 +7,7 @@ from scipy.special import expit
 
 from .._support.numerics import Array
 from .base import ExpectedLoss, Loss, register_loss
+from .many_classes import ManyClassZeroOne
 from .normal_margins import fill_losses
 
 
@@ -27,12 +28,18 @@ class MarginLoss(Loss):
 
 @register_loss("zero-one")
 class ZeroOne(MarginLoss):
-    """1 for a wrong class. A score of zero predicts the positive class."""
+    """1 for a wrong class. A score of zero predicts the positive class, and NaN is always wrong."""
 
     is_hinge = False
 
+    def with_outputs(self, count: int) -> Loss:
+        if type(self) is not ZeroOne:  # a subclass may have a formula of its own
+            return super().with_outputs(count)
+        return ManyClassZeroOne(self, count)
+
     def value(self, scores: Array, targets: Array) -> Array:
-        return ((scores >= 0) != (targets > 0)).astype(scores.dtype)
+        is_right = ((scores >= 0) & (targets > 0)) | ((scores < 0) & (targets <= 0))
+        return (~is_right).astype(scores.dtype)
 
     def smoothed(self, scores: Array, targets: Array, width: Array) -> Array:
         margins = (targets * scores / width).clip(-1, 1)

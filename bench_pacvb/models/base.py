@@ -1,6 +1,8 @@
 """The contract of a model."""
 
+import copy
 from collections.abc import Callable
+from typing import Self
 
 import numpy as np
 
@@ -22,6 +24,11 @@ class Model(Part):
         Chains are then judged by their predictions, and no coordinate gets an interval.
     cells_per_row
         About how many numbers the score of one row takes to compute. It sets the size of blocks.
+    has_many_outputs
+        Set it to True if `dimension` and `scores` follow `outputs`. The model then serves three
+        classes or more.
+    outputs
+        The scores of a row: 1, unless the problem has set it to its number of classes.
 
     Examples
     --------
@@ -39,13 +46,29 @@ class Model(Part):
 
     has_symmetries: bool = False
     cells_per_row: int = 1
+    has_many_outputs: bool = False
+    outputs: int = 1
+
+    def with_outputs(self, count: int) -> Self:
+        """A copy that gives a row so many scores."""
+        if count > 1 and not self.has_many_outputs:
+            raise ValueError(
+                f"The model {type(self).__name__} gives a row one score, but {count} classes need "
+                "one each. Choose a model that has_many_outputs, such as the linear one."
+            )
+        changed = copy.copy(self)
+        changed.outputs = count
+        return changed
 
     def dimension(self, columns: int) -> int:
         """The length of θ, for inputs with so many columns."""
         raise self._missing("dimension(columns)", "the prior needs")
 
     def scores(self, theta: Array, inputs: Array) -> Array:
-        """In JAX, from θ of shape (draws, d) and inputs (rows, columns) to (draws, rows)."""
+        """In JAX, from θ of shape (draws, d) and inputs (rows, columns) to (draws, rows).
+
+        With several `outputs`, it gives (draws, rows, outputs).
+        """
         raise self._missing("scores(theta, inputs)", "every risk and prediction needs")
 
     def starting_points(self, draws: np.ndarray, seed: Seed) -> np.ndarray:

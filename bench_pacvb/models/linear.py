@@ -11,13 +11,18 @@ _LEAST_SCORE = np.finfo(np.float64).tiny
 
 @register_model("linear")
 class Linear(Model):
-    """The score ⟨θ,x⟩."""
+    """The score ⟨θ,x⟩. With many classes, θ holds the coefficients of one class after another."""
+
+    has_many_outputs = True
 
     def dimension(self, columns: int) -> int:
-        return columns
+        return columns * self.outputs
 
     def scores(self, theta: Array, inputs: Array) -> Array:
         """In a prediction, a score that underflows keeps its sign."""
+        if self.outputs > 1:
+            by_class = theta.reshape(-1, inputs.shape[1]) @ inputs.T
+            return by_class.reshape(len(theta), self.outputs, len(inputs)).swapaxes(1, 2)
         if not (isinstance(theta, np.ndarray) and isinstance(inputs, np.ndarray)):
             return theta @ inputs.T
         exponents = np.minimum(row_exponents(inputs), 0)

@@ -14,6 +14,8 @@ class Output(Traceable, ABC):
     """What a score predicts, and how a prediction is judged, whatever loss was fitted."""
 
     task: ClassVar[Task]
+    #: How many scores a row has.
+    width = 1
 
     @property
     def classes(self) -> np.ndarray | None:
@@ -61,10 +63,10 @@ class Output(Traceable, ABC):
 
     def fitted_loss(self, choice: Any) -> Loss:
         """The loss that the user chose, if it suits this output."""
-        loss = LOSSES.build(choice, **self.without_examples()[1])
+        loss = LOSSES.build(choice, **self.without_examples()[1])._as_named()
         name, task = type(loss).__name__, getattr(loss, "task", None)
         if task not in get_args(Task):
             raise ValueError(f'The task of {name} must be "classes" or "numbers", not {task!r}.')
         if task != self.task:
             raise ValueError(f"The loss {name} is for {task}, but these labels are {self.task}.")
-        return loss
+        return loss if self.width == 1 else loss.with_outputs(self.width)

@@ -7,28 +7,18 @@ import numpy as np
 from .._support.numerics import Array
 from ..data.shares import mean_over_rows
 from ..losses.margins import ZeroOne
-from .base import Output
+from .classes import Classes
 from .labels import two_classes
 
 
-class TwoClasses(Output):
+class TwoClasses(Classes):
     """Targets are −1 and +1, and a score that is not negative predicts the positive class."""
 
-    task = "classes"
     assumption = "The certified loss is the zero-one loss."
     certified_loss = ZeroOne()
 
     def __init__(self, labels: Any, classes: Any) -> None:
         self._classes, _ = two_classes(labels, classes)
-
-    @property
-    def pair(self) -> np.ndarray:
-        """The negative and the positive label."""
-        return self._classes
-
-    @property
-    def classes(self) -> np.ndarray | None:
-        return self._classes
 
     def targets(self, name: str, labels: Any) -> np.ndarray:
         return np.where(two_classes(labels, self._classes)[1], 1.0, -1.0)
@@ -43,10 +33,8 @@ class TwoClasses(Output):
     def metrics(
         self, scores: np.ndarray, targets: np.ndarray, shares: Array = None
     ) -> dict[str, float]:
-        return {"test_error_mean": float(mean_over_rows((scores >= 0) != (targets > 0), shares))}
-
-    def without_examples(self) -> tuple[np.ndarray, dict[str, Any]]:
-        return self._classes, {"classes": self._classes}
+        errors = self.certified_loss.value(np.asarray(scores, dtype=float), targets)
+        return {"test_error_mean": float(mean_over_rows(errors, shares))}
 
 
 class Order(TwoClasses):

@@ -110,7 +110,7 @@ class Gaussian(Posterior):
         return super().mean_risk(problem, certified=certified)
 
     def positive_share(self, X: Any) -> np.ndarray:
-        if not self.problem.has_linear_scores:
+        if self._has_many_classes or not self.problem.has_linear_scores:
             return super().positive_share(X)
         inputs = near_unit_size(self._inputs(X))
         scores, deviation = inputs @ self.mean, self._score_deviations(inputs)

@@ -199,7 +199,7 @@ class RandomPredictor:
         return self.problem.predictions(self.decision_function(X))
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The shares of the posterior that vote for each of two classes.
+        """The shares of the posterior that vote for each class.
 
         Parameters
         ----------
@@ -209,7 +209,7 @@ class RandomPredictor:
         Returns
         -------
         numpy.ndarray
-            A row for each, with the negative and then the positive class.
+            A row for each, with a column for each of `problem.classes`.
 
         Examples
         --------
@@ -219,6 +219,8 @@ class RandomPredictor:
         """
         if self.problem.classes is None:
             raise ValueError("This problem does not predict classes: use decision_function.")
+        if self._has_many_classes:
+            return self._averaged(self._inputs(X), _votes).clip(0, 1)
         share = self.positive_share(X)
         if share.ndim > 1:
             raise ValueError(
@@ -229,6 +231,8 @@ class RandomPredictor:
 
     def positive_share(self, X: Any) -> np.ndarray:
         """The posterior probability of a score that is not negative."""
+        if self._has_many_classes:
+            raise ValueError("Of more than two classes, none is positive: use predict_proba.")
         return self._averaged(self._inputs(X), lambda scores: scores >= 0).clip(0, 1)
 
     def mean_clipped_score(self, X: Any, low: float, high: float) -> np.ndarray:
@@ -239,14 +243,23 @@ class RandomPredictor:
         return self.problem.checked_inputs(self.problem.labelling.arranged(X))
 
     @property
+    def _has_many_classes(self) -> bool:
+        return self.problem.classes is not None and len(self.problem.classes) > 2
+
+    @property
     def _scores_at_mean(self) -> bool:
         return self.problem.has_linear_scores
 
     def _averaged(self, inputs: np.ndarray, of: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         theta, weights = self.weighted_points()
-        parts = blocks(len(inputs), len(theta))
+        scores_per_row = np.size(self.problem.classes) if self._has_many_classes else 1
+        parts = blocks(len(inputs), len(theta) * scores_per_row)
         scores = (checked_scores(self.problem, theta, inputs[part]) for part in parts)
         return np.concatenate([_weighted_mean(weights, of(part)) for part in scores])
+
+
+def _votes(scores: np.ndarray) -> np.ndarray:
+    return scores.argmax(axis=-1)[..., None] == np.arange(scores.shape[-1])
 
 
 def _weighted_mean(weights: np.ndarray, values: Any) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Weights of the two classes in the fitted risk."""
+"""Weights of the classes in the fitted risk."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..._support import checks
-from ...outputs.labels import is_positive_class
+from ...outputs.labels import class_index
 
-#: "balanced", or the weights of the negative and the positive class.
-ClassWeight = str | tuple[float, float]
+#: "balanced", or a weight for each class in order.
+ClassWeight = str | tuple[float, ...]
 
 
 def checked_class_weight(class_weight: Any, classes: np.ndarray) -> ClassWeight | None:
@@ -20,20 +20,20 @@ def checked_class_weight(class_weight: Any, classes: np.ndarray) -> ClassWeight 
         raise ValueError(
             f'class_weight must be "balanced" or a dict of label: weight, not {class_weight!r}.'
         )
-    weights = [1.0, 1.0]
+    weights = [1.0] * len(classes)
     for label, weight in class_weight.items():
-        side = is_positive_class("class_weight", label, classes)
-        weights[side] = checks.scale(f"The class_weight of {label!r}", weight)
-    return weights[0], weights[1]
+        index = class_index("class_weight", label, classes)
+        weights[index] = checks.scale(f"The class_weight of {label!r}", weight)
+    return tuple(weights)
 
 
 def with_class_weight(
-    shares: np.ndarray | None, positive: np.ndarray, class_weight: ClassWeight
+    shares: np.ndarray | None, indices: np.ndarray, class_weight: ClassWeight
 ) -> np.ndarray:
-    """Balanced classes have half of the total each."""
-    sides, shares = positive.astype(int), np.ones(len(positive)) if shares is None else shares
+    """`indices` has each row's class. Balanced classes have equal parts of the total."""
+    indices, shares = indices.astype(int), np.ones(len(indices)) if shares is None else shares
     if class_weight == "balanced":
-        weighted = shares / np.bincount(sides, shares)[sides]
+        weighted = shares / np.bincount(indices, shares)[indices]
     else:
-        weighted = shares * np.array(class_weight)[sides]
+        weighted = shares * np.array(class_weight)[indices]
     return weighted / weighted.sum()

@@ -26,8 +26,9 @@ def check_users_parts(
     with full_precision(), np.errstate(all="ignore"):
         theta = np.asarray(prior.sample(_DRAWS, 0))
         _traced(prior, "log_density", (_DRAWS,), theta)
-        scores = _traced(model, "scores", (_DRAWS, len(inputs)), theta, inputs)
-        _traced(loss, "value", scores.shape, scores, targets)
+        shape = (_DRAWS, len(inputs), *([model.outputs] if model.outputs > 1 else []))
+        scores = _traced(model, "scores", shape, theta, inputs)
+        _traced(loss, "value", shape[:2], scores, targets)
         alone = np.hstack([model.scores(theta, row[None]) for row in inputs])
         rounding = 1e-5 * np.abs(np.nan_to_num(scores)).max()
         if not np.allclose(scores, alone, rtol=0, atol=rounding, equal_nan=True):
@@ -35,7 +36,7 @@ def check_users_parts(
                 f"The score that {type(model).__name__} gives a row depends on other rows, or on "
                 "chance, so no certificate would hold. Score each row by itself."
             )
-        if has_closed_form(loss) and not is_bundled(type(loss)):
+        if model.outputs == 1 and has_closed_form(loss) and not is_bundled(type(loss)):
             _check_closed_form(loss, targets)
 
 

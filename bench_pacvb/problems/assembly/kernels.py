@@ -19,4 +19,6 @@ _OF_MODELS: dict[type, type[MeanLoss]] = {Linear: LinearMeanLoss}
 
 
 def kernel_for(model: Model, loss: Loss) -> type[MeanLoss]:
+    if model.outputs > 1:  # the kernels have one score a row built in
+        return MeanLoss
     return _OF_PAIRS.get((type(model), type(loss))) or _OF_MODELS.get(type(model), MeanLoss)

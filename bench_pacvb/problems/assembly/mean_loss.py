@@ -31,6 +31,7 @@ from ...losses.base import (
     has_closed_form,
     has_smoothed_twin,
 )
+from ...losses.many_classes import leads
 from ...models.base import Model
 
 _SPREAD_DRAWS = 16
@@ -92,7 +93,7 @@ class MeanLoss(Traceable):
             if is_bundled(type(loss)):
                 return (
                     "the zero-one loss is flat almost everywhere, so a gradient would see only the "
-                    "prior (use the hinge loss, or mala or smc)"
+                    "prior (use the hinge loss or the cross-entropy, or mala or smc)"
                 )
             return f"the loss {name} does not set is_differentiable"
         if capability is Steerable and not (loss.is_differentiable or has_smoothed_twin(loss)):
@@ -100,7 +101,7 @@ class MeanLoss(Traceable):
         return None
 
     def risk(self, theta: Array) -> Array:
-        cells = self.size * self.model.cells_per_row
+        cells = self.size * max(self.model.cells_per_row, self.model.outputs)
         return risk_of_each(theta, self, type(self).in_jax, self.on_host, cells)
 
     def in_jax(self, theta: Array) -> Array:
@@ -135,6 +136,8 @@ class _SmoothedGradient(Traceable):
     def __init__(self, mean_loss: MeanLoss, whitening: Normal) -> None:
         self.mean_loss, self.whitening = mean_loss, whitening
         scores = mean_loss.model.scores(whitening.sample(_SPREAD_DRAWS), mean_loss.inputs)
+        if mean_loss.model.outputs > 1:
+            scores = leads(scores, mean_loss.targets)
         deviations = np.asarray(scores).std(axis=0)
         self.deviations = np.where(deviations > 0, deviations, 1.0)
 

@@ -59,6 +59,8 @@ class Assembled(OnExamples, Continuous):
     ) -> None:
         """The subclass has set `output`, and `inputs` is its own checked copy."""
         model, loss = MODELS.build(model), self.output.fitted_loss(loss)
+        if model.outputs != self.output.width:
+            model = model.with_outputs(self.output.width)
         self.targets = self.output.targets("y", y)
         checks.same_length(X=len(inputs), y=len(self.targets))
         dimension = checks.whole_number("The model's dimension", model.dimension(inputs.shape[1]))
@@ -90,12 +92,15 @@ class Assembled(OnExamples, Continuous):
 
     def with_random_labels(self, theta: np.ndarray, rng: np.random.Generator) -> Self:
         scores = np.asarray(self.scores(theta[None], self.examples()[0]))[0]
-        weights = self.lam / self.size if self.row_shares is None else self.lam * self.row_shares
-        targets = checks.finite_array(
-            "The planted labels", self.loss.random_targets(scores, weights, rng), ndim=1
-        )
+        drawn = self.loss.random_targets(scores, self._row_weights, rng)
+        targets = checks.finite_array("The planted labels", drawn, ndim=1)
+        targets = targets.astype(self.targets.dtype, copy=False)
         checks.same_length(X=self.size, random_targets=len(targets))
         return self._changed(output=self.output.for_any_target()).with_labels(targets)
+
+    @property
+    def _row_weights(self) -> Array:
+        return self.lam / self.size if self.row_shares is None else self.lam * self.row_shares
 
     def _in_loss(self, loss: Loss) -> MeanLoss:
         """On the same examples, without any class weights."""
@@ -149,7 +154,7 @@ class Assembled(OnExamples, Continuous):
         return isinstance(self.prior, GaussianPrior)
 
     def _why_unplantable(self) -> str | None:
-        return why_unplantable(self.loss)
+        return why_unplantable(self.loss, self._row_weights)
 
     def _why_unsolvable(self) -> str | None:
         if not (self.has_linear_scores and self.loss.is_convex and self._has_normal_prior):

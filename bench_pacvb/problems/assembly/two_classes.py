@@ -1,4 +1,4 @@
-"""What classification and ranking share: two classes, and what is known of linear margins."""
+"""What classification and ranking share: classes, and what is known of linear margins."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar, Self
@@ -13,10 +13,11 @@ from ...data.dataset import Dataset
 from ...data.scaling import CLIP, prepared
 from ...data.splits import Rows, Selection
 from ...losses.base import Loss
+from ...losses.many_classes import ManyClassZeroOne
 from ...losses.margins import Hinge, MarginLoss, ZeroOne
 from ...models.base import Model
-from ...outputs.labels import two_classes
-from ...outputs.two_classes import TwoClasses
+from ...outputs.classes import Classes
+from ...outputs.labels import class_indices
 from ...posteriors.base import Posterior
 from ..evaluation import Evaluation, Halves
 from ..solutions import on_arcs
@@ -32,7 +33,9 @@ _LARGEST_RATIO = 1e100
 
 
 class TwoClassProblem(Assembled):
-    output_kind: ClassVar[type[TwoClasses]]
+    #: From the labels and any declared classes.
+    output_kind: ClassVar[Callable[[Any, Any], Classes]]
+    output: Classes
 
     def __init__(
         self,
@@ -50,8 +53,8 @@ class TwoClassProblem(Assembled):
         groups: Any = None,
         class_weight: Any = None,
     ) -> None:
-        self.output = output = self.output_kind(y, classes)
-        self._class_weight = checked_class_weight(class_weight, output.pair)
+        self.output = output = type(self).output_kind(y, classes)
+        self._class_weight = checked_class_weight(class_weight, output.labels)
         self._input_norm = None if input_norm is None else checks.scale("input_norm", input_norm)
         inputs = checks.finite_array("X", X, ndim=2)
         if (limit := self._input_norm) is not None:
@@ -72,7 +75,7 @@ class TwoClassProblem(Assembled):
 
     @property
     def strata(self) -> np.ndarray:
-        return self.targets > 0
+        return class_indices(self.targets, self.output.labels)
 
     @property
     def _margins(self) -> Margins:
@@ -85,7 +88,8 @@ class TwoClassProblem(Assembled):
 
     @property
     def is_scale_free(self) -> bool:
-        return self._counts_linear_errors and self._has_normal_prior and not self.prior.mean.any()
+        counts_errors = self.has_linear_scores and type(self.loss) in (ZeroOne, ManyClassZeroOne)
+        return counts_errors and self._has_normal_prior and not self.prior.mean.any()
 
     def probe_inputs(self, count: int) -> np.ndarray:
         if not isinstance(self.fitted, Margins):
@@ -95,6 +99,8 @@ class TwoClassProblem(Assembled):
     def withholds(self, capability: object) -> str | None:
         if capability is BoundedMargins and not self.has_linear_scores:
             return "this problem's model is not linear"
+        if capability is BoundedMargins and self.model.outputs > 1:
+            return "this problem has more than two classes"
         return super().withholds(capability)
 
     @property
@@ -157,7 +163,8 @@ class TwoClassEvaluation(Evaluation):
 
     def split(self, dataset: Dataset, rows: Rows, **options: Any) -> Halves:
         table, labels = prepared(dataset, rows.prior), np.asarray(dataset.labels)
-        options["classes"], _ = two_classes(dataset.labels, options.get("classes"))
+        # The classes belong to the data set, so a test row may have one that training lacks.
+        options["classes"] = self.kind.output_kind(dataset.labels, options.get("classes")).labels
         if not dataset.is_prepared:
             longest = np.linalg.norm(self.design(np.full((1, table.shape[1]), CLIP)))
             table, options = self.design(table), {"input_norm": float(longest), **options}

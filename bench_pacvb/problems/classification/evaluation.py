@@ -1,5 +1,7 @@
 """Classification in a suite: it gets an intercept, and its vote is scored."""
 
+from typing import Any
+
 import numpy as np
 
 from ...data.scaling import with_ones
@@ -15,8 +17,15 @@ class ClassificationEvaluation(TwoClassEvaluation, of=Classification):
     def design(self, table: np.ndarray) -> np.ndarray:
         return with_ones(table)
 
+    def predictive(self, posterior: Posterior, inputs: Any) -> np.ndarray:
+        shares = posterior.predict_proba(inputs)
+        return shares[:, 1] if shares.shape[1] == 2 else shares
+
     def test_metrics(self, test: Classification, posterior: Posterior) -> dict[str, float]:
         inputs, targets = test.examples()
-        wrong = (posterior.positive_share(inputs) >= 0.5) != (targets > 0)
+        if test.output.width == 1:
+            wrong = (posterior.positive_share(inputs) >= 0.5) != (targets > 0)
+        else:
+            wrong = posterior.predict_proba(inputs).argmax(axis=1) != targets
         vote = {"test_error_vote": float(mean_over_rows(wrong, test.row_shares))}
         return super().test_metrics(test, posterior) | vote

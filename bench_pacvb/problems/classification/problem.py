@@ -1,25 +1,25 @@
-"""Classification: predict the positive class when the score is not negative."""
+"""Classification: two classes by the sign of one score, and more by the largest of their scores."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
 
-from ...outputs.two_classes import TwoClasses
+from ...outputs.many_classes import output_for_classes
 from ..assembly.class_weights import with_class_weight
 from ..assembly.two_classes import TwoClassProblem
 
 
 class Classification(TwoClassProblem):
-    """Classification into two classes, by default linear with the zero-one loss."""
+    """Classification into two classes or more, by default linear with the zero-one loss."""
 
     benchmark: ClassVar[Mapping[str, Any]] = {"data": "breast"}
-    output_kind = TwoClasses
+    output_kind = output_for_classes
 
     def _fitted_shares(self) -> np.ndarray | None:
         if self._class_weight is None:
             return self.row_shares
-        return with_class_weight(self.row_shares, self.targets > 0, self._class_weight)
+        return with_class_weight(self.row_shares, self.strata, self._class_weight)
 
     def _why_unplantable(self) -> str | None:
         if self._class_weight is not None:
@@ -30,7 +30,7 @@ class Classification(TwoClassProblem):
     def assumptions(self) -> tuple[str, ...]:
         loss, *others = super().assumptions
         if self._class_weight is not None:
-            loss = "The certified loss is the zero-one loss, without the class weights of the fit."
+            loss = f"{loss.removesuffix('.')}, without the class weights of the fit."
         return (loss, *others)
 
     def prediction_metrics(self, scores: np.ndarray) -> dict[str, float]:
