@@ -4,6 +4,7 @@ import pickle
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
 
 import cloudpickle
 import jax
@@ -14,7 +15,7 @@ from bench_pacvb_samplers import coordinates, margin_sweeps
 
 import bench_pacvb as bp
 from bench_pacvb import extend
-from bench_pacvb._support.evaluations import counting
+from bench_pacvb._support.evaluations import counting, one_fit
 from bench_pacvb.online.game import Game
 from bench_pacvb.problems.assembly import margins
 from bench_pacvb.problems.assembly.mean_loss import LinearMeanLoss
@@ -218,7 +219,7 @@ def metrics_of(work, problem="classification"):
 
 @pytest.mark.parametrize("problem", ["classification", "median"])
 def test_the_harness_counts_calls_from_python_and_not_its_own(problem):
-    metrics = metrics_of(lambda problem, theta: None, problem)
+    metrics = metrics_of(lambda problem, theta: problem.capability(bp.Continuous), problem)
     assert (metrics["evaluations"], metrics["gradient_evaluations"]) == (31, 0)
 
 
@@ -234,9 +235,24 @@ def test_reports_add_to_the_calls():
         extend.count_evaluations(risk=-1)
 
 
+def test_a_chain_on_a_regression_has_a_count_for_its_log_z():
+    problem = bp.problem("regression", X, X[:, 0])
+    chains = bp.Chains(problem, bp.fit(problem, "exact").sample(2000).reshape(4, 500, 2))
+    assert chains.risk > 0
+    with counting() as total, one_fit(ROWS):
+        assert chains.kl_status == "estimated"
+    # The bridge evaluates one proposal for each draw of the later half, and 32 θ gauge rounding.
+    assert (total.is_complete, total.risk / ROWS) == (True, 1000 + 32)
+
+
 def in_a_thread(problem, theta):
     with ThreadPoolExecutor(1) as pool:
         pool.submit(problem.risk, theta).result()
+
+
+@runtime_checkable
+class WithExamples(bp.Continuous, Protocol):
+    def examples(self): ...
 
 
 def after_a_warm_start(problem, theta):
@@ -253,6 +269,7 @@ def after_a_warm_start(problem, theta):
         ("median", in_a_thread),
         ("median", lambda problem, theta: pickle.dumps(problem)),
         ("classification", lambda problem, theta: problem.capability(extend.StoredMargins)),
+        ("classification", lambda problem, theta: problem.capability(WithExamples)),
         ("classification", after_a_warm_start),
     ],
 )

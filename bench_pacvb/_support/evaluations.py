@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
 
 from .context import holding
+
+Kind = TypeVar("Kind", bound=type)
 
 
 @dataclass(eq=False)
@@ -34,6 +36,7 @@ class _Fit:
 _TOTAL: ContextVar[Total | None] = ContextVar("total", default=None)
 _FIT: ContextVar[_Fit | None] = ContextVar("fit")
 _OPEN: set[Total] = set()
+_WITHOUT_DATA: set[type] = set()
 
 
 @contextmanager
@@ -83,6 +86,17 @@ def note_unseen_work() -> None:
     """The running backend has taken the data where no call of `risk` shows what it does."""
     if (fit := _current()) is not None:
         fit.has_unseen_work = True
+
+
+def reads_no_data(capability: Kind) -> Kind:
+    """Marks that capability alone, and none that inherits from it."""
+    _WITHOUT_DATA.add(capability)
+    return capability
+
+
+def note_capability(capability: type) -> None:
+    if capability not in _WITHOUT_DATA:
+        note_unseen_work()
 
 
 def count_evaluations(

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
+from .._support.evaluations import reads_no_data
 from .._support.numerics import Array, Seed
 from ..distributions.normal import Normal
 from .problem import Problem
@@ -24,6 +25,7 @@ class Average(NamedTuple):
     draws: int | None = None
 
 
+@reads_no_data
 @runtime_checkable
 class Continuous(Protocol):
     """A prior density on ℝᵈ.

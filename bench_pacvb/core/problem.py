@@ -10,7 +10,7 @@ import numpy as np
 
 from .._support import checks
 from .._support.constants import is_bundled, keeping_copies
-from .._support.evaluations import counted, note_unseen_work, noted, uncounted
+from .._support.evaluations import counted, note_capability, note_unseen_work, noted, uncounted
 from .._support.numerics import Array, Seed
 from .._support.tracing import Traceable
 from .errors import Unsupported
@@ -165,8 +165,7 @@ class Problem(Traceable, ABC):
         """The part of this problem that has the methods of a capability that it offers."""
         if not self.offers(kind):
             raise Unsupported(f"{self!r} does not offer {kind.__name__}.")
-        if not hasattr(kind, "log_prior"):  # all others reach the data
-            note_unseen_work()
+        note_capability(kind)
         return next(part for part in self._providers() if _declares(part, kind))
 
     def declares(self, capability: Any) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._support.evaluations import uncounted
 from .._support.numerics import random_stream
 from ..core.assessment import Assessment
 from ..core.capabilities import Continuous
@@ -100,7 +101,9 @@ class Chains(Points):
     def _prediction_traces(self) -> np.ndarray:
         """Of shape (chains, draws, count). Where modes have copies, coordinates say nothing."""
         problem = self.problem
-        if (probes := problem.probe_inputs(_TRACES)) is not None:
+        with uncounted():  # a look at a few examples hides no work on the data
+            probes = problem.probe_inputs(_TRACES)
+        if probes is not None:
             inputs = problem.checked_inputs(probes)
             return self.traces(lambda theta: checked_scores(problem, theta, inputs))
         if problem.has_symmetries:
