@@ -15,7 +15,9 @@ from .starts import warm_up_temperatures
 
 _MOST_DEFAULT_WALKERS = 512
 _WARM_UP_ROUNDS = 40
-_MOST_KEPT = 250
+# For each walker. An effort above 1 multiplies it, as far as the memory allows.
+_USUALLY_KEPT = 250
+_MOST_KEPT_NUMBERS = 20_000_000
 # emcee's own rule: a shorter run underestimates its autocorrelation time.
 _FEWEST_TIMES = 50
 
@@ -50,8 +52,13 @@ class Emcee(bp.Backend):
     def _count(self, problem: bp.Problem) -> int:
         return self.walkers or max(64, 2 * problem.dimension + 2)
 
+    def _most_kept(self, problem: bp.Problem, effort: float) -> int:
+        room = _MOST_KEPT_NUMBERS // (self._count(problem) * problem.dimension)
+        return max(_USUALLY_KEPT, min(scaled(_USUALLY_KEPT, effort), room))
+
     def memory(self, problem: bp.Problem, effort: float) -> float:
-        return 8.0 * self._count(problem) * (3 * _MOST_KEPT * problem.dimension + problem.size)
+        numbers = 3 * self._most_kept(problem, effort) * problem.dimension + problem.size
+        return 8.0 * self._count(problem) * numbers
 
     def fit(
         self, problem: bp.Problem, *, seed: int, effort: float, init: Posterior | None = None
@@ -86,7 +93,7 @@ class Emcee(bp.Backend):
                     theta, warm_up // len(betas), store=False, skip_initial_state_check=True
                 ).coords
             steps = scaled(self.steps, effort)
-            thinning = -(-steps // _MOST_KEPT)
+            thinning = -(-steps // self._most_kept(problem, effort))
             kept = steps // thinning
             run = sampler.sample(
                 theta, iterations=kept, thin_by=thinning, skip_initial_state_check=True

@@ -16,7 +16,8 @@ from .conjugate import ConjugatePath
 from .starts import starting_points
 
 _FEWEST_KEPT = 16
-_MOST_KEPT = 500
+# Of more sweeps than this, every other one is kept, or fewer if they would fill the memory.
+_ALL_KEPT = 500
 _MOST_KEPT_NUMBERS = 20_000_000
 
 
@@ -48,7 +49,8 @@ class Gibbs(bp.Backend):
         rng, path = extend.random_stream(seed, "gibbs"), ConjugatePath(problem)
         theta = starting_points(problem, self.chains, init, rng)
         warm_up, sweeps = scaled(self.warm_up, effort, least=0), scaled(self.sweeps, effort)
-        room = max(_FEWEST_KEPT, min(_MOST_KEPT, _MOST_KEPT_NUMBERS // theta.size))
+        wanted = max(_ALL_KEPT, -(-sweeps // 2))
+        room = max(_FEWEST_KEPT, min(wanted, _MOST_KEPT_NUMBERS // theta.size))
         thinning = -(-sweeps // room)
         kept = np.empty((self.chains, -(-sweeps // thinning), problem.dimension))
         with extend.serial_blas():

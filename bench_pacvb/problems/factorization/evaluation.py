@@ -14,6 +14,7 @@ from ...posteriors.base import Posterior
 from ..evaluation import Evaluation, Halves
 from .entries import checked_indices, smallest_shape
 from .problem import Factorization, refuse_groups
+from .solution import TwoColumns
 
 _CHARTED_DRAWS = 20
 _FEWEST_CHARTED_COLUMNS = 4
@@ -42,6 +43,12 @@ class FactorizationEvaluation(Evaluation, of=Factorization):
         from ...baselines.regressors import MATRIX_BASELINES
 
         return MATRIX_BASELINES
+
+    def predictive(self, posterior: Posterior, inputs: Any) -> np.ndarray:
+        if not isinstance(posterior, TwoColumns):
+            return super().predictive(posterior, inputs)
+        rows, cols = inputs
+        return posterior.problem.centre + posterior.mean_product[rows, cols]
 
     def assessment(self, posterior: Posterior, dataset: Dataset, eps: float) -> Assessment:
         prior = posterior.problem.prior

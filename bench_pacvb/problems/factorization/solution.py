@@ -12,7 +12,14 @@ from ...priors.gaussian import GaussianPrior
 from .entries import Entries
 
 
-def of_two_columns(problem: Problem, entries: Entries) -> Exact:
+class TwoColumns(Exact):
+    def __init__(self, problem: Problem, solution: Solution, mean_product: np.ndarray) -> None:
+        super().__init__(problem, solution)
+        #: The mean of UVᵀ, without the noise of draws.
+        self.mean_product = mean_product
+
+
+def of_two_columns(problem: Problem, entries: Entries) -> TwoColumns:
     """Rank 1, two columns and a fixed γ: U is normal given V, and V is on a grid."""
     variance = float(problem.prior.fixed_variance[0])
     counts, totals = entries.dense_sums()
@@ -47,4 +54,8 @@ def of_two_columns(problem: Problem, entries: Entries) -> Exact:
         return np.hstack([mean + rng.standard_normal(mean.shape) / np.sqrt(precision), columns])
 
     risk = float(grid.weights @ in_blocks(mean_risk, grid.nodes))
-    return Exact(problem, Solution(grid.log_integral, risk, draw))
+    mean_product = np.zeros(counts.shape)
+    for part in blocks(len(grid.nodes), len(counts)):
+        columns = grid.nodes[part]
+        mean_product += (rows_given(columns)[0].T * grid.weights[part]) @ columns
+    return TwoColumns(problem, Solution(grid.log_integral, risk, draw), mean_product)
