@@ -1,8 +1,9 @@
 """What a distribution over θ gives without any example: draws, summaries and predictions."""
 
+import copy
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,6 @@ from ..data.coefficients import Coefficients
 from ..distributions.normal import Normal
 from .guards import checked_scores, checked_shape, fitted_array, refuse_not_finite
 
-_STAND_IN_DRAWS = 2000
-
 
 class RandomPredictor:
     """All of it follows from `random_draws`. A subclass overrides what it knows in closed form."""
@@ -23,6 +22,8 @@ class RandomPredictor:
     problem: Problem
     #: From θ to the user's own coefficients, if the features were prepared.
     units: Coefficients | None = None
+    _stand_in_draws = 2000
+    _is_mean_of_points = False
 
     def random_draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Independent draws of θ, made with `rng` alone. Every subclass defines this.
@@ -74,7 +75,16 @@ class RandomPredictor:
 
     def _support(self) -> tuple[np.ndarray, np.ndarray]:
         """Weighted points that stand for the distribution."""
-        return self.sample(_STAND_IN_DRAWS), np.full(_STAND_IN_DRAWS, 1 / _STAND_IN_DRAWS)
+        count = self._stand_in_draws
+        return self.sample(count), np.full(count, 1 / count)
+
+    def with_stand_in_draws(self, count: int) -> Self:
+        """A copy that takes at least so many draws for whatever it has no closed form of."""
+        finer = copy.copy(self)
+        finer._stand_in_draws = max(count, self._stand_in_draws)
+        if self._is_mean_of_points:
+            vars(finer).pop("mean", None)
+        return finer
 
     def weighted_points(self) -> tuple[np.ndarray, np.ndarray]:
         """Weighted points that need only get mean scores and votes right."""
@@ -84,6 +94,7 @@ class RandomPredictor:
     def mean(self) -> np.ndarray:
         """The mean of θ. A subclass that knows it sets `self.mean`."""
         theta, weights = self.weighted_points()
+        self._is_mean_of_points = True
         return fitted_array("mean", weights @ theta)
 
     def mean_of(self, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:

@@ -18,6 +18,8 @@ from .keys import reference_key
 
 STORED = files("bench_pacvb.references") / "stored.json"
 _PROBES = 64
+# A law with no closed form is scored on its draws, whose noise would pass for its own error.
+_MOST_DRAWS, _MOST_DRAWN_NUMBERS = 200_000, 4_000_000
 # A conjugate answer has d² cells, which the backend under test may have done without.
 _LARGEST_SOLVED = 3000
 
@@ -37,7 +39,9 @@ def predictive_of(posterior: Posterior) -> np.ndarray:
     probes = posterior.problem.probe_inputs(_PROBES)
     if probes is None:
         return np.empty(0)
-    return np.ravel(evaluation_of(posterior.problem).predictive(posterior, probes))
+    draws = min(_MOST_DRAWS, _MOST_DRAWN_NUMBERS // posterior.problem.dimension)
+    finer = posterior.with_stand_in_draws(draws)
+    return np.ravel(evaluation_of(posterior.problem).predictive(finer, probes))
 
 
 def is_solvable(problem: Problem) -> bool:
