@@ -77,9 +77,12 @@ def shuttle() -> Dataset:
     return Dataset(*_read("shuttle"), credit=_uci("Catlett", 148))
 
 
-def spam() -> Dataset:
-    """Spambase; 1 is spam."""
-    return Dataset(*_read("spam"), credit=_uci("Hopkins, Reeber, Forman, Suermondt", 94))
+def spam(log: bool = False) -> Dataset:
+    """Spambase; 1 is spam. With `log`, each feature x is log(x + 0.1)."""
+    inputs, labels = _read("spam")
+    if checks.flag("log", log):
+        inputs = np.log(inputs + 0.1).round(8)  # the last bits, and so a hash, vary by machine
+    return Dataset(inputs, labels, credit=_uci("Hopkins, Reeber, Forman, Suermondt", 94))
 
 
 def spect() -> Dataset:

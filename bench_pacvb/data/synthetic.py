@@ -79,6 +79,32 @@ def _checked_rate(name: str, rate: float) -> float:
     return rate
 
 
+def pure_noise(rows: int = 100, features: int = 5, classes: int = 2, seed: int = 0) -> Dataset:
+    """Normal features, with classes drawn apart from them: any model's true risk is chance."""
+    shape = checks.whole_number("rows", rows), checks.whole_number("features", features)
+    chance = 1 - 1 / checks.whole_number("classes", classes, least=2)
+    rng = random_stream(checks.whole_number("seed", seed, least=0), "synthetic-noise")
+
+    def true_risk(theta: np.ndarray) -> np.ndarray:
+        return np.full(len(theta), chance)
+
+    return Dataset(
+        rng.standard_normal(shape),
+        rng.integers(classes, size=rows),
+        is_prepared=True,
+        true_risks=dict.fromkeys(("classification", "ranking"), true_risk),
+    )
+
+
+def ringnorm(rows: int = 7400, features: int = 20, seed: int = 0) -> Dataset:
+    """Breiman's ringnorm: 0 is N(0, 4I), and 1 is N(a, I) with every a = 1/√features."""
+    shape = checks.whole_number("rows", rows), checks.whole_number("features", features)
+    rng = random_stream(checks.whole_number("seed", seed, least=0), "ringnorm")
+    labels, noise = rng.integers(2, size=rows), rng.standard_normal(shape)
+    inputs = np.where(labels[:, None] == 1, noise + features**-0.5, 2 * noise)
+    return Dataset(inputs, labels, credit="simulated, after Breiman (1996)")
+
+
 def matrix(
     rows: int = 50,
     cols: int = 40,

@@ -24,6 +24,8 @@ class Model(Part):
         Chains are then judged by their predictions, and no coordinate gets an interval.
     cells_per_row
         About how many numbers the score of one row takes to compute. It sets the size of blocks.
+    wants_intercept
+        Set it to False if suites, files and estimators should add no column of ones.
     has_many_outputs
         Set it to True if `dimension` and `scores` follow `outputs`. The model then serves three
         classes or more.
@@ -46,6 +48,7 @@ class Model(Part):
 
     has_symmetries: bool = False
     cells_per_row: int = 1
+    wants_intercept: bool = True
     has_many_outputs: bool = False
     outputs: int = 1
 
@@ -59,6 +62,14 @@ class Model(Part):
         changed = copy.copy(self)
         changed.outputs = count
         return changed
+
+    def learned_from(self, inputs: np.ndarray) -> Self:
+        """This model, or a copy that has taken something from the prepared prior rows.
+
+        No certificate counts those rows, and there may be none. Keep what is learned as a setting,
+        so that it is saved.
+        """
+        return self
 
     def dimension(self, columns: int) -> int:
         """The length of θ, for inputs with so many columns."""

@@ -90,7 +90,10 @@ def results_table(
     ]
     for figures in published:
         column = f"published_{figures.score}"
-        values = [figures.values.get(row.method, {}).get(row.data) for row in table.itertuples()]
+        values = [
+            figures.value(row.method, [*row.case_naming[:1], row.data])
+            for row in table.itertuples()
+        ]
         table[column] = pd.Series(values, dtype=float).fillna(table.get(column, float("nan")))
     return with_comparisons(with_brackets(table))
 

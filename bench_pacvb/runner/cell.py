@@ -56,6 +56,18 @@ def with_details(heading: str, details: Sequence[str]) -> str:
     return f"{heading} ({', '.join(details)})" if details else heading
 
 
+def _with_model_in_options(table: object) -> object:
+    """`model` may stand beside `options`. Written either way, it gives the same cell."""
+    if not (isinstance(table, dict) and "model" in table):
+        return table
+    rest = {key: value for key, value in table.items() if key != "model"}
+    if not isinstance(options := rest.get("options", {}), dict):
+        return rest  # which names the fault
+    if "model" in options:
+        raise ValueError("model is given twice, beside options and in them")
+    return rest | {"options": options | {"model": table["model"]}}
+
+
 def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]
 
@@ -80,6 +92,11 @@ class Case(Spec):
     prior_saw_data: StrictBool = False
     #: Draw the labels from the model, so that each seed's log Z has a bracket.
     planted: StrictBool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_table(cls, value: object) -> object:
+        return _with_model_in_options(value)
 
     @model_validator(mode="after")
     def _one_lam(self) -> Self:
@@ -147,7 +164,7 @@ class Method(Spec):
     @model_validator(mode="before")
     @classmethod
     def _from_bare_name(cls, value: object) -> object:
-        return {"name": value} if isinstance(value, str) else value
+        return {"name": value} if isinstance(value, str) else _with_model_in_options(value)
 
     @property
     def label(self) -> str:

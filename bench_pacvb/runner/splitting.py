@@ -6,12 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._support.constants import is_bundled
 from .._support.numerics import full_precision, random_stream
 from ..core.capabilities import Plantable
 from ..core.errors import Unsupported
 from ..core.problem import PROBLEMS, Problem
 from ..data.dataset import AbsentData, Dataset
 from ..data.splits import Rows, leading_rows, published_split, split_rows
+from ..models.linear import Linear
+from ..problems.assembly.problem import Assembled
 from ..problems.evaluation import evaluation_of
 from ..references.planting import plant
 from .cell import PRIOR_SAW_DATA, Case, Cell, digest
@@ -41,6 +44,8 @@ def split_cell(cell: Cell, dataset: Dataset) -> Split:
         if case.first_rows is not None or len(rows.prior) == 0:
             raise Unsupported("needs prior rows to inform its prior, and this split has none")
         prior, _ = evaluation.split(dataset, rows.training_on_prior(), **cell.options)
+    if _is_beyond_linear_truth(train, dataset):
+        dataset = replace(dataset, true_risks={}, true_class_risks={})
     per_example = case.lam_per_example and case.lam_per_example * train.example_count
     split = Split(
         train.with_lam(per_example or case.lam or train.lam),
@@ -53,6 +58,14 @@ def split_cell(cell: Cell, dataset: Dataset) -> Split:
         cell.seed,
     )
     return _planted(split) if case.planted else split
+
+
+def _is_beyond_linear_truth(train: Problem, dataset: Dataset) -> bool:
+    """A generator's true risks are of a linear θ. Only a user's model may have its own."""
+    if dataset.true_theta is None or not isinstance(train, Assembled):
+        return False
+    is_known = type(train.model) is Linear or not is_bundled(type(train.model))
+    return not (is_known and train.dimension == np.size(dataset.true_theta))
 
 
 def _planted(split: Split) -> Split:

@@ -103,8 +103,13 @@ class Published(Spec):
 
     source: str
     score: str
-    #: By the label of the row that they go in, then by the name of the data set.
+    #: By the label of the row that they go in, then by a case's display name or its data set.
     values: dict[str, dict[str, float]]
+
+    def value(self, method: str, case_names: list[str]) -> float | None:
+        """That of the first name to have one."""
+        own = self.values.get(method, {})
+        return next((own[name] for name in case_names if name in own), None)
 
 
 class Suite(Spec):

@@ -24,6 +24,7 @@ from ..solutions import on_arcs
 from .class_weights import checked_class_weight
 from .margins import Margins
 from .mean_loss import MeanLoss
+from .named_model import wants_intercept, with_learned_model
 from .problem import MOST_EXACT_WORK, Assembled, Choice
 
 # The columns' sizes are read from a sample of the rows.
@@ -166,8 +167,10 @@ class TwoClassEvaluation(Evaluation):
         # The classes belong to the data set, so a test row may have one that training lacks.
         options["classes"] = self.kind.output_kind(dataset.labels, options.get("classes")).labels
         if not dataset.is_prepared:
-            longest = np.linalg.norm(self.design(np.full((1, table.shape[1]), CLIP)))
-            table, options = self.design(table), {"input_norm": float(longest), **options}
+            design = self.design if wants_intercept(options) else np.asarray
+            longest = np.linalg.norm(design(np.full((1, table.shape[1]), CLIP)))
+            table, options = design(table), {"input_norm": float(longest), **options}
+        options = with_learned_model(options, table, rows.prior)
         return self.halves(table, labels, dataset, rows, options)
 
     def selected(self, table: np.ndarray, indices: np.ndarray) -> Selection:

@@ -16,6 +16,7 @@ from ...losses.squared import usable_variance
 from ...posteriors.base import Posterior
 from ...priors.sparse import USUAL_TAU
 from ..assembly.least_squares import LeastSquares
+from ..assembly.named_model import wants_intercept, with_learned_model
 from ..evaluation import Evaluation, Halves
 from .problem import Regression
 from .sparsity import in_sample_assessment
@@ -28,10 +29,11 @@ class RegressionEvaluation(Evaluation, of=Regression):
         table = prepared(dataset, rows.prior)
         defaults: dict[str, Any] = {"label_range": dataset.label_range}
         if not dataset.is_prepared:
-            table = with_ones(table)
+            table = with_ones(table) if wants_intercept(options) else table
             known = checks.finite_array("y", dataset.labels, 1)[rows.prior]
             defaults["centre"] = known.mean()
             defaults |= _prior_scale(options.get("prior", "gaussian"), usable_variance(known))
+        options = with_learned_model(options, table, rows.prior)
         return self.halves(table, np.asarray(dataset.labels), dataset, rows, defaults | options)
 
     def baselines(self) -> Mapping[str, Baseline]:
