@@ -15,11 +15,13 @@ import distributed
 import psutil
 import pytest
 
+from bench_pacvb._support.progress import steps_shown
 from bench_pacvb.runner import cluster, cluster_node, pools, worker
 from bench_pacvb.runner.cluster_node import Setup
 from bench_pacvb.runner.worker import Limits, Lost, Worker
 
 # A cell named "held..." leaves its process id in a file, and waits for the file `gate`.
+# A talkative one first sends a pickled `Doing`.
 PROGRAM = """
 import os, pickle, sys, time
 from pathlib import Path
@@ -36,6 +38,9 @@ reply({})
 while True:
     cell, sent = pickle.load(sys.stdin.buffer)
     data = sent or data
+    if "talkative" in cell:
+        sys.stdout.buffer.write(b"cbench_pacvb.runner.worker\\nDoing\\n(Vcompiling\\ntR.")
+        sys.stdout.flush()
     if cell.startswith("held"):
         (folder / f"{os.getpid()}.pid").touch()
         while not (folder / "gate").exists():
@@ -162,6 +167,25 @@ def test_ctrl_c_stops_the_remote_work(nodes, scheduler, tmp_path):
             list(results_of(scheduler, ["held"] * 5))
     wait_for(lambda: not interrupted.result().is_running() and not node.state.tasks)
     assert not list(tmp_path.glob("*.pid"))
+
+
+def test_the_client_shows_what_a_remote_cell_is_doing(nodes, scheduler, tmp_path):
+    def task(name):
+        cell = SimpleNamespace(title=name)
+        return SimpleNamespace(cell=cell, message=(name, "0", b"data"), record=str)
+
+    def open_the_gate():
+        try:
+            wait_for(lambda: str(activity) == "held, talkative (compiling) and 1 more")
+        finally:
+            (tmp_path / "gate").touch()
+
+    nodes.open(threads=2)
+    with steps_shown() as activity, ThreadPoolExecutor() as threads:
+        watch = threads.submit(open_the_gate)
+        tasks = [task("held, talkative"), task("held")]
+        assert len(list(pools._on_dask(tasks, scheduler.scheduler_address, SETUP))) == 2
+    watch.result()
 
 
 def test_two_clients_keep_their_processes(nodes, start):

@@ -13,12 +13,12 @@ import threading
 import time
 import warnings
 from collections import Counter, deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from .._support.extras import from_extra
-from .cluster_node import STARTS, Lease, Setup
+from .cluster_node import DOINGS, STARTS, Lease, Setup
 from .worker import Lost
 
 _CONNECT_SECONDS = 30
@@ -32,10 +32,12 @@ _REST_SECONDS = 10.0
 _MOST_TRIES = 3
 
 Message = tuple[str, str, bytes]
+#: Told how many cells are out, and the index of the first with what it last said it was doing.
+Show = Callable[[int, int, str], None]
 
 
 def on_cluster(
-    address: str, setup: Setup, messages: Sequence[Message]
+    address: str, setup: Setup, messages: Sequence[Message], show: Show = lambda *_: None
 ) -> Generator[tuple[int, str | Lost], None, None]:
     """The index and the result of each message, which holds the arguments of `Worker.run`."""
     distributed = from_extra("distributed", "dask", "--scheduler")
@@ -45,7 +47,7 @@ def on_cluster(
         raise OSError(f"No Dask scheduler answers at {address}: {error}") from None
     with client:  # closing it ends the leases, and with them any cell that still runs
         try:
-            yield from _Dispatcher(client, setup, messages).results()
+            yield from _Dispatcher(client, setup, messages).results(show)
         except Exception:
             if client.status == "running":
                 raise
@@ -73,10 +75,12 @@ class _Dispatcher:
         self._nodes: dict[str, _Node] = {}
         self._data: dict[str, Any] = {}
         self._starts: Counter[int] = Counter()
+        self._doings: dict[int, str] = {}
         self._news = threading.Event()
         client.subscribe_topic(STARTS, self._count_start)
+        client.subscribe_topic(DOINGS, self._note_doing)
 
-    def results(self) -> Iterator[tuple[int, str | Lost]]:
+    def results(self, show: Show) -> Iterator[tuple[int, str | Lost]]:
         for _, data_key, content in self._messages:
             self._sent(data_key, content)
         had_workers = True
@@ -95,12 +99,20 @@ class _Dispatcher:
             self._stop_if_none_can_start()
             for address, node in self._nodes.items():
                 self._fill(address, node)
+            if out := [index for node in self._nodes.values() for index in node.cells]:
+                show(len(out), min(out), self._doings.get(min(out), ""))
             self._news.wait(_POLL_SECONDS)
 
     def _count_start(self, event: tuple[float, Sequence[Any]]) -> None:
         _, (run, index) = event
         if run == self._run:
             self._starts[index] += 1
+            self._doings.pop(index, None)
+
+    def _note_doing(self, event: tuple[float, Sequence[Any]]) -> None:
+        _, (run, index, doing) = event
+        if run == self._run:
+            self._doings[index] = doing
 
     def _finished(self, address: str, node: _Node) -> Iterator[tuple[int, str | Lost]]:
         from distributed import KilledWorker

@@ -14,6 +14,8 @@ from .worker import MEMORY_SHARE, Limits, Lost, Worker
 
 #: The topic of Dask's events on which a worker announces `[run, index]` as it starts a cell.
 STARTS = "bench-pacvb-starts"
+#: That on which it tells `[run, index, text]` of a cell that is taking a while.
+DOINGS = "bench-pacvb-doings"
 _WATCH_SECONDS = 0.1
 # A batch system that ends a job signals all its processes, and a cell's may be the first to go.
 _GRACE_SECONDS = 1.0
@@ -68,6 +70,9 @@ class _Crew:
         threading.Thread(target=self._end_with_the_lease, daemon=True).start()
 
     def run(self, index: int, cell: str, data_key: str, data: bytes) -> str | Lost | None:
+        def show(doing: str) -> None:
+            self._host.log_event(DOINGS, [self._lease.run, index, doing])
+
         with ExitStack() as stack:
             cores = claim_cores(self._lease.setup.cores, until=stack, give_up=self._ended)
             if cores is None:
@@ -78,7 +83,7 @@ class _Crew:
             try:
                 worker.start()
                 self._host.log_event(STARTS, [self._lease.run, index])
-                result = worker.run(cell, data_key, data)
+                result = worker.run(cell, data_key, data, show)
             except OSError:
                 if self._ended.is_set():
                     return None

@@ -13,7 +13,7 @@ import cloudpickle
 
 from .._support.progress import stage
 from ..data.dataset import Dataset
-from .cell import Cell
+from .cell import Cell, with_details
 from .cluster import on_cluster
 from .cluster_node import Setup
 from .execute import prepare_process, record_of, run_cell
@@ -60,13 +60,23 @@ def finished_records(due: Due, resources: Resources) -> Generator[Record, None, 
     if resources.scheduler is not None:
         sources = tuple(map(plugin_sources, resources.plugins))
         setup = Setup(resources.cores or 1, resources.time_limit, memory, sources)
-        messages = [task.message for task in tasks]
-        with closing(on_cluster(resources.scheduler, setup, messages)) as results:
-            yield from (tasks[index].record(result) for index, result in results)
+        yield from _on_dask(tasks, resources.scheduler, setup)
     else:
         limits = Limits(resources.time_limit, memory)
         workers = [Worker(cores, resources.plugins, limits) for cores in resources.core_sets()]
         yield from _in_workers(tasks, workers)
+
+
+def _on_dask(tasks: list[Task], address: str, setup: Setup) -> Iterator[Record]:
+    """One line stands for all the running cells, of which there may be thousands."""
+    with stage("waiting for Dask") as step:
+
+        def show(count: int, index: int, doing: str) -> None:
+            first = with_details(tasks[index].cell.title, [doing] if doing else [])
+            step.description = first if count == 1 else f"{first} and {count - 1} more"
+
+        with closing(on_cluster(address, setup, [task.message for task in tasks], show)) as results:
+            yield from (tasks[index].record(result) for index, result in results)
 
 
 def _run_shown(worker: Worker, task: Task) -> str | Lost:
