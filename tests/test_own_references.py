@@ -215,6 +215,13 @@ def test_a_fit_that_aims_elsewhere_is_not_scored(tmp_path):
     assert bp.load_results(tmp_path)["true_log_z"].isna().all()
 
 
+def test_a_suite_of_tuned_fits_is_not_said_to_have_a_truth(study):
+    Path("study.toml").write_text(SUITE.replace('"guess"', '{ name = "smc", tune = "cv" }'))
+    for command in (["references", "--suite"], ["run"]):
+        said = call(*command, "study.toml", "--dry-run", *HERE)
+        assert ("No reference for the tuned fits" in said, "has a truth" in said) == (True, False)
+
+
 def test_a_bundled_suite_computes_no_reference_unasked(tmp_path, monkeypatch):
     cells = [record("smc", log_z=-3)]
     monkeypatch.setattr("bench_pacvb.cli.batch.run_suite", lambda *_, **__: cells)

@@ -86,6 +86,8 @@ def add_references(
     if not (budget and draws_errors):
         return
     own = OwnReferences(chosen.suite, directories, log, records)
+    for line in own.out_of_reach() if figures else ():
+        log.print(line)
     if own.score_every_fit():
         return
     own.complete_within(budget, resources, retry=refresh)

@@ -67,6 +67,7 @@ def references(
             own = OwnReferences(chosen.suite, [directory], log, stored.values())
             if not dry_run:
                 own.complete(resources, runs, effort)
-            lacking = own.missing() or [f"Each case and seed of {chosen.source} has a truth."]
-            for line in [*own.found(), *lacking]:
+            lacking = [*own.missing(), *own.out_of_reach()]
+            all_known = f"Each case and seed of {chosen.source} has a truth."
+            for line in [*own.found(), *(lacking or [all_known])]:
                 console().print(line)

@@ -162,7 +162,8 @@ def run(
                 plan = planned(each.suite, out, log, resources, refresh=refresh)
                 summary = plan.summary
                 console().print(f"{each.source}: {summary}" if len(chosen) > 1 else summary)
-                for line in OwnReferences(each.suite, [out], log, plan.stored.values()).missing():
+                own = OwnReferences(each.suite, [out], log, plan.stored.values())
+                for line in [*own.missing(), *own.out_of_reach()]:
                     console().print(line)
             return
         finished = run_and_remember(chosen, out, log, resources, refresh)

@@ -26,6 +26,7 @@ from .targets import Target, aims_at_its_case, long_run, target_of
 EFFORT = 4.0
 # To drop a spoiled reference's other runs the workers must start again, which takes seconds too.
 _SECONDS_WORTH_A_RESTART = 3.0
+_TUNED = "No reference for the tuned fits: each aims at a posterior of its own."
 #: By key.
 Due = dict[str, tuple[Cell, Dataset]]
 
@@ -122,6 +123,11 @@ class OwnReferences:
             f"{next(filter(None, reasons.values()), 'not computed yet').rstrip('.')}."
             for case, reasons in cases.items()
         ]
+
+    def out_of_reach(self) -> list[str]:
+        """A line if the suite has fits that no long run could score."""
+        lists = (table.backends or self._suite.backends or [] for table in self._suite.cases)
+        return [_TUNED] if any(method.tune for methods in lists for method in methods) else []
 
     def complete(self, resources: Resources, runs: int, effort: float) -> None:
         """Make every long run that is not stored, and try again those that did not finish."""
