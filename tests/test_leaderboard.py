@@ -159,6 +159,29 @@ def test_times_are_at_the_least_effort_that_is_always_enough():
     }
 
 
+def test_a_budget_seed_with_a_vague_truth_has_no_say_in_convergence():
+    sure = {"true_log_z": -9, "log_z_error": 0.01}
+    vague = {"true_log_z_se": 0.5, "log_z_error": 0.4}
+    fits = (runs(name, odd=vague, **sure) for name in ("smc", "smc-b"))
+    board = board_of(*fits, budget_seeds=[3])
+    assert places(board.by_case[0], "time to converge") == {"smc": "1=", "smc-b": "1="}
+
+
+def test_streams_are_ranked_by_regret():
+    regrets = {"ewa": 3.0, "sva": 5.0, "svb": 5.0}
+    fits = (runs(name, extra={"metrics": {"regret": regrets[name]}}) for name in regrets)
+    (grid,) = board_of(*fits).by_case
+    assert grid.headings == ["regret"]
+    assert column(grid, "regret") == {"ewa": "1 (3.000)", "sva": "2= (5.000)", "svb": "2= (5.000)"}
+
+
+def test_a_table_says_why_seeds_on_one_test_set_give_no_ranks():
+    case = {"first_rows": 100}
+    fits = [record(name, seed, case) for name in ("smc", "vb-full") for seed in range(3)]
+    (grid,) = board_of(fits).by_case
+    assert (places(grid, "test risk"), "share one test set" in grid.caption) == ({}, True)
+
+
 def test_times_never_pool_across_machines():
     faster = {"extra": {"hardware": HARDWARE | {"cores": 64}}, "wall_time": 0.01}
     (grid,) = board_of(runs("vb-full"), runs("smc", wall_time=2), runs("smc-b", **faster)).by_case
@@ -184,3 +207,14 @@ def test_ranks_follow_the_means_and_a_pair_is_split_as_by_students_test(seed, sp
     assert in_order == sorted(in_order)
     pair = ranks({name: entries[name] for name in "01"}, overlap=0)
     assert (pair["0"] != pair["1"]) == (stats.ttest_rel(*values[:2]).pvalue < 0.05)
+
+
+def test_a_bracket_whose_estimates_meet_by_luck_is_no_surer_than_its_case():
+    def planted(seed, gap):
+        ends = {"forward": -9, "backward": gap - 9, "low": -13, "high": gap - 5}
+        yield record("probe", seed, **{f"bracket_{name}": end for name, end in ends.items()})
+        yield record("smc", seed, log_z=-9)
+
+    table = results_table([*planted(0, 0.0), *planted(1, 0.8), *planted(2, 9.0)])
+    errors = table.query("backend == 'smc'")["true_log_z_se"]
+    np.testing.assert_allclose(errors, [0.4 / 2**0.5, 0.4, np.nan])

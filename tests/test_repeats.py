@@ -75,3 +75,14 @@ def test_tables_and_verdicts_do_not_take_repeats_for_splits(tmp_path):
     [section] = load_sections([store(tmp_path, records)], print)
     assert (len(section.every_cell), len(section.table), section.verdicts[0].pairs) == (12, 4, 2)
     assert "over 2 splits" in section.leaderboard.by_case[0].caption
+
+
+def test_a_chain_has_one_rank_by_ess_however_often_it_is_repeated():
+    rates = {"mala": [90, 100, 5], "rwm": [50, 60], "nuts": [10]}
+    records = [
+        repeated(name, 0, repeat, ess_per_second=rate)
+        for name in rates
+        for repeat, rate in enumerate(rates[name])
+    ]
+    ranks = results_table(records).groupby("backend")["ess_rank"].agg(set)
+    assert ranks.to_dict() == {"mala": {1}, "rwm": {2}, "nuts": {3}}

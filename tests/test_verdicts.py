@@ -112,6 +112,8 @@ def test_a_time_that_cannot_be_measured_says_why():
     assert times_of(ladder(bound_kl=1.0))[0] == "no certificate to match"
     unknown = [record("vb-full"), record("smc"), record({"name": "smc", "effort": 2})]
     assert times_of(unknown)[1] == "the true log Z is unknown"
+    assert times_of(ladder(true_log_z_se=0.05))[1].endswith("effort 1")
+    assert times_of(ladder(true_log_z_se=0.3))[1] == "the true log Z is too uncertain"
 
 
 def test_marks_follow_a_time_and_none_rests_on_unconverged_chains():

@@ -17,6 +17,9 @@ def with_brackets(table: pd.DataFrame) -> pd.DataFrame:
     estimate = table["log_z"].fillna(-table["free_energy"])  # VB's lower bound on log Z
     gap = (backward - forward).abs()
     is_used = (gap <= WIDEST_AGREEMENT) & table["true_log_z"].isna() & estimate.notna()
+    # Two noisy estimates may meet by luck, so the case's other seeds have a say in the error.
+    squares = gap.where(is_used).groupby([table["case"], table["instance"]]).first() ** 2
+    usual_gap = table["case"].map(squares.groupby("case").mean()) ** 0.5
     middle = ((forward + backward) / 2).where(is_used)
     # The nearest value that the bracket makes likely or, if its estimates disagree, possible.
     nearest = estimate.clip(np.minimum(forward, backward), np.maximum(forward, backward))
@@ -31,7 +34,7 @@ def with_brackets(table: pd.DataFrame) -> pd.DataFrame:
         **bracket,
         beyond_bracket=beyond.where(low.notna()),
         true_log_z=table["true_log_z"].fillna(middle),
-        true_log_z_se=table["true_log_z_se"].fillna((gap / 2).where(is_used)),
+        true_log_z_se=table["true_log_z_se"].fillna(np.maximum(gap, usual_gap).where(is_used) / 2),
         log_z_error=table["log_z_error"].fillna(estimate - middle),
         has_own_alarm=[not all(map(is_from_truth, own)) for own in table["alarms"]],
         alarms=alarms,

@@ -33,12 +33,11 @@ def with_comparisons(table: pd.DataFrame) -> pd.DataFrame:
     exact_energy = table["free_energy"].where(table["kl_status"] == "exact")
     gap = exact_energy + truth.fillna(sound).fillna(on_instance(certified, "max"))
     source = np.select([truth.notna(), sound.notna()], ["truth", "estimate"], "lower estimate")
-    speeds = table["ess_per_second"].groupby([target, table["machine"]])
     added = {
         "vb_gap": gap,
         "vb_gap_source": pd.Series(source, index=table.index).where(gap.notna(), ""),
         "constant_beats_bound": table["bound_kl"] >= table["constant_risk"],
-        "ess_rank": speeds.rank(ascending=False, method="max"),
+        "ess_rank": _ess_ranks(table.assign(target=target)),
         "alarms": _alarms(table, on_instance(exact_energy, "min"), sound.where(truth.isna())),
     }
     plain = {f"false_{name}": (f"bound_{name}", "true_risk") for name in bounds_on_a_draw(table)}
@@ -46,6 +45,14 @@ def with_comparisons(table: pd.DataFrame) -> pd.DataFrame:
         known = table[bound].notna() & table[risk].notna()
         added[name] = (table[bound] < table[risk]).astype(float).where(known)
     return table.assign(**added)
+
+
+def _ess_ranks(table: pd.DataFrame) -> pd.Series:
+    """Among the methods on one posterior and machine, by the median of a method's repeats."""
+    keys = ["target", "machine", "method"]
+    speeds = table.groupby(keys)["ess_per_second"].median()
+    ranks = speeds.groupby(keys[:2]).rank(ascending=False, method="max").rename("rank")
+    return table[keys].join(ranks, on=keys)["rank"].where(table["ess_per_second"].notna())
 
 
 def gap_mark(sources: Iterable[str]) -> str:

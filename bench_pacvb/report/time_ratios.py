@@ -72,11 +72,18 @@ def time_to_match(vb: pd.DataFrame, ladder: pd.DataFrame) -> TimeRatio:
     return _time_to(targets, ladder.assign(is_good=ladder["bound_kl"] <= vb_bound), by_bound=True)
 
 
+def with_precise_truth(cells: pd.DataFrame) -> pd.DataFrame:
+    """Those on the splits whose truth is sure enough to tell whether a run has converged."""
+    is_precise = cells["true_log_z"].notna() & (cells["true_log_z_se"].fillna(0) <= TOLERANCE / 2)
+    return cells[cells["instance"].isin(cells.loc[is_precise, "instance"])]
+
+
 def time_to_converge(vb: pd.DataFrame, ladder: pd.DataFrame) -> TimeRatio:
     """Its log Z must be within `TOLERANCE` of the truth."""
-    known = ladder.loc[ladder["true_log_z"].notna(), "instance"]
-    if known.empty:
+    if not ladder["true_log_z"].count():
         return TimeRatio(why_none="the true log Z is unknown")
+    if (known := with_precise_truth(ladder)["instance"]).empty:
+        return TimeRatio(why_none="the true log Z is too uncertain")
     if not ladder["log_z_error"].count():
         return TimeRatio(why_none=f"{ladder['variant'].iloc[0]} gives no log Z")
     ladder = ladder.assign(is_good=ladder["log_z_error"].abs() <= TOLERANCE)

@@ -10,13 +10,20 @@ from ..intervals import plain
 from ..machines import by_machine, once
 from ..over_seeds import has_alarm, is_beaten, marked, summarised, those_that_apply, with_alarm
 from ..pairs import usual
-from ..time_ratios import TOLERANCE
+from ..time_ratios import TOLERANCE, with_precise_truth
 from ..verdicts import TO_CONVERGE, TO_MATCH, overlaps
 from .ranks import Entry, ranks
 
 ERROR, GAP, CERTIFICATE, RISK = "error in log Z", "VB gap", "certificate", "test risk"
-CRITERIA = (ERROR, GAP, CERTIFICATE, RISK, TO_MATCH, TO_CONVERGE)
-_STYLES = {"log_z_error": ".3f", "vb_gap": "z.2f", "bound_kl": ".4f", "test_risk": ".4f"}
+REGRET = "regret"
+CRITERIA = (ERROR, GAP, CERTIFICATE, RISK, REGRET, TO_MATCH, TO_CONVERGE)
+_STYLES = {
+    "log_z_error": ".3f",
+    "vb_gap": "z.2f",
+    "bound_kl": ".4f",
+    "test_risk": ".4f",
+    "regret": "z.3f",
+}
 # In its standard errors: a lead must hold wherever in this range the reference really lies.
 _REFERENCE_SHIFTS = np.array([[-2.0], [0.0], [2.0]])
 
@@ -61,21 +68,21 @@ class Contest:
             if any(np.isfinite(entry.summary) for entry in column.entries.values())
         ]
 
-    def _with_truth(self, largest_error: float = np.inf) -> list[str]:
-        known = self._shared.dropna(subset="true_log_z")
-        precise = known[known["true_log_z_se"].fillna(0) <= largest_error]
-        # Tuned methods choose different posteriors, some of which are easier than others.
-        return sorted(set(precise.loc[~precise["is_tuned"], "instance"]))
+    @property
+    def has_one_test_set(self) -> bool:
+        """Several seeds then tell nothing of how a risk or a certificate varies with the data."""
+        return max(overlaps(self._shared.drop_duplicates("instance"))) >= 1
 
     def _scores(self) -> Iterator[Column]:
         # Given the data, splits are independent. Only a claim about risks goes beyond the data.
-        if splits := self._with_truth():
+        if splits := _untuned_splits(self._shared.dropna(subset="true_log_z")):
             yield self._column(ERROR, "log_z_error", splits, overlap=0)
         elif not self._shared["is_tuned"].any():
             yield self._column(GAP, "vb_gap", self.splits, overlap=0)
         of_test, of_training = overlaps(self._shared.drop_duplicates("instance"))
         yield self._column(CERTIFICATE, "bound_kl", self.splits, of_training)
         yield self._column(RISK, "test_risk", self.splits, of_test)
+        yield self._column(REGRET, "regret", self.splits, overlap=0)
 
     def _column(self, criterion: str, score: str, splits: list[str], overlap: float) -> Column:
         entries = {
@@ -96,8 +103,8 @@ class Contest:
                 is_good = fits["bound_kl"] <= fits["instance"].map(targets)
                 fits = fits.assign(is_good=is_good, is_judged=fits["bound_kl"].notna())
                 yield from self._time_columns(TO_MATCH, fits, self.splits, among)
-        if splits := self._with_truth(largest_error=TOLERANCE / 2):
-            fits = cells[cells["instance"].isin(cells.dropna(subset="true_log_z")["instance"])]
+        if splits := _untuned_splits(with_precise_truth(self._shared)):
+            fits = with_precise_truth(cells)
             errors = fits["log_z_error"].abs()
             fits = fits.assign(is_good=errors <= TOLERANCE, is_judged=errors.notna())
             yield from self._time_columns(TO_CONVERGE, fits, splits, among)
@@ -117,6 +124,11 @@ class Contest:
                 if variant in ladders
             }
             yield Column(criterion, machine, entries, ranks(entries, overlap=0))
+
+
+def _untuned_splits(cells: pd.DataFrame) -> list[str]:
+    """Tuned methods choose different posteriors, some of which are easier than others."""
+    return sorted(set(cells.loc[~cells["is_tuned"], "instance"]))
 
 
 def _is_skipped(cells: pd.DataFrame) -> bool:

@@ -37,7 +37,7 @@ _COLUMNS = [
     *("backend", "method", "method_name", "variant", "aim", "effort", "family", "is_tuned"),
     *("is_users_backend", "is_budget_seed", "cell", "machine", "status", "alarms", "kl_status"),
     *("bound_status", "bound_kl", "constant_risk", "test_risk", "wall_time", "kl_time"),
-    *("true_log_z", "true_log_z_se", "log_z_error", "vb_gap", "vb_gap_source"),
+    *("true_log_z", "true_log_z_se", "log_z_error", "vb_gap", "vb_gap_source", "regret"),
 ]
 
 #: A criterion, and the words that follow it, such as those that name a machine.
@@ -52,7 +52,7 @@ class Leaderboard:
 
     def __init__(self, table: pd.DataFrame, compare: Sequence[str] = ()) -> None:
         is_yardstick = table["family"].isin(["Truth", "Baseline", "Probe"])
-        table = table.loc[table["is_users_backend"] | ~is_yardstick, _COLUMNS]
+        table = table.loc[table["is_users_backend"] | ~is_yardstick].reindex(columns=_COLUMNS)
         shown = displayed(table)
         # As objects, all the columns of text are sliced in one step.
         shown = shown.astype(
@@ -121,6 +121,8 @@ def _case_grid(title: str, contest: Contest) -> Grid:
     count = len(contest.splits)
     splits = f"over {count} splits" if count > 1 else "on one split, which is too few to rank by"
     caption = f"Leaderboard for {title}, {splits}."
+    if count > 1 and contest.has_one_test_set:
+        caption += " They share one test set, so certificates and test risks have no ranks."
     if any(criterion == TO_MATCH for criterion, _ in standings):
         caption += f" The certificate to match is that of {contest.to_match}."
     return _grid(caption, rows, standings)
