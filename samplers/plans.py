@@ -18,6 +18,10 @@ _LOG_WEIGHT_VARIANCE = 0.7
 # For each unit of the potential's autocorrelation time.
 _FEWEST_STAGES_PER_TIME = 16
 _MOST_STAGES = 2000
+# Of log Ẑ, where the ladder is shorter than its path needs.
+_TOLERABLE_VARIANCE = 0.12
+#: As a multiple of the default.
+MOST_EXTRA_PARTICLES = 1.5
 _VARIANCE_BOTH_WAYS = 0.35
 # In runs of smc.
 _WORK_BOTH_WAYS = 4
@@ -69,6 +73,13 @@ def coordinate_plan(problem: bp.Problem, start: Posterior, particles: int, rng: 
     longer = min(max((_LARGEST_LENGTHENED / problem.dimension) ** 2, 0.5), _LENGTHENING)
     stages = min(longer * plan.stages, _MOST_STAGES)
     return plan._replace(particles=plan.particles / _LENGTHENING, stages=stages)
+
+
+def topped_up(plan: Plan) -> Plan:
+    """A matrix has few particles. Some more make up for a ladder that ends at its limit."""
+    needed = difficulty(plan.knots) / plan.stages / _TOLERABLE_VARIANCE
+    most = MOST_EXTRA_PARTICLES * plan.particles
+    return plan._replace(particles=min(max(needed, plan.particles), most))
 
 
 def lengthened(plan: Plan) -> Plan:

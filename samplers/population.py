@@ -19,6 +19,7 @@ class Population:
         self.log_z, self.resamplings = 0.0, 0
         #: Which of the starting particles each one descends from.
         self.ancestors = np.arange(len(theta))
+        self._variance_of_past_epochs = 0.0
 
     def place(self, theta: np.ndarray, potentials: np.ndarray) -> None:
         if not np.isfinite(potentials).all():
@@ -29,6 +30,24 @@ class Population:
     def ess_share(self) -> float:
         return float(1 / np.exp(2 * self.log_weights).sum() / len(self.log_weights))
 
+    @property
+    def ancestor_ess(self) -> float:
+        return ancestor_ess(self.ancestors, np.exp(self.log_weights))
+
+    @property
+    def relative_variance(self) -> float:
+        """Of Ẑ, by the larger of two estimates that each tend to be low.
+
+        A sum over the epochs between resamplings takes them to be independent. The genealogy does
+        not, but says no more once a single ancestor is left.
+        """
+        by_genealogy = 1 / self.ancestor_ess - 1 / len(self.log_weights)
+        return max(self._variance_of_past_epochs + self._variance_of_epoch, by_genealogy, 0.0)
+
+    @property
+    def _variance_of_epoch(self) -> float:
+        return (1 / self.ess_share - 1) / len(self.log_weights)
+
     def reweight(self, log_factors: np.ndarray) -> None:
         log_weights = self.log_weights + log_factors
         # SciPy's logsumexp costs a hundred microseconds a call, as much as a small stage.
@@ -38,6 +57,7 @@ class Population:
 
     def resample(self, rng: np.random.Generator) -> None:
         """Systematic resampling: each particle's expected number of copies is count × weight."""
+        self._variance_of_past_epochs += self._variance_of_epoch
         count = len(self.log_weights)
         cumulative = np.cumsum(np.exp(self.log_weights))
         points = (rng.random() + np.arange(count)) / count * cumulative[-1]

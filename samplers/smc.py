@@ -20,13 +20,20 @@ from .annealing import Knot, Path, ladder
 from .both_ways import backward_log_z, forward_log_z
 from .conjugate import ConjugatePath, EvenPath
 from .leapfrog import LeapfrogPath
-from .plans import Plan, coordinate_plan, default_particles, lengthened, usual_plan
-from .population import Population, ancestor_ess
+from .plans import (
+    MOST_EXTRA_PARTICLES,
+    Plan,
+    coordinate_plan,
+    default_particles,
+    lengthened,
+    topped_up,
+    usual_plan,
+)
+from .population import Population
+from .standard_error import log_z_se
 from .starts import NO_VB_FIT, gaussian_fit, has_gaussian_fit, widened
 
 _MOST_PATH_POINTS = 40
-# Fewer draws may share a risk by chance.
-_FEWEST_ON_A_PLATEAU = 10
 # In nats of λ·risk.
 _FLAT = 0.1
 _ONE_MODE = (
@@ -92,7 +99,7 @@ class SMC(bp.Backend):
     def memory(self, problem: bp.Problem, effort: float) -> float:
         rows = 8 * scaled(self.particles or default_particles(problem), math.sqrt(effort))
         if problem.offers(ConjugateBlocks):
-            rows += 6 * problem.prior.width
+            rows = MOST_EXTRA_PARTICLES * rows + 6 * problem.prior.width
         if not self._is_from_prior and has_gaussian_fit(problem):
             rows += 30 * problem.dimension
         return 8.0 * rows * problem.dimension
@@ -107,7 +114,8 @@ class SMC(bp.Backend):
             start = self._starting_fit(problem, seed, init)
             plan = self._plan(problem, share, start, extend.random_stream(seed, f"pilot run{salt}"))
             stops = self._stops(problem, plan.knots)
-            stages = ladder(plan.knots, scaled(self.stages or plan.stages, share), list(stops))
+            length = scaled(self.stages or plan.stages, share)
+            stages = ladder(plan.knots, length, list(stops))
 
             rng = extend.random_stream(seed, f"frozen run{salt}")
             population = plan.path.start(scaled(self.particles or plan.particles, share), rng)
@@ -117,11 +125,14 @@ class SMC(bp.Backend):
             for beta, kernel in tracked(stages, "frozen run"):
                 acceptances.append(plan.path.anneal(population, last, beta, kernel, rng))
                 if beta in stops:
-                    lower.append(_posterior(problem.with_lam(stops[beta]), population, acceptances))
+                    error = log_z_se(population, plan.knots, length, len(acceptances) / len(stages))
+                    passed = problem.with_lam(stops[beta])
+                    lower.append(_posterior(passed, population, acceptances, error))
                 last = beta
             ceiling = _free_energy_ceiling(start) if start and start.problem is problem else None
             extras = {"alarms": alarms, "path": lower, "free_energy_ceiling": ceiling}
-            return _posterior(problem, population, acceptances, **extras)
+            error = log_z_se(population, plan.knots, length, 1.0)
+            return _posterior(problem, population, acceptances, error, **extras)
 
     def both_ways(
         self, problem: bp.Problem, theta: np.ndarray, *, seed: int, effort: float
@@ -165,7 +176,8 @@ class SMC(bp.Backend):
             path = ConjugatePath(problem, start)
         else:
             raise ValueError("On this problem the only init that smc takes is a vb-cavi fit.")
-        return usual_plan(problem, path, particles, rng)
+        plan = usual_plan(problem, path, particles, rng)
+        return topped_up(plan) if isinstance(path, EvenPath) else plan
 
     def _stops(self, problem: bp.Problem, knots: list[Knot]) -> dict[float, float]:
         """The λ of each β at which to keep the particles."""
@@ -191,7 +203,7 @@ def _plateau_alarms(draws: Population) -> list[str]:
     """
     count, energies = len(draws.potentials), draws.potentials
     height = float(np.median(energies))
-    if count < _FEWEST_ON_A_PLATEAU or np.ptp(energies) > _FLAT or height <= math.log(count):
+    if np.ptp(energies) > _FLAT or height <= math.log(count):
         return []
     return [f"the risk was flat at all {count} starting points, so a small well may be missed"]
 
@@ -208,11 +220,16 @@ def _free_energy_ceiling(fit: Posterior) -> float | None:
 
 
 def _posterior(
-    problem: bp.Problem, population: Population, acceptances: list[float], **extras: Any
+    problem: bp.Problem,
+    population: Population,
+    acceptances: list[float],
+    error: float,
+    **extras: Any,
 ) -> bp.Particles:
     diagnostics = {
         "acceptance": float(np.mean(acceptances)),
-        "ancestor_ess": ancestor_ess(population.ancestors, np.exp(population.log_weights)),
+        "ancestor_ess": population.ancestor_ess,
+        "log_z_se": error,
         "particles": len(population.theta),
         "stages": len(acceptances),
         "resamplings": population.resamplings,

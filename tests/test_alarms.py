@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 import bench_pacvb as bp
+from bench_pacvb.data.dataset import load_dataset
 from bench_pacvb.references import references
 
 
@@ -28,6 +29,8 @@ def test_each_alarm_of_a_particle_run(plane):
     assert "hardly a move" in alarms(acceptance=0.001)
     assert "weights have collapsed" in alarms(log_weights=-np.arange(1000))
     assert "few ancestors" in alarms(ancestor_ess=2)
+    assert alarms(ancestor_ess=2, log_z_se=0.4) == ""
+    assert "log Z is imprecise" in alarms(ancestor_ess=100, log_z_se=0.6)
     assert "mean of ‖θ‖²" in alarms(theta=theta / 2)
     on_circle = np.sqrt(2) * theta / np.linalg.norm(theta, axis=1, keepdims=True)
     assert "spread of ‖θ‖²" in alarms(theta=on_circle)
@@ -40,6 +43,18 @@ def test_a_log_z_below_the_variational_bound():
     low = [run for run in runs if -run.free_energy < bound - 1.1]
     assert low
     assert all(any("log Z is too low" in alarm for alarm in run.alarms) for run in low)
+
+
+def test_the_default_start_finds_the_weak_columns_of_a_matrix():
+    data = load_dataset("synthetic-matrix", {"rows": 30, "cols": 20, "entries": 600, "rank": 2})
+    options = {"rank": 2, "variance_scale": 0.001, "lam": 3300}
+    problem = bp.problem("factorization", data.inputs, data.labels, **options)
+    bound, run = bp.fit(problem, "vb-cavi").free_energy, bp.fit(problem, "smc", effort=0.5)
+    assert run.free_energy < bound
+    assert not run.alarms
+    from_prior = bp.fit(problem, "smc", effort=0.5, start="prior")
+    assert from_prior.free_energy > run.free_energy + 5
+    assert from_prior.alarms
 
 
 def test_a_vb_start_on_a_matrix_raises_an_alarm_and_misses_the_other_mode():
@@ -72,3 +87,20 @@ def test_smc_does_not_miss_a_small_well_in_silence():
             elif mass > 0.1 or lam < 5:
                 assert not run.alarms
     assert wrong >= 2
+
+
+def test_a_few_particles_do_not_miss_a_small_well_in_silence():
+    run = bp.fit(Well(float(stats.norm.isf(1e-6)), 30.0), "smc", particles=4)
+    assert "small well" in run.alarms[0]
+
+
+def test_the_standard_error_of_log_z_is_that_of_repeated_runs():
+    """Eight particles are enough on a long ladder, and not on a short one."""
+    reference = references()["two-columns/factorization/squared"]
+    problem = reference.build()
+    for stages, alarms in [(15, range(38, 41)), (200, range(3))]:
+        runs = [bp.fit(problem, "smc", seed=seed, particles=8, stages=stages) for seed in range(40)]
+        actual = np.sqrt(np.mean([(run.free_energy + reference.log_z) ** 2 for run in runs]))
+        claimed = np.median([run.diagnostics["log_z_se"] for run in runs])
+        assert 1 / 2 < claimed / actual < 2
+        assert sum(bool(run.alarms) for run in runs) in alarms

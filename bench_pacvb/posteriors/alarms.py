@@ -12,6 +12,8 @@ FEWEST_EFFECTIVE_PARTICLES = 10
 FEWEST_EFFECTIVE_ANCESTORS = 8
 # In nats, well beyond the error of any run that works.
 LOG_Z_MARGIN = 1.0
+# Beyond, an error of that margin is plausible.
+LARGEST_LOG_Z_SE = LOG_Z_MARGIN / 2
 # Draws are correlated in ways that their ESS misses, so no run is credited with more.
 _MOST_CREDITED_DRAWS = 100
 _SIGMAS = 5.0
@@ -24,11 +26,20 @@ def from_diagnostics(diagnostics: Mapping[str, float]) -> list[str]:
     alarms = []
     if (rate := diagnostics.get("acceptance", 1.0)) < LOWEST_ACCEPTANCE:
         alarms.append(f"hardly a move was accepted ({rate:.1%})")
+    return alarms + _from_weights(diagnostics)
+
+
+def _from_weights(diagnostics: Mapping[str, float]) -> list[str]:
+    """A few particles may well be enough, so their count only stands in for a standard error."""
+    if (error := diagnostics.get("log_z_se")) is not None:
+        if error <= LARGEST_LOG_Z_SE:
+            return []
+        return [f"log Z is imprecise (standard error about {error:.2f} nats): raise the effort"]
     if (size := diagnostics.get("weight_ess", np.inf)) < FEWEST_EFFECTIVE_PARTICLES:
-        alarms.append(f"the weights have collapsed (ESS {size:.1f})")
-    elif (size := diagnostics.get("ancestor_ess", np.inf)) < FEWEST_EFFECTIVE_ANCESTORS:
-        alarms.append(f"few ancestors survive ({size:.1f} in effect), so log Z is imprecise")
-    return alarms
+        return [f"the weights have collapsed (ESS {size:.1f})"]
+    if (size := diagnostics.get("ancestor_ess", np.inf)) < FEWEST_EFFECTIVE_ANCESTORS:
+        return [f"few ancestors survive ({size:.1f} in effect), so log Z is imprecise"]
+    return []
 
 
 def from_radius(theta: np.ndarray, weights: np.ndarray, variance: float, ess: float) -> list[str]:
