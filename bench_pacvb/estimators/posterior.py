@@ -15,7 +15,6 @@ from ..data.reading.preparation import Preparation
 from ..posteriors.base import Draw, Posterior
 from ..posteriors.divergence import Divergence, unknown
 from ..priors.base import PRIORS
-from ..problems.regression import Regression
 from ..saving.archive import description_of, posterior_in
 from ..saving.container import packed, unpacked
 from .tables import TableReader
@@ -30,8 +29,7 @@ class EstimatorPosterior(Posterior):
         super().__init__(fitted.problem)
         self.fitted, self.reader, self.refusal = fitted, reader, refusal
         self.trials, self.mean = fitted.trials, fitted.mean
-        centre = fitted.problem.centre if isinstance(fitted.problem, Regression) else 0.0
-        self.units = fitted.units = reader.preparation.units(centre)
+        self.units = fitted.units = reader.preparation.units_for(fitted.problem)
 
     def __repr__(self) -> str:
         return f"<An estimator's {type(self.fitted).__name__} posterior, d = {len(self.mean)}>"

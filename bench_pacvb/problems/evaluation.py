@@ -27,6 +27,8 @@ class Evaluation:
 
     #: How a file is read for it: as "classes", "numbers" or "entries", or as its labels suggest.
     file_task: ClassVar[Literal["classes", "numbers", "entries"] | None] = None
+    #: Whether a file's labels may be three classes or more.
+    takes_many_classes: ClassVar[bool] = False
     #: The scores that asv tracks: that of the fit, and its bound.
     tracked_scores: ClassVar[tuple[str, str]] = ("test_risk", "bound_kl")
 

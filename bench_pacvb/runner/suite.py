@@ -289,8 +289,9 @@ def _data_by_seed(case: Case, seeds: list[int], folder: Path) -> dict[int, tuple
         if is_path and case.data not in DATASETS.names():
             from ..data.reading.loading import file_dataset  # its readers are slow to import
 
-            task = evaluation_of(PROBLEMS.get(case.problem)).file_task
-            dataset = file_dataset(folder / Path(case.data).expanduser(), options, task)
+            wanted = evaluation_of(PROBLEMS.get(case.problem))
+            path, many = folder / Path(case.data).expanduser(), wanted.takes_many_classes
+            dataset = file_dataset(path, options, wanted.file_task, many_classes=many)
         else:
             dataset = load_dataset(case.data, options)
         return dataset, content_hash(dataset)

@@ -169,7 +169,7 @@ def opened(description: dict[str, Any], members: dict[str, np.ndarray]) -> Saved
     certificate = description["certificate"] and certificate_from(description["certificate"])
     if (preparation := description["preparation"]) is not None:
         preparation = Preparation.model_validate(preparation)
-        posterior.units = preparation.units(description["blank"]["options"].get("centre", 0.0))
+        posterior.units = preparation.units_for(posterior.problem)
     return SavedPosterior(posterior, certificate, preparation)
 
 

@@ -35,7 +35,7 @@ class SavedPosterior:
         return self._posterior.decision_function(self._prepared(X))
 
     def predict(self, X: Any) -> np.ndarray:
-        return self._predictions(self._prepared(X))
+        return self._as_written(self._posterior.predict(self._prepared(X)))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         return self._posterior.predict_proba(self._prepared(X))
@@ -53,21 +53,26 @@ class SavedPosterior:
             name = "score" if schema.task == "classes" else "prediction"
             results = {name: posterior.predict(inputs)}
         else:
-            results = {
-                "prediction": self._predictions(inputs),
-                "score": posterior.decision_function(inputs),
-                "positive_share": posterior.predict_proba(inputs)[:, 1],
-            }
+            results = self._classified(inputs)
         table = prediction_table(results, unknown, schema.identifying_cells(read))
         table.attrs["assumed"] = [*read.notes, *notes]
         return table
 
+    def _classified(self, inputs: np.ndarray) -> dict[str, np.ndarray]:
+        """Of many classes, the score and the share of the votes are the predicted one's."""
+        posterior = self._posterior
+        scores, shares = posterior.decision_function(inputs), posterior.predict_proba(inputs)
+        prediction = self._as_written(posterior.problem.predictions(scores))
+        if scores.ndim == 1:
+            return {"prediction": prediction, "score": scores, "positive_share": shares[:, 1]}
+        winners = np.arange(len(scores)), scores.argmax(axis=1)
+        return {"prediction": prediction, "score": scores[winners], "vote_share": shares[winners]}
+
     def _prepared(self, X: Any) -> Any:
         return X if self._preparation is None else self._preparation.of_users_inputs(X)
 
-    def _predictions(self, inputs: Any) -> np.ndarray:
-        predictions = self._posterior.predict(inputs)
-        classes = None if self.schema is None else self.schema.classes
-        if classes is None or self._posterior.problem.classes is None:
+    def _as_written(self, predictions: np.ndarray) -> np.ndarray:
+        schema = self.schema
+        if schema is None or schema.classes is None or self._posterior.problem.classes is None:
             return predictions
-        return np.array(classes)[(predictions > 0).astype(int)]
+        return schema.class_names(predictions)

@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .classes import MOST_NUMBERED_CLASSES, ManyClasses, classes_in
 from .columns import Column
-from .features import Feature, case_counts, categorical, check_encoded_size
+from .features import Feature, categorical, check_encoded_size
 from .identifiers import has_fractions, is_identifier, is_named_as_identifier, repeated_identifier
 from .layout import ROW_NAMES
 from .reading import Reading
 from .schema import Schema, Task
 from .table import Table
-from .values import folded, key_of
+from .values import key_of, listed
 
 _LABEL_NAMES = ("label", "class", "target", "outcome", "y")
 _RATING = re.compile("ratings?|score|stars|value", re.IGNORECASE)
@@ -22,12 +23,10 @@ _ITEM = re.compile("(item|movie|film|product|book|song|col|column)[ _.-]?(id)?",
 _MOST_RATINGS_COLUMNS = 5
 _MISSING_CODE = re.compile(r"-9+|99+|-?9{2,}[78]|-(7{3,}|8{3,})")
 _FEWEST_OTHER_VALUES = 2
-_MOST_CLASSES = 20
-_SHOWN_CLASSES, _SHOWN_NAMES = 6, 30
 
 
-def infer_schema(table: Table, reading: Reading, task: Task | None) -> Schema:
-    """What it assumes is added to the table's notes."""
+def infer_schema(table: Table, reading: Reading, task: Task | None, many_classes: bool) -> Schema:
+    """What it assumes is added to the table's notes. `many_classes` allows more than two."""
     if len(table.columns) < 2:
         raise ValueError(f"{table.source} has one column only. Name its --separator.")
     dropped, group = _names(table, reading.drop), None
@@ -42,7 +41,8 @@ def infer_schema(table: Table, reading: Reading, task: Task | None) -> Schema:
     if task == "entries":
         meaning = _of_entries(table, reading, [name for name in names if name != ROW_NAMES])
     else:
-        meaning = _of_table(table, reading, [name for name in names if name != group], task)
+        names = [name for name in names if name != group]
+        meaning = _of_table(table, reading, names, task, many_classes)
     if group in [meaning["label"], *(feature.name for feature in meaning["features"])]:
         raise ValueError(f"{group!r} cannot be the group: it is the label, or a matrix's ids.")
     meaning.setdefault("group", group)
@@ -52,10 +52,10 @@ def infer_schema(table: Table, reading: Reading, task: Task | None) -> Schema:
 
 
 def _of_table(
-    table: Table, reading: Reading, names: list[str], task: Task | None
+    table: Table, reading: Reading, names: list[str], task: Task | None, many_classes: bool
 ) -> dict[str, Any]:
     label = table.column(_label(table, reading, names))
-    if task is None and not reading.positive and _holds_quantities(label):
+    if task is None and not reading.positive and _holds_quantities(label, reading):
         task = "numbers"
         table.notes.append("The labels are real numbers, so this is regression.")
     meaning: dict[str, Any] = {"task": task or "classes", "label": label.name}
@@ -70,22 +70,21 @@ def _of_table(
     if not features:
         raise ValueError(f"{table.source} has no column left to learn from. See --keep and --drop.")
     check_encoded_size(table, features)
-    if listed := [each.name for each in features if each.categories is not None]:
-        table.notes.append(f"Read as categories: {_listed(listed)}.")
+    if worded := [each.name for each in features if each.categories is not None]:
+        table.notes.append(f"Read as categories: {listed(worded)}.")
     quantities = [each.name for each in features if each.categories is None and not each.is_date]
     for name in [*quantities, label.name] if task == "numbers" else quantities:
         if name not in kept:
             _question_missing_code(table, table.columns[name])
     meaning |= {"features": features, "identifiers": left_out}
-    return meaning if task == "numbers" else meaning | _classes(table, label, reading)
+    if task == "numbers":
+        return meaning
+    many: ManyClasses = "kept" if label.name in kept else "asked for" if task else "guessed"
+    return meaning | classes_in(table, label, reading, many if many_classes else "refused")
 
 
 def _names(table: Table, wanted: list[str]) -> set[str]:
     return {table.column(each).name for each in wanted}
-
-
-def _listed(names: list[str], most: int = _SHOWN_NAMES) -> str:
-    return ", ".join([*map(repr, names[:most]), "…"][: len(names)])
 
 
 def _named(pattern: re.Pattern[str], names: list[str]) -> str | None:
@@ -106,9 +105,13 @@ def _holds_ratings(table: Table, reading: Reading, names: list[str]) -> bool:
     return not reading.label or table.column(reading.label).name == rating
 
 
-def _holds_quantities(label: Column) -> bool:
-    is_fine = label.is_numeric and len(np.unique(label.numbers())) > _MOST_CLASSES
-    return is_fine and has_fractions(label)
+def _holds_quantities(label: Column, reading: Reading) -> bool:
+    if not label.is_numeric:
+        return False
+    values = np.unique(label.numbers())
+    if reading.label_range is not None and np.isfinite(values).sum() > 2:
+        return True
+    return len(values) > MOST_NUMBERED_CLASSES and has_fractions(label)
 
 
 def _label(table: Table, reading: Reading, names: list[str]) -> str | int:
@@ -129,7 +132,7 @@ def _left_out(table: Table, columns: list[Column]) -> list[str]:
     ids = [each.name for each in columns if not _holds_dates(each) and is_identifier(table, each)]
     for kind, found in [("identifiers", ids), ("dates", dates)]:
         if found:
-            table.notes.append(f"Left out as {kind}: {_listed(found)} (--keep to use one).")
+            table.notes.append(f"Left out as {kind}: {listed(found)} (--keep to use one).")
     return ids + dates
 
 
@@ -166,35 +169,6 @@ def _question_missing_code(table: Table, column: Column) -> None:
             table.notes.append(column.about(rows, f"{doubt}."))
 
 
-def _classes(table: Table, label: Column, reading: Reading) -> dict[str, Any]:
-    shown, as_written = label.spellings(exact=False), label.spellings(exact=True)
-    exact = len(shown) < len(as_written) and (label.is_literal or case_counts(label))
-    shown = as_written if exact else shown
-    is_numeric = not np.isnan(pd.to_numeric(list(shown), errors="coerce")).any()
-    order = sorted(sorted(shown), key=float if is_numeric else folded)
-    order = order[::-1] if order == ["+", "-"] else order
-    listed = _listed([shown[key] for key in order], _SHOWN_CLASSES)
-    found = f"The label column {label.name!r} of {table.source} has {len(order)} classes ({listed})"
-    positive = {label.key(value, exact=exact) for value in reading.positive} or set(order[-1:])
-    if len(order) < 2:
-        raise ValueError(f"{found}, but two are needed. Is it the right --label?")
-    if not positive < set(order):
-        raise ValueError(f"{found}. --positive must name some of them, and not all.")
-    if not reading.positive:
-        if len(order) > 2:
-            raise ValueError(
-                f"{found}. Set one against the rest with --positive, choose another column with "
-                "--label, or pass --problem regression, or --problem factorization for ratings."
-            )
-        table.notes.append(f"The positive class is {shown[order[1]]!r} (--positive to change it).")
-    sides = ([shown[key] for key in order if (key in positive) == side] for side in (False, True))
-    return {
-        "classes": tuple(" or ".join(side) for side in sides),
-        "is_positive": {key: key in positive for key in order},
-        "exact_labels": exact,
-    }
-
-
 def _of_entries(table: Table, reading: Reading, names: list[str]) -> dict[str, Any]:
     """The header says which column is which. Where it does not, their order does."""
     if len(names) < 3:
@@ -209,14 +183,14 @@ def _of_entries(table: Table, reading: Reading, names: list[str]) -> dict[str, A
     row, col, label = (name or next(unnamed) for name in named)
     note = f"Rows are {row!r}, columns {col!r} and values {label!r}."
     unused = list(unnamed)
-    table.notes.append(f"{note} Not used: {_listed(unused)}." if unused else note)
+    table.notes.append(f"{note} Not used: {listed(unused)}." if unused else note)
     # In order of appearance, so that renaming the ids changes nothing.
     ids = {name: pd.unique(table.columns[name].ids) for name in (row, col)}
     features = [Feature(name=name, categories=list(filter(None, ids[name]))) for name in ids]
     meaning = {"task": "entries", "label": label, "features": features, "identifiers": identifiers}
     values = table.columns[label]
     if reading.positive or len(set(values.keys()) - {""}) == 2:
-        return meaning | _classes(table, values, reading)
+        return meaning | classes_in(table, values, reading, "refused")
     if label not in _names(table, reading.keep):
         _question_missing_code(table, values)
     return meaning

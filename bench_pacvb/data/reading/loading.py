@@ -37,9 +37,12 @@ class Loaded:
     times: np.ndarray | None
 
 
-def load_file(path: Path, reading: Reading, task: Task | None) -> Loaded:
+def load_file(
+    path: Path, reading: Reading, task: Task | None, *, many_classes: bool = True
+) -> Loaded:
     table = reading.table(path)
-    return _labelled(table, infer_schema(table, reading, task), reading, is_first=True)
+    schema = infer_schema(table, reading, task, many_classes)
+    return _labelled(table, schema, reading, is_first=True)
 
 
 def load_alike(path: Path, reading: Reading, schema: Schema) -> Loaded:
@@ -93,12 +96,14 @@ def _about_groups(schema: Schema, groups: np.ndarray) -> str:
     return f"{found}, by {schema.group!r} (--group for another column, or none)."
 
 
-def file_dataset(path: Path, options: Mapping[str, Any], task: Task | None) -> Dataset:
+def file_dataset(
+    path: Path, options: Mapping[str, Any], task: Task | None, *, many_classes: bool
+) -> Dataset:
     """For a suite, whose `data_options` stand for the flags."""
     for key in options:
         checks.known_name("option for a file", key, Reading.model_fields)
     try:
-        return load_file(path, Reading(**options), task).dataset
+        return load_file(path, Reading(**options), task, many_classes=many_classes).dataset
     except ValidationError as error:
         fault = error.errors()[0]
         raise ValueError(f"data_options.{fault['loc'][0]}: {fault['msg']}") from None

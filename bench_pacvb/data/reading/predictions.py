@@ -12,8 +12,13 @@ from .schema import Schema
 from .table import unique_names
 
 UNKNOWN = "unknown"
-_OWN_NAMES = ("line", "prediction", "score", "positive_share", UNKNOWN)
-_RESULTS = (["prediction", "score", "positive_share"], ["prediction"], ["score"])
+_OWN_NAMES = ("line", "prediction", "score", "positive_share", "vote_share", UNKNOWN)
+_RESULTS = (
+    ["prediction", "score", "positive_share"],
+    ["prediction", "score", "vote_share"],
+    ["prediction"],
+    ["score"],
+)
 
 
 def unknown_values(schema: Schema, inputs: Any, source: str) -> tuple[np.ndarray | None, list[str]]:

@@ -5,9 +5,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
+from scipy import sparse
 
 from ..._support import checks
 from ...core.labelling import Ids, MatrixPositions
+from ...core.problem import Problem
 from ..coefficients import Coefficients
 from ..scaling import Scaling, with_ones
 from ..splits import Rows
@@ -46,7 +48,7 @@ class Preparation(BaseModel):
                 if feature.categories is not None
             }
             scaling = Scaling.unit_free(inputs[rows.prior], levels)
-        layout = schema.model_copy(update={"features": features, "is_positive": {}})
+        layout = schema.model_copy(update={"features": features, "class_of_key": {}})
         preparation = cls(layout=layout, scaling=scaling, has_intercept=has_intercept)
         return preparation, preparation(inputs), assumptions
 
@@ -72,10 +74,20 @@ class Preparation(BaseModel):
         unknown_values(self.layout, table, "X")  # stops where it knows no value of a column
         return self(table)
 
-    def units(self, centre: float) -> Coefficients | None:
-        """A matrix has none. `centre` is what the problem adds to each score."""
-        if self.scaling is None:
+    def units_for(self, problem: Problem) -> Coefficients | None:
+        """Only linear scores have coefficients. Those of many classes come class by class."""
+        if self.scaling is None or not problem.has_linear_scores:
             return None
+        one = self.units(getattr(problem, "centre", 0.0))
+        if problem.classes is None or len(problem.classes) == 2:
+            return one
+        labels = self.layout.classes or problem.classes.tolist()
+        names = [f"{label}: {name}" for label in labels for name in one.names]
+        return Coefficients(names, sparse.block_diag([one.matrix] * len(labels), format="csr"), 0.0)
+
+    def units(self, centre: float) -> Coefficients:
+        """Of one linear score of a table. `centre` is what the problem adds to it."""
+        assert self.scaling is not None
         names = ["intercept"] if self.has_intercept else []
         for index, feature in enumerate(self.layout.features):
             if feature.categories is None:

@@ -10,9 +10,9 @@ from pydantic import BaseModel
 from .columns import Column
 from .features import Feature
 from .table import Table
-from .values import each, key_of
+from .values import each, key_of, listed
 
-#: Two classes, real numbers, or the values of a matrix's entries.
+#: Classes, real numbers, or the values of a matrix's entries.
 Task = Literal["classes", "numbers", "entries"]
 
 
@@ -24,10 +24,10 @@ class Schema(BaseModel):
     decimal: str = "."
     features: list[Feature]
     label: str
-    #: The negative and the positive class, as they are shown.
-    classes: tuple[str, str] | None = None
-    #: Whether each label that was seen is positive, by its key.
-    is_positive: dict[str, bool] = {}
+    #: As they are shown. Of two, the second is positive.
+    classes: tuple[str, ...] | None = None
+    #: The index into `classes` of each label that was seen, by its key.
+    class_of_key: dict[str, int] = {}
     #: As `Feature.exact`.
     exact_labels: bool = False
     #: Further codes for a missing cell.
@@ -80,12 +80,22 @@ class Schema(BaseModel):
         cells = {name: columns[name].written for name in self.identifying_names if name in columns}
         return pd.DataFrame(cells, index=table.cells.index, dtype=object)
 
+    @property
+    def class_codes(self) -> np.ndarray:
+        """The number that stands for each class: ±1 for two, and otherwise its index."""
+        count = len(self.classes or ())
+        return np.array([-1.0, 1.0]) if count == 2 else np.arange(count, dtype=float)
+
+    def class_names(self, codes: np.ndarray) -> np.ndarray:
+        return np.array(self.classes)[np.searchsorted(self.class_codes, codes)]
+
     def labels(self, column: Column) -> np.ndarray:
-        """±1 for classes, and NaN where a label is missing."""
+        """Numbers or `class_codes`, and NaN where a label is missing."""
         if self.classes is None:
             return column.numbers("Mend it, or choose another --label or --problem.")
         keys = column.keys(exact=self.exact_labels)
-        signs = {key: 1.0 if positive else -1.0 for key, positive in self.is_positive.items()}
-        labels = each(keys, lambda key: signs.get(key, np.nan), float)
-        column.refuse(np.isnan(labels) & (keys != ""), f"the classes are {list(signs)}.")
+        by_index = self.class_codes
+        codes = {key: by_index[index] for key, index in self.class_of_key.items()}
+        labels = each(keys, lambda key: codes.get(key, np.nan), float)
+        column.refuse(np.isnan(labels) & (keys != ""), f"the classes are [{listed([*codes])}].")
         return labels

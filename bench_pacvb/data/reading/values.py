@@ -92,6 +92,10 @@ def decimal_mark(texts: Iterable[str], separator: str | None, usual: str | None)
     return max(votes, key=votes.__getitem__)
 
 
+def listed(names: list[str], most: int = 30) -> str:
+    return ", ".join([*map(repr, names[:most]), "…"][: len(names)])
+
+
 def spelling(value: Any) -> str:
     """A typed cell as text, in a form that `number_in` reads back exactly."""
     if isinstance(value, str):

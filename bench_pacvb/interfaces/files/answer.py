@@ -5,18 +5,21 @@ from typing import Any
 
 from ...bounds.printing import confidence, rounded_up
 from ...bounds.registry import bound_named
+from .confusion import confusion_table
 
 _MODEL = {"mean": "the posterior mean", "draw": "one draw from the posterior"}
+_SHOWN_CLASSES = 12
 
 
 def plain_answer(answer: Mapping[str, Any]) -> str:
-    return "\n".join([*_data(answer), "", *_result(answer)])
+    return "\n".join([*_data(answer), "", *_result(answer), *_confusion(answer)])
 
 
 def _data(answer: Mapping[str, Any]) -> Iterator[str]:
     yield "{rows} rows, {features} features and {missing_cells} missing cells.".format(**answer)
     if counts := answer["class_counts"]:
-        yield "Classes: " + ", ".join(f"{name!r} {count}" for name, count in counts.items()) + "."
+        shown = [f"{name!r} {count}" for name, count in counts.items()]
+        yield "Classes: " + ", ".join([*shown[:_SHOWN_CLASSES], "…"][: len(shown)]) + "."
     yield from (f"- {note}" for note in answer["assumed"])
     uses = "inform the prior" if answer["informed"] else "fill gaps"
     yield (
@@ -39,6 +42,12 @@ def _result(answer: Mapping[str, Any]) -> Iterator[str]:
     yield from _on_class(answer)
     yield from _pac_bayes(answer, loss)
     yield from (f"Alarm: {alarm}." for alarm in answer["alarms"])
+
+
+def _confusion(answer: Mapping[str, Any]) -> Iterator[str]:
+    if len(classes := list(answer["class_counts"] or ())) > 2:
+        yield ""
+        yield from confusion_table(classes, answer["confusion"])
 
 
 def _loss(answer: Mapping[str, Any]) -> str:

@@ -25,6 +25,7 @@ from ...losses.squared import usable_variance
 from ...posteriors.base import Posterior
 from ...problems.evaluation import evaluation_of, metrics_of_mean
 from ...tuning.usual import PRIOR_FRACTION, usual_backend, usual_fit
+from .confusion import confusion_counts
 from .held_out import one_row_a_group, split_in_time, with_test_file
 from .overlaps import refuse_overlap
 from .statements import Claims, Deploy, Statement
@@ -66,11 +67,10 @@ class Fitted(NamedTuple):
 
 def fit_file(path: Path, reading: Reading, plan: Plan) -> Fitted:
     _check(plan)
-    task = evaluation_of(PROBLEMS.get(plan.problem)).file_task if plan.problem else None
     with stage(f"reading {path}"):
-        loaded = load_file(path, reading, task)
+        loaded = _loaded(path, reading, plan.problem)
     name = plan.problem or _PROBLEM_FOR[loaded.schema.task]
-    on_class = _sign_of(plan.on_class, loaded.schema, name)
+    on_class = _code_of(plan.on_class, loaded.schema, name)
     is_informed = _is_informed(loaded, plan)
     prior_fraction = plan.prior_fraction or (PRIOR_FRACTION if is_informed else _SCALING_FRACTION)
     dataset, rows = _split(loaded, reading, plan, prior_fraction)
@@ -107,6 +107,7 @@ def fit_file(path: Path, reading: Reading, plan: Plan) -> Fitted:
         "test_risk": posterior.mean_risk(test, certified=is_certified).value,
         **evaluation_of(test).test_metrics(test, posterior),
         "deployed": metrics_of_mean(test, model),
+        "confusion": confusion_counts(model, test),
         "constant_risk": train.constant_risk,
         **_verdict(claims, main),
         "alarms": list(model.alarms),
@@ -130,14 +131,21 @@ def _check(plan: Plan) -> None:
         )
 
 
-def _sign_of(label: str | None, schema: Schema, problem: str) -> float | None:
+def _loaded(path: Path, reading: Reading, problem: str | None) -> Loaded:
+    if problem is None:
+        return load_file(path, reading, None)
+    wanted = evaluation_of(PROBLEMS.get(problem))
+    return load_file(path, reading, wanted.file_task, many_classes=wanted.takes_many_classes)
+
+
+def _code_of(label: str | None, schema: Schema, problem: str) -> float | None:
     if label is None:
         return None
     if schema.classes is None or problem == "ranking":
-        raise ValueError("--on-class needs a model that predicts one of two classes.")
+        raise ValueError("--on-class needs a model that predicts a class.")
     alike = [each for each in schema.classes if key_of(each) == key_of(label)]
     label = checks.known_name("class", alike[0] if len(alike) == 1 else label, schema.classes)
-    return 1.0 if label == schema.classes[1] else -1.0
+    return float(schema.class_codes[schema.classes.index(label)])
 
 
 def _is_informed(loaded: Loaded, plan: Plan) -> bool:
@@ -234,7 +242,7 @@ def _verdict(claims: Claims, main: Statement) -> dict[str, Any]:
 
 def _contents(loaded: Loaded) -> dict[str, Any]:
     dataset, schema = loaded.dataset, loaded.schema
-    counts = [int((dataset.labels == sign).sum()) for sign in (-1, 1)]
+    counts = [int((dataset.labels == code).sum()) for code in schema.class_codes]
     return {
         "rows": len(dataset.labels),
         "groups": None if dataset.groups is None else len(np.unique(dataset.groups)),
@@ -242,6 +250,6 @@ def _contents(loaded: Loaded) -> dict[str, Any]:
         "missing_cells": int(np.isnan(dataset.inputs).sum()),
         "label": schema.label,
         "class_counts": schema.classes and dict(zip(schema.classes, counts, strict=True)),
-        "positive_class": schema.classes and schema.classes[1],
+        "positive_class": schema.classes[1] if schema.classes and len(counts) == 2 else None,
         "assumed": loaded.notes,
     }

@@ -13,6 +13,7 @@ from .problem import Classification
 
 class ClassificationEvaluation(TwoClassEvaluation, of=Classification):
     baseline_scoring = "accuracy"
+    takes_many_classes = True
 
     def design(self, table: np.ndarray) -> np.ndarray:
         return with_ones(table)
