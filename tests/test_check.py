@@ -49,15 +49,24 @@ def one_second_process(server, monkeypatch):
 
 
 PLANE = "plane/classification/zero-one"
+# Each further case compiles a sampler again, so most take one. These have their tests in many
+# dimensions elsewhere, and between them reach every way to a ranking's and a matrix's data.
+OTHER_THAN_THE_FIRST = {
+    "mala": ["ranking/zero-one"],
+    "sgld": ["ranking/hinge", "two-columns"],
+    "rwm": ["two-columns"],
+    "advi": ["two-columns"],
+}
 
 
 @pytest.mark.parametrize("backend", bp.backends())
 def test_every_registered_backend_passes(backend):
-    # Each further case compiles a sampler again. smc takes all, as certificates rest on its Ẑ.
     method = configure(backend, {})
     (first,), _ = chosen_cases(backend, method, None, quick=True)
     is_cheap = method.family in ("VB", "Truth", "Online") and Differentiable not in method.requires
-    findings = bp.check(backend, cases=None if is_cheap or backend == "smc" else first.name)
+    takes_all = is_cheap or backend == "smc"  # certificates rest on its Ẑ
+    cases = None if takes_all else OTHER_THAN_THE_FIRST.get(backend, first.name)
+    findings = bp.check(backend, cases=cases)
     assert {finding.claim for finding in findings if finding.passed} > {"same seed"}
 
 
