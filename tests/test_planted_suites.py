@@ -5,6 +5,7 @@ import pytest
 
 from bench_pacvb.report.planted import planted_grids
 from bench_pacvb.report.results import results_table
+from bench_pacvb.report.sections import Section
 from bench_pacvb.runner.execute import run_cell
 from bench_pacvb.runner.splitting import check_splits, split_cell
 from bench_pacvb.runner.suite import Suite
@@ -58,7 +59,17 @@ def test_missed_and_false_alarms_are_counted(records):
     assert table["alarms"][4] == ("log Z is 4.8 nats below the bracket",)
     brackets, alarms = planted_grids(table)
     assert brackets.rows[0].values == ["1", "0.40", "0.40", "8.00"]
-    assert alarms.rows[0].values == ["1 of 2 (50%)", "1 of 3 (33%)", "1"]
+    missed, false = "1 of 2: 50% (1 to 99)", "1 of 3: 33% (1 to 91)"
+    assert alarms.rows[0].values == [missed, false, false, "1", "0"]
+
+
+def test_repeats_count_as_runs_and_a_lucky_one_is_set_apart(records):
+    _, smc, bracket = records
+    lucky = changed(smc, alarms=["log Z is imprecise"])
+    wrong = changed(smc, log_z=smc.metrics["log_z"] - 5)
+    wrong = wrong.model_copy(update={"cell": wrong.cell.model_copy(update={"repeat": 1})})
+    *_, alarms = Section("planted", None, [lucky, wrong, bracket], ["A"] * 3).opening
+    assert alarms.rows[0].values == ["1 of 1: 100% (3 to 100)"] * 2 + ["–", "0", "0"]
 
 
 def test_estimates_that_disagree_give_limits_but_no_error(records):

@@ -17,13 +17,16 @@ from .verdicts import Verdict
 from .wording import verdict_grid
 
 
-def opening_grids(table: pd.DataFrame, suite: Suite, verdicts: Sequence[Verdict]) -> Iterator[Grid]:
+def opening_grids(
+    table: pd.DataFrame, every_fit: pd.DataFrame, suite: Suite, verdicts: Sequence[Verdict]
+) -> Iterator[Grid]:
+    """`every_fit` is the table with its repeats."""
     if verdicts:
         yield verdict_grid(verdicts)
     if suite.speed_targets:
         for machine, cells in by_machine(table, table):
             yield from speed_grids(cells, machine)
-    yield from planted_grids(table)
+    yield from planted_grids(every_fit)
     yield from _score_grids(table, suite)
     if suite.figures is None or "rates" in suite.figures:
         yield from slope_grids(table)

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from ..posteriors.alarms import LOG_Z_MARGIN
 from .grid import Grid, Row
+from .intervals import LEVEL
 from .machines import once
 from .naming import case_groups, row_labels
 from .over_seeds import finished
@@ -44,20 +46,32 @@ def _alarm_grid(runs: pd.DataFrame) -> Grid:
     rows = []
     for variant, own in runs.groupby("variant", sort=False):
         least, most = _error_range(own)
-        wrong, right = own[least > LOG_Z_MARGIN], own[most <= LOG_Z_MARGIN]
+        is_wrong, is_right = least > LOG_Z_MARGIN, most <= LOG_Z_MARGIN
+        can_go_wrong = is_wrong.groupby([own["case"], own["method"]]).transform("any")
+        alarmed, has_log_z = own["has_own_alarm"], own["log_z"].notna()
         values = [
-            _share(~wrong["has_own_alarm"]),
-            _share(right["has_own_alarm"]),
-            str(len(own) - len(wrong) - len(right)),
+            _share(~alarmed[is_wrong]),
+            _share(alarmed[is_right]),
+            _share(alarmed[is_right & ~can_go_wrong]),
+            str((has_log_z & ~is_wrong & ~is_right).sum()),
+            str((~has_log_z).sum()),
         ]
         rows.append(Row(variant, values, own["family"].iloc[0]))
     caption = (
-        "A run's own alarms, over all planted cases, efforts and seeds. A run is wrong if its "
-        f"log Z is over {LOG_Z_MARGIN:g} nat from the truth, or from anything between its "
-        "bracket's estimates, and right if it is that near to both. The others, and runs that "
-        "give no log Z, are not judged."
+        "A run's own alarms, over all planted cases, efforts, seeds and repeats, with "
+        f"{LEVEL:.0%} intervals for this mix of runs. A run is wrong if its log Z is over "
+        f"{LOG_Z_MARGIN:g} nat from the truth, or from anything between its bracket's estimates, "
+        "and right if it is that near to both. A right run may be a lucky one, so the third column "
+        "leaves out each case and effort that also had a wrong run. A chain that has not mixed "
+        "gives no log Z, so that alarm is never counted as false."
     )
-    headings = ["wrong runs with no alarm", "right runs with an alarm", "not judged"]
+    headings = [
+        "wrong, with no alarm",
+        "right, with an alarm",
+        "the same, where none was wrong",
+        "too close to call",
+        "no log Z",
+    ]
     return Grid(caption, headings, rows, name="alarms", follows_legend=False)
 
 
@@ -71,4 +85,9 @@ def _error_range(runs: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
 
 
 def _share(events: pd.Series) -> str:
-    return f"{events.sum()} of {len(events)} ({events.mean():.0%})" if len(events) else "–"
+    """With Clopper and Pearson's interval."""
+    if events.empty:
+        return "–"
+    low, high = stats.binomtest(int(events.sum()), len(events)).proportion_ci(LEVEL)
+    interval = f"({100 * low:.0f} to {100 * high:.0f})"
+    return f"{events.sum()} of {len(events)}: {events.mean():.0%} {interval}"

@@ -71,7 +71,8 @@ class Section:
 
     @cached_property
     def opening(self) -> list[Grid]:
-        return list(opening_grids(self.table, self.suite, self.verdicts))
+        every_fit = reported(self.every_cell, with_repeats=True)
+        return list(opening_grids(self.table, every_fit, self.suite, self.verdicts))
 
     @cached_property
     def mishaps(self) -> Grid:
