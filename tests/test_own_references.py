@@ -215,6 +215,13 @@ def test_a_fit_that_aims_elsewhere_is_not_scored(tmp_path):
     assert bp.load_results(tmp_path)["true_log_z"].isna().all()
 
 
+def test_a_dry_run_of_the_report_names_the_case_and_writes_nothing(study):
+    said = call("report", "--suite", "study.toml", "--dry-run", *HERE)
+    assert "1 to run" in said
+    assert "No reference for centre on values, seed 0" in said
+    assert not Path("out").exists()
+
+
 def test_a_suite_of_tuned_fits_is_not_said_to_have_a_truth(study):
     Path("study.toml").write_text(SUITE.replace('"guess"', '{ name = "smc", tune = "cv" }'))
     for command in (["references", "--suite"], ["run"]):

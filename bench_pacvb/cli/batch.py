@@ -13,7 +13,7 @@ from ..runner.contents import SuiteRun, check_rememberable, remember_run
 from ..runner.own_references import OwnReferences
 from ..runner.record import Record
 from ..runner.resources import Resources
-from ..runner.run import run_suite
+from ..runner.run import planned, run_suite
 from ..runner.suite import Suite, parsed_suite, suite_names, suite_text
 from .common import REFERENCE_BUDGET
 
@@ -52,6 +52,21 @@ def _inputs(file: Path, suite: Suite) -> list[Path]:
 def suite_run(chosen: Chosen, cells: Iterable[Cell], arguments: Sequence[str] = ()) -> SuiteRun:
     keys = [cell.key for cell in cells]
     return SuiteRun(source=chosen.source, text=chosen.text, arguments=list(arguments), cells=keys)
+
+
+def plan_lines(
+    suites: Sequence[Chosen],
+    directories: Sequence[Path],
+    log: Console,
+    resources: Resources,
+    refresh: bool,
+) -> Iterator[str]:
+    """How many cells would run in the first directory, and which cases have no truth."""
+    for chosen in suites:
+        plan = planned(chosen.suite, directories[0], log, resources, refresh=refresh)
+        yield f"{chosen.source}: {plan.summary}" if len(suites) > 1 else plan.summary
+        own = OwnReferences(chosen.suite, directories, log, plan.stored.values())
+        yield from [*own.missing(), *own.out_of_reach()]
 
 
 def run_and_remember(

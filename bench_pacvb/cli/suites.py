@@ -73,6 +73,7 @@ def report(
     ] = None,
     force: Force = False,
     refresh: Refresh = False,
+    dry_run: DryRun = False,
     jobs: Jobs = None,
     cores: Cores = None,
     scheduler: Scheduler = None,
@@ -82,8 +83,9 @@ def report(
 ) -> None:
     """Run the cells that are missing, print the comparison and write the report."""
     with command(plugins) as loaded:
-        if no_run and refresh:
-            raise ValueError("--no-run and --refresh contradict each other.")
+        if no_run and (refresh or dry_run):
+            other = "--refresh" if refresh else "--dry-run"
+            raise ValueError(f"--no-run and {other} contradict each other.")
         from .._support import checks
         from ..report.folder import ReportFolder
         from ..report.sections import load_sections, require_records
@@ -92,7 +94,7 @@ def report(
         from ..runner.long_runs import long_run_store
         from ..runner.resources import Resources
         from ..runner.store import Store
-        from .batch import add_references, chosen_suites, run_and_remember, suite_run
+        from .batch import add_references, chosen_suites, plan_lines, run_and_remember, suite_run
 
         if reference_budget:
             checks.positive_number("--reference-budget", reference_budget)
@@ -107,6 +109,10 @@ def report(
             runs = [suite_run(each, (cell for cell, _ in each.suite.cells())) for each in chosen]
         else:
             resources = Resources(jobs, cores, scheduler, time_limit, memory_limit, tuple(loaded))
+            if dry_run:
+                for line in plan_lines(chosen, directories, log, resources, refresh):
+                    console().print(line)
+                return
             finished = list(run_and_remember(chosen, out, log, resources, refresh))
             runs = [run for run, _ in finished]
             for each, (_, records) in zip(chosen, finished, strict=True):
@@ -150,21 +156,14 @@ def run(
 ) -> None:
     """Run the cells of a suite that are missing, without drawing."""
     with command(plugins) as loaded:
-        from ..runner.own_references import OwnReferences
         from ..runner.resources import Resources
-        from ..runner.run import planned
-        from .batch import chosen_suites, run_and_remember
+        from .batch import chosen_suites, plan_lines, run_and_remember
 
         resources = Resources(jobs, cores, scheduler, time_limit, memory_limit, tuple(loaded))
         chosen, log = chosen_suites([suite]), console(stderr=True)
         if dry_run:
-            for each in chosen:
-                plan = planned(each.suite, out, log, resources, refresh=refresh)
-                summary = plan.summary
-                console().print(f"{each.source}: {summary}" if len(chosen) > 1 else summary)
-                own = OwnReferences(each.suite, [out], log, plan.stored.values())
-                for line in [*own.missing(), *own.out_of_reach()]:
-                    console().print(line)
+            for line in plan_lines(chosen, [out], log, resources, refresh):
+                console().print(line)
             return
         finished = run_and_remember(chosen, out, log, resources, refresh)
         counts = Counter(record.status for _, records in finished for record in records)
