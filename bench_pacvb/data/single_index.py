@@ -19,25 +19,26 @@ _POPULATION_POINTS = 256
 
 def simulation(
     function: str = "quadratic",
-    rows: int = 200,
+    rows: int = 100,
     features: int = 10,
     noise: float = 0.2,
+    test_rows: int = 500,
     seed: int = 0,
 ) -> Dataset:
     """Features uniform on [−1, 1], and a function of them plus normal noise of deviation `noise`.
 
     With t = (x₁ + x₂)/2, "linear" is 2t, "quadratic" is 2t² + t, and "misspecified" is
-    2|x₂|√|x₁| − x₃³.
+    2|x₂|√|x₁| − x₃³. The `test_rows` come after the `rows`, and every split keeps them.
     """
     checks.known_name("function", function, _FUNCTIONS)
-    shape = checks.whole_number("rows", rows), checks.whole_number("features", features, least=3)
+    total = checks.whole_number("rows", rows) + checks.whole_number("test_rows", test_rows, least=0)
+    shape = total, checks.whole_number("features", features, least=3)
     rng = random_stream(checks.whole_number("seed", seed, least=0), f"single-index {function}")
     inputs = rng.uniform(-1, 1, shape)
-    errors = checks.not_negative("noise", noise) * rng.standard_normal(rows)
+    errors = checks.not_negative("noise", noise) * rng.standard_normal(total)
     labels = _FUNCTIONS[function](*inputs.T[:3]) + errors
-    return Dataset(
-        inputs, labels, is_prepared=True, credit="simulated, after Alquier and Biau (2013)"
-    )
+    credit = "simulated, after Alquier and Biau (2013)"
+    return Dataset(inputs, labels, is_prepared=True, test_rows=test_rows, credit=credit)
 
 
 def coin_flips(rows: int = 50, features: int = 10, seed: int = 0) -> Dataset:
