@@ -43,6 +43,7 @@ class SingleIndex(Model):
 
     has_symmetries = True  # w can change its sign, if f is mirrored
     wants_ones = False
+    cells_per_row = 4
 
     def __init__(self, terms: int = 6, sparsity: int = 7, smoothness: float = 2.0) -> None:
         self.terms = checks.whole_number("terms", terms)
@@ -50,12 +51,17 @@ class SingleIndex(Model):
             raise ValueError(f"terms must be at most {_MOST_TERMS}, not {terms}.")
         self.sparsity = checks.whole_number("sparsity", sparsity)
         self.smoothness = checks.not_negative("smoothness", smoothness)
-        self.cells_per_row = 4
 
     @property
     def _link_size(self) -> int:
         """The level and the slope, then a cosine and a sine for each frequency."""
         return 2 + 2 * self.terms
+
+    @property
+    def gains(self) -> tuple[float, ...]:
+        """What each of the link's coordinates is multiplied by, to give its coefficient."""
+        frequencies = [1, 1, *(j for j in range(1, self.terms + 1) for _ in ("cos", "sin"))]
+        return tuple(_GAIN * frequency**-self.smoothness for frequency in frequencies)
 
     def dimension(self, columns: int) -> int:
         return columns + self._link_size
@@ -72,18 +78,17 @@ class SingleIndex(Model):
 
     def link(self, theta: Array, index: Array) -> Array:
         """f for each θ, at indices of shape (points,) or (draws, points)."""
-        coefficients = _GAIN * theta[:, -self._link_size :, None]
+        own = theta[:, -self._link_size :, None]
+        coefficients = [gain * own[:, term] for term, gain in enumerate(self.gains)]
         # The angle's cosine and sine are rational in t, and Horner's rule sums the powers of
         # cos + i·sin. Trigonometric functions would take several times as long.
         inverse = 4 / (4 + index * index)
         cos, sin = 2 * inverse - 1, index * inverse
         real = imaginary = 0.0
-        for frequency in range(self.terms, 0, -1):
-            deviation = frequency**-self.smoothness
-            real = real + deviation * coefficients[:, 2 * frequency]
-            imaginary = imaginary - deviation * coefficients[:, 2 * frequency + 1]
+        for term in range(2 * self.terms, 0, -2):
+            real, imaginary = real + coefficients[term], imaginary - coefficients[term + 1]
             real, imaginary = real * cos - imaginary * sin, real * sin + imaginary * cos
-        return coefficients[:, 0] + coefficients[:, 1] * index + real
+        return coefficients[0] + coefficients[1] * index + real
 
     def in_one_mode(self, theta: np.ndarray) -> np.ndarray:
         """Each w is turned to the side of the draws' main axis, whose largest entry is positive."""
