@@ -28,6 +28,7 @@ from .core.capabilities import Plantable as Plantable
 from .core.capabilities import Plateaued as Plateaued
 from .core.capabilities import Steerable as Steerable
 from .core.capabilities import StoredMargins as StoredMargins
+from .core.index_capability import SquaredIndex as SquaredIndex
 from .distributions.normal import KnowsKL as KnowsKL
 from .posteriors.exact import Solvable as Solvable
 

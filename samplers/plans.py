@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 import bench_pacvb as bp
-from bench_pacvb.extend import ConjugateBlocks, Posterior
+from bench_pacvb.extend import ConjugateBlocks, Posterior, SquaredIndex
 
 from .annealing import Knot, Path, difficulty, pilot_run
 from .coordinates import CoordinatePath
@@ -45,6 +45,8 @@ def default_particles(problem: bp.Problem) -> int:
     dimension = problem.dimension
     if problem.offers(ConjugateBlocks):
         return 32 * min(max(512 // dimension, 1), 32)
+    if problem.offers(SquaredIndex):  # its modes are many, and found by moves rather than by luck
+        return 256
     return 512 if dimension > 128 else 256 * min(max(64 // dimension, 4), 16)
 
 

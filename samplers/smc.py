@@ -19,6 +19,7 @@ from bench_pacvb.extend import ConjugateBlocks, Posterior, StoredMargins, scaled
 from .annealing import Knot, Path, ladder
 from .both_ways import backward_log_z, forward_log_z
 from .conjugate import ConjugatePath, EvenPath
+from .index_path import IndexPath
 from .leapfrog import LeapfrogPath
 from .plans import (
     MOST_EXTRA_PARTICLES,
@@ -168,7 +169,9 @@ class SMC(bp.Backend):
         if start and self.kernel in ("auto", "coordinate") and problem.offers(StoredMargins):
             return coordinate_plan(problem, start, particles, rng)
         path: Path
-        if not problem.offers(ConjugateBlocks):
+        if start is None and self.kernel == "auto" and problem.offers(extend.SquaredIndex):
+            path = IndexPath(problem)
+        elif not problem.offers(ConjugateBlocks):
             path = LeapfrogPath(problem, particles, widened(start) if start else None, self.kernel)
         elif start is None and not (self._is_from_prior or problem.prior.is_fixed.all()):
             path = EvenPath(problem)

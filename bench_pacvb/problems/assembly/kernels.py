@@ -5,6 +5,8 @@ from ...losses.margins import Hinge, ZeroOne
 from ...losses.squared import Squared
 from ...models.base import Model
 from ...models.linear import Linear
+from ...models.single_index import SingleIndex
+from .index_squares import IndexSquares
 from .least_squares import LeastSquares
 from .margins import RowMargins
 from .mean_loss import LinearMeanLoss, MeanLoss
@@ -14,6 +16,7 @@ _OF_PAIRS: dict[tuple[type, type], type[MeanLoss]] = {
     (Linear, ZeroOne): RowMargins,
     (Linear, Hinge): RowMargins,
     (Linear, Squared): LeastSquares,
+    (SingleIndex, Squared): IndexSquares,
 }
 _OF_MODELS: dict[type, type[MeanLoss]] = {Linear: LinearMeanLoss}
 
