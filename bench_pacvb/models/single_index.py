@@ -95,8 +95,11 @@ class SingleIndex(Model):
         directions = self.direction(theta)
         axis = np.linalg.svd(directions, full_matrices=False).Vh[0]
         is_turned = directions @ axis * axis[abs(axis).argmax()] < 0
-        mirror = np.concatenate([-np.ones(len(axis)), np.tile([1, -1], self.terms + 1)])
-        return np.where(is_turned[:, None], mirror * theta, theta)
+        return np.where(is_turned[:, None], self.mirror(len(axis)) * theta, theta)
+
+    def mirror(self, columns: int) -> np.ndarray:
+        """The signs that turn θ into the other one with its scores."""
+        return np.concatenate([-np.ones(columns), np.tile([1, -1], self.terms + 1)])
 
 
 def _divided(values: Array, sizes: Array) -> Array:
