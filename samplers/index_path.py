@@ -25,7 +25,7 @@ class IndexPath(Path):
 
     def move(self, population: Population, beta: float, kernel: None, rng: Generator) -> float:
         prior, lam, theta = self._problem.prior, self._problem.lam, population.theta.copy()
-        target = Target(*self._table, prior.mean, prior.variance**0.5, float(beta * lam))
+        target = Target(*self._table, prior.mean.copy(), prior.variance**0.5, float(beta * lam))
         risks, acceptance, moves = sweep(target, theta, rng)
         count_evaluations(risk=len(theta) * moves)
         population.place(theta, lam * risks)

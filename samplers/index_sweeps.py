@@ -169,54 +169,55 @@ def _try(
 
 
 @native
-def _random_step(target: Target, rng: Generator) -> float:
-    """Its size is log-uniform, from the prior's down to what a leader's posterior may be."""
+def _step_size(target: Target, uniform: float) -> float:
+    """Log-uniform, from the prior's deviation down to what a leader's posterior may be."""
     smallest = 1 / (target.sparsity * np.sqrt(1 + target.lam * target.deviation**2))
-    return target.deviation * smallest ** rng.random() * rng.standard_normal()
+    return target.deviation * smallest**uniform
 
 
 @native
 def _move_direction(target: Target, cache: _Cache, swaps: int, rng: Generator) -> int:
-    """Each column moves; then the leaders trade places with others, and move. Counts successes."""
-    u, accepted = cache.u, 0
-    for j in range(len(u)):
-        allowance = rng.standard_exponential()
-        if rng.random() < 0.5:
-            new = target.mean[j] + target.deviation * rng.standard_normal()
-        else:
-            new = u[j] + _random_step(target, rng)
-            allowance -= _prior_rise(target, j, u[j], new)
-        accepted += _try(target, cache, j, new, j, new, allowance)
-        if not 1 / _LARGEST_DRIFT < cache.numbers[_NORM] < _LARGEST_DRIFT * len(u):
-            _refresh(target, cache)
+    """Each column moves; then the leaders trade places with others, and move. Counts successes.
 
-    # No move below changes which values lead, so choosing among those is reversible.
-    leaders, rest = _leaders(u)
-    for _ in range(swaps):
-        rank, k = int(rng.random() ** 2 * len(leaders)), int(rng.random() * len(u))
-        j, sign = leaders[rank], 1.0 if rng.random() < 0.5 else -1.0
-        rise = _prior_rise(target, j, u[j], sign * u[k])
-        rise += 0.0 if j == k else _prior_rise(target, k, u[k], sign * u[j])
-        if _try(target, cache, j, sign * u[k], k, sign * u[j], rng.standard_exponential() - rise):
+    No move of the leaders changes which values lead, so choosing among those is reversible.
+    All moves share one loop, since each call of `_try` is compiled anew.
+    """
+    u, leaders = cache.u, np.zeros(min(_LEADERS, len(cache.u)), np.int64)
+    accepted, rest = 0, 0.0
+    for move in range(-len(u), swaps + _LEADERS_MOVES):
+        if move == 0:
+            rest = _find_leaders(u, leaders)
+        is_swap = 0 <= move < swaps
+        rank = int(rng.random() ** (2 if is_swap else 1) * len(leaders))
+        j = k = len(u) + move if move < 0 else leaders[rank]
+        allowance, normal = rng.standard_exponential(), rng.standard_normal()
+        if is_swap:
+            k, sign = int(rng.random() * len(u)), 1.0 if normal > 0 else -1.0
+            at_j, at_k = sign * u[k], sign * u[j]
+            allowance -= _prior_rise(target, j, u[j], at_j)
+            allowance -= 0.0 if j == k else _prior_rise(target, k, u[k], at_k)
+        elif move < 0 and rng.random() < 0.5:
+            at_j = at_k = target.mean[j] + target.deviation * normal
+        else:
+            at_j = at_k = u[j] + _step_size(target, rng.random()) * normal
+            allowance -= _prior_rise(target, j, u[j], at_j)
+        if move >= swaps and abs(at_j) <= rest:
+            continue
+        if _try(target, cache, j, at_j, k, at_k, allowance):
             accepted += 1
-            for other in range(len(leaders)):
-                leaders[other] = j if leaders[other] == k else leaders[other]
-            leaders[rank] = k
-    for _ in range(_LEADERS_MOVES):
-        j = leaders[int(rng.random() * len(leaders))]
-        new = u[j] + _random_step(target, rng)
-        allowance = rng.standard_exponential() - _prior_rise(target, j, u[j], new)
-        if abs(new) > rest:
-            accepted += _try(target, cache, j, new, j, new, allowance)
-        if not 1 / _LARGEST_DRIFT < cache.numbers[_NORM] < _LARGEST_DRIFT * len(u):
-            _refresh(target, cache)
+            if is_swap:
+                for other in range(len(leaders)):
+                    leaders[other] = j if leaders[other] == k else leaders[other]
+                leaders[rank] = k
+            if not 1 / _LARGEST_DRIFT < cache.numbers[_NORM] < _LARGEST_DRIFT * len(u):
+                _refresh(target, cache)
     return accepted
 
 
 @native
-def _leaders(u: np.ndarray) -> tuple[np.ndarray, float]:
-    """The places of the largest |u|, in falling order, and the largest of the rest."""
-    leaders, ceiling = np.zeros(min(_LEADERS, len(u)), np.int64), np.inf
+def _find_leaders(u: np.ndarray, leaders: np.ndarray) -> float:
+    """Fill in the places of the largest |u|, in falling order. Gives the largest of the rest."""
+    ceiling = np.inf
     for rank in range(len(leaders) + 1):
         place, size = 0, 0.0
         for column in range(len(u)):
@@ -225,7 +226,7 @@ def _leaders(u: np.ndarray) -> tuple[np.ndarray, float]:
         ceiling = size
         if rank < len(leaders):
             leaders[rank] = place
-    return leaders, ceiling
+    return ceiling
 
 
 @native

@@ -28,6 +28,8 @@ class SavedPosterior:
         self.certificate = certificate
         #: Of the file that it was fitted to.
         self.schema = None if preparation is None else preparation.layout
+        #: The problem has none of its examples.
+        self.problem, self.units = posterior.problem, posterior.units
         self.mean, self.sample = posterior.mean, posterior.sample
         self.summary, self.to_arviz = posterior.summary, posterior.to_arviz
 

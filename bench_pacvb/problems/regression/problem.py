@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar, Self
 
 from ..._support import checks
+from ...core.index_capability import SquaredIndex
 from ...losses.clipped import Clipped
 from ...losses.squared import Squared
 from ...outputs.numbers import Numbers
@@ -51,6 +52,11 @@ class Regression(Assembled):
         if isinstance(self.loss, Clipped):
             twin = self.with_lam(self.lam / self.loss.width**2)
             yield twin._changed(fitted=self._in_loss(Squared()))
+
+    def withholds(self, capability: object) -> str | None:
+        if capability is SquaredIndex and not self._has_normal_prior:
+            return "this problem's prior is not Gaussian"
+        return super().withholds(capability)
 
     @property
     def has_gaussian_posterior(self) -> bool:
