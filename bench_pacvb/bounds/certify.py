@@ -131,6 +131,8 @@ def _usable_kl(posterior: Posterior, allow_estimate: bool) -> float:
 
 def _pay_for_the_prior(posterior: Posterior, budget: Budget) -> None:
     history = posterior.problem.tuning_history
+    if history.refusal is not None:
+        raise NoBound(history.refusal)
     budget.split_among(history.priors, "priors")
     tried = (
         "This is the only prior that was tried on these examples."

@@ -120,7 +120,7 @@ class _RiskOfMean(Subject):
         if posterior.is_one_predictor:
             return "the true risk of this predictor"
         # Otherwise the score at the mean θ is another predictor, which may be far worse.
-        is_at_mean = posterior.problem.has_linear_scores
+        is_at_mean = posterior.problem.is_linear_in_theta
         return "the true risk of " + ("the posterior mean" if is_at_mean else "the mean score")
 
     def empirical_risk(self, posterior: Posterior, rows: Problem, budget: Budget) -> float:

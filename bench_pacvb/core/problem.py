@@ -236,8 +236,17 @@ class Problem(Traceable, ABC):
 
     @property
     def has_linear_scores(self) -> bool:
-        """True if the score at the posterior's mean is the posterior's mean score."""
+        """True if the score is linear in θ, with a coefficient for each column of the inputs."""
         return False
+
+    @property
+    def is_linear_in_theta(self) -> bool:
+        """True if the score at the posterior's mean is the posterior's mean score."""
+        return self.has_linear_scores
+
+    def linear_design(self, inputs: np.ndarray) -> np.ndarray:
+        """Where the score is linear in θ, the rows that θ multiplies, for checked inputs."""
+        return inputs
 
     def probe_inputs(self, count: int) -> Any:
         """Up to `count` fixed inputs on which to compare predictions, or None."""

@@ -24,6 +24,8 @@ class TuningHistory(NamedTuple):
     informants: tuple[np.ndarray, ...] = ()
     #: The keys of their groups.
     informing_groups: tuple[np.ndarray, ...] = ()
+    #: How the prior depends on the examples, if no share of ε can pay for that.
+    refusal: str | None = None
 
     def followed_by(self, later: "TuningHistory") -> "TuningHistory":
         return TuningHistory(
@@ -32,4 +34,5 @@ class TuningHistory(NamedTuple):
             self.notes + later.notes,
             self.informants + later.informants,
             self.informing_groups + later.informing_groups,
+            self.refusal or later.refusal,
         )

@@ -1,5 +1,5 @@
 """From θ and inputs to scores. Importing a file registers its model."""
 
-from . import linear
+from . import kernel, linear
 
-__all__ = ["linear"]
+__all__ = ["kernel", "linear"]

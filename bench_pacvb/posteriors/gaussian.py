@@ -110,17 +110,17 @@ class Gaussian(Posterior):
         return super().mean_risk(problem, certified=certified)
 
     def positive_share(self, X: Any) -> np.ndarray:
-        if self._has_many_classes or not self.problem.has_linear_scores:
+        if self._has_many_classes or not self.problem.is_linear_in_theta:
             return super().positive_share(X)
-        inputs = near_unit_size(self._inputs(X))
+        inputs = near_unit_size(self.problem.linear_design(self._inputs(X)))
         scores, deviation = inputs @ self.mean, self._score_deviations(inputs)
         certain = deviation == 0
         return np.where(certain, scores >= 0, ndtr(scores / np.where(certain, 1, deviation)))
 
     def mean_clipped_score(self, X: Any, low: float, high: float) -> np.ndarray:
-        if not self.problem.has_linear_scores:
+        if not self.problem.is_linear_in_theta:
             return super().mean_clipped_score(X, low, high)
-        variances = self._score_deviations(self._inputs(X)) ** 2
+        variances = self._score_deviations(self.problem.linear_design(self._inputs(X))) ** 2
         return clipped_mean(self.decision_function(X), variances, low, high)
 
     def _score_deviations(self, inputs: np.ndarray) -> np.ndarray:

@@ -259,7 +259,7 @@ class RandomPredictor:
 
     @property
     def _scores_at_mean(self) -> bool:
-        return self.problem.has_linear_scores
+        return self.problem.is_linear_in_theta
 
     def _averaged(self, inputs: np.ndarray, of: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         theta, weights = self.weighted_points()

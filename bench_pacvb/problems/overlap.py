@@ -38,3 +38,11 @@ def overlap(first: np.ndarray, second: np.ndarray) -> bool:
     twice = values[counts == 2]
     split = int((np.isin(twice, first) & np.isin(twice, second)).sum())
     return split > 0 and bdtrc(split - 1, len(twice), _CHANCE_OF_A_SPLIT) < _IMPLAUSIBLE
+
+
+def are_among(few: np.ndarray, many: np.ndarray) -> bool:
+    """Whether `few` were picked from `many`. If all of them are there, a handful show that."""
+    few, counts = np.unique(few), np.unique(many, return_counts=True)[1]
+    # A new row repeats one of many about as often as one of those repeats another.
+    chance = (counts[counts > 1].sum() + 1) / (len(many) + 1)
+    return (np.isin(few, many).all() and chance ** len(few) < _IMPLAUSIBLE) or overlap(few, many)

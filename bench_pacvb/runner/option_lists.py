@@ -16,6 +16,7 @@ from ..core.registry import Registry
 from ..data.dataset import DATASETS
 from ..losses.base import LOSSES
 from ..models.base import MODELS
+from ..models.kernel import Kernel
 from ..priors.base import PRIORS
 from .cell import Case
 from .size import check_cell_count
@@ -131,8 +132,10 @@ def _takes(taker: Any, name: str, values: list[Any]) -> _Takes:
     declared = set(_declared(parameter.annotation))
     if declared == {_Takes.ONE}:
         return _Takes.ONE
-    if _is_ours(taker):  # none of ours takes a matrix, so a list of lists is several values
-        is_nested = bool(values) and all(isinstance(value, list) for value in values)
+    is_nested = bool(values) and all(isinstance(value, list) for value in values)
+    if taker is Kernel and name == "centres":  # a table, or several counts
+        return _Takes.LIST if is_nested else _Takes.ONE
+    if _is_ours(taker):  # no other of ours takes a matrix, so a list of lists is several values
         is_single = name in _SINGLE_THOUGH_ANY or (is_nested and name != "ids")
         return _Takes.ONE if is_single else _Takes.LIST
     default = parameter.default

@@ -36,7 +36,8 @@ def scored(posterior: Posterior, timing: Timing, split: Split, eps: float) -> Ou
     metrics |= _diagnostics(posterior, timing) | errors
     metrics |= bounds_from_test(metrics, split, eps)
     metrics |= true_risk_scores(posterior, metrics["train_risk"], split, eps)
-    why_no_bound = split.why_no_bound or problem.certificate_refusal or ""
+    refusal = problem.certificate_refusal or problem.tuning_history.refusal
+    why_no_bound = split.why_no_bound or refusal or ""
     if posterior.kl is None and not why_no_bound:
         why_no_bound = f"the KL is unknown as {posterior.divergence.why_unknown}"
     further = Assessment()

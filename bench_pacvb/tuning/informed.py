@@ -10,6 +10,7 @@ from ..core.tuning_history import TuningHistory
 from ..priors.gaussian import GaussianPrior
 from ..problems.examples import OnExamples, with_examples
 from ..problems.overlap import row_hashes
+from .kernels import with_shared_kernel
 from .search import Search
 
 # Of the variance of the fit. A prior that is surer than that fit usually does best.
@@ -30,6 +31,8 @@ def informed_problem(
         raise ValueError("Only a Gaussian prior on θ can be informed.")
     problem = with_examples(problem)
     if isinstance(informed, Problem):
+        if type(informed) is type(problem):
+            problem, informed = with_shared_kernel(problem, with_examples(informed))
         if type(informed) is not type(problem) or informed.dimension != problem.dimension:
             raise ValueError(f"informed is {informed!r}, which does not match {problem!r}.")
         informed = with_examples(informed)
@@ -38,6 +41,7 @@ def informed_problem(
         teacher = informed.with_prior(problem.prior.variance, problem.prior.mean)
     else:
         teacher, problem = _set_aside(problem, checks.fraction("informed", informed), rng)
+        problem, teacher = with_shared_kernel(problem, teacher)
     # The problem's own λ may have been chosen on the certified rows, so it has no say here.
     fitted = search.fit(teacher.with_lam(teacher.usual_lam)).as_normal()
     typical = float(np.exp(2 * fitted.log_det_factor / fitted.dimension))

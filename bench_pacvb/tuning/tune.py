@@ -19,7 +19,8 @@ from ..fitting import fit
 from ..posteriors.base import Posterior
 from ..priors.gaussian import GaussianPrior
 from .informed import informed_problem
-from .search import Search, with_variance
+from .kernels import at_gammas
+from .search import Found, Search, with_variance
 from .theory import as_in_theory
 
 RULES = ("bound", "cv", "theory")
@@ -36,6 +37,7 @@ def tune(
     by: str = "bound",
     lams: Sequence[float] | None = None,
     prior_variances: Sequence[float] | None = None,
+    gammas: Sequence[float] | None = None,
     informed: Problem | float | None = None,
     folds: int = 5,
     bound: str = "kl",
@@ -59,9 +61,12 @@ def tune(
         "theory" the values that the oracle inequality suggests.
     lams, prior_variances
         The candidates, in place of grids around the problem's own scale.
+    gammas
+        Candidates for the gamma of a `Kernel`. Each is one more prior to pay for.
     informed
         First centre the prior on a fit to other rows: a problem built on them, or the share of
-        this problem's rows to set aside.
+        this problem's rows to set aside. They also give the centres of a kernel that has only
+        their count.
     folds
         For "cv".
     bound, eps
@@ -72,7 +77,8 @@ def tune(
     Returns
     -------
     Posterior
-        Its `problem` has the chosen values, and its `trials` every candidate's score.
+        Its `problem` has the chosen values, and its `trials` every candidate's score, at the
+        chosen gamma.
 
     Examples
     --------
@@ -83,7 +89,7 @@ def tune(
     """
     if not isinstance(problem, Problem):
         raise TypeError(f"tune needs the result of bp.problem(...), not {type(problem).__name__}.")
-    check_tuning(by, lams, prior_variances, informed, folds, bound, guide)
+    check_tuning(by, lams, prior_variances, informed, folds, bound, guide, gammas)
     eps, seed = checks.fraction("eps (ε)", eps), checks.whole_number("seed", seed, least=0)
     method = configure(backend, settings)
     if (reason := method.refusal(problem)) is not None:
@@ -92,29 +98,36 @@ def tune(
         raise NoBound(problem.certificate_refusal)
     guide = guide or method.guide(problem) or backend
     own = (effort, settings) if guide == backend else (1.0, {})
-    search = Search(guide, *own, random_stream(seed, "tuning"))
+    kernels = [] if gammas is None else _grid(gammas)
 
     def final_fit(chosen: Problem) -> Posterior:
         return fit(chosen, backend, seed=seed, effort=effort, **settings)
+
+    def searched(problem: Problem) -> tuple[Problem, Found]:
+        """Every gamma meets the same prior rows and the same folds."""
+        search = Search(guide, *own, random_stream(seed, "tuning"))
+        variances = _default_variances(problem)
+        if informed is not None:
+            rng = random_stream(seed, "prior rows")
+            problem, variances = informed_problem(problem, informed, search, rng)
+        variances = variances if prior_variances is None else _grid(prior_variances)
+        grid = _grid(problem.usual_lam * _LAM_FACTORS[by] if lams is None else lams)
+        how = "cross-validation" if by == "cv" else f"the {title_of(bound)}"
+        tried = _history(len(grid), len(variances), len(kernels) or 1, how, guide)
+        problem = problem.with_tuning_history(tried)
+        if by == "cv":
+            return problem, search.by_cross_validation(problem, grid, variances, folds)
+        stops_early = lams is None
+        return problem, search.by_bound(
+            problem, grid, variances, bound, eps, stops_early=stops_early
+        )
 
     with progress_display() if progress else nullcontext(), stage(f"tuning {backend}"):
         if by == "theory":
             return final_fit(as_in_theory(problem))
         with full_precision(), serial_blas():
-            variances = _default_variances(problem)
-            if informed is not None:
-                rng = random_stream(seed, "prior rows")
-                problem, variances = informed_problem(problem, informed, search, rng)
-            variances = variances if prior_variances is None else _grid(prior_variances)
-            grid = _grid(problem.usual_lam * _LAM_FACTORS[by] if lams is None else lams)
-            how = "cross-validation" if by == "cv" else f"the {title_of(bound)}"
-            problem = problem.with_tuning_history(_history(len(grid), len(variances), how, guide))
-            if by == "cv":
-                found = search.by_cross_validation(problem, grid, variances, folds)
-            else:
-                found = search.by_bound(
-                    problem, grid, variances, bound, eps, stops_early=lams is None
-                )
+            problems = at_gammas(problem, kernels) if kernels else [problem]
+            problem, found = min(map(searched, problems), key=lambda each: each[1].best.score)
         posterior, best = found.posterior, found.best
         # A bound with an exact KL holds for all posteriors at once. A sampler's holds for one
         # run that was not picked for its luck, so it runs again.
@@ -132,6 +145,7 @@ def check_tuning(
     folds: int = 5,
     bound: str = "kl",
     guide: str | None = None,
+    gammas: Any = None,
 ) -> None:
     checks.known_name("rule for by", by, RULES)
     checks.whole_number("folds", folds, least=2)
@@ -139,11 +153,12 @@ def check_tuning(
         raise ValueError(f'The {bound} bound needs test examples. Tune by="cv" instead.')
     if guide is not None:
         configure(guide, {})
-    for name, values in {"lams": lams, "prior_variances": prior_variances}.items():
+    grids = {"lams": lams, "prior_variances": prior_variances, "gammas": gammas}
+    for name, values in grids.items():
         if values is not None:
             array = checks.finite_array(name, values, ndim=1)
             checks.refuse_where(array <= 0, f"{name} has values that are not positive")
-    if by == "theory" and any(each is not None for each in (lams, prior_variances, informed)):
+    if by == "theory" and any(each is not None for each in (*grids.values(), informed)):
         raise ValueError('by="theory" fixes λ and the prior, so it takes no grid and no informed.')
 
 
@@ -158,8 +173,10 @@ def _grid(values: Any) -> list[float]:
     return np.unique(np.asarray(values, dtype=float)).tolist()
 
 
-def _history(lams: int, priors: int, how: str, guide: str) -> TuningHistory:
-    what = "λ was" if priors == 1 else "λ and the prior variance were"
+def _history(lams: int, variances: int, gammas: int, how: str, guide: str) -> TuningHistory:
+    counts, priors = {"the prior variance": variances, "gamma": gammas}, variances * gammas
+    chosen = " and ".join(["λ", *(name for name, count in counts.items() if count > 1)])
+    what = f"{chosen} was" if priors == 1 else f"{chosen} were"
     note = (
         f"{what} chosen on these examples, by {how} of fits with {guide}. The choice of λ is free: "
         "an exact KL covers every λ at once, and a sampler runs afresh after the choice."

@@ -17,9 +17,11 @@ from ...core.capabilities import (
     StoredMargins,
 )
 from ...core.problem import PROBLEMS
+from ...core.tuning_history import TuningHistory
 from ...distributions.normal import Normal
 from ...losses.base import LOSSES, Loss, why_unplantable
 from ...models.base import MODELS, Model
+from ...models.kernel import Kernel
 from ...models.linear import Linear
 from ...posteriors.base import Posterior
 from ...posteriors.exact import Solvable
@@ -28,6 +30,7 @@ from ...priors.gaussian import GaussianPrior
 from ..examples import OnExamples
 from ..solutions import by_quadrature
 from .guards import check_users_parts
+from .kernel_rows import why_centres_void_bounds
 from .kernels import kernel_for
 from .mean_loss import MeanLoss
 
@@ -40,9 +43,14 @@ _QUADRATURE_NODES = 200_000
 
 
 class Assembled(OnExamples, Continuous):
-    """The kernel `fitted` holds the examples, the model and the loss, and most capabilities."""
+    """The kernel `fitted` holds the examples, the model and the loss, and most capabilities.
+
+    For a `Kernel`, it holds the linear model on the features, and that is all that backends see.
+    """
 
     fitted: MeanLoss
+    #: A `Kernel`, and the inputs whose features `fitted` holds.
+    _mapped: tuple[Kernel, np.ndarray] | None = None
 
     def __init__(
         self,
@@ -63,6 +71,9 @@ class Assembled(OnExamples, Continuous):
             model = model.with_outputs(self.output.width)
         self.targets = self.output.targets("y", y)
         checks.same_length(X=len(inputs), y=len(self.targets))
+        if isinstance(model, Kernel):
+            model = model.for_rows(inputs)
+            self._tuning_history = TuningHistory(refusal=why_centres_void_bounds(model, inputs))
         dimension = checks.whole_number("The model's dimension", model.dimension(inputs.shape[1]))
         prior = _built_prior(prior, dimension, prior_options)
         super().__init__(prior=prior, size=len(inputs), lam=lam, groups=groups)
@@ -74,8 +85,34 @@ class Assembled(OnExamples, Continuous):
         return self.row_shares
 
     def _hold(self, model: Model, loss: Loss, inputs: np.ndarray, centre: float) -> None:
+        self._mapped = (model, inputs) if type(model) is Kernel else None
+        if type(model) is Kernel:
+            inputs.flags.writeable = False
+            model, inputs = model.linear_part, self._features(model, inputs)
         self.fitted = self._mean_loss(model, loss, inputs, centre)
         vars(self).pop("_certified", None)
+
+    def _features(self, kernel: Kernel, inputs: np.ndarray) -> np.ndarray:
+        return kernel.features(inputs)
+
+    def with_kernel(self, kernel: Kernel) -> Self:
+        """The same examples under other centres or another gamma, for which the caller pays."""
+        prior, inputs = self.prior, self.examples()[0]
+        kernel = kernel.with_outputs(self.output.width)
+        if (dimension := kernel.dimension(inputs.shape[1])) != self.dimension:
+            if not self._has_normal_prior or np.ptp(prior.mean) > 0:
+                raise ValueError(
+                    f"The prior is for {self.dimension} coordinates, and this kernel has "
+                    f"{dimension}. Only a Gaussian prior with one number as its mean can follow."
+                )
+            prior = GaussianPrior(dimension, prior.mean[0], prior.variance)
+        changed = self._changed(prior=prior)
+        changed._hold(kernel, self.loss, inputs, self.centre)
+        return changed
+
+    def on_features(self) -> Self:
+        """With a `Kernel`, the same posterior as one of the linear model on its features."""
+        return self._changed(_mapped=None)
 
     def _mean_loss(self, model: Model, loss: Loss, inputs: np.ndarray, centre: float) -> MeanLoss:
         kernel = kernel_for(model, loss)
@@ -104,10 +141,10 @@ class Assembled(OnExamples, Continuous):
 
     def _in_loss(self, loss: Loss) -> MeanLoss:
         """On the same examples, without any class weights."""
-        kernel = kernel_for(self.model, loss)
-        inputs, targets = self.examples()
+        kernel = kernel_for(self.fitted.model, loss)
+        inputs, targets = self.fitted.examples()
         inputs = np.array(inputs) if kernel.overwrites_inputs else inputs
-        return kernel(self.model, loss, inputs, targets, self.row_shares, self.centre)
+        return kernel(self.fitted.model, loss, inputs, targets, self.row_shares, self.centre)
 
     @cached_property
     def _certified(self) -> MeanLoss:
@@ -115,7 +152,7 @@ class Assembled(OnExamples, Continuous):
 
     @property
     def model(self) -> Model:
-        return self.fitted.model
+        return self.fitted.model if self._mapped is None else self._mapped[0]
 
     @property
     def loss(self) -> Loss:
@@ -126,7 +163,11 @@ class Assembled(OnExamples, Continuous):
         return self.fitted.centre
 
     def examples(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.fitted.examples()
+        return self.fitted.examples() if self._mapped is None else (self._mapped[1], self.targets)
+
+    @property
+    def _columns(self) -> int:
+        return self.fitted.columns if self._mapped is None else self._mapped[1].shape[1]
 
     def risk(self, theta: Array) -> Array:
         return self.fitted.risk(theta)
@@ -157,7 +198,7 @@ class Assembled(OnExamples, Continuous):
         return why_unplantable(self.loss, self._row_weights)
 
     def _why_unsolvable(self) -> str | None:
-        if not (self.has_linear_scores and self.loss.is_convex and self._has_normal_prior):
+        if not (self.is_linear_in_theta and self.loss.is_convex and self._has_normal_prior):
             return "there is one only for a linear model with a convex loss and a Gaussian prior"
         if self.dimension > 2:
             return f"quadrature is for one or two dimensions, not {self.dimension}"
@@ -181,6 +222,13 @@ class Assembled(OnExamples, Continuous):
         return type(self.model) is Linear
 
     @property
+    def is_linear_in_theta(self) -> bool:
+        return type(self.fitted.model) is Linear
+
+    def linear_design(self, inputs: np.ndarray) -> np.ndarray:
+        return inputs if self._mapped is None else self._mapped[0].features(inputs)
+
+    @property
     def has_users_code(self) -> bool:
         return super().has_users_code or self.fitted.has_users_code
 
@@ -188,7 +236,7 @@ class Assembled(OnExamples, Continuous):
         return np.asarray(self.model.starting_points(super().starting_points(count, seed), seed))
 
     def checked_inputs(self, inputs: Any) -> np.ndarray:
-        return checks.with_columns("X", inputs, self.fitted.columns)
+        return checks.with_columns("X", inputs, self._columns)
 
     def probe_inputs(self, count: int) -> np.ndarray:
         return self.examples()[0][self._evenly_spread(count)]
@@ -201,7 +249,7 @@ class Assembled(OnExamples, Continuous):
         labels, options = self.output.without_examples()
         if not self.has_linear_scores:
             options["model"] = MODELS.described(self.model)
-        return np.zeros((2, self.fitted.columns)), labels, options
+        return np.zeros((2, self._columns)), labels, options
 
     def definition(self) -> dict[str, Any]:
         """The data and the settings that fix the posterior, by the names that users give them."""

@@ -16,6 +16,7 @@ from ...losses.base import Loss
 from ...losses.many_classes import ManyClassZeroOne
 from ...losses.margins import Hinge, MarginLoss, ZeroOne
 from ...models.base import Model
+from ...models.kernel import Kernel
 from ...outputs.classes import Classes
 from ...outputs.labels import class_indices
 from ...posteriors.base import Posterior
@@ -85,20 +86,23 @@ class TwoClassProblem(Assembled):
 
     @property
     def _counts_linear_errors(self) -> bool:
-        return self.has_linear_scores and type(self.loss) is ZeroOne
+        return self.is_linear_in_theta and type(self.loss) is ZeroOne
 
     @property
     def is_scale_free(self) -> bool:
-        counts_errors = self.has_linear_scores and type(self.loss) in (ZeroOne, ManyClassZeroOne)
+        counts_errors = self.is_linear_in_theta and type(self.loss) in (ZeroOne, ManyClassZeroOne)
         return counts_errors and self._has_normal_prior and not self.prior.mean.any()
 
     def probe_inputs(self, count: int) -> np.ndarray:
-        if not isinstance(self.fitted, Margins):
-            return super().probe_inputs(count)
-        return self.fitted.margin_rows(min(count, self.fitted.margin_count))
+        if self.has_linear_scores and isinstance(self.fitted, Margins):
+            return self._margin_rows(count)
+        return super().probe_inputs(count)
+
+    def _margin_rows(self, count: int) -> np.ndarray:
+        return self._margins.margin_rows(min(count, self._margins.margin_count))
 
     def withholds(self, capability: object) -> str | None:
-        if capability is BoundedMargins and not self.has_linear_scores:
+        if capability is BoundedMargins and not self.is_linear_in_theta:
             return "this problem's model is not linear"
         if capability is BoundedMargins and self.model.outputs > 1:
             return "this problem has more than two classes"
@@ -106,7 +110,7 @@ class TwoClassProblem(Assembled):
 
     @property
     def margin_norm(self) -> float | None:
-        return self._input_norm
+        return self.model.feature_norm if isinstance(self.model, Kernel) else self._input_norm
 
     def in_hinge_loss(self) -> Self:
         return self._changed(fitted=self._in_loss(Hinge()))
@@ -124,19 +128,19 @@ class TwoClassProblem(Assembled):
         for size, nats in self._swamped_sizes(min(count, _MOST_SIZED_ROWS)):
             if not worth(nats):
                 return
-            inputs = self.examples()[0]
+            inputs = self.fitted.examples()[0]
             if np.abs(inputs).max() > _LARGEST_RATIO * size:
                 raise ValueError(
                     f"Some columns of X are over {_LARGEST_RATIO:g} times smaller than others, "
                     "which is too wide a range to fit. Rescale them."
                 )
             twin = self.with_lam(min(self.lam, self.usual_lam))
-            twin._hold(self.model, Hinge(), inputs / size / prior_deviation, self.centre)
+            twin._hold(self.fitted.model, Hinge(), inputs / size / prior_deviation, self.centre)
             yield twin
 
     def _swamped_sizes(self, rows: int) -> list[tuple[float, float]]:
         if rows not in self._sizes_by_rows:
-            self._sizes_by_rows[rows] = list(swamped_sizes(self.probe_inputs(rows)))
+            self._sizes_by_rows[rows] = list(swamped_sizes(self._margin_rows(rows)))
         return self._sizes_by_rows[rows]
 
     def _why_unsolvable(self) -> str | None:
@@ -151,7 +155,7 @@ class TwoClassProblem(Assembled):
     def solve(self) -> Posterior:
         if not self._counts_linear_errors:
             return super().solve()
-        return on_arcs(self, near_unit_size(self.probe_inputs(self._margins.margin_count)))
+        return on_arcs(self, near_unit_size(self._margin_rows(self._margins.margin_count)))
 
 
 class TwoClassEvaluation(Evaluation):

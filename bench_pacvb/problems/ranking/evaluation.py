@@ -1,5 +1,7 @@
 """Ranking in a suite: the vote on each pair is scored."""
 
+import copy
+
 import numpy as np
 
 from ..._support.numerics import blocks
@@ -17,9 +19,10 @@ class RankingEvaluation(TwoClassEvaluation, of=Ranking):
 
     def test_metrics(self, test: Ranking, posterior: Posterior) -> dict[str, float]:
         pairs, shares = test.fitted.differences(min(test.fitted.margin_count, VOTED_PAIRS))
-        lost = np.empty(len(pairs))
+        lost, voter = np.empty(len(pairs)), copy.copy(posterior)
+        voter.problem = test.on_features()  # a pair is a difference of features, not of inputs
         for block in blocks(len(pairs), test.dimension):
-            share = np.where(pairs[block].any(axis=1), posterior.positive_share(pairs[block]), 0.5)
+            share = np.where(pairs[block].any(axis=1), voter.positive_share(pairs[block]), 0.5)
             lost[block] = (share < 0.5) + TIE * (share == 0.5)
         vote = {"test_error_vote": float(mean_over_rows(lost, shares))}
         return super().test_metrics(test, posterior) | vote

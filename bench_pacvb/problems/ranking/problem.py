@@ -12,6 +12,7 @@ from ...data.groups import Groups
 from ...losses.base import Loss
 from ...losses.margins import Hinge, ZeroOne
 from ...models.base import Model
+from ...models.kernel import Kernel
 from ...models.linear import Linear
 from ...outputs.two_classes import Order
 from ..assembly.two_classes import TwoClassProblem
@@ -20,7 +21,7 @@ from .queries import Queries
 
 
 class Ranking(TwoClassProblem):
-    """Linear ranking, with the zero-one loss (1 − AUC) or the hinge loss."""
+    """Linear or kernel ranking, with the zero-one loss (1 − AUC) or the hinge loss."""
 
     benchmark: ClassVar[Mapping[str, Any]] = {"data": "glass"}
     output_kind = Order
@@ -32,7 +33,7 @@ class Ranking(TwoClassProblem):
         if self._class_weight is not None:
             raise ValueError("Ranking takes no class_weight: each pair has one row of each class.")
         if type(model) is not Linear:
-            raise ValueError("Ranking takes only the linear model.")
+            raise ValueError("Ranking takes only the linear model or a kernel.")
         if type(loss) not in (ZeroOne, Hinge):
             raise ValueError(
                 f"Ranking takes the zero-one or the hinge loss, not {type(loss).__name__}: only "
@@ -44,6 +45,11 @@ class Ranking(TwoClassProblem):
             return AllPairs(model, loss, inputs, self.targets, None, centre)
         queries = np.where(self.telling_groups(grouping)[grouping.codes], grouping.codes, -1)
         return Queries(model, loss, inputs, self.targets, queries)
+
+    def _features(self, kernel: Kernel, inputs: np.ndarray) -> np.ndarray:
+        """A matrix product may round equal rows differently, which would break their tie."""
+        distinct, positions = np.unique(inputs, axis=0, return_inverse=True)
+        return kernel.features(distinct)[positions.ravel()]
 
     def _why_unplantable(self) -> str:
         return "ranking has a loss for each pair of rows, and so no law for a row's label"
@@ -66,7 +72,7 @@ class Ranking(TwoClassProblem):
 
     @property
     def margin_norm(self) -> float | None:
-        return None if self._input_norm is None else 2 * self._input_norm
+        return None if (of_rows := super().margin_norm) is None else 2 * of_rows
 
     @property
     def assumptions(self) -> tuple[str, ...]:

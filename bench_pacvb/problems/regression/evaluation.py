@@ -58,6 +58,7 @@ class RegressionEvaluation(Evaluation, of=Regression):
         train, true_theta = posterior.problem, dataset.true_theta
         assert isinstance(train, Regression)
         applies = isinstance(train.fitted, LeastSquares) and isinstance(train.prior, KnowsKL)
+        applies = applies and train.has_linear_scores
         if true_theta is None or dataset.noise_variance is None or not applies:
             return Assessment()
         if train.has_groups:
