@@ -10,9 +10,9 @@ from scipy.linalg import lapack
 from scipy.spatial.distance import cdist
 
 from .._support import checks
+from .._support.hashes import input_hashes
 from .._support.memory import memory_limit, shortage
 from .._support.numerics import Array, blocks
-from ..data.hashes import input_hashes
 from .base import Model, register_model
 from .centres import centres_from
 from .linear import Linear
@@ -192,7 +192,7 @@ class Kernel(Model):
         origin = self.centres.mean(axis=0)  # so that a large offset cancels before it is squared
         rows, centres = inputs - origin, self.centres - origin
         squares = (rows**2).sum(axis=1)[:, None] - 2 * rows @ centres.T + (centres**2).sum(axis=1)
-        features = xp.exp(-self.gamma * xp.maximum(squares, 0)) @ self.inverse_root
+        features = xp.exp(xp.minimum(-squares, 0) * self.gamma) @ self.inverse_root
         features *= abs(features) >= _LEAST_FEATURE
         # The hinge bound rests on their length, which only rounding can take past 1.
         features /= xp.sqrt(xp.maximum((features**2).sum(axis=1, keepdims=True), 1))

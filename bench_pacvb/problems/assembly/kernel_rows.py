@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...data.hashes import input_hashes
+from ..._support.hashes import input_hashes
 from ...models.kernel import Kernel
 from ..overlap import are_among, overlap
 

@@ -88,7 +88,7 @@ class Assembled(OnExamples, Continuous):
         self._mapped = (model, inputs) if type(model) is Kernel else None
         if type(model) is Kernel:
             inputs.flags.writeable = False
-            model, inputs = model.linear_part, self._features(model, inputs)
+            inputs, model = self._features(model, inputs), model.linear_part
         self.fitted = self._mean_loss(model, loss, inputs, centre)
         vars(self).pop("_certified", None)
 
