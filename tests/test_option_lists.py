@@ -44,6 +44,17 @@ def test_our_options_that_take_a_list_keep_it(problem, options, count):
     assert len(cells(problem=problem, options=options)) == count
 
 
+def test_a_list_within_one_of_several_parts_is_taken_apart_too():
+    priors = [{"name": "gaussian", "variance": [1.0, 2.0], "mean": [0.0, 1.0]}, "gaussian"]
+    case = {"problem": "classification", "data": "synthetic-linear", "display_name": "Mine"}
+    case["options"] = {"prior": priors, "loss": ["hinge", "zero-one"]}
+    suite = Suite(backends=["vb-full"], baselines=False, cases=[case])
+    found = [cell.case for cell, _ in suite.cells()]
+    expected = [priors[0] | {"variance": 1.0}, priors[0] | {"variance": 2.0}, "gaussian"]
+    assert [each.options["prior"] for each in found if each.options["loss"] == "hinge"] == expected
+    assert len(found) == len(suite.display_names().of_cases(found)) == 6
+
+
 def test_the_options_of_a_backend_and_of_a_file(tmp_path):
     backend = {"name": "vb-full", "options": {"loss": ["hinge", "zero-one"]}}
     found = [cell.method.options for cell in cells(backend, options={"classes": [0, 1]})]

@@ -38,7 +38,8 @@ def _stands_for(written: object, actual: object) -> bool:
         return written.keys() == actual.keys() and all(
             _stands_for(written[key], actual[key]) for key in written
         )
-    return written == actual or (isinstance(written, list) and actual in written)
+    values = written if isinstance(written, list) else []
+    return written == actual or any(_stands_for(each, actual) for each in values)
 
 
 class DisplayNames:

@@ -46,6 +46,14 @@ def combinations(
     case: Case, can_be_built: Callable[[Case], bool], cells_each: int, only: Collection[str] = ()
 ) -> list[Case]:
     """The cases that this one stands for. `only` keeps to the `options` of those names."""
+    for name in _PARTS:
+        if (not only or name in only) and _hides_lists(case.options.get(name)):
+            cases: list[Case] = []
+            for part in case.options[name]:
+                one = case.model_copy(update={"options": case.options | {name: part}})
+                cases += combinations(one, can_be_built, cells_each, only)
+                check_cell_count(cells_each * len(cases))
+            return cases
     lists = [
         each
         for each in _lists(case)
@@ -67,6 +75,12 @@ def combinations(
     check_cell_count(cells_each * math.prod(len(each.values) for each in axes))
     grid = itertools.product(*(each.values for each in axes))
     return [_with_values(case, axes, values) for values in grid]
+
+
+def _hides_lists(parts: object) -> bool:
+    """True of several losses, models or priors, if one has a list among its settings."""
+    tables = [each for each in parts if isinstance(each, dict)] if isinstance(parts, list) else []
+    return any(isinstance(value, list) for table in tables for value in table.values())
 
 
 def _needed_axes(unknown: list[_Listed], builds: Callable[[list[_Listed]], bool]) -> list[_Listed]:
