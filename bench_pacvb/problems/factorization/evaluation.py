@@ -1,7 +1,7 @@
 """Factorization in a suite: entries are split, and the size of each column is charted."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -48,7 +48,7 @@ class FactorizationEvaluation(Evaluation, of=Factorization):
         if not isinstance(posterior, TwoColumns):
             return super().predictive(posterior, inputs)
         rows, cols = inputs
-        return posterior.problem.centre + posterior.mean_product[rows, cols]
+        return cast(Factorization, posterior.problem).centre + posterior.mean_product[rows, cols]
 
     def assessment(self, posterior: Posterior, dataset: Dataset, eps: float) -> Assessment:
         prior = posterior.problem.prior
