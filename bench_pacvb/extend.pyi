@@ -26,6 +26,7 @@ from .core.capabilities import HingeMargins as HingeMargins
 from .core.capabilities import Minibatched as Minibatched
 from .core.capabilities import Plantable as Plantable
 from .core.capabilities import Plateaued as Plateaued
+from .core.capabilities import Reparameterised as Reparameterised
 from .core.capabilities import Steerable as Steerable
 from .core.capabilities import StoredMargins as StoredMargins
 from .core.index_capability import SquaredIndex as SquaredIndex

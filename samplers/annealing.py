@@ -19,8 +19,8 @@ from .population import Population
 
 #: The share of effective particles below which the frozen run resamples.
 RESAMPLE_BELOW = 0.5
-# Between the pilot's knots, log weights have about this standard deviation.
-_KNOT_SPACING = 0.5
+#: Between the pilot's knots, log weights have about this standard deviation.
+KNOT_SPACING = 0.5
 _MOST_KNOTS = 5000
 _HIGHEST_CORRELATION = 0.98
 
@@ -95,7 +95,7 @@ def pilot_run(path: Path, count: int, rng: Generator) -> list[Knot]:
 
 def difficulty(knots: Sequence[Knot]) -> float:
     """With T stages placed by `ladder`, log weights get a variance of about difficulty/T."""
-    return (_KNOT_SPACING * sum(np.sqrt(knot.time) for knot in knots)) ** 2
+    return (KNOT_SPACING * sum(np.sqrt(knot.time) for knot in knots)) ** 2
 
 
 def ladder(knots: Sequence[Knot], stages: int, stops: Sequence[float]) -> list[tuple[float, Any]]:
@@ -110,12 +110,12 @@ def ladder(knots: Sequence[Knot], stages: int, stops: Sequence[float]) -> list[t
 
 
 def _next_beta(potentials: np.ndarray, beta: float) -> float:
-    """The β at which equally weighted particles get log weights of deviation _KNOT_SPACING."""
+    """The β at which equally weighted particles get log weights of deviation KNOT_SPACING."""
     excess = potentials - potentials.min()
 
     def surplus(log_increment: float) -> float:
         weights = np.exp(-np.exp(log_increment) * excess)
-        return float(np.log((weights**2).mean() / weights.mean() ** 2) - _KNOT_SPACING**2)
+        return float(np.log((weights**2).mean() / weights.mean() ** 2) - KNOT_SPACING**2)
 
     longest = np.log1p(-beta)
     if surplus(longest) <= 0:

@@ -147,6 +147,9 @@ class LeapfrogPath(Path):
         cost = 1 + _COST_OF_A_GRADIENT * kernel.leapfrog_steps
         return np.array([(jumps**2).mean(), speed]) / cost
 
+    def steered(self, step_size: float, steps: int) -> Kernel:
+        return Kernel(self._whitening, step_size, steps)
+
     def _kernel(self, kind: str) -> Kernel:
         size = self._step_sizes[kind]
         steps = 0 if kind == "pcn" else min(round(_TRAJECTORY_LENGTH / size), _MOST_LEAPFROG_STEPS)

@@ -14,7 +14,7 @@ from .starts import USUAL_WIDENING, widened
 
 _PILOT_PARTICLES = 256
 _FEWEST_PILOT_PARTICLES = 8
-_LOG_WEIGHT_VARIANCE = 0.7
+LOG_WEIGHT_VARIANCE = 0.7
 # For each unit of the potential's autocorrelation time.
 _FEWEST_STAGES_PER_TIME = 16
 _MOST_STAGES = 2000
@@ -57,7 +57,7 @@ def usual_plan(
     count = max(_FEWEST_PILOT_PARTICLES, min(particles, _PILOT_PARTICLES) // fewer)
     knots = pilot_run(path, count, rng)
     fewest = _FEWEST_STAGES_PER_TIME * float(np.median([knot.time for knot in knots]))
-    stages = min(max(difficulty(knots) / _LOG_WEIGHT_VARIANCE, fewest), _MOST_STAGES)
+    stages = min(max(difficulty(knots) / LOG_WEIGHT_VARIANCE, fewest), _MOST_STAGES)
     return Plan(path, knots, default_particles(problem), stages)
 
 

@@ -21,6 +21,7 @@ from .both_ways import backward_log_z, forward_log_z
 from .conjugate import ConjugatePath, EvenPath
 from .index_path import IndexPath
 from .leapfrog import LeapfrogPath
+from .long_ladder import has_fit_by_adam, long_plan, suits_long_ladder
 from .plans import (
     MOST_EXTRA_PARTICLES,
     Plan,
@@ -35,6 +36,8 @@ from .standard_error import log_z_se
 from .starts import NO_VB_FIT, gaussian_fit, has_gaussian_fit, widened
 
 _MOST_PATH_POINTS = 40
+# Copies of θ, most of them the draws that whiten a start from the prior.
+_ROWS_OF_A_LONG_LADDER = 600
 # In nats of λ·risk.
 _FLAT = 0.1
 _ONE_MODE = (
@@ -50,9 +53,10 @@ class SMC(bp.Backend):
     ----------
     particles, stages
         By default from the dimension and from the pilot. Effort multiplies each by its square root.
+        On a large network it all goes to the stages of one particle, until they are enough.
     start
-        "auto" is a Gaussian VB fit where the problem has one, a centred normal for a matrix whose
-        γ is free, and otherwise the prior.
+        "auto" is a Gaussian VB fit where that has a closed form or the problem is large, a centred
+        normal for a matrix whose γ is free, and otherwise the prior.
     kernel
         The Markov moves, on a problem without conjugate blocks.
     path
@@ -90,14 +94,20 @@ class SMC(bp.Backend):
         if self.kernel == "coordinate" and not problem.offers(StoredMargins):
             return "has no stored margins to move coordinates on in this problem"
         needs_fit = self.start == "vb" or self.kernel == "coordinate"
-        if needs_fit and not (is_conjugate or has_gaussian_fit(problem)):
+        if needs_fit and not (
+            is_conjugate or has_gaussian_fit(problem) or has_fit_by_adam(problem)
+        ):
             return NO_VB_FIT
         return super().refusal(problem)
 
     def guide(self, problem: bp.Problem) -> str | None:
+        if suits_long_ladder(problem):
+            return "vb-diagonal"
         return "vb-full" if has_gaussian_fit(problem) else None
 
     def memory(self, problem: bp.Problem, effort: float) -> float:
+        if self._takes_long_ladder(problem) and self.particles is None:
+            return 8.0 * _ROWS_OF_A_LONG_LADDER * problem.dimension
         rows = 8 * scaled(self.particles or default_particles(problem), math.sqrt(effort))
         if problem.offers(ConjugateBlocks):
             rows = MOST_EXTRA_PARTICLES * rows + 6 * problem.prior.width
@@ -108,20 +118,19 @@ class SMC(bp.Backend):
     def fit(
         self, problem: bp.Problem, *, seed: int, effort: float, init: Posterior | None = None
     ) -> bp.Particles:
-        share = math.sqrt(effort)
         with extend.serial_blas():
             # An init may be an earlier run with this seed, whose noise must not be drawn again.
             salt = "" if init is None else f" after {zlib.crc32(init.mean.tobytes())}"
             start = self._starting_fit(problem, seed, init)
-            plan = self._plan(problem, share, start, extend.random_stream(seed, f"pilot run{salt}"))
+            pilot = extend.random_stream(seed, f"pilot run{salt}")
+            plan, count, length = self._sized_plan(problem, effort, start, pilot)
             stops = self._stops(problem, plan.knots)
-            length = scaled(self.stages or plan.stages, share)
             stages = ladder(plan.knots, length, list(stops))
 
             rng = extend.random_stream(seed, f"frozen run{salt}")
-            population = plan.path.start(scaled(self.particles or plan.particles, share), rng)
+            population = plan.path.start(count, rng)
             alarms = [_ONE_MODE] if start is not None and problem.has_symmetries else []
-            alarms += _plateau_alarms(population) if start is None else []
+            alarms += _plateau_alarms(population) if start is None and count > 1 else []
             last, lower, acceptances = 0.0, [], []
             for beta, kernel in tracked(stages, "frozen run"):
                 acceptances.append(plan.path.anneal(population, last, beta, kernel, rng))
@@ -139,13 +148,13 @@ class SMC(bp.Backend):
         self, problem: bp.Problem, theta: np.ndarray, *, seed: int, effort: float
     ) -> tuple[float, float]:
         """For `bp.bracket`. The ladder is frozen before θ is read, and no fit shares a stream."""
-        share = math.sqrt(effort)
         pilot, up, down = extend.random_stream(seed, "both ways").spawn(3)
         with extend.serial_blas():
-            start = self._starting_fit(problem, seed, None)
-            plan = lengthened(self._plan(problem, share, start, pilot))
-            stages = ladder(plan.knots, scaled(self.stages or plan.stages, share), [])
-            count = scaled(self.particles or plan.particles, share)
+            # θ lies in another copy of the modes than a fit, which costs more than the fit saves.
+            shuns_fit = self.start == "auto" and problem.has_symmetries
+            start = None if shuns_fit else self._starting_fit(problem, seed, None)
+            plan, count, length = self._sized_plan(problem, effort, start, pilot, both_ways=True)
+            stages = ladder(plan.knots, length, [])
             return (
                 forward_log_z(plan.path, stages, count, up),
                 backward_log_z(plan.path, stages, theta, count, down),
@@ -160,7 +169,33 @@ class SMC(bp.Backend):
             return init
         if problem.offers(ConjugateBlocks):  # a fit covers one copy of the modes, so is no default
             return bp.fit(problem, "vb-cavi", seed=seed) if self.start == "vb" else None
-        return gaussian_fit(problem, seed) if has_gaussian_fit(problem) else None
+        if has_gaussian_fit(problem):
+            return gaussian_fit(problem, seed)
+        wants_fit = self.start == "vb" or suits_long_ladder(problem)
+        return bp.fit(problem, "vb-diagonal", seed=seed) if wants_fit else None
+
+    def _takes_long_ladder(self, problem: bp.Problem) -> bool:
+        return self.kernel != "pcn" and suits_long_ladder(problem)
+
+    def _sized_plan(
+        self,
+        problem: bp.Problem,
+        effort: float,
+        start: Posterior | None,
+        rng: np.random.Generator,
+        *,
+        both_ways: bool = False,
+    ) -> tuple[Plan, int, int]:
+        """With the particles and the stages of this run."""
+        share = math.sqrt(effort)
+        count = self.particles and scaled(self.particles, share)
+        length = self.stages and scaled(self.stages, share)
+        if self._takes_long_ladder(problem):
+            plan = long_plan(problem, widened(start) if start else None, effort, count, rng)
+            return plan, round(plan.particles), length or round(plan.stages)
+        plan = self._plan(problem, share, start, rng)
+        plan = lengthened(plan) if both_ways else plan
+        return plan, count or scaled(plan.particles, share), length or scaled(plan.stages, share)
 
     def _plan(
         self, problem: bp.Problem, share: float, start: Posterior | None, rng: np.random.Generator

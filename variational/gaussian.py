@@ -8,7 +8,7 @@ import copy
 import math
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import ClassVar
+from typing import ClassVar, get_args
 
 import numpy as np
 
@@ -16,6 +16,7 @@ import bench_pacvb as bp
 from bench_pacvb import extend
 from bench_pacvb.extend import KnowsKL, Normal, Plateaued, Posterior, scaled, setting, tracked
 
+from .adam import adam_fit
 from .descent import Descent
 from .families import Diagonal, Family, Fixed, Full, Isotropic
 from .quasi_newton import MEMORY
@@ -157,9 +158,26 @@ class IsotropicVB(GaussianVB):
 
 @dataclass(frozen=True)
 class DiagonalVB(GaussianVB):
-    """Mean-field Gaussian VB."""
+    """Mean-field Gaussian VB: on a closed form where there is one, and otherwise by Adam.
 
+    Adam takes three steps for each of `iterations`, and more on many rows.
+    """
+
+    requires = (extend.GaussianClosedForm | extend.Reparameterised,)  # type: ignore[assignment]
     gaussians = Diagonal
+
+    def refusal(self, problem: bp.Problem) -> str | None:
+        has_neither = not any(map(problem.offers, get_args(self.requires[0])))
+        if has_neither and (reason := problem.withholds(extend.Reparameterised)) is not None:
+            return f"needs a closed form or a gradient, but {reason}"
+        return super().refusal(problem)
+
+    def fit(
+        self, problem: bp.Problem, *, seed: int, effort: float, init: Posterior | None = None
+    ) -> bp.Gaussian:
+        if problem.offers(extend.GaussianClosedForm):
+            return super().fit(problem, seed=seed, effort=effort, init=init)
+        return adam_fit(problem, scaled(self.iterations, effort), seed, init)
 
 
 @dataclass(frozen=True)

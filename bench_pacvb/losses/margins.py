@@ -3,12 +3,15 @@
 from typing import ClassVar
 
 import numpy as np
+from jax.scipy.special import ndtr
 from scipy.special import expit
 
 from .._support.numerics import Array
 from .base import ExpectedLoss, Loss, register_loss
 from .many_classes import ManyClassZeroOne
 from .normal_margins import fill_losses
+
+_LEAST_VARIANCE = 1e-12
 
 
 class MarginLoss(Loss):
@@ -44,6 +47,10 @@ class ZeroOne(MarginLoss):
     def smoothed(self, scores: Array, targets: Array, width: Array) -> Array:
         margins = (targets * scores / width).clip(-1, 1)
         return 0.5 - margins + margins * abs(margins) / 2
+
+    def fitting_mean_under_normal(self, mean: Array, variance: Array, targets: Array) -> Array:
+        """In JAX, the mean loss of a score N(mean, variance)."""
+        return ndtr(-targets * mean / (variance + _LEAST_VARIANCE) ** 0.5)
 
     def random_targets(
         self, scores: np.ndarray, weights: Array, rng: np.random.Generator

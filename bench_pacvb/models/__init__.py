@@ -1,5 +1,5 @@
 """From θ and inputs to scores. Importing a file registers its model."""
 
-from . import kernel, linear
+from . import function, kernel, linear, network
 
-__all__ = ["kernel", "linear"]
+__all__ = ["function", "kernel", "linear", "network"]

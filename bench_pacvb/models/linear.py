@@ -1,5 +1,7 @@
 """The score ⟨θ,x⟩."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from .._support.magnitudes import row_exponents
@@ -30,3 +32,9 @@ class Linear(Model):
             return theta @ inputs.T
         scores = theta @ np.ldexp(inputs, -exponents[:, None]).T
         return np.sign(scores) * np.maximum(np.ldexp(np.abs(scores), exponents), _LEAST_SCORE)
+
+    def score_moments(
+        self, mean: Array, variance: Array, inputs: Array, noise: Callable[[tuple[int, ...]], Array]
+    ) -> tuple[Array, Array]:
+        """Of each row's scores, which are independent normals if the coordinates of θ are."""
+        return self.scores(mean[None], inputs)[0], self.scores(variance[None], inputs * inputs)[0]

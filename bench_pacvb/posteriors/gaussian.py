@@ -22,6 +22,8 @@ from .guards import fitted_array
 _LEAST_DEVIATION = 1e-130
 # Of the narrowest deviation. Rounding then moves a mean risk by less than this.
 _COARSEST_ROUNDING = 1e-4
+# A prediction passes each draw through the model, so a large network makes do with fewer.
+_STAND_IN_CELLS, _FEWEST_STAND_IN_DRAWS = 2_000_000, 100
 
 
 class Gaussian(Posterior):
@@ -58,6 +60,9 @@ class Gaussian(Posterior):
         if mean.shape != (problem.dimension,):
             raise ValueError(f"mean must have shape ({problem.dimension},), not {mean.shape}.")
         self._normal = Normal(mean, _root(fitted_array("covariance", covariance), len(mean)))
+        if not problem.is_linear_in_theta:
+            affordable = max(_STAND_IN_CELLS // len(mean), _FEWEST_STAND_IN_DRAWS)
+            self._stand_in_draws = min(self._stand_in_draws, affordable)
 
     @classmethod
     def from_normal(cls, problem: Problem, normal: Normal, **extras: Any) -> Self:

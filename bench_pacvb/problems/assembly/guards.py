@@ -11,6 +11,7 @@ from ..._support.numerics import full_precision
 from ..._support.tracing import Traceable
 from ...losses.base import Loss, has_closed_form
 from ...models.base import Model
+from ...models.function import is_users
 
 _DRAWS, _ROWS = 3, 8
 # Quantiles that stand for a normal score, and how far their mean loss may then be off.
@@ -20,7 +21,7 @@ _QUANTILES, _TOLERANCE = 20_000, 0.02
 def check_users_parts(
     model: Model, loss: Loss, prior: Any, inputs: np.ndarray, targets: np.ndarray
 ) -> None:
-    if all(is_bundled(type(part)) for part in (model, loss, prior)):
+    if not is_users(model) and is_bundled(type(loss)) and is_bundled(type(prior)):
         return
     inputs, targets = inputs[:_ROWS], targets[:_ROWS]
     with full_precision(), np.errstate(all="ignore"):

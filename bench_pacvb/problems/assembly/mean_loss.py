@@ -1,5 +1,6 @@
 """The mean loss of a model's scores on some rows: the generic path, in JAX."""
 
+import copy
 from collections.abc import Callable
 from functools import partial
 
@@ -17,6 +18,7 @@ from ...core.capabilities import (
     ExpectedRisk,
     GaussianClosedForm,
     Minibatched,
+    Reparameterised,
     Steerable,
     Steering,
 )
@@ -33,8 +35,12 @@ from ...losses.base import (
 )
 from ...losses.many_classes import leads
 from ...models.base import Model
+from ...models.function import is_users
+from .own_draws import can_reparameterise, noisy_risk
 
 _SPREAD_DRAWS = 16
+# Rows times coordinates, from which a gradient's arithmetic outweighs the cost of a call.
+_LEAST_WORK_IN_FLOAT32 = 20_000
 
 
 class MeanLoss(Traceable):
@@ -81,7 +87,7 @@ class MeanLoss(Traceable):
 
     @property
     def has_users_code(self) -> bool:
-        return not (is_bundled(type(self.model)) and is_bundled(type(self.loss)))
+        return is_users(self.model) or not is_bundled(type(self.loss))
 
     def _programs(self) -> list[tuple[str, tuple[int, ...]]]:
         methods = ("in_jax", "smoothed_risk") if self.has_users_code else ()
@@ -96,6 +102,8 @@ class MeanLoss(Traceable):
                     "prior (use the hinge loss or the cross-entropy, or mala or smc)"
                 )
             return f"the loss {name} does not set is_differentiable"
+        if capability is Reparameterised and not can_reparameterise(self):
+            return self.withholds(Differentiable)
         if capability is Steerable and not (loss.is_differentiable or has_smoothed_twin(loss)):
             return f"the loss {name} neither sets is_differentiable nor defines smoothed"
         return None
@@ -117,17 +125,39 @@ class MeanLoss(Traceable):
         losses = self.loss.value(scores, jnp.asarray(self.targets)[chosen])
         return mean_over_batch(losses, self.shares, chosen)
 
+    def risk_under_diagonal(self, mean: Array, deviation: Array, key: Array, size: int) -> Array:
+        return noisy_risk(self, mean, deviation, key, size)
+
     def smoothed_risk(self, theta: Array, width: Array = 1.0) -> Array:
         losses = self.loss.smoothed(self._scores(theta, self.inputs), self.targets, width)
         return mean_over_rows(losses, self.shares)
 
     def steering(self, whitening: Normal) -> Steering:
-        kind = TrueGradient if self.loss.is_differentiable else _SmoothedGradient
-        return kind(self, whitening)
+        if not self.loss.is_differentiable:
+            return _SmoothedGradient(self, whitening)
+        if self.size * self.dimension < _LEAST_WORK_IN_FLOAT32 or type(self) is not MeanLoss:
+            return TrueGradient(self, whitening)
+        return _GradientInFloat32(self, whitening)
 
     def under_normal(self, normal: Normal) -> Average | None:
         """The mean risk, unless it takes draws of θ."""
         return None
+
+
+class _GradientInFloat32(Traceable):
+    """Only the model is in float32. A loss of numbers meets its labels in their own precision."""
+
+    def __init__(self, mean_loss: MeanLoss, whitening: Normal) -> None:
+        self.mean_loss, self.whitening = copy.copy(mean_loss), whitening
+        self.mean_loss.inputs = mean_loss.inputs.astype(np.float32)
+        if mean_loss.loss.task == "numbers":
+            self.mean_loss.centre = np.float64(mean_loss.centre)  # unlike a float, it promotes
+
+    def gradient(self, z: Array, width: Array) -> Array:
+        def total(z: Array) -> Array:
+            return self.mean_loss.in_jax(self.whitening.from_white(z).astype(np.float32)).sum()
+
+        return jax.grad(total)(z)
 
 
 class _SmoothedGradient(Traceable):
@@ -153,6 +183,8 @@ class LinearMeanLoss(MeanLoss):
     """The linear model with any loss. Under a normal θ, each score is normal."""
 
     def withholds(self, capability: object) -> str | None:
+        if capability is Reparameterised and self._has_closed_form:
+            return "this problem has a closed form in its place"
         if capability is GaussianClosedForm and not self._has_closed_form:
             return f"the loss {type(self.loss).__name__} defines no mean_under_normal"
         return super().withholds(capability)

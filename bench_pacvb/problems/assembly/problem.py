@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..._support import checks
-from ..._support.numerics import Array, Seed
+from ..._support.numerics import Array, Seed, blocks
 from ...core.capabilities import (
     Average,
     Continuous,
@@ -33,6 +33,7 @@ from .guards import check_users_parts
 from .kernel_rows import why_centres_void_bounds
 from .kernels import kernel_for
 from .mean_loss import MeanLoss
+from .own_draws import average_of_terms
 
 #: An instance, a registered name, or {"name": ..., setting: ...}.
 Choice = Any
@@ -40,6 +41,8 @@ Choice = Any
 # Evaluations of one example's loss, beyond which an exact answer takes minutes.
 MOST_EXACT_WORK = 2e9
 _QUADRATURE_NODES = 200_000
+# Rows times coordinates.
+_MOST_WORK_OF_A_DRAW = 200_000
 
 
 class Assembled(OnExamples, Continuous):
@@ -176,7 +179,14 @@ class Assembled(OnExamples, Continuous):
         return self._certified.risk(theta)
 
     def gaussian_risk(self, normal: Normal, *, certified: bool) -> Average | None:
-        return (self._certified if certified else self.fitted).under_normal(normal)
+        kernel = self._certified if certified else self.fitted
+        if (closed_form := kernel.under_normal(normal)) is not None:
+            return closed_form
+        if certified:
+            return average_of_terms(kernel, normal, "certified terms")
+        # Whole draws give the more precise mean, though a certificate could not count on it.
+        is_small = self.size * self.dimension <= _MOST_WORK_OF_A_DRAW
+        return None if is_small else average_of_terms(kernel, normal, "fresh terms")
 
     def _providers(self) -> tuple[Any, ...]:
         return self, self.fitted
@@ -242,7 +252,10 @@ class Assembled(OnExamples, Continuous):
         return self.examples()[0][self._evenly_spread(count)]
 
     def scores(self, theta: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        return self.centre + self.model.scores(theta, inputs)
+        if self.is_linear_in_theta:
+            return self.centre + self.model.scores(theta, inputs)
+        parts = blocks(len(theta), len(inputs) * self.model.cells_per_row)
+        return self.centre + np.concatenate([self.model.scores(theta[at], inputs) for at in parts])
 
     def without_examples(self) -> tuple[Any, Any, dict[str, Any]]:
         """A prediction needs neither the loss nor the prior, so their plug-ins need not be kept."""
