@@ -12,6 +12,7 @@ from .score_names import bounds_on_a_draw
 COVERAGE = {
     "false_without_kl": ("control_without_kl", "true_risk"),
     "false_counting_rows": ("control_counting_rows", "true_risk"),
+    "false_centres_from_labels": ("control_centres_from_labels", "true_risk"),
     "false_class": ("bound_class", "true_class_risk"),
     "false_counting_both_classes": ("control_counting_both_classes", "true_class_risk"),
     "false_draw": ("bound_draw", "true_draw_risk"),

@@ -24,7 +24,7 @@ from .score_names import is_users
 # Only the tables of coverage read these.
 _OF_COVERAGE = (
     *("control_counting_rows", "true_class_risk", "bound_class", "control_counting_both_classes"),
-    *("true_draw_risk", "bound_draw"),
+    *("true_draw_risk", "bound_draw", "control_centres_from_labels"),
 )
 #: These columns are always there, in this order. Any other metric follows them.
 SCORES = (

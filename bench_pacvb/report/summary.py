@@ -91,6 +91,7 @@ def summaries(table: pd.DataFrame, *, brief: bool) -> Iterator[CaseSummary]:
         *(Column(bound_heading(name), f"false_{name}", ".1%") for name in bounds_on_a_draw(table)),
         Column("control, no KL", "false_without_kl", ".1%"),
         Column("control, N rows", "false_counting_rows", ".1%"),
+        Column("control, centres from labels", "false_centres_from_labels", ".1%"),
     )
     tables = {
         "": _COMPARISON,

@@ -12,7 +12,12 @@ from ..bounds.certificate import Certificate, NoBound
 from ..bounds.certify import certify
 from ..bounds.formulas import seeger
 from ..bounds.oracle import oracle_risk
+from ..core.capabilities import GaussianClosedForm
+from ..core.problem import Problem
+from ..fitting import fit
+from ..models.kernel import Kernel
 from ..posteriors.base import Posterior
+from ..problems.assembly.problem import Assembled
 from .splitting import Split
 
 
@@ -39,6 +44,8 @@ def coverage_scores(posterior: Posterior, split: Split, eps: float) -> dict[str,
     certified = partial(certify, eps=eps, allow_estimate=True)
     if split.true_risk is not None and problem.has_groups:
         scores["control_counting_rows"] = _with_n(certified(posterior), problem.size)
+    if split.true_risk is not None and (spoilt := _with_centres_from_labels(problem)) is not None:
+        scores["control_centres_from_labels"] = certify(fit(spoilt, "vb-full"), eps=eps).value
     if split.true_class_risk is not None and problem.classes is not None:
         with suppress(NoBound):
             of_class = certified(posterior, on_class=problem.classes[1])
@@ -52,6 +59,17 @@ def coverage_scores(posterior: Posterior, split: Split, eps: float) -> dict[str,
             true_risk = float(one.mean_of(split.true_risk))
             scores |= {"true_draw_risk": true_risk, "bound_draw": certified(one).value}
     return scores
+
+
+def _with_centres_from_labels(problem: Problem) -> Problem | None:
+    """A kernel centred on the means of two classes. On noise, its true risk is any other's."""
+    if not (isinstance(problem, Assembled) and isinstance(problem.model, Kernel)):
+        return None
+    inputs, targets = problem.examples()
+    if set(targets) != {-1, 1} or not problem.offers(GaussianClosedForm):
+        return None
+    means = [inputs[targets == side].mean(axis=0) for side in (-1, 1)]
+    return problem.with_kernel(Kernel(means, problem.model.gamma))
 
 
 def _with_n(certificate: Certificate, n: int) -> float:
