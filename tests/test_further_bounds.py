@@ -65,7 +65,7 @@ def test_a_bound_that_does_not_apply_says_why(rng):
         (fitted(input_norm=1, prior_mean=0.1), "hinge", {}, "centred on zero"),
         (fitted(input_norm=1), "hinge", {"t": 5}, "2vt²c² < N, which here is t < 5"),
         (fitted("regression", label_range=(-1, 1)), "hinge", {}, "only in linear class"),
-        (fitted("ranking"), "vote", {}, "one of two classes"),
+        (fitted("ranking"), "vote", {}, "predicts classes"),
         (fitted(), "holdout", {}, "needs test="),
         (fitted(), "holdout", {"test": fitted().problem}, "other examples"),
         (fitted(), "holdout", {"test": fitted("ranking").problem}, "does not match"),

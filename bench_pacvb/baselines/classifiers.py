@@ -1,4 +1,4 @@
-"""Baselines for two classes, with labels ±1."""
+"""Baselines for classes. The labels of two are ±1, and of more are their indices."""
 
 from functools import partial
 
@@ -39,6 +39,24 @@ def rbf_svm(inputs: np.ndarray, labels: np.ndarray, seed: int, scoring: str) -> 
     return cross_validated(
         SVC(), grid, inputs, labels, seed, scoring, _MOST_KERNEL_TUNING_ROWS
     ).decision_function
+
+
+def with_a_score_for_each(baseline: Baseline, count: int) -> Baseline:
+    """For `count` classes, of which those that the training rows lack are never predicted."""
+
+    def fitted(inputs: np.ndarray, labels: np.ndarray, seed: int) -> Predictor:
+        seen, rows = np.unique(labels, return_counts=True)
+        predictor = None if baseline is constant else baseline(inputs, labels, seed)
+
+        def scores(unseen: np.ndarray) -> np.ndarray:
+            of_seen = rows[None] / len(labels) if predictor is None else predictor(unseen)
+            table = np.full((len(unseen), count), -np.inf)
+            table[:, seen] = of_seen if of_seen.ndim == 2 else np.outer(of_seen, [-1, 1])
+            return table
+
+        return scores
+
+    return fitted
 
 
 def classifiers(scoring: str) -> dict[str, Baseline]:

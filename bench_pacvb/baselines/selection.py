@@ -28,7 +28,12 @@ def cross_validated(
         tried_inputs, _, tried_labels, _ = train_test_split(
             inputs, labels, train_size=most_rows, random_state=state
         )
-    counts = np.unique(tried_labels, return_counts=True)[1]
+    _, classes, counts = np.unique(tried_labels, return_inverse=True, return_counts=True)
+    if classifies and len(counts) > 2:
+        # A class too rare for the folds has no say in the settings, and does not stop the search.
+        is_common = counts >= min(_FOLDS, np.sort(counts)[-2])
+        kept, counts = np.flatnonzero(is_common[classes]), counts[is_common]
+        tried_inputs, tried_labels = tried_inputs[kept], tried_labels[kept]
     folds = min(_FOLDS, int(counts.min()) if classifies else len(labels))
     # The weakest penalties may not converge. They are then judged as they stand.
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):

@@ -35,7 +35,7 @@ class Vote(Bound):
 
     def refusal(self) -> str | None:
         if self.problem.classes is None:
-            return "a majority vote needs a problem that predicts one of two classes"
+            return "a majority vote needs a problem that predicts classes"
         return None
 
     def is_tried_in_suites(self) -> bool:

@@ -16,7 +16,7 @@ _PRIOR_FIXED = (
     "The prior was fixed without looking at these examples. That covers its mean and variance, "
     "and any scaling, encoding, imputation, centring or choice of features."
 )
-_ONE_CLASS = "Nothing is claimed of the other class. Bounds on both hold together at ε/2 each."
+_ONE_CLASS = "Nothing is claimed of another class. Bounds on k classes hold together at ε/k each."
 _BY_STATUS = {
     "certified": (
         "This is the only run of the sampler: it was not picked among seeds, settings or values "

@@ -6,6 +6,7 @@ from typing import Any
 from .._support import checks
 from ..core.capabilities import BoundedMargins, Testable
 from ..core.problem import Problem
+from ..outputs.labels import refuse_other_classes
 from ..posteriors.base import Draw, Posterior
 from .budget import Budget
 from .certificate import NoBound
@@ -74,7 +75,7 @@ class _ErrorOfVote(Subject):
         budget.assume(
             "The bound is on the majority vote of the posterior, which errs at most twice as often "
             "as a draw. It is not on the posterior mean, unless the two agree, as they do for a "
-            "Gaussian."
+            "Gaussian on a linear model of two classes."
         )
         return "the true error of the vote"
 
@@ -107,6 +108,8 @@ class _RiskOfMean(Subject):
         if not isinstance(test, Problem):
             raise NoBound("the holdout bound needs test=, a problem built on unseen examples")
         fitted.labelling.refuse_other("test", test.labelling)
+        if type(test) is type(fitted):
+            refuse_other_classes("test", test.classes, fitted.classes)
         if type(test) is not type(fitted) or test.dimension != fitted.dimension:
             raise ValueError(f"test is {test!r}, which does not match the fitted {fitted!r}.")
         if test.certificate_refusal is not None:

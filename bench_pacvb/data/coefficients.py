@@ -23,6 +23,13 @@ class Coefficients(NamedTuple):
     def plain(cls, names: Sequence[str]) -> "Coefficients":
         return cls(names, sparse.eye_array(len(names), format="csr"), 0.0)
 
+    def for_each_class(self, classes: Sequence[Any]) -> "Coefficients":
+        """Where θ holds these coefficients for one class after another."""
+        names = [f"{label}: {name}" for label in classes for name in self.names]
+        matrix = sparse.kron(sparse.eye_array(len(classes)), self.matrix, format="csr")
+        offset = np.tile(np.broadcast_to(self.offset, len(self.names)), len(classes))
+        return Coefficients(names, matrix, offset)
+
     def at(self, theta: np.ndarray) -> np.ndarray:
         """For one θ, or for each row."""
         return (self.matrix @ theta.T).T + self.offset

@@ -60,7 +60,7 @@ class Model(Part):
                 "one each. Choose a model that has_many_outputs, such as the linear one."
             )
         changed = copy.copy(self)
-        changed.outputs = count
+        vars(changed)["outputs"] = count  # it may be a frozen dataclass
         return changed
 
     def learned_from(self, inputs: np.ndarray) -> Self:

@@ -56,6 +56,13 @@ def class_indices(targets: np.ndarray, classes: np.ndarray) -> np.ndarray:
     return (targets > 0).astype(int) if len(classes) == 2 else targets
 
 
+def refuse_other_classes(name: str, classes: Any, wanted: Any) -> None:
+    if not np.array_equal(classes, wanted):
+        raise ValueError(
+            f"{name} has the classes {classes}, not {wanted}. Build both with the same classes=."
+        )
+
+
 def _indices(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
     labels, indices = classes.tolist(), np.full(len(values), -1)
     for index, label in enumerate(labels):

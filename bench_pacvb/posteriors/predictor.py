@@ -20,7 +20,7 @@ class RandomPredictor:
     """All of it follows from `random_draws`. A subclass overrides what it knows in closed form."""
 
     problem: Problem
-    #: From θ to the user's own coefficients, if the features were prepared.
+    #: From θ, or one class's part of it, to the user's own coefficients, if the features were prepared.
     units: Coefficients | None = None
     _stand_in_draws = 2000
     _is_mean_of_points = False
@@ -158,10 +158,15 @@ class RandomPredictor:
 
     @property
     def _coefficients(self) -> Coefficients:
+        problem = self.problem
+        names, dimension = list(problem.labelling.columns), problem.dimension
+        if problem.has_linear_scores and self._has_many_classes:
+            classes = np.asarray(problem.classes).tolist()
+            names = names or [f"x[{j}]" for j in range(dimension // len(classes))]
+            return (self.units or Coefficients.plain(names)).for_each_class(classes)
         if self.units is not None:
             return self.units
-        names, dimension = list(self.problem.labelling.columns), self.problem.dimension
-        is_named = self.problem.has_linear_scores and len(names) == dimension
+        is_named = problem.has_linear_scores and len(names) == dimension
         return Coefficients.plain(names if is_named else [f"theta[{j}]" for j in range(dimension)])
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -189,7 +194,7 @@ class RandomPredictor:
         return self._averaged(inputs, lambda scores: scores)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The mean score as a label; or its value, within the label range if one is declared.
+        """The class that the mean scores predict; or the mean score, within any label range.
 
         Parameters
         ----------

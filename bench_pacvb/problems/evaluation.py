@@ -80,6 +80,10 @@ class Evaluation:
         """Ordinary predictors to show beside the posteriors. Import them late, for speed."""
         return {}
 
+    def baseline_for(self, problem: Any, name: str) -> Baseline:
+        """One of those, whose scores have the shape of this problem's."""
+        return self.baselines()[name]
+
     def predictive(self, posterior: Posterior, inputs: Any) -> np.ndarray:
         """What a posterior predicts, for comparison with the true posterior's prediction."""
         return posterior.decision_function(inputs)

@@ -15,7 +15,7 @@ class OnExamples(Problem):
     """Its `output` says what a score predicts, and how that is judged. It is `Testable`."""
 
     output: Output
-    #: The labels as numbers: ±1 for two classes.
+    #: The labels as numbers: ±1 for two classes, and indices into `classes` for more.
     targets: np.ndarray
     #: Each row's share of the certified risk, where groups make the shares differ.
     row_shares: np.ndarray | None = None
@@ -92,9 +92,10 @@ class OnExamples(Problem):
         return np.zeros(self.size, dtype=bool)
 
     def telling_groups(self, grouping: Groups) -> np.ndarray:
-        """Whether each group is of the kind that every fold needs: it has the rarest stratum."""
+        """Whether each group is of the kind that every fold needs, so as to have two strata."""
         strata, counts = np.unique(self.strata, return_counts=True)
-        return grouping.having(self.strata == strata[counts.argmin()])
+        second_commonest = strata[np.argsort(counts, kind="stable")[-2:][0]]
+        return grouping.having(self.strata == second_commonest)
 
     def _evenly_spread(self, count: int) -> np.ndarray:
         """The indices of up to `count` examples."""
@@ -113,8 +114,6 @@ class OnExamples(Problem):
             raise ValueError(
                 f"{name} must be built on other examples than those that the fit or its prior uses."
             )
-        if not np.array_equal(self.classes, other.classes):  # type: ignore[arg-type]
-            raise ValueError(f"{name} has the classes {other.classes}, not {self.classes}.")
 
     @property
     def assumptions(self) -> tuple[str, ...]:

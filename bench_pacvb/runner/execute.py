@@ -135,7 +135,7 @@ def _measure_baseline(cell: Cell, split: Split) -> Outcome:
     problem = split.train
     if not problem.offers(Testable):
         raise Unsupported("this problem has no predictions to compare")
-    baseline = evaluation_of(problem).baselines()[cell.method.name]
+    baseline = evaluation_of(problem).baseline_for(problem, cell.method.name)
     inputs, labels = problem.capability(Testable).examples()
     inputs = problem.checked_inputs(inputs)
     with serial_blas():

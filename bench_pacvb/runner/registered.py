@@ -16,6 +16,7 @@ from ..core.assessment import Assessment, Predictor
 from ..core.capabilities import Testable
 from ..core.metrics import METRICS
 from ..core.problem import Problem
+from ..outputs.labels import class_indices
 from ..posteriors.base import Posterior
 from .cell import Method
 from .record import Record
@@ -117,5 +118,5 @@ def metrics_of(model: Posterior | BaselineModel, test: Problem | None) -> Assess
 def _rows(test: Problem) -> tuple[Any, np.ndarray]:
     """Copies, which a metric may edit, with the labels as `predict` gives them."""
     inputs, labels = test.capability(Testable).examples()
-    labels = labels if test.classes is None else test.classes[np.where(labels > 0, 1, 0)]
+    labels = labels if test.classes is None else test.classes[class_indices(labels, test.classes)]
     return copy.deepcopy(inputs), np.array(labels)

@@ -7,6 +7,7 @@ import numpy as np
 from .._support import checks
 from ..core.problem import Problem
 from ..core.tuning_history import TuningHistory
+from ..outputs.labels import refuse_other_classes
 from ..priors.gaussian import GaussianPrior
 from ..problems.examples import OnExamples, with_examples
 from ..problems.overlap import row_hashes
@@ -33,6 +34,8 @@ def informed_problem(
     if isinstance(informed, Problem):
         if type(informed) is type(problem):
             problem, informed = with_shared_kernel(problem, with_examples(informed))
+        if type(informed) is type(problem):
+            refuse_other_classes("informed", informed.classes, problem.classes)
         if type(informed) is not type(problem) or informed.dimension != problem.dimension:
             raise ValueError(f"informed is {informed!r}, which does not match {problem!r}.")
         informed = with_examples(informed)

@@ -158,8 +158,8 @@ def folds_of(problem: OnExamples, folds: int, rng: np.random.Generator) -> list[
 
 
 def stratified_folds(strata: np.ndarray, folds: int, rng: np.random.Generator) -> list[np.ndarray]:
-    """Fewer than `folds` if a stratum is too small to reach them all."""
-    folds = min(folds, int(np.unique(strata, return_counts=True)[1].min()))
+    """Fewer than `folds` if the two commonest strata cannot both reach them all."""
+    folds = min(folds, int(np.sort(np.unique(strata, return_counts=True)[1])[-2:][0]))
     if folds < 2:
         raise ValueError("Cross-validation needs at least two examples, and two of each class.")
     return _dealt(strata, folds, rng)

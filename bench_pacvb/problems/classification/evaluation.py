@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ...core.assessment import Baseline
 from ...data.scaling import with_ones
 from ...data.shares import mean_over_rows
 from ...posteriors.base import Posterior
@@ -17,6 +18,12 @@ class ClassificationEvaluation(TwoClassEvaluation, of=Classification):
 
     def design(self, table: np.ndarray) -> np.ndarray:
         return with_ones(table)
+
+    def baseline_for(self, problem: Classification, name: str) -> Baseline:
+        from ...baselines.classifiers import with_a_score_for_each
+
+        baseline, width = super().baseline_for(problem, name), problem.output.width
+        return baseline if width == 1 else with_a_score_for_each(baseline, width)
 
     def predictive(self, posterior: Posterior, inputs: Any) -> np.ndarray:
         shares = posterior.predict_proba(inputs)
