@@ -20,7 +20,7 @@ class RandomPredictor:
     """All of it follows from `random_draws`. A subclass overrides what it knows in closed form."""
 
     problem: Problem
-    #: From θ, or one class's part of it, to the user's own coefficients, if the features were prepared.
+    #: From θ to the user's own coefficients, if the features were prepared.
     units: Coefficients | None = None
     _stand_in_draws = 2000
     _is_mean_of_points = False
@@ -158,14 +158,14 @@ class RandomPredictor:
 
     @property
     def _coefficients(self) -> Coefficients:
+        if self.units is not None:
+            return self.units
         problem = self.problem
         names, dimension = list(problem.labelling.columns), problem.dimension
         if problem.has_linear_scores and self._has_many_classes:
             classes = np.asarray(problem.classes).tolist()
             names = names or [f"x[{j}]" for j in range(dimension // len(classes))]
-            return (self.units or Coefficients.plain(names)).for_each_class(classes)
-        if self.units is not None:
-            return self.units
+            return Coefficients.plain(names).for_each_class(classes)
         is_named = problem.has_linear_scores and len(names) == dimension
         return Coefficients.plain(names if is_named else [f"theta[{j}]" for j in range(dimension)])
 

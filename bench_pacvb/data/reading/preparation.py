@@ -5,7 +5,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
-from scipy import sparse
 
 from ..._support import checks
 from ...core.labelling import Ids, MatrixPositions
@@ -81,9 +80,7 @@ class Preparation(BaseModel):
         one = self.units(getattr(problem, "centre", 0.0))
         if problem.classes is None or len(problem.classes) == 2:
             return one
-        labels = self.layout.classes or problem.classes.tolist()
-        names = [f"{label}: {name}" for label in labels for name in one.names]
-        return Coefficients(names, sparse.block_diag([one.matrix] * len(labels), format="csr"), 0.0)
+        return one.for_each_class(self.layout.classes or problem.classes.tolist())
 
     def units(self, centre: float) -> Coefficients:
         """Of one linear score of a table. `centre` is what the problem adds to it."""
