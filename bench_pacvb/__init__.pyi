@@ -23,12 +23,14 @@ from .estimators import (
     GibbsRegressor as GibbsRegressor,
 )
 from .fitting import fit as fit
+from .interfaces.fitted_index import fitted_index as fitted_index
 from .interfaces.pacvb import gd_hinge as gd_hinge, gd_hinge_auc as gd_hinge_auc
 from .losses.base import register_loss as register_loss
 from .models.base import register_model as register_model
 from .models.function import Function as Function
 from .models.kernel import Kernel as Kernel
 from .models.network import Network as Network
+from .models.single_index import SingleIndex as SingleIndex
 from .online.backend import OnlineBackend as OnlineBackend
 from .posteriors.chains import Chains as Chains
 from .posteriors.gaussian import Gaussian as Gaussian

@@ -41,6 +41,9 @@ class Dataset:
         By a problem's name, the true certified risk of each θ in an array of shape (m, d).
     true_class_risks : dict of str to function
         In the same way, the true error on the positive class.
+    population : (inputs, labels), optional
+        Equally likely examples, from which the rows were drawn with replacement. In place of
+        `true_risks`, they give the true risk of any model.
     true_theta : array of shape (d,), optional
         The best θ.
     noise_variance : float, optional
@@ -65,6 +68,7 @@ class Dataset:
     test_rows: int = 0
     true_risks: Mapping[str, Callable[[np.ndarray], np.ndarray]] = field(default_factory=dict)
     true_class_risks: Mapping[str, Callable[[np.ndarray], np.ndarray]] = field(default_factory=dict)
+    population: tuple[Any, Any] | None = None
     true_theta: Any = None
     noise_variance: float | None = None
 

@@ -42,7 +42,7 @@ class SingleIndex(Model):
     """
 
     has_symmetries = True  # w can change its sign, if f is mirrored
-    wants_ones = False
+    wants_intercept = False
     cells_per_row = 4
 
     def __init__(self, terms: int = 6, sparsity: int = 7, smoothness: float = 2.0) -> None:

@@ -46,6 +46,9 @@ def split_cell(cell: Cell, dataset: Dataset) -> Split:
         prior, _ = evaluation.split(dataset, rows.training_on_prior(), **cell.options)
     if _is_beyond_linear_truth(train, dataset):
         dataset = replace(dataset, true_risks={}, true_class_risks={})
+    if dataset.population is not None and train.certificate_refusal is None:
+        true_risk = _on_population(cell, dataset, rows).certified_risk
+        dataset = replace(dataset, true_risks={case.problem: true_risk})
     per_example = case.lam_per_example and case.lam_per_example * train.example_count
     split = Split(
         train.with_lam(per_example or case.lam or train.lam),
@@ -66,6 +69,19 @@ def _is_beyond_linear_truth(train: Problem, dataset: Dataset) -> bool:
         return False
     is_known = type(train.model) is Linear or not is_bundled(type(train.model))
     return not (is_known and train.dimension == np.size(dataset.true_theta))
+
+
+def _on_population(cell: Cell, dataset: Dataset, rows: Rows) -> Problem:
+    """The population stands in for the test rows, so that it is prepared as they would be."""
+    assert dataset.population is not None
+    inputs, labels = dataset.population
+    joined = replace(
+        dataset,
+        inputs=np.concatenate([dataset.inputs, inputs]),
+        labels=np.concatenate([dataset.labels, labels]),
+    )
+    rows = rows._replace(test=len(dataset.labels) + np.arange(len(labels)))
+    return evaluation_of(PROBLEMS.get(cell.case.problem)).split(joined, rows, **cell.options)[1]
 
 
 def _planted(split: Split) -> Split:

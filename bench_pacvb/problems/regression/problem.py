@@ -3,10 +3,13 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
 from ..._support import checks
 from ...core.index_capability import SquaredIndex
 from ...losses.clipped import Clipped
 from ...losses.squared import Squared
+from ...models.single_index import SingleIndex
 from ...outputs.numbers import Numbers
 from ...posteriors.base import Posterior
 from ...posteriors.gaussian import Gaussian
@@ -52,6 +55,12 @@ class Regression(Assembled):
         if isinstance(self.loss, Clipped):
             twin = self.with_lam(self.lam / self.loss.width**2)
             yield twin._changed(fitted=self._in_loss(Squared()))
+
+    def prediction_metrics(self, scores: np.ndarray) -> dict[str, float]:
+        metrics = super().prediction_metrics(scores)
+        if isinstance(self.model, SingleIndex):  # as its literature reports it
+            metrics["test_mse"] = metrics["test_rmse"] ** 2
+        return metrics
 
     def withholds(self, capability: object) -> str | None:
         if capability is SquaredIndex and not self._has_normal_prior:
