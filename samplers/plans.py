@@ -31,6 +31,8 @@ _WIDENING_PER_DIFFICULTY = 0.25
 _LENGTHENING = 4
 # A sweep's cost and the pilot's stages both grow with d, so the lengthening ends at this one.
 _LARGEST_LENGTHENED = 128
+# Particles × rows × dimension.
+_USUAL_INDEX_WORK = 4_000_000
 
 
 class Plan(NamedTuple):
@@ -45,8 +47,8 @@ def default_particles(problem: bp.Problem) -> int:
     dimension = problem.dimension
     if problem.offers(ConjugateBlocks):
         return 32 * min(max(512 // dimension, 1), 32)
-    if problem.offers(SquaredIndex):  # its modes are many, and found by moves rather than by luck
-        return 256
+    if problem.offers(SquaredIndex):  # swaps find its modes, so a large problem can do with few
+        return min(max(_USUAL_INDEX_WORK // (problem.size * dimension), 64), 256)
     return 512 if dimension > 128 else 256 * min(max(64 // dimension, 4), 16)
 
 

@@ -101,7 +101,7 @@ class SMC(bp.Backend):
         return super().refusal(problem)
 
     def guide(self, problem: bp.Problem) -> str | None:
-        if suits_long_ladder(problem):
+        if suits_long_ladder(problem) or problem.offers(extend.SquaredIndex):
             return "vb-diagonal"
         return "vb-full" if has_gaussian_fit(problem) else None
 

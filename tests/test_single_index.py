@@ -5,9 +5,13 @@ import pandas as pd
 import pytest
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal, norm
+from truth import assert_mean
 
 import bench_pacvb as bp
 from bench_pacvb.data.dataset import load_dataset
+from bench_pacvb.runner.execute import run_cell
+from bench_pacvb.runner.splitting import split_cell
+from bench_pacvb.runner.suite import Suite, load_suite
 
 TERMS, SPARSITY = 6, 7  # the defaults
 
@@ -80,8 +84,8 @@ OFF_CENTRE = {
 def test_log_z_is_that_of_quadrature(options):
     problem = tiny(**options)
     posterior = bp.fit(problem, "smc", particles=1000, stages=50)
-    # Over seeds, its deviation is 0.03.
-    assert -posterior.free_energy == pytest.approx(log_z_by_quadrature(problem), abs=0.12)
+    # Over seeds, its deviation is 0.04.
+    assert -posterior.free_energy == pytest.approx(log_z_by_quadrature(problem), abs=0.16)
 
 
 def test_a_sweep_keeps_exact_draws_exact():
@@ -174,3 +178,16 @@ def test_the_simulations_have_the_moments_of_their_formulas(function, mean, vari
     options = {"function": function, "rows": 100_000, "features": 3}
     labels = load_dataset("synthetic-single-index", options).labels
     assert (labels.mean(), labels.var()) == pytest.approx((mean, variance + 0.04), abs=0.01)
+
+
+def test_a_suite_scores_the_mean_and_knows_the_true_risk_on_coin_flips():
+    [case] = [each for each in load_suite("coverage").cases if "coin" in each.members[0].data]
+    suite = Suite(cases=[case.model_copy(update={"seeds": [3]})], baselines=False)
+    [(cell, data)] = suite.cells()
+    split, metrics = split_cell(cell, data), run_cell(cell, data).metrics
+    model, theta = split.train.model, split.train.prior.sample(3, 0)
+    fresh = load_dataset(cell.case.data, {**cell.case.data_options, "rows": 50_000, "seed": 3})
+    losses = (model.scores(theta, fresh.inputs).clip(-1, 1) - fresh.labels) ** 2 / 4
+    assert_mean(losses.T, split.true_risk(theta))
+    assert 0.25 < metrics["true_risk"] < metrics["bound_kl"]
+    assert metrics["test_mse"] == pytest.approx(4 * metrics["test_error_mean"])

@@ -7,8 +7,13 @@ import numpy as np
 from .._support import checks
 from ..core.problem import Problem
 from ..core.tuning_history import TuningHistory
+from ..distributions.normal import Normal
+from ..models.single_index import SingleIndex
 from ..outputs.labels import refuse_other_classes
+from ..posteriors.base import Posterior
+from ..posteriors.points import Points
 from ..priors.gaussian import GaussianPrior
+from ..problems.assembly.problem import Assembled
 from ..problems.examples import OnExamples, with_examples
 from ..problems.overlap import row_hashes
 from .kernels import with_shared_kernel
@@ -46,7 +51,7 @@ def informed_problem(
         teacher, problem = _set_aside(problem, checks.fraction("informed", informed), rng)
         problem, teacher = with_shared_kernel(problem, teacher)
     # The problem's own λ may have been chosen on the certified rows, so it has no say here.
-    fitted = search.fit(teacher.with_lam(teacher.usual_lam)).as_normal()
+    fitted = _normal_on_one_mode(search.fit(teacher.with_lam(teacher.usual_lam)))
     typical = float(np.exp(2 * fitted.log_det_factor / fitted.dimension))
     note = (
         f"The prior is centred on a fit to {_counted(teacher, 'other ')}, which are independent "
@@ -59,6 +64,15 @@ def informed_problem(
     )
     centred = problem.with_prior(typical, fitted.mean).with_tuning_history(tried)
     return Informed(centred, [factor * typical for factor in _VARIANCE_FACTORS])
+
+
+def _normal_on_one_mode(fit: Posterior) -> Normal:
+    """A sampler sees both signs of a single index's direction, whose mean would say nothing."""
+    model = fit.problem.model if isinstance(fit.problem, Assembled) else None
+    if not (isinstance(model, SingleIndex) and isinstance(fit, Points)):
+        return fit.as_normal()
+    theta, weights = fit.weighted_points()
+    return Normal.from_draws(model.in_one_mode(theta), weights)
 
 
 def _set_aside(
