@@ -1,6 +1,7 @@
 """Three classes from a fit to its certificates, its file, its bracket and a suite."""
 
 from functools import cache
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from truth import assert_mean
 
 import bench_pacvb as bp
 from bench_pacvb.bounds.formulas import binomial_tail, seeger
-from bench_pacvb.conformance.three_classes import by_contrasts, by_orders, three_classes
+from bench_pacvb.conformance.three_classes import by_contrasts, three_classes
 from bench_pacvb.data.dataset import load_dataset
 from bench_pacvb.data.splits import Rows
 from bench_pacvb.problems.evaluation import evaluation_of
@@ -26,28 +27,28 @@ def fitted():
     return bp.fit(bp.problem("classification", FRAME, Y), "smc", effort=0.05)
 
 
-@pytest.mark.parametrize(
-    ("loss", "solve"), [("zero-one", by_orders), ("cross-entropy", by_contrasts)]
-)
-def test_log_z_matches_a_sum_in_numpy(loss, solve):
-    case = three_classes(loss)
+def test_log_z_of_the_zero_one_loss_matches_enumeration():
+    """On one column the risk depends only on the order of the slopes, and all six are alike."""
+    inputs, labels = three_classes().examples()
+    ranks = np.array(list(permutations(range(3))))
+    risks = ((ranks[:, None] * inputs).argmax(axis=2) != labels).mean(axis=1)
+    posterior = bp.fit(bp.problem("classification", inputs, labels, lam=20), "smc", effort=0.1)
+    assert -posterior.free_energy == pytest.approx(logsumexp(-20 * risks, b=1 / 6), abs=0.15)
+
+
+def test_the_truth_of_the_cross_entropy_that_check_uses_matches_another_quadrature():
+    case = three_classes()
     inputs, labels = case.examples()
-    if loss == "zero-one":  # each order of the slopes has a sixth of the prior
-        theta = np.array([[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]])
-        masses = np.full(6, 1 / 6)
-        risks = ((theta[:, None] * inputs).argmax(axis=2) != labels).mean(axis=1)
-    else:
-        nodes, weights = np.polynomial.hermite_e.hermegauss(24)
-        grid = np.indices((24, 24, 24)).reshape(3, -1).T
-        theta, masses = nodes[grid], (weights / weights.sum())[grid].prod(axis=1)
-        own = softmax(theta[:, None] * inputs, axis=2)[:, np.arange(len(labels)), labels]
-        risks = -np.log(0.01 + 0.99 * own).mean(axis=1)
-    log_z, solution = logsumexp(-case.lam * risks, b=masses), solve(case)
+    nodes, weights = np.polynomial.hermite_e.hermegauss(24)
+    grid = np.indices((24, 24, 24)).reshape(3, -1).T
+    theta, masses = nodes[grid], (weights / weights.sum())[grid].prod(axis=1)
+    own = softmax(theta[:, None] * inputs, axis=2)[:, np.arange(len(labels)), labels]
+    risks = -np.log(0.01 + 0.99 * own).mean(axis=1)
+    log_z, solution = logsumexp(-case.lam * risks, b=masses), by_contrasts(case)
     assert solution.log_z == pytest.approx(log_z, abs=1e-3)
     draws = solution.draw(4000, np.random.default_rng(0))
     assert_mean(case.risk(draws), masses * np.exp(-case.lam * risks - log_z) @ risks)
     assert_mean(draws.sum(axis=1) ** 2, 3)
-    assert -bp.fit(case, "smc", effort=0.1).free_energy == pytest.approx(log_z, abs=0.15)
 
 
 def test_a_gaussian_predicts_by_its_mean_and_votes_by_its_draws():
@@ -86,6 +87,13 @@ def test_holdout_rows_may_lack_a_class_but_not_bring_one():
         bp.certify(posterior, "holdout", test=trees(rows))
     with pytest.raises(ValueError, match="labels other than"):
         bp.problem("classification", X[:2], ["ash", "yew"], classes=NAMES)
+
+
+def test_tuning_informs_the_prior_of_every_class():
+    others = bp.problem("classification", 1.1 * X, Y)
+    tuned = bp.tune(trees(), "smc", lams=[45], prior_variances=[0.1], informed=others, effort=0.05)
+    assert bp.certify(tuned).value < bp.certify(fitted()).value
+    assert tuned.problem.risk(tuned.problem.prior.mean) < 0.35
 
 
 def test_weights_change_the_fitted_risk_and_groups_both():

@@ -15,7 +15,7 @@ from ..priors.gaussian import GaussianPrior
 from ..problems.solutions import by_quadrature
 from ..references import design, references
 from ..references.truth import is_solvable
-from .three_classes import by_contrasts, by_orders, three_classes
+from .three_classes import by_contrasts, three_classes
 
 _TRUE_DRAWS = 100_000
 _PLANES = 5
@@ -109,7 +109,6 @@ def _bundled_cases() -> list[Candidate]:
         for name, reference in references().items():
             if is_solvable(built := reference.build()):
                 cases.append(_candidate(name, built, _own_solution, [built]))
-        for loss, solve in {"zero-one": by_orders, "cross-entropy": by_contrasts}.items():
-            case = three_classes(loss)
-            cases.append(_candidate(f"three-classes/classification/{loss}", case, solve, [case]))
+        name, case = "three-classes/classification/cross-entropy", three_classes()
+        cases.append(_candidate(name, case, by_contrasts, [case]))
     return cases
