@@ -1,8 +1,10 @@
-"""Numbers by which a row is known again, and from which it cannot be read."""
+"""Numbers by which a row is known again."""
+
+from hashlib import blake2b
 
 import numpy as np
-import pandas as pd
 
 
 def input_hashes(table: np.ndarray) -> np.ndarray:
-    return pd.util.hash_pandas_object(pd.DataFrame(table, copy=False), index=False).to_numpy()
+    digests = (blake2b(row + 0.0, digest_size=8).digest() for row in table)  # turns −0 into 0
+    return np.frombuffer(b"".join(digests), dtype=np.uint64)
