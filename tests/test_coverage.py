@@ -50,6 +50,7 @@ def test_certificates_hold_where_the_controls_fail():
     noise = table[(table["true_risk"] > 0.4999) & (table["lam"] >= 200)]
     assert noise["false_without_kl"].mean() > 0.9
     assert table["false_counting_rows"].mean() > 0.9
+    assert table["false_centres_from_labels"].mean() > 0.7
     rare = table[table["case"].str.contains("positive_share")]
     assert rare["false_class"].notna().all()
     assert rare["false_counting_both_classes"].mean() > 0.9
