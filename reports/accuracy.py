@@ -52,7 +52,7 @@ def starts_on_a_matrix() -> None:
     dataset = load_dataset("synthetic-matrix", {"rows": 12, "cols": 10, "entries": 150})
     problem = bp.problem("factorization", dataset.inputs, dataset.labels, rank=3, lam=600)
     row("Start", "log Z", "deviation", "runs with an alarm")
-    for start in ("prior", "vb"):
+    for start in ("auto", "prior", "vb"):
         values, alarms = log_z(problem, "smc", start=start)
         row(start, f"{values.mean():.2f}", f"{values.std(ddof=1):.2f}", alarms)
 
