@@ -130,7 +130,9 @@ class SMC(bp.Backend):
             rng = extend.random_stream(seed, f"frozen run{salt}")
             population = plan.path.start(count, rng)
             alarms = [_ONE_MODE] if start is not None and problem.has_symmetries else []
-            alarms += _plateau_alarms(population) if start is None and count > 1 else []
+            # One particle is always level with itself, so then the pilot must find no slope either.
+            if start is None and (count > 1 or len(plan.knots) == 1):
+                alarms += _plateau_alarms(population)
             last, lower, acceptances = 0.0, [], []
             for beta, kernel in tracked(stages, "frozen run"):
                 acceptances.append(plan.path.anneal(population, last, beta, kernel, rng))

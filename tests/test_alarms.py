@@ -89,8 +89,9 @@ def test_smc_does_not_miss_a_small_well_in_silence():
     assert wrong >= 2
 
 
-def test_a_few_particles_do_not_miss_a_small_well_in_silence():
-    run = bp.fit(Well(float(stats.norm.isf(1e-6)), 30.0), "smc", particles=4)
+@pytest.mark.parametrize("particles", [1, 4])
+def test_a_few_particles_do_not_miss_a_small_well_in_silence(particles):
+    run = bp.fit(Well(float(stats.norm.isf(1e-6)), 30.0), "smc", particles=particles)
     assert "small well" in run.alarms[0]
 
 
