@@ -10,13 +10,6 @@ from ..losses.base import Loss
 from ..losses.margins import ZeroOne
 from .classes import Classes
 from .labels import any_classes
-from .two_classes import TwoClasses
-
-
-def output_for_classes(labels: Any, classes: Any) -> Classes:
-    """`classes` are those declared, if any."""
-    kind = TwoClasses if len(any_classes(labels, classes)[0]) == 2 else ManyClasses
-    return kind(labels, classes)
 
 
 class ManyClasses(Classes):

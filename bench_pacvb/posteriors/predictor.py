@@ -260,7 +260,12 @@ class RandomPredictor:
 
     @property
     def _has_many_classes(self) -> bool:
-        return self.problem.classes is not None and len(self.problem.classes) > 2
+        return self._scores_per_row > 1
+
+    @property
+    def _scores_per_row(self) -> int:
+        classes = self.problem.classes
+        return 1 if classes is None or len(classes) == 2 else len(classes)
 
     @property
     def _scores_at_mean(self) -> bool:
@@ -268,8 +273,7 @@ class RandomPredictor:
 
     def _averaged(self, inputs: np.ndarray, of: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         theta, weights = self.weighted_points()
-        scores_per_row = np.size(self.problem.classes) if self._has_many_classes else 1
-        parts = blocks(len(inputs), len(theta) * scores_per_row)
+        parts = blocks(len(inputs), len(theta) * self._scores_per_row)
         scores = (checked_scores(self.problem, theta, inputs[part]) for part in parts)
         return np.concatenate([_weighted_mean(weights, of(part)) for part in scores])
 

@@ -8,11 +8,11 @@ from ...core.assessment import Baseline
 from ...data.scaling import with_ones
 from ...data.shares import mean_over_rows
 from ...posteriors.base import Posterior
-from ..assembly.two_classes import TwoClassEvaluation
+from ..assembly.classes import ClassEvaluation
 from .problem import Classification
 
 
-class ClassificationEvaluation(TwoClassEvaluation, of=Classification):
+class ClassificationEvaluation(ClassEvaluation, of=Classification):
     baseline_scoring = "accuracy"
     takes_many_classes = True
 

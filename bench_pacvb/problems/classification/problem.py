@@ -5,16 +5,23 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ...outputs.many_classes import output_for_classes
+from ...outputs.classes import Classes
+from ...outputs.labels import any_classes
+from ...outputs.many_classes import ManyClasses
+from ...outputs.two_classes import TwoClasses
 from ..assembly.class_weights import with_class_weight
-from ..assembly.two_classes import TwoClassProblem
+from ..assembly.classes import ClassProblem
 
 
-class Classification(TwoClassProblem):
+class Classification(ClassProblem):
     """Classification into two classes or more, by default linear with the zero-one loss."""
 
     benchmark: ClassVar[Mapping[str, Any]] = {"data": "breast"}
-    output_kind = output_for_classes
+
+    @staticmethod
+    def output_for(labels: Any, classes: Any) -> Classes:
+        kind = TwoClasses if len(any_classes(labels, classes)[0]) == 2 else ManyClasses
+        return kind(labels, classes)
 
     def _fitted_shares(self) -> np.ndarray | None:
         if self._class_weight is None:

@@ -7,14 +7,14 @@ import numpy as np
 from ..._support.numerics import blocks
 from ...data.shares import mean_over_rows
 from ...posteriors.base import Posterior
-from ..assembly.two_classes import TwoClassEvaluation
+from ..assembly.classes import ClassEvaluation
 from .pairs import TIE
 from .problem import Ranking
 
 VOTED_PAIRS = 100_000
 
 
-class RankingEvaluation(TwoClassEvaluation, of=Ranking):
+class RankingEvaluation(ClassEvaluation, of=Ranking):
     baseline_scoring = "roc_auc"
 
     def test_metrics(self, test: Ranking, posterior: Posterior) -> dict[str, float]:

@@ -15,17 +15,20 @@ from ...models.base import Model
 from ...models.kernel import Kernel
 from ...models.linear import Linear
 from ...outputs.two_classes import Order
-from ..assembly.two_classes import TwoClassProblem
+from ..assembly.classes import ClassProblem
 from .pair_margins import AllPairs, PairMargins
 from .queries import Queries
 
 
-class Ranking(TwoClassProblem):
+class Ranking(ClassProblem):
     """Linear or kernel ranking, with the zero-one loss (1 − AUC) or the hinge loss."""
 
     benchmark: ClassVar[Mapping[str, Any]] = {"data": "glass"}
-    output_kind = Order
     fitted: PairMargins
+
+    @staticmethod
+    def output_for(labels: Any, classes: Any) -> Order:
+        return Order(labels, classes)
 
     def _mean_loss(
         self, model: Model, loss: Loss, inputs: np.ndarray, centre: float

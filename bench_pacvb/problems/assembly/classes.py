@@ -1,5 +1,6 @@
 """What classification and ranking share: classes, and what is known of linear margins."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar, Self
 
@@ -34,10 +35,13 @@ _MOST_SIZED_ROWS, _SIZING_WORK = 4096, 10**8
 _LARGEST_RATIO = 1e100
 
 
-class TwoClassProblem(Assembled):
-    #: From the labels and any declared classes.
-    output_kind: ClassVar[Callable[[Any, Any], Classes]]
+class ClassProblem(Assembled):
     output: Classes
+
+    @staticmethod
+    @abstractmethod
+    def output_for(labels: Any, classes: Any) -> Classes:
+        """`classes` are those declared, if any."""
 
     def __init__(
         self,
@@ -55,7 +59,7 @@ class TwoClassProblem(Assembled):
         groups: Any = None,
         class_weight: Any = None,
     ) -> None:
-        self.output = output = type(self).output_kind(y, classes)
+        self.output = output = self.output_for(y, classes)
         self._class_weight = checked_class_weight(class_weight, output.labels)
         self._input_norm = None if input_norm is None else checks.scale("input_norm", input_norm)
         inputs = checks.finite_array("X", X, ndim=2)
@@ -158,7 +162,7 @@ class TwoClassProblem(Assembled):
         return on_arcs(self, near_unit_size(self._margin_rows(self._margins.margin_count)))
 
 
-class TwoClassEvaluation(Evaluation):
+class ClassEvaluation(Evaluation):
     file_task = "classes"
     #: What the baselines cross-validate, by scikit-learn's name.
     baseline_scoring: ClassVar[str]
@@ -169,7 +173,7 @@ class TwoClassEvaluation(Evaluation):
     def split(self, dataset: Dataset, rows: Rows, **options: Any) -> Halves:
         table, labels = prepared(dataset, rows.prior), np.asarray(dataset.labels)
         # The classes belong to the data set, so a test row may have one that training lacks.
-        options["classes"] = self.kind.output_kind(dataset.labels, options.get("classes")).labels
+        options["classes"] = self.kind.output_for(dataset.labels, options.get("classes")).labels
         if not dataset.is_prepared:
             design = self.design if wants_intercept(options) else np.asarray
             longest = np.linalg.norm(design(np.full((1, table.shape[1]), CLIP)))
