@@ -1,15 +1,13 @@
 """The command that checks a backend or a bound."""
 
-import ast
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from ..conformance.finding import Finding, conclusion, stopped
-from .common import Plugins, command, console
+from .common import Plugins, command, console, parsed_settings
 
-_WORDS = {"true": True, "false": False, "none": None}
 _STYLES = {True: None, False: "bold red", None: "yellow"}
 
 
@@ -37,23 +35,10 @@ def check(
     with command(plugins, on_interrupt=lambda: console().print(stopped(backend, found))):
         from ..conformance.check import findings
 
-        for finding in findings(backend, _parsed(settings or []), cases or None, quick):
+        for finding in findings(
+            backend, parsed_settings(settings, "draws=1000"), cases or None, quick
+        ):
             found.append(finding)
             console().print(str(finding), style=_STYLES[finding.passed])
     console().print(conclusion(backend, found))
     raise typer.Exit(1 if any(finding.failed for finding in found) else 0)
-
-
-def _parsed(settings: list[str]) -> dict[str, Any]:
-    parsed: dict[str, Any] = {}
-    for setting in settings:
-        name, equals, text = map(str.strip, setting.partition("="))
-        if not (name and equals and text):
-            raise ValueError(f"--set takes NAME=VALUE, such as draws=1000, not {setting!r}.")
-        if name in parsed:
-            raise ValueError(f"--set gives {name} twice.")
-        try:
-            parsed[name] = ast.literal_eval(text)
-        except (ValueError, SyntaxError):  # a word needs no quotes
-            parsed[name] = _WORDS.get(text.lower(), text)
-    return parsed

@@ -1,5 +1,6 @@
 """What the commands share."""
 
+import ast
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,7 @@ from ..core.plugins import import_plugin
 from ..core.registry import BrokenPlugin
 
 _PIPED_WIDTH = 100
+_WORDS = {"true": True, "false": False, "none": None}
 #: In seconds, for each suite file of a report.
 REFERENCE_BUDGET = 300
 
@@ -47,6 +49,22 @@ def console(*, stderr: bool = False) -> Console:
     return _BesideProgress(
         stderr=stderr, width=width, markup=False, highlight=False, emoji=False, soft_wrap=True
     )
+
+
+def parsed_settings(settings: list[str] | None, example: str) -> dict[str, Any]:
+    """From each --set NAME=VALUE. A value is written as in Python."""
+    parsed: dict[str, Any] = {}
+    for setting in settings or []:
+        name, equals, text = map(str.strip, setting.partition("="))
+        if not (name and equals and text):
+            raise ValueError(f"--set takes NAME=VALUE, such as {example}, not {setting!r}.")
+        if name in parsed:
+            raise ValueError(f"--set gives {name} twice.")
+        try:
+            parsed[name] = ast.literal_eval(text)
+        except (ValueError, SyntaxError):  # a word needs no quotes
+            parsed[name] = _WORDS.get(text.lower(), text)
+    return parsed
 
 
 def _say_that_it_resumes() -> None:

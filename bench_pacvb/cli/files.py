@@ -11,7 +11,7 @@ import typer
 from typer import Argument, Option
 
 from .._support.progress import display_paused, stage
-from .common import Force, Plugins, command, console, console_beside
+from .common import Force, Plugins, command, console, console_beside, parsed_settings
 
 _reading = partial(Option, rich_help_panel="Reading the file")
 _column = partial(_reading, metavar="COLUMN")
@@ -45,8 +45,20 @@ def fit(
     problem: Annotated[
         str | None, Option(help="classification, ranking, regression or factorization.")
     ] = None,
+    model: Annotated[
+        str | None,
+        Option(
+            metavar="NAME", help="linear (the default), kernel, network, single-index, or yours."
+        ),
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="A setting of the model, like hidden=32,16."),
+    ] = None,
     backend: Annotated[str | None, Option(help="By default, the VB that suits it.")] = None,
-    loss: Annotated[str | None, Option(help="The loss to fit, such as hinge.")] = None,
+    loss: Annotated[
+        str | None, Option(help="The loss to fit, such as hinge or cross-entropy.")
+    ] = None,
     rank: Annotated[int | None, Option(help="A matrix's rank; 10 by default.")] = None,
     lam: Annotated[float | None, Option(help="λ; by default it is tuned.")] = None,
     class_weight: Annotated[
@@ -60,7 +72,7 @@ def fit(
         ),
     ] = None,
     deploy: Annotated[
-        Literal["mean", "draw"], Option(help="The model: the posterior mean, or a certified draw.")
+        Literal["mean", "draw"], Option(help="What predicts: the mean score, or a certified draw.")
     ] = "mean",
     on_class: Annotated[
         str | None, Option(metavar="LABEL", help="Also bound the error on this class.")
@@ -125,6 +137,7 @@ def fit(
             inputs = [file, test, *(plugins or [])]
             check_destination(save, is_saved_posterior, force=force, inputs=inputs)
         reading = Reading(**_chosen(options, Reading.model_fields))
+        options["settings"] = parsed_settings(settings, "hidden=32")
         plan = Plan(**_chosen(options, (field.name for field in fields(Plan))))
         fitted = fit_file(file, reading, plan)
         console_beside(save).print(

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_regressor
@@ -13,15 +13,17 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._support import checks
 from ..bounds.certificate import Certificate, NoBound
 from ..bounds.certify import certify
-from ..core.capabilities import Testable
+from ..core.capabilities import GaussianClosedForm, Testable
 from ..core.problem import Problem
 from ..core.tuning_history import TuningHistory
 from ..data.groups import Groups
 from ..data.splits import Rows, split_rows
-from ..tuning.usual import PRIOR_FRACTION, usual_fit
+from ..models.base import MODELS, Model
+from ..tuning.usual import PRIOR_FRACTION, usual_backend, usual_fit
 from .certificates import Bound, of_draw, of_mean
 from .dependence import Dependence, dependence_in
 from .migration import migrated
+from .model_settings import PREFIX, settings_of, with_settings
 from .pickling import from_plain, to_plain
 from .posterior import EstimatorPosterior
 from .streams import seeds_from
@@ -36,8 +38,9 @@ _PREPARED_ON_ITS_ROWS = "the features were prepared on the rows of the fit"
 class GibbsEstimator(BaseEstimator):
     _has_intercept: ClassVar[bool] = True
 
-    backend: str = "vb-full"
+    backend: str | None = None
     _: KW_ONLY
+    model: Any = "linear"
     deploy: str = "draw"
     transformer: Any = None
     lam: float | str | None = None
@@ -55,6 +58,16 @@ class GibbsEstimator(BaseEstimator):
         tags.input_tags.allow_nan = self.prior_fraction != 0 and self.transformer is None
         return tags
 
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return super().get_params(deep) | (settings_of(self.model) if deep else {})
+
+    def set_params(self, **params: Any) -> Self:
+        of_model = {key: params.pop(key) for key in list(params) if key.startswith(PREFIX)}
+        super().set_params(**params)
+        if of_model:
+            self.model = with_settings(self.model, of_model)
+        return self
+
     def __getstate__(self) -> dict[str, Any]:
         return to_plain(super().__getstate__())
 
@@ -64,7 +77,8 @@ class GibbsEstimator(BaseEstimator):
             return
         super().__setstate__(migrated(self, state))
         if hasattr(self, "posterior_"):
-            self._finish(*self.posterior_.problem.capability(Testable).examples(), None)
+            inputs, targets = self.posterior_.problem.capability(Testable).examples()
+            self._finish(inputs, targets, _NO_ROWS, None)
 
     def holdout_certificate(
         self, X: Any, y: Any, groups: Any = None, *, on_class: Any = None
@@ -91,16 +105,18 @@ class GibbsEstimator(BaseEstimator):
         200
         """
         inputs = self._inputs(X)
-        test = self._problem(inputs, y, groups, _NO_ROWS)
+        test = self._problem(self.predictor_.problem.model, inputs, y, groups, _NO_ROWS)
         return certify(self.predictor_.fitted, "holdout", self.eps, test=test, on_class=on_class)
 
     def _problem(
-        self, inputs: np.ndarray, y: np.ndarray, groups: Any, prior_labels: np.ndarray
+        self, model: Model, inputs: np.ndarray, y: np.ndarray, groups: Any, prior_labels: np.ndarray
     ) -> Problem:
         raise NotImplementedError
 
-    def _finish(self, inputs: np.ndarray, targets: np.ndarray, bound: Bound | None) -> None:
-        """Set what follows from the deployed predictor. `targets` are ±1 for two classes."""
+    def _finish(
+        self, inputs: np.ndarray, targets: np.ndarray, prior_rows: np.ndarray, bound: Bound | None
+    ) -> None:
+        """Set what follows from the deployed predictor. `targets` are as the problem's own."""
         raise NotImplementedError
 
     def _targets(self, y: np.ndarray) -> np.ndarray:
@@ -114,6 +130,7 @@ class GibbsEstimator(BaseEstimator):
 
     def _fit(self, X: Any, y: np.ndarray, groups: Any) -> None:
         self._check_arguments()
+        model = MODELS.build(self.model)
         X, targets = self._checked_table(X, y), self._targets(y)
         seed = int(check_random_state(self.random_state).randint(2**31))
         found = dependence_in(X, targets, groups)
@@ -127,13 +144,14 @@ class GibbsEstimator(BaseEstimator):
             None if found.groups is None else found.groups.codes,
             task="numbers" if is_regressor(self) else "classes",
             transformer=self.transformer,
-            has_intercept=self._has_intercept,
+            has_intercept=self._has_intercept and model.wants_intercept,
             left_out=found.identifiers,
         )
+        model = model.learned_from(inputs[rows.prior])
 
         def problem_on(part: np.ndarray) -> Problem:
             own_groups = None if found.groups is None else found.groups.at(part)
-            return self._problem(inputs[part], y[part], own_groups, y[rows.prior])
+            return self._problem(model, inputs[part], y[part], own_groups, y[rows.prior])
 
         shares_rows = np.array_equal(rows.prior, rows.train)
         can_teach = not shares_rows and self._can_learn(targets, rows.prior, found.groups)
@@ -143,7 +161,7 @@ class GibbsEstimator(BaseEstimator):
         fit_seed, draw_seed = seeds_from(seed, inputs, targets, rows)
         options: dict[str, Any] = {"eps": self.eps, "seed": fit_seed, "effort": self.effort}
         options.update(self.settings or {})
-        fitted = usual_fit(train, self.backend, teacher=teacher, lam=lam, **options)
+        fitted = usual_fit(train, self._backend_for(train), teacher=teacher, lam=lam, **options)
 
         cancels_scalers = len(rows.prior) > 0 and self.transformer is None
         around = surroundings_of(self, cancels_scalers=cancels_scalers)
@@ -165,7 +183,15 @@ class GibbsEstimator(BaseEstimator):
             bound = self._certified(
                 partial(of_mean, fitted, test, self.eps, around.candidates, notes)
             )
-        self._finish(inputs, targets, bound)
+        for stale in ("coef_", "intercept_", "coef_names_"):  # only a linear model has them
+            vars(self).pop(stale, None)
+        self._finish(inputs, targets, rows.prior, bound)
+
+    def _backend_for(self, train: Problem) -> str:
+        """A single linear score gets a full covariance, however many its columns are."""
+        has_one_score = train.classes is None or len(train.classes) == 2
+        is_plain = train.has_linear_scores and has_one_score and train.offers(GaussianClosedForm)
+        return self.backend or ("vb-full" if is_plain else usual_backend(train))
 
     def _certified(self, bound: Bound) -> Bound | None:
         """Set the certificate, and return the bound if it applies."""
@@ -208,11 +234,13 @@ class GibbsEstimator(BaseEstimator):
         return self.posterior_.reader(table)
 
     def _scores(self, inputs: np.ndarray) -> np.ndarray:
-        return self.predictor_.problem.scores(self.predictor_.mean[None], inputs)[0]
+        """Of the draw, or else the mean score. Only if it is linear is that the score of mean θ."""
+        return self.predictor_.fitted.decision_function(inputs)
 
-    def _coefficients(self) -> np.ndarray:
-        """Of the deployed predictor, in the user's units. Any intercept comes first."""
-        units = self.predictor_.units
-        assert units is not None
-        self.coef_names_ = np.array(units.names[self._has_intercept :], dtype=object)
-        return units.at(self.predictor_.mean)
+    def _coefficients(self) -> np.ndarray | None:
+        """Of a linear predictor, in the user's units: a row a score, with any intercept first."""
+        if (units := self.predictor_.units) is None:
+            return None
+        names = self.posterior_.reader.preparation.units(0.0).names
+        self.coef_names_ = np.array(names[self._has_intercept :], dtype=object)
+        return units.at(self.predictor_.mean).reshape(-1, len(names))

@@ -6,30 +6,38 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import softmax
 
 from ..bounds.certificate import NoBound
+from ..data.splits import Rows
+from ..outputs.labels import class_indices
 from ..problems.assembly.class_weights import checked_class_weight, with_class_weight
-from .calibration import fitted_temperature
+from .calibration import by_class, fitted_temperature
 from .certificates import Bound
-from .two_classes import TwoClasses
+from .dependence import Dependence
+from .on_classes import OnClasses
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class GibbsClassifier(TwoClasses):
-    """A linear classifier for two classes, with a bound on its true error rate.
+class GibbsClassifier(OnClasses):
+    """A classifier for two classes or more, with a bound on its true error rate.
 
     Parameters
     ----------
     backend, settings, effort
         What approximates the Gibbs posterior, a dict of its settings, and a factor on its work.
+        By default it is the VB that suits the model.
+    model
+        A name such as "kernel", an instance such as `bp.Network(hidden=(32,))`, or a dict of the
+        name and settings. It gets the standardised columns. A search varies it by `model__gamma`.
     deploy, holdout_fraction
         "draw" predicts with one draw from the posterior, under a PAC-Bayes bound. "mean" predicts
-        with its mean, and bounds that on `holdout_fraction` of the rows, which the fit leaves out.
+        with its mean score, and bounds that on `holdout_fraction` of the rows, which the fit omits.
     transformer
         A step that learns from the data, such as feature selection. It sees the prior rows alone.
     loss
-        "zero-one" or "hinge", for the fit. The certificate is about the error rate.
+        For the fit: "zero-one", "hinge" or "cross-entropy", by default as suits the model and the
+        classes. The certificate is about the error rate.
     class_weight
         "balanced", or a dict of label: weight, for the fit.
     lam
@@ -51,7 +59,7 @@ class GibbsClassifier(TwoClasses):
     class_certificates_
         For each label, the bound on the error on that class.
     coef_, intercept_, coef_names_
-        The deployed predictor, in the units of X.
+        The deployed predictor in the units of X, if it is linear.
     posterior_, predictor_
         The posterior, and what is deployed of it.
     temperature_
@@ -73,12 +81,23 @@ class GibbsClassifier(TwoClasses):
     def _options(self) -> dict[str, Any]:
         return super()._options() | {"class_weight": self.class_weight}
 
-    def _finish(self, inputs: np.ndarray, targets: np.ndarray, bound: Bound | None) -> None:
-        coefficients = self._coefficients()
-        self.intercept_, self.coef_ = coefficients[:1], coefficients[None, 1:]
+    def _split(self, targets: np.ndarray, seed: int, found: Dependence) -> tuple[Rows, Dependence]:
+        lone = self.classes_[np.bincount(class_indices(targets, self.classes_)) == 1].tolist()
+        if lone and len(self.classes_) > 2 and found.refusal is None:
+            refusal = f"the class {lone[0]!r} has one row only, so y may lack other classes"
+            found = found._replace(refusal=refusal)
+        return super()._split(targets, seed, found)
+
+    def _finish(
+        self, inputs: np.ndarray, targets: np.ndarray, prior_rows: np.ndarray, bound: Bound | None
+    ) -> None:
+        if (coefficients := self._coefficients()) is not None:
+            self.intercept_, self.coef_ = coefficients[:, 0], coefficients[:, 1:]
+        known = prior_rows if len(prior_rows) else slice(None)
+        scores, indices = self._scores(inputs[known]), class_indices(targets[known], self.classes_)
         class_weight = checked_class_weight(self.class_weight, self.classes_)
-        weights = with_class_weight(None, targets > 0, class_weight or (1.0, 1.0))
-        self.temperature_ = fitted_temperature(self._scores(inputs), targets > 0, weights)
+        weights = with_class_weight(None, indices, class_weight or (1.0,) * len(self.classes_))
+        self.temperature_ = fitted_temperature(by_class(scores), indices, weights)
         self.class_certificates_ = {}
         if bound is not None:
             for label in self.classes_.tolist():
@@ -86,6 +105,5 @@ class GibbsClassifier(TwoClasses):
                     self.class_certificates_[label] = bound(on_class=label)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The logistic function of the score over `temperature_`, for each class."""
-        logits = self.decision_function(X) / self.temperature_
-        return expit(np.column_stack([-logits, logits]))
+        """The softmax of the scores over `temperature_`, which for one score is the logistic."""
+        return softmax(by_class(self.decision_function(X)) / self.temperature_, axis=1)

@@ -4,11 +4,19 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
+from .._support.constants import is_bundled
+from ..models.base import MODELS
+from ..models.function import Function
 from ..saving.archive import certificate_from
 from .posterior import EstimatorDraw, Unpickled
 
+_DESCRIBED = "described_model"
+
 
 def to_plain(state: dict[str, Any]) -> dict[str, Any]:
+    kind = type(state["model"])
+    if is_bundled(kind) and kind is not Function:
+        state = state | {"model": None, _DESCRIBED: MODELS.described(state["model"])}
     if "posterior_" not in state:
         return state
     one, drawn = state["predictor_"], None
@@ -19,6 +27,9 @@ def to_plain(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def from_plain(state: dict[str, Any]) -> dict[str, Any]:
+    state = dict(state)
+    if _DESCRIBED in state:
+        state["model"] = MODELS.build(state.pop(_DESCRIBED))
     if "posterior_" not in state:
         return state
     posterior, drawn = Unpickled(state["posterior_"]), state["predictor_"]

@@ -9,11 +9,11 @@ from ..data.groups import Groups
 from ..data.splits import Rows
 from .certificates import Bound
 from .dependence import Dependence
-from .two_classes import TwoClasses
+from .on_classes import OnClasses
 
 
-class GibbsRanker(TwoClasses):
-    """A linear score that is fitted for the AUC, with a bound on its true 1 − AUC.
+class GibbsRanker(OnClasses):
+    """A score that is fitted for the AUC, with a bound on its true 1 − AUC.
 
     Its attributes are those of `GibbsClassifier`, without the ones about classes and
     probabilities. With `groups`, only the pairs within a group count.
@@ -23,7 +23,7 @@ class GibbsRanker(TwoClasses):
 
     Parameters
     ----------
-    backend, settings, effort, deploy, holdout_fraction, transformer, loss
+    backend, settings, effort, model, deploy, holdout_fraction, transformer, loss
         As for `GibbsClassifier`.
     lam, prior_variance, prior_fraction, eps, random_state
         Likewise.
@@ -39,6 +39,11 @@ class GibbsRanker(TwoClasses):
     __module__ = "bench_pacvb"  # where a pickle looks for it
     _problem_name = "ranking"
     _has_intercept = False
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
 
     def _split(self, targets: np.ndarray, seed: int, found: Dependence) -> tuple[Rows, Dependence]:
         kept = np.arange(len(targets))
@@ -59,11 +64,15 @@ class GibbsRanker(TwoClasses):
         codes = np.zeros(len(part)) if groups is None else groups.codes[part]
         return bool(np.isin(codes[targets[part] > 0], codes[targets[part] < 0]).any())
 
-    def _finish(self, inputs: np.ndarray, targets: np.ndarray, bound: Bound | None) -> None:
+    def _finish(
+        self, inputs: np.ndarray, targets: np.ndarray, prior_rows: np.ndarray, bound: Bound | None
+    ) -> None:
         false, true, cuts = roc_curve(targets, self._scores(inputs), drop_intermediate=False)
         best = 1 + int(np.argmax((true - false)[1:]))
         self.threshold_ = float(cuts[best : best + 2].mean())
-        self.coef_ = self._coefficients()[None]
+        if (coefficients := self._coefficients()) is None:
+            return
+        self.coef_ = coefficients
         # The score has no intercept on centred columns, but it has one in the user's units.
         scaling = self.posterior_.reader.preparation.scaling
         assert scaling is not None

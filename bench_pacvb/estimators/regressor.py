@@ -10,6 +10,8 @@ from .._support import checks
 from ..core.problem import Problem, problem
 from ..data.splits import Rows
 from ..losses.squared import usable_variance
+from ..models.base import Model
+from ..problems.regression.label_scale import at_label_scale
 from .base import GibbsEstimator
 from .certificates import Bound
 from .dependence import Dependence
@@ -18,7 +20,7 @@ from .tables import checked_labels
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class GibbsRegressor(RegressorMixin, GibbsEstimator):
-    """A linear predictor, with a bound on its true squared error if the labels' range is known.
+    """A predictor of numbers, with a bound on its true squared error if the labels' range is known.
 
     Its attributes are those of `GibbsClassifier`, without the ones about classes and probabilities.
 
@@ -29,9 +31,11 @@ class GibbsRegressor(RegressorMixin, GibbsEstimator):
         certified, so no row is set aside and the posterior mean is deployed.
     prior, prior_variance
         "gaussian" or "sparse", with `prior_variance` times the labels' variance.
+    loss
+        For the fit, by its name or as an instance. The certificate is about the squared error.
     lam
         For the mean, None is n over the labels' variance.
-    backend, settings, effort, deploy, holdout_fraction, transformer
+    backend, settings, effort, model, deploy, holdout_fraction, transformer
         As for `GibbsClassifier`.
     prior_fraction, eps, random_state
         Likewise.
@@ -48,6 +52,7 @@ class GibbsRegressor(RegressorMixin, GibbsEstimator):
 
     label_range: tuple[float, float] | None = None
     prior: str = "gaussian"
+    loss: Any = "squared"
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """As `GibbsClassifier.fit`, for labels that are numbers."""
@@ -60,19 +65,22 @@ class GibbsRegressor(RegressorMixin, GibbsEstimator):
         return super()._split(targets, seed, found)
 
     def _problem(
-        self, inputs: np.ndarray, y: np.ndarray, groups: Any, prior_labels: np.ndarray
+        self, model: Model, inputs: np.ndarray, y: np.ndarray, groups: Any, prior_labels: np.ndarray
     ) -> Problem:
         # The training labels may set the scale only where there is no certificate to void.
         known = prior_labels if len(prior_labels) > 1 else self.label_range
         known = checks.finite_array("label_range", y if known is None else known, ndim=1)
         options = {"prior": self.prior, "centre": known.mean(), "label_range": self.label_range}
-        variance = checks.positive_number("prior_variance", self.prior_variance)
-        variance *= usable_variance(known)
+        model, variance = at_label_scale(model, usable_variance(known))
+        options |= {"model": model, "loss": self.loss}
+        variance *= checks.positive_number("prior_variance", self.prior_variance)
         return problem("regression", inputs, y, groups=groups, **options).with_prior(variance)
 
-    def _finish(self, inputs: np.ndarray, targets: np.ndarray, bound: Bound | None) -> None:
-        coefficients = self._coefficients()
-        self.intercept_, self.coef_ = float(coefficients[0]), coefficients[1:]
+    def _finish(
+        self, inputs: np.ndarray, targets: np.ndarray, prior_rows: np.ndarray, bound: Bound | None
+    ) -> None:
+        if (coefficients := self._coefficients()) is not None:
+            self.intercept_, self.coef_ = float(coefficients[0, 0]), coefficients[0, 1:]
 
     def predict(self, X: Any) -> np.ndarray:
         scores = self._scores(self._inputs(X))

@@ -6,6 +6,8 @@ from ..core.backend import configure
 from ..core.capabilities import GaussianClosedForm
 from ..core.problem import Problem
 from ..fitting import fit
+from ..models.base import Model
+from ..models.linear import Linear
 from ..posteriors.base import Posterior
 from ..priors.gaussian import GaussianPrior
 from .tune import tune
@@ -18,10 +20,16 @@ _LARGEST_DEFAULT_FULL = 300
 _OWN_GUIDES = ("vb-full", "vb-diagonal", "vb-isotropic", "vb-fixed", "vb-cavi")
 
 
+def usual_loss(model: Model, classes: int) -> str:
+    """Only one score that is linear in θ has a mean error rate that VB can minimise exactly."""
+    is_linear_in_theta = type(getattr(model, "linear_part", model)) is Linear
+    return "zero-one" if is_linear_in_theta and classes == 2 else "cross-entropy"
+
+
 def usual_backend(problem: Problem) -> str:
     """The quickest that accepts the problem and can certify it."""
     gaussian = "vb-full" if problem.dimension <= _LARGEST_DEFAULT_FULL else "vb-diagonal"
-    quickest = gaussian, "vb-cavi", "smc", "exact"
+    quickest = gaussian, "vb-cavi", "vb-diagonal", "smc", "exact"
     return next((name for name in quickest if configure(name, {}).refusal(problem) is None), "smc")
 
 
@@ -41,17 +49,18 @@ def usual_fit(
 
     `teacher` is the same problem on the prior rows. It is not used where the prior, the backend or
     the theory needs a centred prior. `lam` is a number or one of `tune`'s rules. None means the
-    bound, or cross-validation where there is no bound. Every later certificate pays for the choice.
+    bound, or cross-validation where there is no bound, or the usual λ where VB has no closed form.
+    Every later certificate pays for the choice.
     """
     arguments = {"seed": seed, "effort": effort, "progress": progress, **settings}
     if lam == "theory" or not _can_be_informed(problem, backend, settings):
         teacher = None
-    if teacher is None and not isinstance(lam, str):
-        if lam is not None:
-            return fit(problem.with_lam(lam), backend, **arguments)
-        # On a matrix, the λ with the best bound is too low to learn the factors.
-        if not problem.offers(GaussianClosedForm):
-            return fit(problem.with_lam(problem.usual_lam), backend, **arguments)
+    # On a matrix, the λ with the best bound is too low to learn the factors. For other models with
+    # no closed form a search takes minutes, and λ matters far less than the prior's variance.
+    if lam is None and not problem.offers(GaussianClosedForm):
+        lam = problem.usual_lam
+    if teacher is None and not (lam is None or isinstance(lam, str)):
+        return fit(problem.with_lam(lam), backend, **arguments)
     rule = "bound" if problem.certificate_refusal is None else "cv"
     return tune(
         problem,

@@ -8,6 +8,7 @@ from ...bounds.registry import bound_named
 from .confusion import confusion_table
 
 _MODEL = {"mean": "the posterior mean", "draw": "one draw from the posterior"}
+_NONLINEAR_MODEL = _MODEL | {"mean": "the posterior mean of the score"}
 _SHOWN_CLASSES = 12
 
 
@@ -30,8 +31,12 @@ def _data(answer: Mapping[str, Any]) -> Iterator[str]:
 
 def _result(answer: Mapping[str, Any]) -> Iterator[str]:
     loss, scores = _loss(answer), answer["deployed"]
-    yield "{problem} by {backend}, at λ = {lam:.4g}.".format(**answer)
-    yield f"The model is {_MODEL[answer['deploy']]}."
+    if answer["model"] in ("linear", None):
+        yield "{problem} by {backend}, at λ = {lam:.4g}.".format(**answer)
+        yield f"The model is {_MODEL[answer['deploy']]}."
+    else:
+        yield "{problem} with the {model} model by {backend}, at λ = {lam:.4g}.".format(**answer)
+        yield f"The model is {_NONLINEAR_MODEL[answer['deploy']]}."
     yield from _certificate(answer, loss)
     if "test_error_mean" in scores:
         yield f"On the test rows, its {loss} is {scores['test_error_mean']:.4f}."

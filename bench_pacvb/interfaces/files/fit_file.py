@@ -1,8 +1,9 @@
 """Split a user's file, fit, certify and score: what `bench-pacvb fit` does."""
 
 import dataclasses
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,9 +23,11 @@ from ...data.reading.schema import Schema
 from ...data.reading.values import key_of
 from ...data.splits import Rows, split_rows
 from ...losses.squared import usable_variance
+from ...models.base import MODELS, Model
 from ...posteriors.base import Posterior
 from ...problems.evaluation import evaluation_of, metrics_of_mean
-from ...tuning.usual import PRIOR_FRACTION, usual_backend, usual_fit
+from ...problems.regression.label_scale import at_label_scale
+from ...tuning.usual import PRIOR_FRACTION, usual_backend, usual_fit, usual_loss
 from .confusion import confusion_counts
 from .held_out import one_row_a_group, split_in_time, with_test_file
 from .overlaps import refuse_overlap
@@ -40,6 +43,9 @@ class Plan:
     """None leaves a choice to the defaults."""
 
     problem: str | None = None
+    model: str | None = None
+    #: Of the model.
+    settings: Mapping[str, Any] = field(default_factory=dict)
     backend: str | None = None
     loss: str | None = None
     rank: int | None = None
@@ -67,6 +73,7 @@ class Fitted(NamedTuple):
 
 def fit_file(path: Path, reading: Reading, plan: Plan) -> Fitted:
     _check(plan)
+    family = _model(plan)
     with stage(f"reading {path}"):
         loaded = _loaded(path, reading, plan.problem)
     name = plan.problem or _PROBLEM_FOR[loaded.schema.task]
@@ -78,13 +85,15 @@ def fit_file(path: Path, reading: Reading, plan: Plan) -> Fitted:
         dataset, rows = one_row_a_group(dataset, rows, plan.seed)
         loaded.dataset = dataclasses.replace(loaded.dataset, groups=None)
         loaded.notes.append("One random row of each group is ranked (--group to rank within them).")
+    has_intercept = name != "ranking" and family.wants_intercept
     preparation, inputs, assumptions = Preparation.fitted(
-        loaded.schema, dataset.inputs, rows, dataset.groups, has_intercept=name != "ranking"
+        loaded.schema, dataset.inputs, rows, dataset.groups, has_intercept=has_intercept
     )
     # A matrix's positions need nothing more, but its prior is still centred on the prior rows.
     is_table = loaded.schema.task != "entries"
     dataset = dataclasses.replace(dataset, inputs=inputs, categorical=(), is_prepared=is_table)
-    train, test, teacher = _problems(name, preparation.layout, dataset, rows, plan, is_informed)
+    options = _options(preparation.layout, dataset.labels[rows.prior], family, plan)
+    train, test, teacher = _problems(name, options, dataset, rows, is_informed)
     train = train.with_tuning_history(TuningHistory(notes=assumptions))
 
     backend = plan.backend or usual_backend(train)
@@ -99,6 +108,7 @@ def fit_file(path: Path, reading: Reading, plan: Plan) -> Fitted:
     is_certified = train.certificate_refusal is None
     answer = _contents(loaded) | {
         "problem": name,
+        "model": plan.model or ("linear" if is_table else None),
         "backend": backend,
         "lam": posterior.problem.lam,
         "deploy": plan.deploy,
@@ -129,6 +139,15 @@ def _check(plan: Plan) -> None:
         raise ValueError(
             f"fit does not take the problem {plan.problem!r}. Name the file in a suite."
         )
+
+
+def _model(plan: Plan) -> Model:
+    if plan.settings and plan.model is None:
+        raise ValueError("--set gives a setting of the model. Name one with --model.")
+    try:
+        return MODELS.build({**plan.settings, "name": plan.model or "linear"})
+    except TypeError as error:  # a setting is missing, or of a type that the model cannot use
+        raise ValueError(f"The model {plan.model!r} cannot be built: {error}. See --set.") from None
 
 
 def _loaded(path: Path, reading: Reading, problem: str | None) -> Loaded:
@@ -190,10 +209,10 @@ def _objection_to_order(loaded: Loaded, plan: Plan) -> str | None:
 
 
 def _problems(
-    name: str, schema: Schema, dataset: Dataset, rows: Rows, plan: Plan, is_informed: bool
+    name: str, options: dict[str, Any], dataset: Dataset, rows: Rows, is_informed: bool
 ) -> tuple[Problem, Problem, Problem | None]:
     """On the training rows, on the test rows, and on the prior rows if they inform the prior."""
-    kind, options = PROBLEMS.get(name), _options(schema, dataset.labels[rows.prior], plan)
+    kind = PROBLEMS.get(name)
     checks.known_keywords(f"{name} option", options, kind, skip=2)
     train, test = evaluation_of(kind).split(dataset, rows, **options)
     assert test is not None
@@ -205,10 +224,12 @@ def _problems(
     return train, test, teacher
 
 
-def _options(schema: Schema, prior_labels: np.ndarray, plan: Plan) -> dict[str, Any]:
+def _options(schema: Schema, prior_labels: np.ndarray, model: Model, plan: Plan) -> dict[str, Any]:
     options: dict[str, Any] = {}
     variance = usable_variance(prior_labels)
     if schema.task == "entries":
+        if plan.model is not None:
+            raise ValueError("A matrix is factorised, so it takes no --model. See --problem.")
         # The last row and column stand for any id that is new.
         shape = tuple(len(feature.categories or ()) + 1 for feature in schema.features)
         loss = "hinge" if schema.classes else "squared"
@@ -216,7 +237,10 @@ def _options(schema: Schema, prior_labels: np.ndarray, plan: Plan) -> dict[str, 
         if not schema.classes:
             options |= {"offset_variance": variance, "variance_scale": 0.1 * variance**0.5}
     elif schema.task == "numbers":
-        options = {"centre": prior_labels.mean(), "prior_variance": variance}
+        model, variance = at_label_scale(model, variance)
+        options = {"model": model, "centre": prior_labels.mean(), "prior_variance": variance}
+    else:
+        options = {"model": model, "loss": usual_loss(model, len(schema.class_codes))}
     given = {"loss": plan.loss, "rank": plan.rank, "class_weight": plan.class_weight}
     return options | {name: value for name, value in given.items() if value is not None}
 

@@ -13,11 +13,13 @@ from ...data.shares import mean_over_rows
 from ...data.splits import Rows
 from ...distributions.normal import KnowsKL
 from ...losses.squared import usable_variance
+from ...models.base import MODELS
 from ...posteriors.base import Posterior
 from ...priors.sparse import USUAL_TAU
 from ..assembly.least_squares import LeastSquares
 from ..assembly.named_model import wants_intercept, with_learned_model
 from ..evaluation import Evaluation, Halves
+from .label_scale import at_label_scale
 from .problem import Regression
 from .sparsity import in_sample_assessment
 
@@ -32,7 +34,11 @@ class RegressionEvaluation(Evaluation, of=Regression):
             table = with_ones(table) if wants_intercept(options) else table
             known = checks.finite_array("y", dataset.labels, 1)[rows.prior]
             defaults["centre"] = known.mean()
-            defaults |= _prior_scale(options.get("prior", "gaussian"), usable_variance(known))
+            variance = usable_variance(known)
+            if "model" in options:
+                model, variance = at_label_scale(MODELS.build(options["model"]), variance)
+                options = options | {"model": model}
+            defaults |= _prior_scale(options.get("prior", "gaussian"), variance)
         options = with_learned_model(options, table, rows.prior)
         return self.halves(table, np.asarray(dataset.labels), dataset, rows, defaults | options)
 

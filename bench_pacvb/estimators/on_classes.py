@@ -5,23 +5,21 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.utils import get_tags
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 
 from ..core.problem import Problem, problem
+from ..models.base import Model
+from ..tuning.usual import usual_loss
 from .base import GibbsEstimator
 from .tables import checked_labels
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class TwoClasses(ClassifierMixin, GibbsEstimator):
+class OnClasses(ClassifierMixin, GibbsEstimator):
     _problem_name: ClassVar[str]
 
-    loss: str = "zero-one"
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
+    loss: Any = None
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Fit, deploy one predictor and certify it.
@@ -31,7 +29,7 @@ class TwoClasses(ClassifierMixin, GibbsEstimator):
         X
             An array, a sparse matrix or a DataFrame, which may hold text. Cells may be missing.
         y
-            Labels of two classes.
+            Labels of two classes or, for the classifier, of more.
         groups
             An id for each row, where only the patients, users or queries are independent.
 
@@ -41,7 +39,8 @@ class TwoClasses(ClassifierMixin, GibbsEstimator):
         """
         y = checked_labels(self, y)
         check_classification_targets(y)
-        if (kind := type_of_target(y, input_name="y")) != "binary":
+        kind = type_of_target(y, input_name="y")
+        if kind != "binary" and not get_tags(self).classifier_tags.multi_class:
             raise ValueError(f"Only binary classification is supported, but y is {kind}.")
         self.classes_ = np.unique(y)
         if len(self.classes_) < 2:
@@ -50,20 +49,25 @@ class TwoClasses(ClassifierMixin, GibbsEstimator):
         return self
 
     def _targets(self, y: np.ndarray) -> np.ndarray:
-        return np.where(y == self.classes_[1], 1.0, -1.0)
+        indices = np.searchsorted(self.classes_, y)
+        return 2.0 * indices - 1 if len(self.classes_) == 2 else indices
 
     def _problem(
-        self, inputs: np.ndarray, y: np.ndarray, groups: Any, prior_labels: np.ndarray
+        self, model: Model, inputs: np.ndarray, y: np.ndarray, groups: Any, prior_labels: np.ndarray
     ) -> Problem:
-        return problem(self._problem_name, inputs, y, groups=groups, **self._options())
+        loss = usual_loss(model, len(self.classes_)) if self.loss is None else self.loss
+        options = {"model": model, "loss": loss, "groups": groups, **self._options()}
+        return problem(self._problem_name, inputs, y, **options)
 
     def _options(self) -> dict[str, Any]:
-        return {"loss": self.loss, "prior_variance": self.prior_variance, "classes": self.classes_}
+        return {"prior_variance": self.prior_variance, "classes": self.classes_}
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """The deployed predictor's score."""
+        """The deployed predictor's score or, of three classes or more, its score for each."""
         return self._scores(self._inputs(X))
 
     def predict(self, X: Any) -> np.ndarray:
-        is_positive = self.decision_function(X) >= 0
-        return self.classes_[is_positive.astype(int)]
+        scores = self.decision_function(X)
+        return self.classes_[
+            scores.argmax(axis=1) if scores.ndim == 2 else (scores >= 0).astype(int)
+        ]
