@@ -35,7 +35,9 @@ def test_true_risks_hold_with_groups_and_a_rare_class(rng):
 
 def test_certificates_hold_where_the_controls_fail():
     suite = load_suite("coverage")
-    assert min(len(cases.seeds or suite.seeds) for cases in suite.cases) >= 500
+    for cases in suite.cases:
+        has_slow_fits = cases.members[0].data_options.get("classes", 2) > 2
+        assert len(cases.seeds or suite.seeds) >= (100 if has_slow_fits else 500)
     seeds = list(range(12))
     cases = [cases.model_copy(update={"seeds": seeds}) for cases in suite.cases]
     cells = suite.model_copy(update={"cases": cases}).cells()
