@@ -12,6 +12,7 @@ from ._support.progress import tracked as tracked
 from .core.errors import Diverged as Diverged
 from .core.settings import scaled as scaled
 from .core.settings import setting as setting
+from .distributions.low_rank import LowRankNormal as LowRankNormal
 from .distributions.normal import Normal as Normal
 from .online.game import Game as Game
 from .posteriors.guards import runaways as runaways
@@ -29,6 +30,9 @@ from .core.capabilities import Plateaued as Plateaued
 from .core.capabilities import Reparameterised as Reparameterised
 from .core.capabilities import Steerable as Steerable
 from .core.capabilities import StoredMargins as StoredMargins
+from .core.gaussian_capabilities import Curved as Curved
+from .core.gaussian_capabilities import ListedMargins as ListedMargins
+from .core.gaussian_capabilities import LowRankClosedForm as LowRankClosedForm
 from .core.index_capability import SquaredIndex as SquaredIndex
 from .distributions.normal import KnowsKL as KnowsKL
 from .posteriors.exact import Solvable as Solvable
@@ -50,6 +54,7 @@ from .core.assessment import Assessment as Assessment
 from .posteriors.base import Posterior as Posterior
 from .posteriors.divergence import Divergence as Divergence
 from .posteriors.factorised import Factorised as Factorised
+from .posteriors.low_rank import LowRankGaussian as LowRankGaussian
 from .posteriors.weights import Weights as Weights
 
 # Writing a bound

@@ -51,7 +51,7 @@ def adam_fit(
     problem: bp.Problem, iterations: int, seed: int, init: Posterior | None
 ) -> bp.Gaussian:
     rng, units = random_stream(seed, "vb by Adam"), problem.prior.as_normal()
-    steps = round(_STEPS_PER_ITERATION * iterations * math.sqrt(max(1, problem.size / _USUAL_ROWS)))
+    steps = step_count(problem, iterations)
     parameters = _first_parameters(units, init, rng)
     risk, weight = problem.capability(Reparameterised), _FIRST_KL_WEIGHT if init is None else 1.0
     objective = jax.device_put(_Objective(risk, problem.lam, problem.prior, units, steps, weight))
@@ -67,6 +67,10 @@ def adam_fit(
         raise Diverged("Adam left the finite numbers. Rescale the data, or narrow the prior.")
     fitted = Normal(units.from_white(mean), units.covariance_factor * np.exp(log_deviation))
     return bp.Gaussian.from_normal(problem, fitted, diagnostics={"steps": steps})
+
+
+def step_count(problem: bp.Problem, iterations: int) -> int:
+    return round(_STEPS_PER_ITERATION * iterations * math.sqrt(max(1, problem.size / _USUAL_ROWS)))
 
 
 def _first_parameters(units: Normal, init: Posterior | None, rng: np.random.Generator) -> Array:

@@ -13,6 +13,7 @@ import numpy as np
 
 from .._support.evaluations import reads_no_data
 from .._support.numerics import Array, Seed
+from ..distributions.low_rank import AnyNormal
 from ..distributions.normal import Normal
 from .problem import Problem
 from .true_gradient import TrueGradient
@@ -391,7 +392,7 @@ class GaussianClosedForm(Protocol):
 class AveragesNormals(Protocol):
     """A better way than draws of θ to score a Gaussian."""
 
-    def gaussian_risk(self, normal: Normal, *, certified: bool) -> Average | None:
+    def gaussian_risk(self, normal: AnyNormal, *, certified: bool) -> Average | None:
         """The mean of `risk`, or of `certified_risk`. None if that loss has no such way."""
 
 

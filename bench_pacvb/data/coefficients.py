@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.special import ndtri
 
 from .._support.extras import from_extra
-from ..distributions.normal import Normal
+from ..distributions.low_rank import AnyNormal, LowRankNormal
 
 
 class Coefficients(NamedTuple):
@@ -34,8 +34,11 @@ class Coefficients(NamedTuple):
         """For one θ, or for each row."""
         return (self.matrix @ theta.T).T + self.offset
 
-    def of_normal(self, normal: Normal, level: float) -> pd.DataFrame:
-        if normal.is_diagonal:
+    def of_normal(self, normal: AnyNormal, level: float) -> pd.DataFrame:
+        if isinstance(normal, LowRankNormal):
+            shared = ((self.matrix @ normal.directions) ** 2).sum(axis=1)
+            variances = self.matrix**2 @ normal.deviations**2 + shared
+        elif normal.is_diagonal:
             variances = self.matrix**2 @ normal.variances
         else:
             variances = ((self.matrix @ normal.covariance_factor) ** 2).sum(axis=1)

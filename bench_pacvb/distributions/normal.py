@@ -3,7 +3,7 @@
 from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import qr, solve_triangular
 from scipy.linalg.blas import dtrmm
 
 from .._support.numerics import Array, Seed, random_stream
@@ -73,6 +73,29 @@ class Normal(Traceable):
         shrinkage = max(min(1.0, dimension * float(weights @ weights)) ** 3, 1e-9)
         covariance = (1 - shrinkage) * centred.T @ centred + shrinkage * np.diag(variances)
         return Normal(mean, np.linalg.cholesky(covariance))
+
+    @staticmethod
+    def from_root(mean: np.ndarray, root: np.ndarray) -> "Normal":
+        """N(mean, root·rootᵀ). That product is never formed, as it would lose small directions.
+
+        Parameters
+        ----------
+        mean
+            Of shape (d,).
+        root
+            Of shape (d, d) or wider.
+
+        Returns
+        -------
+        Normal
+
+        Examples
+        --------
+        >>> bp.extend.Normal.from_root(np.zeros(1), np.array([[3.0, 4.0]])).covariance_factor
+        array([[5.]])
+        """
+        upper = qr(root.T, mode="r")[0][: len(mean)]
+        return Normal(mean, upper.T * np.sign(upper.diagonal()))
 
     @property
     def dimension(self) -> int:

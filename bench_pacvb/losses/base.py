@@ -41,6 +41,8 @@ class Loss(Part):
         "classes", where targets are −1 and +1, or "numbers", where they are the labels.
     is_differentiable
         Set it to True if `jax.grad` of `value` is its true slope, kinks aside.
+    is_smooth
+        Set it to True as well if that slope has no jumps. `laplace` then uses its curvature.
     is_convex
         Set it to True if `value` is convex in the score. `exact` then solves small linear cases.
 
@@ -58,6 +60,7 @@ class Loss(Part):
 
     task: ClassVar[Task]
     is_differentiable: ClassVar[bool] = False
+    is_smooth: ClassVar[bool] = False
     is_convex: ClassVar[bool] = False
 
     def with_outputs(self, count: int) -> "Loss":

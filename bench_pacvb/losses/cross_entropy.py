@@ -19,7 +19,7 @@ class CrossEntropy(Loss):
     """
 
     task = "classes"
-    is_differentiable = True
+    is_differentiable = is_smooth = True
 
     def __init__(self, floor: float = 0.01) -> None:
         self.floor = checks.not_negative("floor", floor)
@@ -58,7 +58,7 @@ class CrossEntropy(Loss):
 
 class ManyClassCrossEntropy(ManyClassLoss):
     named: CrossEntropy
-    is_differentiable = True
+    is_differentiable = is_smooth = True
 
     def value(self, scores: Array, targets: Array) -> Array:
         # A shift changes nothing, and this one keeps exp from overflowing.

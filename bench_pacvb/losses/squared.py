@@ -15,7 +15,7 @@ class Squared(Loss):
     """(score − label)²."""
 
     task = "numbers"
-    is_differentiable = is_convex = True
+    is_differentiable = is_smooth = is_convex = True
 
     def value(self, scores: Array, targets: Array) -> Array:
         return (scores - targets) ** 2

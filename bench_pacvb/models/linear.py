@@ -34,7 +34,18 @@ class Linear(Model):
         return np.sign(scores) * np.maximum(np.ldexp(np.abs(scores), exponents), _LEAST_SCORE)
 
     def score_moments(
-        self, mean: Array, variance: Array, inputs: Array, noise: Callable[[tuple[int, ...]], Array]
+        self,
+        mean: Array,
+        variance: Array,
+        inputs: Array,
+        noise: Callable[[tuple[int, ...]], Array],
+        mix: Array | None = None,
     ) -> tuple[Array, Array]:
-        """Of each row's scores, which are independent normals if the coordinates of θ are."""
-        return self.scores(mean[None], inputs)[0], self.scores(variance[None], inputs * inputs)[0]
+        """Of each row's scores, which are independent normals if the coordinates of θ are.
+
+        With `mix`, of shape (count, rows), each row's mean is its own combination of `count` means.
+        """
+        variances = self.scores(variance[None], inputs * inputs)[0]
+        if mix is None:
+            return self.scores(mean[None], inputs)[0], variances
+        return np.einsum("kr,kr...->r...", mix, self.scores(mean, inputs)), variances

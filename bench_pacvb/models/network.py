@@ -75,13 +75,19 @@ class Network(Model):
         return self._by_row(values)
 
     def score_moments(
-        self, mean: Array, variance: Array, inputs: Array, noise: Callable[[tuple[int, ...]], Array]
+        self,
+        mean: Array,
+        variance: Array,
+        inputs: Array,
+        noise: Callable[[tuple[int, ...]], Array],
+        mix: Array | None = None,
     ) -> tuple[Array, Array]:
         """Of each row's scores, given its hidden units, if it has a normal θ of its own.
 
         With independent coordinates, a layer's sums are independent normals, so `noise` draws those
         in place of the weights (Kingma, Salimans and Welling 2015, Variational dropout and the
-        local reparameterization trick).
+        local reparameterization trick). With `mix`, of shape (count, rows), `mean` has `count`
+        vectors, and each row's mean is its own combination of them.
         """
         columns, values = inputs.shape[1], inputs.T
         layers = zip(
@@ -89,6 +95,8 @@ class Network(Model):
         )
         for depth, (centre, spread) in enumerate(layers):
             means = centre.weights @ values + centre.biases
+            if mix is not None:
+                means = np.einsum("kr,kur->ur", mix, means)
             variances = spread.weights @ (values * values) + spread.biases
             if depth < len(self.hidden):
                 values = self._activated(means + variances**0.5 * noise(means.shape))

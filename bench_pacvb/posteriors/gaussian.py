@@ -98,7 +98,7 @@ class Gaussian(Posterior):
         return self._normal.log_density(theta)
 
     def kl_from_prior(self) -> Divergence:
-        if (reason := _why_unresolved(self._normal)) is not None:
+        if (reason := why_unresolved(self._normal)) is not None:
             return withheld(f"{reason} ({ROUNDING_ADVICE})")
         if isinstance(self.problem.prior, KnowsKL):
             return Divergence(max(0.0, self.problem.prior.kl_of(self._normal)), "exact")
@@ -133,7 +133,7 @@ class Gaussian(Posterior):
         return np.concatenate([np.linalg.norm(part, axis=1) for part in parts])
 
 
-def _why_unresolved(normal: Normal) -> str | None:
+def why_unresolved(normal: Normal) -> str | None:
     """Why a closed form on this normal says nothing of its draws in float64, if so."""
     factor = normal.covariance_factor
     pivots = factor if normal.is_diagonal else factor.diagonal()

@@ -7,8 +7,9 @@ from scipy.linalg import solve_triangular
 
 from ..._support.numerics import Array, Seed
 from ...core.capabilities import ExpectedRisk
-from ...distributions.normal import Normal, times_factor
-from .mean_loss import LinearMeanLoss, weighted_products
+from ...distributions.low_rank import AnyNormal, weighted_products, white_rows
+from ...distributions.normal import Normal
+from .mean_loss import LinearMeanLoss
 
 
 class LeastSquares(LinearMeanLoss):
@@ -26,13 +27,13 @@ class LeastSquares(LinearMeanLoss):
     def in_jax(self, theta: Array) -> Array:
         return ((theta @ self.few_inputs.T - self.few_targets) ** 2).sum(axis=1)
 
-    def gaussian_objective(self, seed: Seed) -> Callable[[Normal], ExpectedRisk]:
+    def gaussian_objective(self, seed: Seed) -> Callable[[AnyNormal], ExpectedRisk]:
         return self._expected_square
 
-    def _expected_square(self, normal: Normal) -> ExpectedRisk:
+    def _expected_square(self, normal: AnyNormal) -> ExpectedRisk:
         rows = self.few_inputs
         residuals = rows @ normal.mean - self.few_targets
-        white = times_factor(rows, normal.covariance_factor)
+        white = white_rows(normal, rows)
         value = residuals @ residuals + (white**2).sum()
         return ExpectedRisk(value, 2 * residuals @ rows, weighted_products(normal, white, white))
 

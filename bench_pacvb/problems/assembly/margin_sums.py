@@ -6,18 +6,21 @@ import numpy as np
 from ..._support.numerics import Array, blocks
 from ..._support.tracing import Traceable
 from ...core.capabilities import ExpectedRisk
+from ...distributions.low_rank import AnyNormal, LowRankNormal, no_products, weighted_products
 from ...distributions.normal import Normal, times_factor
 from ...losses.margins import MarginLoss
 from ...losses.normal_margins import diagonal_sums, full_sums
 
 
 def summed_over_rows(
-    loss: MarginLoss, rows: np.ndarray, tie: Array, normal: Normal, weight: Array = 1.0
+    loss: MarginLoss, rows: np.ndarray, tie: Array, normal: AnyNormal, weight: Array = 1.0
 ) -> ExpectedRisk:
     """The sum of the rows' mean losses, with its gradients. `weight` may vary by row."""
     scale, shares = (1.0, weight) if isinstance(weight, np.ndarray) else (weight, None)
-    is_hinge, factor = loss.is_hinge, normal.covariance_factor
     ties = tie if isinstance(tie, np.ndarray) else np.full(len(rows), tie)
+    if isinstance(normal, LowRankNormal):
+        return _under_low_rank(loss, rows, ties, normal, np.broadcast_to(weight, len(rows)))
+    is_hinge, factor = loss.is_hinge, normal.covariance_factor
     # The copies are writable. Numba would compile again for a posterior's read-only arrays.
     mean, by_mean, by_covariance = normal.mean.copy(), np.zeros(len(factor)), np.zeros(factor.shape)
     if factor.ndim == 1:
@@ -38,6 +41,19 @@ def summed_over_rows(
         if len(concave):
             by_covariance -= concave.T.dot(concave)
     return ExpectedRisk(value, by_mean, by_covariance)
+
+
+def _under_low_rank(
+    loss: MarginLoss, rows: np.ndarray, ties: np.ndarray, normal: LowRankNormal, weights: np.ndarray
+) -> ExpectedRisk:
+    total = ExpectedRisk(0.0, np.zeros(normal.dimension), no_products(normal))
+    for block in blocks(len(rows), normal.dimension + normal.rank):
+        part, white = rows[block], normal.whitened_rows(rows[block])
+        losses = loss.of_normal_margins(part @ normal.mean, np.vecdot(white, white), ties[block])
+        value, by_mean, by_variance = (term * weights[block] for term in losses)
+        by_covariance = weighted_products(normal, white * by_variance[:, None], white)
+        total = total.plus(ExpectedRisk(value.sum(), by_mean @ part, by_covariance))
+    return total
 
 
 class MarginSteering(Traceable):

@@ -14,6 +14,7 @@ from ..._support.numerics import Array, Seed
 from ..._support.tracing import random_indices
 from ...core.capabilities import ExpectedRisk, HingeMargins, MarginTable, Steering
 from ...data.shares import mean_over_batch, mean_over_rows
+from ...distributions.low_rank import AnyNormal
 from ...distributions.normal import Normal
 from ...losses.base import ExpectedLoss
 from ...losses.margins import MarginLoss
@@ -116,10 +117,13 @@ class RowMargins(Margins):
     def margin_table(self) -> MarginTable:
         return MarginTable(self.loss.is_hinge, self._rows, self._loses_ties, self.shares)
 
+    def listed_margins(self) -> MarginTable:
+        return self.margin_table()
+
     def steering(self, whitening: Normal) -> Steering:
         return MarginSteering(self.loss, self._rows, whitening, self.shares)
 
-    def gaussian_objective(self, seed: Seed) -> Callable[[Normal], ExpectedRisk]:
+    def gaussian_objective(self, seed: Seed) -> Callable[[AnyNormal], ExpectedRisk]:
         weight = 1 / self.size if self.shares is None else self.shares
         ties = self._loses_ties.astype(float)
         return partial(summed_over_rows, self.loss, self._rows, ties, weight=weight)

@@ -1,7 +1,7 @@
 """The mean loss of a model's scores on some rows: the generic path, in JAX."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import jax
@@ -22,9 +22,11 @@ from ...core.capabilities import (
     Steerable,
     Steering,
 )
+from ...core.gaussian_capabilities import Curved, LowRankClosedForm
 from ...core.true_gradient import TrueGradient
 from ...data.shares import mean_over_batch, mean_over_rows
-from ...distributions.normal import Normal, times_factor
+from ...distributions.low_rank import AnyNormal, no_products, weighted_products, white_rows
+from ...distributions.normal import Normal
 from ...losses.base import (
     ExpectedLoss,
     Loss,
@@ -36,6 +38,7 @@ from ...losses.base import (
 from ...losses.many_classes import leads
 from ...models.base import Model
 from ...models.function import is_users
+from .curvature import gauss_newton_terms
 from .own_draws import can_reparameterise, noisy_risk
 
 _SPREAD_DRAWS = 16
@@ -102,6 +105,10 @@ class MeanLoss(Traceable):
                     "prior (use the hinge loss or the cross-entropy, or mala or smc)"
                 )
             return f"the loss {name} does not set is_differentiable"
+        if capability is Curved and not loss.is_smooth:
+            if is_bundled(type(loss)):
+                return "this loss has a step or a kink (use the cross-entropy or the squared loss)"
+            return f"the loss {name} does not set is_smooth"
         if capability is Reparameterised and not can_reparameterise(self):
             return self.withholds(Differentiable)
         if capability is Steerable and not (loss.is_differentiable or has_smoothed_twin(loss)):
@@ -128,6 +135,9 @@ class MeanLoss(Traceable):
     def risk_under_diagonal(self, mean: Array, deviation: Array, key: Array, size: int) -> Array:
         return noisy_risk(self, mean, deviation, key, size)
 
+    def gauss_newton_terms(self, theta: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        return gauss_newton_terms(self, theta)
+
     def smoothed_risk(self, theta: Array, width: Array = 1.0) -> Array:
         losses = self.loss.smoothed(self._scores(theta, self.inputs), self.targets, width)
         return mean_over_rows(losses, self.shares)
@@ -139,7 +149,7 @@ class MeanLoss(Traceable):
             return TrueGradient(self, whitening)
         return _GradientInFloat32(self, whitening)
 
-    def under_normal(self, normal: Normal) -> Average | None:
+    def under_normal(self, normal: AnyNormal) -> Average | None:
         """The mean risk, unless it takes draws of θ."""
         return None
 
@@ -185,7 +195,7 @@ class LinearMeanLoss(MeanLoss):
     def withholds(self, capability: object) -> str | None:
         if capability is Reparameterised and self._has_closed_form:
             return "this problem has a closed form in its place"
-        if capability is GaussianClosedForm and not self._has_closed_form:
+        if capability in (GaussianClosedForm, LowRankClosedForm) and not self._has_closed_form:
             return f"the loss {type(self.loss).__name__} defines no mean_under_normal"
         return super().withholds(capability)
 
@@ -193,20 +203,22 @@ class LinearMeanLoss(MeanLoss):
     def _has_closed_form(self) -> bool:
         return has_closed_form(self.loss)
 
-    def gaussian_objective(self, seed: Seed) -> Callable[[Normal], ExpectedRisk]:
+    def gaussian_objective(self, seed: Seed) -> Callable[[AnyNormal], ExpectedRisk]:
         return partial(self._expected_risk, closed_form(self.loss))
 
-    def under_normal(self, normal: Normal) -> Average | None:
+    def low_rank_objective(self, seed: Seed) -> Callable[[AnyNormal], ExpectedRisk]:
+        return self.gaussian_objective(seed)
+
+    def under_normal(self, normal: AnyNormal) -> Average | None:
         if not self._has_closed_form:
             return None
         return Average(float(self.gaussian_objective(0)(normal).value))
 
-    def _expected_risk(self, row_losses: UnderNormal, normal: Normal) -> ExpectedRisk:
-        factor = normal.covariance_factor
-        value, by_mean, by_covariance = 0.0, np.zeros(self.columns), np.zeros(factor.shape)
+    def _expected_risk(self, row_losses: UnderNormal, normal: AnyNormal) -> ExpectedRisk:
+        value, by_mean, by_covariance = 0.0, np.zeros(self.columns), no_products(normal)
         for block in blocks(self.size, self.columns):
             rows = self.inputs[block]
-            white = times_factor(rows, factor)
+            white = white_rows(normal, rows)
             means, variances = self.centre + rows @ normal.mean, np.einsum("ij,ij->i", white, white)
             expected = row_losses(means, variances, self.targets[block])
             if self.shares is not None:
@@ -216,8 +228,3 @@ class LinearMeanLoss(MeanLoss):
             by_covariance += weighted_products(normal, white * expected.by_variance[:, None], white)
         weight = 1 / self.size if self.shares is None else 1.0
         return ExpectedRisk(weight * value, weight * by_mean, weight * by_covariance)
-
-
-def weighted_products(normal: Normal, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """leftᵀ·right, or only its diagonal if that is all that the normal's covariance has."""
-    return np.einsum("ij,ij->j", left, right) if normal.is_diagonal else left.T.dot(right)

@@ -15,7 +15,7 @@ from ..._support.progress import tracked
 from ..._support.tracing import random_indices
 from ...core.capabilities import Average
 from ...data.shares import mean_over_batch
-from ...distributions.normal import Normal
+from ...distributions.low_rank import AnyNormal, LowRankNormal
 from ...losses.base import Loss
 from ...losses.many_classes import ManyClassZeroOne
 from ...losses.margins import ZeroOne
@@ -52,25 +52,27 @@ def can_reparameterise(kernel: Rows) -> bool:
     return kernel.loss.is_differentiable or (is_zero_one and has_score_moments(kernel.model))
 
 
-def average_of_terms(kernel: Rows, normal: Normal, purpose: str) -> Average:
+def average_of_terms(kernel: Rows, normal: AnyNormal, purpose: str) -> Average:
     """Of independent terms whose expectations average to the mean risk, in float64."""
     rng, model = random_stream(0, purpose), kernel.model
-    is_local = normal.is_diagonal and has_score_moments(model)
+    rank = normal.rank if isinstance(normal, LowRankNormal) else 0
+    is_local = (normal.is_diagonal or rank > 0) and has_score_moments(model)
     wanted = _MOST_TERMS if is_local else _MOST_NOISE // normal.dimension
     wanted = min(max(wanted, _FEWEST_TERMS), _MOST_TERMS)
     if kernel.shares is None and wanted >= len(kernel.targets):
         rows = np.tile(np.arange(len(kernel.targets)), wanted // len(kernel.targets))
     else:
         rows = rng.choice(len(kernel.targets), wanted, p=kernel.shares)
-    cells = kernel.inputs.shape[1] + (4 * model.cells_per_row if is_local else normal.dimension)
+    cells = kernel.inputs.shape[1] + (
+        (4 + rank) * model.cells_per_row if is_local else normal.dimension
+    )
     length, total = min(block_length(cells), len(rows)), 0.0
     with full_precision():
         placed = jax.device_put(kernel)
         for start in tracked(range(0, len(rows), length), "mean risk"):
             chosen = rows.take(start + np.arange(length), mode="clip")
             if is_local:
-                inputs = kernel.inputs[chosen]
-                scores = _local_scores(model, normal.mean, normal.variances, inputs, rng.normal)
+                scores = _own_scores(model, normal, kernel.inputs[chosen], rng)
                 losses = _losses(placed, scores, chosen)
             else:
                 losses = _paired_losses(placed, normal.sample(length, rng), chosen)
@@ -78,11 +80,27 @@ def average_of_terms(kernel: Rows, normal: Normal, purpose: str) -> Average:
     return Average(float(total / len(rows)), len(rows))
 
 
+def _own_scores(model: Model, normal: AnyNormal, inputs: Array, rng: np.random.Generator) -> Array:
+    if not isinstance(normal, LowRankNormal):
+        return _local_scores(model, normal.mean, normal.variances, inputs, rng.normal)
+    # Given a row's own draw along the directions, its θ has independent coordinates.
+    means = np.vstack([normal.mean, normal.directions.T])
+    mix = np.vstack([np.ones(len(inputs)), rng.standard_normal((normal.rank, len(inputs)))])
+    return _local_scores(model, means, normal.deviations**2, inputs, rng.normal, mix)
+
+
 def _local_scores(
-    model: Model, mean: Array, variance: Array, inputs: Array, normals: Callable[..., Array]
+    model: Model,
+    mean: Array,
+    variance: Array,
+    inputs: Array,
+    normals: Callable[..., Array],
+    mix: Array | None = None,
 ) -> Array:
     assert isinstance(model, Linear | Network)
-    means, variances = model.score_moments(mean, variance, inputs, lambda size: normals(size=size))
+    means, variances = model.score_moments(
+        mean, variance, inputs, lambda size: normals(size=size), mix
+    )
     return means + variances**0.5 * normals(size=means.shape)
 
 

@@ -18,7 +18,7 @@ from ...core.capabilities import (
 )
 from ...core.problem import PROBLEMS
 from ...core.tuning_history import TuningHistory
-from ...distributions.normal import Normal
+from ...distributions.low_rank import AnyNormal
 from ...losses.base import LOSSES, Loss, why_unplantable
 from ...models.base import MODELS, Model
 from ...models.kernel import Kernel
@@ -178,7 +178,7 @@ class Assembled(OnExamples, Continuous):
     def certified_risk(self, theta: Array) -> Array:
         return self._certified.risk(theta)
 
-    def gaussian_risk(self, normal: Normal, *, certified: bool) -> Average | None:
+    def gaussian_risk(self, normal: AnyNormal, *, certified: bool) -> Average | None:
         kernel = self._certified if certified else self.fitted
         if (closed_form := kernel.under_normal(normal)) is not None:
             return closed_form

@@ -8,17 +8,20 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ..._support.magnitudes import near_unit_size
 from ..._support.numerics import Array, Seed, blocks, random_stream
 from ..._support.placement import host_is_the_device, in_host_blocks
 from ..._support.tracing import random_indices
-from ...core.capabilities import Average, ExpectedRisk, FastOnHost, Steering
+from ...core.capabilities import Average, ExpectedRisk, FastOnHost, MarginTable, Steering
+from ...core.gaussian_capabilities import ListedMargins
+from ...distributions.low_rank import AnyNormal
 from ...distributions.normal import Normal
 from ...losses.margins import MarginLoss
 from ..assembly.margin_sums import MarginSteering
 from ..assembly.margins import Margins
 from .bucketed_risks import summed_pair_losses
 from .pair_steering import PairSteering
-from .pairs import Pairs, expected_pair_risk, summed_over_pairs
+from .pairs import TIE, Pairs, expected_pair_risk, summed_over_pairs
 from .sorted_risks import misordered_pairs, summed_pair_hinge
 
 # How many pairs each use may visit before it takes a sample of them.
@@ -26,6 +29,8 @@ OPTIMISED_PAIRS = 2_000_000
 EXACTLY_AVERAGED_PAIRS = 50_000_000
 SAMPLED_PAIRS = 4_000_000
 STEERING_PAIRS_PER_ROW = 6
+# Pairs times columns.
+_MOST_LISTED_CELLS = 10_000_000
 
 #: x₊ and x₋.
 Ends = tuple[np.ndarray, np.ndarray]
@@ -57,7 +62,9 @@ class PairMargins(Margins):
         """The indices of the positives and of the negatives of random pairs, in JAX."""
 
     @abstractmethod
-    def _on_pairs(self, budget: int, rng: np.random.Generator) -> Callable[[Normal], ExpectedRisk]:
+    def _on_pairs(
+        self, budget: int, rng: np.random.Generator
+    ) -> Callable[[AnyNormal], ExpectedRisk]:
         """The mean risk under a normal. It is on all pairs, if they are no more than `budget`."""
 
     def on_host(self, theta: np.ndarray) -> np.ndarray:
@@ -73,6 +80,20 @@ class PairMargins(Margins):
     def margin_rows(self, count: int) -> np.ndarray:
         return self.differences(count)[0]
 
+    def listed_margins(self) -> MarginTable:
+        rows, shares = self.differences(self.margin_count)
+        return MarginTable(
+            self.loss.is_hinge, rows if self.loss.is_hinge else near_unit_size(rows), TIE, shares
+        )
+
+    def withholds(self, capability: object) -> str | None:
+        if capability is ListedMargins and self.margin_count * self.columns > _MOST_LISTED_CELLS:
+            return (
+                f"this problem's {self.margin_count:,} pairs in {self.columns} columns are more "
+                f"than {_MOST_LISTED_CELLS:,} numbers"
+            )
+        return super().withholds(capability)
+
     def random_margin_rows(self, count: int, rng: np.random.Generator) -> np.ndarray:
         return np.concatenate([up - down for up, down in self._random_pairs(count, rng)])
 
@@ -80,10 +101,10 @@ class PairMargins(Margins):
         rows, shares = self.differences(STEERING_PAIRS_PER_ROW * self.size)
         return MarginSteering(self.loss, rows, whitening, shares)
 
-    def gaussian_objective(self, seed: Seed) -> Callable[[Normal], ExpectedRisk]:
+    def gaussian_objective(self, seed: Seed) -> Callable[[AnyNormal], ExpectedRisk]:
         return self._on_pairs(OPTIMISED_PAIRS, random_stream(seed, "optimised pairs"))
 
-    def under_normal(self, normal: Normal) -> Average:
+    def under_normal(self, normal: AnyNormal) -> Average:
         if self.margin_count <= EXACTLY_AVERAGED_PAIRS:
             expected = self._on_pairs(self.margin_count, random_stream(0, "optimised pairs"))
             return Average(float(expected(normal).value))
@@ -135,7 +156,9 @@ class AllPairs(PairMargins):
         lower = order[-1 - random_indices(lower_key, size, self.size - self.positive_count)]
         return upper, lower
 
-    def _on_pairs(self, budget: int, rng: np.random.Generator) -> Callable[[Normal], ExpectedRisk]:
+    def _on_pairs(
+        self, budget: int, rng: np.random.Generator
+    ) -> Callable[[AnyNormal], ExpectedRisk]:
         return partial(expected_pair_risk, self._pairs.thinned(budget, rng), self.loss)
 
     def withholds(self, capability: object) -> str | None:

@@ -8,11 +8,11 @@ import numpy as np
 from ..._support.magnitudes import near_unit_size
 from ..._support.numerics import Array, blocks
 from ...core.capabilities import ExpectedRisk
-from ...distributions.normal import Normal, times_factor
+from ...distributions.low_rank import AnyNormal, weighted_products, white_rows
+from ...distributions.normal import Normal
 from ...losses.margins import MarginLoss
 from ...losses.normal_margins import pair_sums
 from ..assembly.margin_sums import summed_over_rows
-from ..assembly.mean_loss import weighted_products
 
 TIE = 0.5
 # A block of pairs stays in the cache, unless its products would then be too thin to be fast.
@@ -60,17 +60,17 @@ class Pairs:
         return np.maximum(np.abs(self.positives).max(axis=0), np.abs(self.negatives).max(axis=0))
 
     def expected_sums(
-        self, loss: MarginLoss, normal: Normal, weight: float
+        self, loss: MarginLoss, normal: AnyNormal, weight: float
     ) -> Iterator[ExpectedRisk]:
         """Terms that add up to `weight` times the pairs' expected losses, with the gradients."""
         rows, count = self._centred, len(self.positives)
-        white = times_factor(rows, normal.covariance_factor)
+        white = white_rows(normal, rows)
         # Each row's mean and variance, and the slopes in them summed over its pairs.
         scores, slopes = np.empty((2, len(rows))), np.zeros((2, len(rows)))
         rows.dot(normal.mean, out=scores[0])
         np.vecdot(white, white, out=scores[1])
         least = float(self._column_sizes.dot(_score_rounding(normal))) ** 2 + _LEAST_VARIANCE
-        partners, value = np.empty((count, normal.dimension)), 0.0
+        partners, value = np.empty((count, white.shape[1])), 0.0
         length = max(_LEAST_BLOCK_ROWS, _BLOCK_PAIRS // len(self.negatives))
         for start in range(0, count, length):
             block = slice(start, min(start + length, count))
@@ -88,19 +88,20 @@ class Pairs:
         weighted = white * slopes[1, :, None]
         weighted[:count] -= 2 * weight * partners
         by_covariance = weighted_products(normal, white, weighted)
-        if not normal.is_diagonal:
+        if isinstance(normal, Normal) and not normal.is_diagonal:
             by_covariance = (by_covariance + by_covariance.T) / 2
         yield ExpectedRisk(weight * value, slopes[0].dot(rows), by_covariance)
 
 
-def _score_rounding(normal: Normal) -> np.ndarray:
+def _score_rounding(normal: AnyNormal) -> np.ndarray:
     """How much a unit of each column may add to the rounding of a draw's score."""
-    deviations = normal.covariance_factor if normal.is_diagonal else np.sqrt(normal.variances)
-    return _ROUNDING * (np.abs(normal.mean) + deviations)
+    if isinstance(normal, Normal) and normal.is_diagonal:
+        return _ROUNDING * (np.abs(normal.mean) + normal.covariance_factor)
+    return _ROUNDING * (np.abs(normal.mean) + np.sqrt(normal.variances))
 
 
 def summed_over_pairs(
-    loss: MarginLoss, upper: np.ndarray, lower: np.ndarray, normal: Normal, weight: Array = 1.0
+    loss: MarginLoss, upper: np.ndarray, lower: np.ndarray, normal: AnyNormal, weight: Array = 1.0
 ) -> ExpectedRisk:
     """Of the pairs (upper[i], lower[i]). Rows whose scores differ by rounding at most are tied."""
     differences, rounding = upper - lower, _score_rounding(normal)
@@ -111,7 +112,7 @@ def summed_over_pairs(
     return summed_over_rows(loss, differences, TIE, normal, weight)
 
 
-def expected_pair_risk(groups: list[Pairs], loss: MarginLoss, normal: Normal) -> ExpectedRisk:
+def expected_pair_risk(groups: list[Pairs], loss: MarginLoss, normal: AnyNormal) -> ExpectedRisk:
     weight = 1 / sum(group.count for group in groups)
     terms = (term for group in groups for term in group.expected_sums(loss, normal, weight))
     return reduce(ExpectedRisk.plus, terms)

@@ -14,7 +14,7 @@ from ..._support.native import native
 from ..._support.numerics import Array, blocks, random_stream
 from ..._support.tracing import random_indices
 from ...core.capabilities import ExpectedRisk
-from ...distributions.normal import Normal
+from ...distributions.low_rank import AnyNormal
 from ...losses.base import Loss
 from ...losses.margins import MarginLoss
 from ...models.base import Model
@@ -136,7 +136,9 @@ class Queries(PairMargins):
         above = jnp.cumsum(self.downs)[self.query] - jnp.cumsum(~positive, axis=1)
         return order, jnp.where(positive, -above, below).astype(scores.dtype)
 
-    def _on_pairs(self, budget: int, rng: np.random.Generator) -> Callable[[Normal], ExpectedRisk]:
+    def _on_pairs(
+        self, budget: int, rng: np.random.Generator
+    ) -> Callable[[AnyNormal], ExpectedRisk]:
         """Large queries are thinned to about `budget` pairs between them."""
         parts, total = [], int(self._sizes[self._large].sum())
         for query in self._large:
@@ -145,7 +147,7 @@ class Queries(PairMargins):
             weight = 1 / (len(self.starts) * sum(part.count for part in kept))
             parts += [(part, weight) for part in kept]
 
-        def terms(normal: Normal) -> Iterator[ExpectedRisk]:
+        def terms(normal: AnyNormal) -> Iterator[ExpectedRisk]:
             up, down, shares = self._listed
             for block in blocks(len(shares), normal.dimension):
                 ends = self._at(up[block]), self._at(down[block])

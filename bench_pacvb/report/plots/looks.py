@@ -31,6 +31,8 @@ _BAR = _polygon((-1, -0.4), (1, -0.4), (1, 0.4), (-1, 0.4))
 _POST = _polygon((-0.4, -1), (0.4, -1), (0.4, 1), (-0.4, 1))
 _CORNER = _polygon((-1, -1), (1, -1), (-1, 1))
 _HOOK = _polygon((1, 1), (-1, 1), (-1, 0.3), (0.3, 0.3), (0.3, -1), (1, -1))
+_KITE = _polygon((0, 1), (-1, 0.4), (0, -1), (1, 0.4))
+_DART = _polygon((0, 1), (-1, -1), (0, -0.3), (1, -1))
 _SPARK, _BURST = (4, 1, 0), (7, 1, 0)
 
 _BUNDLED: dict[str, tuple[str, Marker]] = {
@@ -53,6 +55,9 @@ _BUNDLED: dict[str, tuple[str, Marker]] = {
     "vb-sgd": (_ORANGE, "v"),
     "vb-cavi": (_RED, _CORNER),
     "advi": (_RED, _HOOK),
+    "vb-low-rank": (_RED, "d"),
+    "ep": (_ORANGE, _KITE),
+    "laplace": (_PINK, _DART),
     "ewa": (_BLUE, "X"),
     "vb-online": (_RED, "D"),
     "sva": (_ORANGE, "^"),
