@@ -9,6 +9,7 @@ from truth import assert_mean
 
 import bench_pacvb as bp
 from bench_pacvb.data.dataset import load_dataset
+from bench_pacvb.problems.evaluation import evaluation_of
 from bench_pacvb.runner.execute import run_cell
 from bench_pacvb.runner.splitting import split_cell
 from bench_pacvb.runner.suite import Suite, load_suite
@@ -191,3 +192,6 @@ def test_a_suite_scores_the_mean_and_knows_the_true_risk_on_coin_flips():
     assert_mean(losses.T, split.true_risk(theta))
     assert 0.25 < metrics["true_risk"] < metrics["bound_kl"]
     assert metrics["test_mse"] == pytest.approx(4 * metrics["test_error_mean"])
+    point = bp.Particles(split.train, theta[:1], [0.0])
+    of_point = evaluation_of(split.test).test_metrics(split.test, point)
+    assert of_point["test_mse_draw"] == pytest.approx(4 * split.test.certified_risk(theta[0]))

@@ -14,6 +14,7 @@ from ...data.splits import Rows
 from ...distributions.normal import KnowsKL
 from ...losses.squared import usable_variance
 from ...models.base import MODELS
+from ...models.single_index import SingleIndex
 from ...posteriors.base import Posterior
 from ...priors.sparse import USUAL_TAU
 from ..assembly.least_squares import LeastSquares
@@ -46,6 +47,13 @@ class RegressionEvaluation(Evaluation, of=Regression):
         from ...baselines.regressors import REGRESSORS
 
         return REGRESSORS
+
+    def test_metrics(self, test: Regression, posterior: Posterior) -> dict[str, float]:
+        metrics = super().test_metrics(test, posterior)
+        if isinstance(test.model, SingleIndex):  # Alquier and Biau score one draw
+            [scores] = test.scores(posterior.sample(1), test.examples()[0])
+            metrics["test_mse_draw"] = test.prediction_metrics(scores)["test_mse"]
+        return metrics
 
     def truth_metrics(
         self, train: Regression, predictor: Predictor, dataset: Dataset
