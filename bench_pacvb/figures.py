@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ._support import checks
-from .report.plots import bounds, charts, frontier, plane, scores, sizes, status
+from .report.plots import bounds, charts, frontier, networks, plane, scores, sizes, status
 from .report.plots.base import Plot
 from .report.plots.canvas import house_style
 from .report.results import COLUMNS, reported
@@ -201,6 +201,40 @@ def vb_gap(results: pd.DataFrame) -> Figure:
     [5.0, 10.0]
     """
     return _drawn(sizes.VbGap(), results)
+
+
+def network_size(results: pd.DataFrame) -> Figure:
+    """The certificates and the VB gap against a network's width and depth.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The table from `load_results`, or some of its rows. It needs networks that differ only in
+        the width, or the number, of equal hidden layers.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        For each such set of cases, a panel of certificates, and one of gaps if log Z is known.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from bench_pacvb.cli import app
+    >>> _ = Path("mine.toml").write_text('''
+    ... backends = [{ name = "vb-diagonal", effort = 0.01 }]
+    ... baselines = false
+    ... [[cases]]
+    ... problem = "classification"
+    ... data = "breast"
+    ... model = { name = "network", hidden = [[2], [4]] }
+    ... ''')
+    >>> app(["run", "mine.toml", "--out", "mine", "--jobs", "0"], standalone_mode=False)
+    2 ok
+    >>> bp.figures.network_size(bp.load_results("mine")).axes[0].get_xticks().tolist()
+    [2.0, 4.0]
+    """
+    return _drawn(networks.NetworkSize(), results)
 
 
 def posterior_2d(results: pd.DataFrame) -> Figure:

@@ -138,6 +138,24 @@ def test_scaling_shows_where_a_sampler_gives_out():
     assert has_curve(bp.figures.vb_gap(table).axes[0], [(5, 4), (50, 49)])
 
 
+def test_networks_are_drawn_against_their_width_and_their_depth():
+    def cells(hidden, **settings):
+        model = {"name": "network", "hidden": hidden, **settings}
+        case = {"problem": "classification", "data": "breast", "options": {"model": model}}
+        size, units = {"width": hidden[0], "depth": len(hidden)}, sum(hidden)
+        yield record("vb-diagonal", case=case, bound_kl=units / 100, free_energy=10 * units, **size)
+        yield record("smc", case=case, bound_kl=units / 200, log_z=-units, **size)
+
+    shapes = [cells([4]), cells([8]), cells([8, 8]), cells([16], gain=3.0)]
+    figure = bp.figures.network_size(table_of(each for shape in shapes for each in shape))
+    by_width, gap_by_width, by_depth, gap_by_depth = figure.axes
+    assert has_curve(by_width, [(4, 0.04), (8, 0.08)])
+    assert has_curve(by_width, [(4, 0.02), (8, 0.04)])
+    assert has_curve(gap_by_width, [(4, 36), (8, 72)])
+    assert has_curve(by_depth, [(1, 0.08), (2, 0.16)])
+    assert has_curve(gap_by_depth, [(1, 72), (2, 144)])
+
+
 def test_a_logarithmic_axis_has_two_numbers_to_read_it_by(rng):
     for start, decades in rng.uniform([-3, 0.8], [3, 3], (40, 2)):
         axes = Figure().add_subplot()

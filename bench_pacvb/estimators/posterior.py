@@ -17,6 +17,7 @@ from ..posteriors.divergence import Divergence, unknown
 from ..priors.base import PRIORS
 from ..saving.archive import description_of, posterior_in
 from ..saving.container import packed, unpacked
+from ..saving.functions import function_of
 from .tables import TableReader
 
 _PICKLED = "a pickled estimator keeps no rows. It keeps its certificate_"
@@ -35,10 +36,11 @@ class EstimatorPosterior(Posterior):
         return f"<An estimator's {type(self.fitted).__name__} posterior, d = {len(self.mean)}>"
 
     def to_plain(self) -> dict[str, Any]:
-        """What `Unpickled` takes. It names no class of ours, and holds no row."""
+        """What `Unpickled` takes. It holds no row, and names no class of ours but `Function`."""
         prior = self.problem.prior
         return {
             "saved": packed(description_of(self.fitted)),
+            "function": function_of(self.problem),
             "lam": self.problem.lam,
             "prior": prior if self.problem.has_users_code else PRIORS.described(prior),
             "reader": self.reader.to_plain(),
@@ -108,7 +110,7 @@ class Unpickled(EstimatorPosterior):
     """It predicts and samples alike, and remembers what took the rows to compute."""
 
     def __init__(self, plain: dict[str, Any]) -> None:
-        fitted = posterior_in(*unpacked(plain["saved"]))
+        fitted = posterior_in(*unpacked(plain["saved"]), plain.get("function"))
         fitted.problem.lam, fitted.problem.prior = plain["lam"], PRIORS.build(plain["prior"])
         super().__init__(fitted, TableReader.from_plain(**plain["reader"]), plain["refusal"])
         self.trials = tuple(Trial(**fields) for fields in plain["trials"])

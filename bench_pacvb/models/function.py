@@ -9,7 +9,7 @@ from jax.flatten_util import ravel_pytree
 
 from .._support import checks
 from .._support.constants import is_bundled
-from .._support.numerics import Array, full_precision
+from .._support.numerics import Array, blocks, full_precision, padded
 from .._support.tracing import Traceable
 from .base import Model, register_model
 
@@ -83,7 +83,9 @@ class Function(Model):
         checks.same_length(theta=len(theta), params=self.dimension(0))
         with full_precision():
             _, unravel = ravel_pytree([np.zeros(shape, theta.dtype) for shape in self.shapes])
-            fitted = iter(unravel(theta))
+            arrays = unravel(theta)
+        # Outside `full_precision`, JAX could not go on with an array of its own in float64.
+        fitted = iter(map(np.asarray, arrays) if isinstance(theta, np.ndarray) else arrays)
         leaves = [next(fitted) if leaf is None else leaf for leaf in self.fixed_leaves]
         return self.structure.unflatten(leaves)
 
@@ -110,8 +112,13 @@ class Function(Model):
             # A loop, since a convolution with a batch of kernels is far slower than each by itself.
             rows = jax.numpy.asarray(inputs, theta.dtype)
             return jax.lax.map(lambda one: self._of_one(one, rows), theta)
+        parts = blocks(len(inputs), self.cells_per_row)
         with full_precision():
-            return np.asarray(_compiled_scores(_OnColumns(self, inputs.shape[1]), theta, inputs))
+            owner = jax.device_put(_OnColumns(self, inputs.shape[1]))
+            scores = [
+                _compiled_scores(owner, theta, padded(inputs[at], parts[0].stop)) for at in parts
+            ]
+            return np.concatenate(scores, axis=1)[:, : len(inputs)]
 
     def _of_one(self, theta: Array, inputs: Array) -> Array:
         scores, rows = self.apply(self.params_at(theta), inputs), len(inputs)

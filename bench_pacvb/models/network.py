@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from .._support import checks
-from .._support.numerics import Array
+from .._support.numerics import Array, blocks
 from .base import Model, register_model
 
 
@@ -66,6 +66,12 @@ class Network(Model):
         return sum((inputs + 1) * units for inputs, units in self._shapes(columns))
 
     def scores(self, theta: Array, inputs: Array) -> Array:
+        if isinstance(theta, np.ndarray) and isinstance(inputs, np.ndarray):
+            parts = blocks(len(theta), len(inputs) * self.cells_per_row)
+            return np.concatenate([self._forward(theta[part], inputs) for part in parts])
+        return self._forward(theta, inputs)
+
+    def _forward(self, theta: Array, inputs: Array) -> Array:
         # Rows lie along the last axis throughout, which is the one that compiled loops vectorise.
         first, *others = self._layers(theta, inputs.shape[1], power=1)
         stacked = first.weights.reshape(-1, inputs.shape[1]) @ inputs.T

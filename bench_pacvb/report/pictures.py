@@ -10,7 +10,7 @@ from PIL import Image
 
 from .._support.escaping import file_stem
 from .._support.progress import tracked
-from .plots import bounds, charts, frontier, plane, scores, sizes, status
+from .plots import bounds, charts, frontier, networks, plane, scores, sizes, status
 from .plots.base import Plot
 from .plots.canvas import house_style
 from .results import reported
@@ -39,6 +39,7 @@ def _plots(table: pd.DataFrame) -> dict[str, Sequence[Plot]]:
         "error_against_evaluations": [
             frontier.ErrorAgainstCost(each, frontier.EVALUATIONS) for each in errors
         ],
+        "network_size": [networks.NetworkSize()],
         "bound_parts": [bounds.BoundParts()],
         "along_lambda": [bounds.AlongLambda()],
         "vb_gap": [sizes.VbGap()],

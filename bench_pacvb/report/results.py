@@ -26,9 +26,10 @@ _OF_COVERAGE = (
     *("control_counting_rows", "true_class_risk", "bound_class", "control_counting_both_classes"),
     *("true_draw_risk", "bound_draw", "control_centres_from_labels"),
 )
+_OF_NETWORKS = "width", "depth"
 #: These columns are always there, in this order. Any other metric follows them.
 SCORES = (
-    *("examples", "dimension", "lam", "prior_variance", "priors_tried"),
+    *("examples", "dimension", *_OF_NETWORKS, "lam", "prior_variance", "priors_tried"),
     *("constant_risk", "fitted_risk", "train_risk", "test_risk"),
     *("test_error_mean", "test_error_vote", "test_auc", "test_rmse"),
     *("kl", "free_energy", "log_z", "vb_gap"),
@@ -48,7 +49,7 @@ COLUMNS = (
     *("family", "seed", "effort", "status", "reason", "alarms", "bound_status", "machine", "cell"),
     *("instance", "series", "charts", "vb_gap_source", "kl_status", "is_budget_seed"),
     *("method_name", "case_naming", "repeat"),
-    *(score for score in SCORES if score not in (*_OF_COVERAGE, *BRACKET)),
+    *(score for score in SCORES if score not in (*_OF_COVERAGE, *_OF_NETWORKS, *BRACKET)),
 )
 _BOUND_STATUS = {"exact": "certified", "certified": "certified", "estimated": "estimated"}
 # Cases of the bundled suites whose records, if older than `prior_saw_data`, hold bounds.

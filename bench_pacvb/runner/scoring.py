@@ -9,6 +9,7 @@ from ..core.assessment import Assessment, Predictor
 from ..core.capabilities import Testable
 from ..core.errors import Diverged
 from ..core.problem import Problem
+from ..models.network import Network
 from ..posteriors.alarms import apart_from
 from ..posteriors.base import Posterior
 from ..priors.gaussian import GaussianPrior
@@ -101,6 +102,11 @@ def _setting(problem: Problem) -> dict[str, float]:
     metrics = {"lam": problem.lam, "priors_tried": problem.tuning_history.priors}
     if isinstance(problem.prior, GaussianPrior):
         metrics["prior_variance"] = problem.prior.variance
+    if (
+        isinstance(model := getattr(problem, "model", None), Network)
+        and len(set(model.hidden)) == 1
+    ):
+        metrics |= {"width": model.hidden[0], "depth": len(model.hidden)}
     if problem.constant_risk is not None:
         metrics["constant_risk"] = problem.constant_risk
     return metrics

@@ -54,6 +54,7 @@ FigureName = Literal[
     "bound_parts",
     "along_lambda",
     "vb_gap",
+    "network_size",
     "posterior_2d",
     "scaling",
     "rates",

@@ -18,9 +18,11 @@ from ..core.labelling import ColumnNames, Ids
 from ..core.problem import PROBLEMS, Problem, problem
 from ..data.reading.preparation import Preparation
 from ..models.base import MODELS
+from ..models.function import Function
 from ..posteriors.base import Posterior
 from ..posteriors.guards import checked_scores
 from .container import UNREADABLE, packed, unpacked
+from .functions import OtherModel, function_of, recognised, stored_function
 from .kinds import first_format, refuse_if_missing, restored, saved_form
 from .saved_posterior import SavedPosterior
 
@@ -75,8 +77,9 @@ def save_prepared(
     preparation: Preparation | None,
 ) -> None:
     content = packed(description_of(posterior, certificate, preparation))
+    function = function_of(posterior.problem)
     try:
-        opened(*unpacked(content))
+        opened(*unpacked(content), function)
     except UNREADABLE as error:
         raise ValueError(
             f"This posterior is not saved, as it could not be loaded: {error}. See that "
@@ -84,7 +87,7 @@ def save_prepared(
             f"{type(posterior).__name__}.from_saved what to_saved() gives."
         ) from error
     if posterior.problem.has_users_code:
-        _refuse_other_scores(posterior.problem, posterior_in(*unpacked(content)).problem)
+        _refuse_other_scores(posterior.problem, posterior_in(*unpacked(content), function).problem)
     write_atomically(path, content)
 
 
@@ -111,6 +114,8 @@ def description_of(
     preparation: Preparation | None = None,
 ) -> dict[str, Any]:
     inputs, labels, options = posterior.problem.without_examples()
+    if (function := function_of(posterior.problem)) is not None:
+        options["model"] = stored_function(function, inputs.shape[1])
     return {
         "format_version": FORMAT_VERSION,
         "problem": PROBLEMS.name_of(type(posterior.problem)),
@@ -133,7 +138,7 @@ def is_saved_posterior(path: Path) -> bool:
         return False
 
 
-def load(path: str | os.PathLike[str]) -> SavedPosterior:
+def load(path: str | os.PathLike[str], model: Function | None = None) -> SavedPosterior:
     """Open a file from `save` or from `bench-pacvb fit --save`. It runs no code from the file.
 
     Parameters
@@ -141,6 +146,8 @@ def load(path: str | os.PathLike[str]) -> SavedPosterior:
     path
         A saved posterior of any release. If its type or its problem is a plug-in's that is not
         registered, an ImportError names it.
+    model
+        For a posterior of a `bp.Function`, that function. One that scores otherwise is refused.
 
     Returns
     -------
@@ -158,14 +165,18 @@ def load(path: str | os.PathLike[str]) -> SavedPosterior:
     try:
         description, members = unpacked(content)
         if (version := int(description["format_version"])) <= FORMAT_VERSION:
-            return opened(description, members)
+            return opened(description, members, model)
+    except OtherModel as error:
+        raise ValueError(str(error)) from None
     except UNREADABLE as error:
         raise ValueError(f"{path} is not a saved posterior, or it is damaged.") from error
     raise ValueError(f"{path} has format version {version}. Upgrade bench-pacvb to open it.")
 
 
-def opened(description: dict[str, Any], members: dict[str, np.ndarray]) -> SavedPosterior:
-    posterior = posterior_in(description, members)
+def opened(
+    description: dict[str, Any], members: dict[str, np.ndarray], model: Function | None
+) -> SavedPosterior:
+    posterior = posterior_in(description, members, model)
     certificate = description["certificate"] and certificate_from(description["certificate"])
     if (preparation := description["preparation"]) is not None:
         preparation = Preparation.model_validate(preparation)
@@ -173,12 +184,17 @@ def opened(description: dict[str, Any], members: dict[str, np.ndarray]) -> Saved
     return SavedPosterior(posterior, certificate, preparation)
 
 
-def posterior_in(description: dict[str, Any], members: dict[str, np.ndarray]) -> Posterior:
+def posterior_in(
+    description: dict[str, Any], members: dict[str, np.ndarray], model: Function | None
+) -> Posterior:
     name, blank = description["problem"], description["blank"]
     refuse_if_missing(PROBLEMS, name, description.get("module"))
-    if "model" in blank["options"] and is_bundled(PROBLEMS.get(name)):
-        refuse_if_missing(MODELS, blank["options"]["model"]["name"], None)
-    built = problem(name, blank["inputs"], blank["labels"], **blank["options"])
+    options = dict(blank["options"])
+    stored = options.get("model") if is_bundled(PROBLEMS.get(name)) else None
+    if (model := recognised(stored, model)) is not None:
+        refuse_if_missing(MODELS, options["model"]["name"], None)
+        options["model"] = model
+    built = problem(name, blank["inputs"], blank["labels"], **options)
     # Format 1 has no labelling.
     names = {key: tuple(values) for key, values in description.get("labelling", {}).items()}
     built = built.labelled(Ids(**names) if "rows" in names else ColumnNames(**names))

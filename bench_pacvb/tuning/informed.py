@@ -8,6 +8,8 @@ from .._support import checks
 from ..core.problem import Problem
 from ..core.tuning_history import TuningHistory
 from ..distributions.normal import Normal
+from ..models.function import Function
+from ..models.network import Network
 from ..models.single_index import SingleIndex
 from ..outputs.labels import refuse_other_classes
 from ..posteriors.base import Posterior
@@ -21,6 +23,10 @@ from .search import Search
 
 # Of the variance of the fit. A prior that is surer than that fit usually does best.
 _VARIANCE_FACTORS = (1 / 64, 1 / 16, 1 / 4, 1.0)
+# At the usual λ a network's fit leaves most weights at the prior, and its mean predicts worse.
+_COLDER_FOR_A_NETWORK = 4
+# Those idle weights also make its typical variance far too wide for the others.
+_FACTORS_FOR_A_NETWORK = (1 / 256, 1 / 32, 1 / 4)
 
 
 class Informed(NamedTuple):
@@ -51,7 +57,9 @@ def informed_problem(
         teacher, problem = _set_aside(problem, checks.fraction("informed", informed), rng)
         problem, teacher = with_shared_kernel(problem, teacher)
     # The problem's own λ may have been chosen on the certified rows, so it has no say here.
-    fitted = _normal_on_one_mode(search.fit(teacher.with_lam(teacher.usual_lam)))
+    is_network = isinstance(getattr(problem, "model", None), Network | Function)
+    lam = teacher.usual_lam * (_COLDER_FOR_A_NETWORK if is_network else 1)
+    fitted = _normal_on_one_mode(search.fit(teacher.with_lam(lam)))
     typical = float(np.exp(2 * fitted.log_det_factor / fitted.dimension))
     note = (
         f"The prior is centred on a fit to {_counted(teacher, 'other ')}, which are independent "
@@ -63,7 +71,8 @@ def informed_problem(
         informing_groups=() if teacher.grouping is None else (teacher.grouping.keys,),
     )
     centred = problem.with_prior(typical, fitted.mean).with_tuning_history(tried)
-    return Informed(centred, [factor * typical for factor in _VARIANCE_FACTORS])
+    factors = _FACTORS_FOR_A_NETWORK if is_network else _VARIANCE_FACTORS
+    return Informed(centred, [factor * typical for factor in factors])
 
 
 def _normal_on_one_mode(fit: Posterior) -> Normal:

@@ -12,6 +12,7 @@ from .._support.progress import progress_display, stage
 from ..bounds.certificate import NoBound
 from ..bounds.registry import bound_named, title_of
 from ..core.backend import configure
+from ..core.capabilities import Reparameterised
 from ..core.errors import Unsupported
 from ..core.problem import Problem
 from ..core.tuning_history import TuningHistory
@@ -28,6 +29,8 @@ RULES = ("bound", "cv", "theory")
 # Of the λ that suits the loss, and of the problem's prior variance.
 _LAM_FACTORS = {"bound": 2.0 ** np.arange(-6, 4.5, 0.5), "cv": 2.0 ** np.arange(-4, 3)}
 _VARIANCE_FACTORS = (1 / 64, 1 / 16, 1 / 4, 1.0, 4.0)
+# With no closed form, a fit takes seconds.
+_FEW_LAM_FACTORS, _FEW_VARIANCE_FACTORS = 4.0 ** np.arange(-2, 2), (1 / 4, 1.0, 4.0)
 
 
 def tune(
@@ -111,7 +114,7 @@ def tune(
             rng = random_stream(seed, "prior rows")
             problem, variances = informed_problem(problem, informed, search, rng)
         variances = variances if prior_variances is None else _grid(prior_variances)
-        grid = _grid(problem.usual_lam * _LAM_FACTORS[by] if lams is None else lams)
+        grid = _grid(_default_lams(problem, by) if lams is None else lams)
         how = "cross-validation" if by == "cv" else f"the {title_of(bound)}"
         tried = _history(len(grid), len(variances), len(kernels) or 1, how, guide)
         problem = problem.with_tuning_history(tried)
@@ -162,11 +165,17 @@ def check_tuning(
         raise ValueError('by="theory" fixes λ and the prior, so it takes no grid and no informed.')
 
 
+def _default_lams(problem: Problem, by: str) -> np.ndarray:
+    is_costly = problem.offers(Reparameterised)
+    return problem.usual_lam * (_FEW_LAM_FACTORS if is_costly else _LAM_FACTORS[by])
+
+
 def _default_variances(problem: Problem) -> Sequence[float | None]:
     """Where the variance changes nothing, trying others would only cost ε."""
     if problem.is_scale_free or not isinstance(problem.prior, GaussianPrior):
         return [None]
-    return [factor * problem.prior.variance for factor in _VARIANCE_FACTORS]
+    factors = _FEW_VARIANCE_FACTORS if problem.offers(Reparameterised) else _VARIANCE_FACTORS
+    return [factor * problem.prior.variance for factor in factors]
 
 
 def _grid(values: Any) -> list[float]:

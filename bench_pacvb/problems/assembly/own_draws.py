@@ -26,6 +26,8 @@ from ...models.network import Network
 # At a risk of 0.1, so many terms add 0.001 to a certificate.
 _MOST_TERMS = 1_000_000
 _FEWEST_TERMS = 10_000
+# With so many for each row, they add a thirtieth of what the rows' own number does.
+_MOST_PASSES = 1000
 # In normal numbers, of which a term takes d if its θ is drawn whole.
 _MOST_NOISE = 100_000_000
 _DRAWS_PER_BATCH = 8
@@ -58,7 +60,7 @@ def average_of_terms(kernel: Rows, normal: AnyNormal, purpose: str) -> Average:
     rank = normal.rank if isinstance(normal, LowRankNormal) else 0
     is_local = (normal.is_diagonal or rank > 0) and has_score_moments(model)
     wanted = _MOST_TERMS if is_local else _MOST_NOISE // normal.dimension
-    wanted = min(max(wanted, _FEWEST_TERMS), _MOST_TERMS)
+    wanted = max(min(wanted, _MOST_PASSES * len(kernel.targets), _MOST_TERMS), _FEWEST_TERMS)
     if kernel.shares is None and wanted >= len(kernel.targets):
         rows = np.tile(np.arange(len(kernel.targets)), wanted // len(kernel.targets))
     else:

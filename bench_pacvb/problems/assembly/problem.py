@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..._support import checks
-from ..._support.numerics import Array, Seed, blocks
+from ..._support.numerics import Array, Seed
 from ...core.capabilities import (
     Average,
     Continuous,
@@ -252,10 +252,7 @@ class Assembled(OnExamples, Continuous):
         return self.examples()[0][self._evenly_spread(count)]
 
     def scores(self, theta: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        if self.is_linear_in_theta:
-            return self.centre + self.model.scores(theta, inputs)
-        parts = blocks(len(theta), len(inputs) * self.model.cells_per_row)
-        return self.centre + np.concatenate([self.model.scores(theta[at], inputs) for at in parts])
+        return self.centre + self.model.scores(theta, inputs)
 
     def without_examples(self) -> tuple[Any, Any, dict[str, Any]]:
         """A prediction needs neither the loss nor the prior, so their plug-ins need not be kept."""
