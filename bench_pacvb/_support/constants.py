@@ -47,8 +47,17 @@ class Constant:
         return self._hash
 
 
+class TracedAfresh:
+    """Code whose owner keys compiled code by a fresh trace of it. Pickling it too would be slow."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+
+
 def _key(value: Any) -> Hashable:
     kind: Any = type(value)
+    if kind is TracedAfresh:
+        return kind, id(value.function)
     if kind in _IMMUTABLE:
         return kind, value
     if kind is float:

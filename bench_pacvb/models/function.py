@@ -8,7 +8,7 @@ import numpy as np
 from jax.flatten_util import ravel_pytree
 
 from .._support import checks
-from .._support.constants import is_bundled
+from .._support.constants import TracedAfresh, is_bundled
 from .._support.numerics import Array, blocks, full_precision, padded
 from .._support.tracing import Traceable
 from .base import Model, register_model
@@ -48,12 +48,16 @@ class Function(Model):
         if not callable(apply):
             raise ValueError(f"apply must be a function of (params, X), not {apply!r}.")
         leaves, self.structure = jax.tree.flatten(params)
-        self.apply = apply
+        self.code = TracedAfresh(apply)
         self.shapes = tuple(np.shape(leaf) for leaf in leaves if _is_fitted(leaf))
         #: None where a leaf comes from θ.
         self.fixed_leaves = tuple(None if _is_fitted(leaf) else leaf for leaf in leaves)
         if self.dimension(0) == 0:
             raise ValueError("params has no float or array of floats, so there is nothing to fit.")
+
+    @property
+    def apply(self) -> Callable[[Any, Array], Array]:
+        return self.code.function
 
     @property
     def params(self) -> Any:
@@ -87,7 +91,7 @@ class Function(Model):
         # Outside `full_precision`, JAX could not go on with an array of its own in float64.
         fitted = iter(map(np.asarray, arrays) if isinstance(theta, np.ndarray) else arrays)
         leaves = [next(fitted) if leaf is None else leaf for leaf in self.fixed_leaves]
-        return self.structure.unflatten(leaves)
+        return jax.tree.unflatten(self.structure, leaves)
 
     def theta_of(self, params: Any) -> np.ndarray:
         """The θ of some parameters, such as those trained on other rows, for `prior_mean`.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -48,7 +48,7 @@ class Network(Model):
     def __init__(
         self,
         hidden: Sequence[int] = (32,),
-        activation: Literal["relu", "tanh"] = "relu",
+        activation: str = "relu",
         gain: float = 10.0,
     ) -> None:
         widths = np.atleast_1d(np.asarray(hidden, dtype=object))

@@ -13,7 +13,7 @@ FEWEST_EFFECTIVE_ANCESTORS = 8
 # In nats, well beyond the error of any run that works.
 LOG_Z_MARGIN = 1.0
 # Beyond, an error of that margin is plausible.
-LARGEST_LOG_Z_SE = LOG_Z_MARGIN / 2
+LARGEST_LOG_Z_SE = 0.65 * LOG_Z_MARGIN
 # Draws are correlated in ways that their ESS misses, so no run is credited with more.
 _MOST_CREDITED_DRAWS = 100
 _SIGMAS = 5.0
