@@ -1,5 +1,8 @@
 """Print the tables of docs/accuracy.md that no suite gives: `python reports/accuracy.py`."""
 
+import time
+import tracemalloc
+
 import numpy as np
 
 import bench_pacvb as bp
@@ -57,7 +60,57 @@ def starts_on_a_matrix() -> None:
         row(start, f"{values.mean():.2f}", f"{values.std(ddof=1):.2f}", alarms)
 
 
+def gaussian_rivals() -> None:
+    ranks = (1, 8, 32)
+    row(
+        "Case",
+        "`ep`, error",
+        "its gap",
+        "`vb-diagonal`",
+        *(f"rank {k}" for k in ranks),
+        "`vb-full`",
+    )
+    for name in ("breast", "credit", "dna"):
+        reference = references()[f"{name}/classification/zero-one"]
+        problem = reference.build()
+        low_rank = [bp.fit(problem, "vb-low-rank", rank=rank) for rank in ranks]
+        fits = [
+            bp.fit(problem, "ep"),
+            bp.fit(problem, "vb-diagonal"),
+            *low_rank,
+            bp.fit(problem, "vb-full"),
+        ]
+        error = fits[0].diagnostics["log_z"] - reference.log_z
+        row(
+            f"`{name}`",
+            f"{error:.2f}",
+            *(f"{fit.free_energy + reference.log_z:.2f}" for fit in fits),
+        )
+
+
+def cost_of_low_rank() -> None:
+    """Each fit has the same number of steps, and its certificate is included."""
+    row("d", "CPU ms an evaluation", "peak MB")
+    for dimension in (1000, 4000, 16_000, 64_000):
+        inputs = np.random.default_rng(0).normal(size=(200, dimension))
+        problem = bp.problem("classification", inputs, inputs[:, :100].sum(axis=1) > 0)
+        tracemalloc.start()
+        bp.certify(bp.fit(problem, "vb-low-rank", iterations=20))
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        start = time.process_time()
+        bp.certify(posterior := bp.fit(problem, "vb-low-rank", iterations=20))
+        each = (time.process_time() - start) / posterior.diagnostics["evaluations"]
+        row(dimension, f"{1e3 * each:.1f}", f"{peak / 1e6:.0f}")
+
+
 if __name__ == "__main__":
-    for table in (against_independent_answers, unadjusted_bias, starts_on_a_matrix):
+    for table in (
+        against_independent_answers,
+        gaussian_rivals,
+        cost_of_low_rank,
+        unadjusted_bias,
+        starts_on_a_matrix,
+    ):
         table()
         print()

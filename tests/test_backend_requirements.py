@@ -14,6 +14,7 @@ LABELS = np.where(np.sin(7 * X[:, 0]) + X[:, 0] > 0, 1, -1)
 GRID = np.linspace(-30, 30, 60_001)[:, None]
 GENERAL = {"smc", "smc-blackjax", "emcee", "rwm", "elliptical-slice"}
 BY_GRADIENT = {"mala", "nuts", "ula", "sgld", "advi"}
+BY_ADAM = {"vb-diagonal", "vb-low-rank"}
 
 
 class Logistic:
@@ -75,7 +76,7 @@ def test_a_prior_with_only_draws_and_a_density_is_refused_where_more_is_needed()
     ("options", "expected"),
     [
         ({"loss": Exponential()}, GENERAL),
-        ({"loss": "hinge", "model": Saturating()}, GENERAL | BY_GRADIENT),
+        ({"loss": "hinge", "model": Saturating()}, GENERAL | BY_GRADIENT | BY_ADAM),
         ({"loss": "zero-one", "model": Saturating()}, GENERAL | {"mala"}),
         ({"loss": "zero-one", "prior": Logistic()}, GENERAL | {"mala"}),
     ],

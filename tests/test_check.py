@@ -56,6 +56,7 @@ OTHER_THAN_THE_FIRST = {
     "sgld": ["ranking/hinge", "two-columns"],
     "rwm": ["two-columns"],
     "advi": ["two-columns"],
+    "vb-low-rank": ["five-planes", "plane"],
 }
 
 
@@ -65,7 +66,7 @@ def test_every_registered_backend_passes(backend):
     (first,), _ = chosen_cases(backend, method, None, quick=True)
     is_cheap = method.family in ("VB", "Truth", "Online") and Differentiable not in method.requires
     takes_all = is_cheap or backend == "smc"  # certificates rest on its Ẑ
-    cases = None if takes_all else OTHER_THAN_THE_FIRST.get(backend, first.name)
+    cases = OTHER_THAN_THE_FIRST.get(backend, None if takes_all else first.name)
     findings = bp.check(backend, cases=cases)
     assert {finding.claim for finding in findings if finding.passed} > {"same seed"}
 

@@ -62,7 +62,7 @@ class Bent(Model):
 
 CHAINS = ["rwm", "elliptical-slice", "emcee", "mala", "nuts", "ula", "sgld"]
 SMC = ["smc", "smc-blackjax"]
-GAUSSIAN = ["vb-full", "vb-diagonal", "vb-isotropic", "vb-fixed"]
+GAUSSIAN = ["vb-full", "vb-diagonal", "vb-isotropic", "vb-fixed", "vb-low-rank"]
 TAKE_A_LOSS = [*CHAINS, *SMC, *GAUSSIAN, "advi", "exact"]
 
 
