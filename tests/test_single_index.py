@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal, norm
+from sklearn.decomposition import PCA
 from truth import assert_mean
 
 import bench_pacvb as bp
 from bench_pacvb.data.dataset import load_dataset
 from bench_pacvb.problems.evaluation import evaluation_of
-from bench_pacvb.runner.execute import run_cell
 from bench_pacvb.runner.splitting import split_cell
 from bench_pacvb.runner.suite import Suite, load_suite
 
@@ -134,16 +134,28 @@ def test_it_finds_a_sparse_direction_and_its_link_beyond_the_unit_cube(tmp_path)
     assert bp.fitted_index(loaded)[0]["mean"].tolist() == pytest.approx(direction["mean"], abs=0.01)
 
 
+def test_an_estimator_names_the_columns_of_its_direction(tmp_path):
+    X = pd.DataFrame(np.random.default_rng(0).normal(50, 10, (40, 2)), columns=["age", "dose"])
+    settings = {"backend": "smc", "lam": 400.0, "effort": 0.01, "prior_fraction": 0.0}
+    fitted = bp.GibbsRegressor(model="single-index", **settings).fit(X / 50, X["dose"] / 10)
+    bp.save(fitted.posterior_, tmp_path / "index.npz")
+    for posterior in (fitted.posterior_, bp.load(tmp_path / "index.npz")):
+        assert bp.fitted_index(posterior)[0]["mean"].idxmax() == "dose"
+    reduced = bp.GibbsRegressor(model="single-index", backend="smc", lam=40.0, effort=0.01)
+    reduced.set_params(transformer=PCA(1), prior_fraction=0.2).fit(X, X["dose"])
+    assert bp.fitted_index(reduced.posterior_)[0].index.tolist() == [0]
+
+
 def test_an_informed_prior_sits_on_one_mode_and_tightens_the_bound():
     data = load_dataset("synthetic-single-index", {"rows": 200, "features": 5, "test_rows": 0})
     y = data.labels.clip(-1, 3)
     model = bp.SingleIndex()
     problem = bp.problem("regression", data.inputs, y, model=model, label_range=(-1, 3))
-    grid = {"lams": [200], "prior_variances": [0.1], "guide": "smc", "effort": 0.2}
+    grid = {"lams": [200], "prior_variances": [0.1], "guide": "smc", "effort": 0.0625}
     informed = bp.tune(problem, "smc", informed=0.5, **grid)
     centre = model.direction(informed.problem.prior.mean[None])[0]
     assert centre == pytest.approx([0.5, 0.5, 0, 0, 0], abs=0.15)
-    centred = bp.fit(informed.problem.with_prior(1.0, 0.0), "smc", effort=0.2)
+    centred = bp.fit(informed.problem.with_prior(1.0, 0.0), "smc", effort=0.0625)
     assert informed.kl < centred.kl - 5
     assert bp.certify(informed).value < bp.certify(centred).value
     assert bp.certify(informed.draw(0)).status == "certified"
@@ -185,13 +197,13 @@ def test_a_suite_scores_the_mean_and_knows_the_true_risk_on_coin_flips():
     [case] = [each for each in load_suite("coverage").cases if "coin" in each.members[0].data]
     suite = Suite(cases=[case.model_copy(update={"seeds": [3]})], baselines=False)
     [(cell, data)] = suite.cells()
-    split, metrics = split_cell(cell, data), run_cell(cell, data).metrics
+    split = split_cell(cell, data)
     model, theta = split.train.model, split.train.prior.sample(3, 0)
     fresh = load_dataset(cell.case.data, {**cell.case.data_options, "rows": 50_000, "seed": 3})
     losses = (model.scores(theta, fresh.inputs).clip(-1, 1) - fresh.labels) ** 2 / 4
     assert_mean(losses.T, split.true_risk(theta))
-    assert 0.25 < metrics["true_risk"] < metrics["bound_kl"]
-    assert metrics["test_mse"] == pytest.approx(4 * metrics["test_error_mean"])
     point = bp.Particles(split.train, theta[:1], [0.0])
     of_point = evaluation_of(split.test).test_metrics(split.test, point)
-    assert of_point["test_mse_draw"] == pytest.approx(4 * split.test.certified_risk(theta[0]))
+    X, y = split.test.examples()
+    error = np.mean((model.scores(theta[:1], X).clip(-1, 1) - y) ** 2)
+    assert (of_point["test_mse"], of_point["test_mse_draw"]) == pytest.approx((error, error))

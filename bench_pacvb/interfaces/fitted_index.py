@@ -1,5 +1,6 @@
 """`fitted_index`: the direction and the link of a single-index posterior, with intervals."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 
 from .._support import checks
 from ..data.coefficients import Coefficients
+from ..data.reading.preparation import Preparation
 from ..models.single_index import SingleIndex
 from ..posteriors.base import Posterior
 from ..problems.assembly.problem import Assembled
@@ -56,10 +58,22 @@ def fitted_index(
     indices = _USUAL_INDICES if at is None else checks.finite_array("at", at, ndim=1)
     theta = model.in_one_mode(posterior.sample(_DRAWS))
     directions = model.direction(theta)
-    names = problem.labelling.columns if posterior.units is None else posterior.units.names
-    rows = pd.Index(names or range(directions.shape[1]), name="column")
+    rows = pd.Index(_column_names(posterior) or range(directions.shape[1]), name="column")
     links = problem.centre + model.link(theta, indices)
     return _table(directions, rows, level), _table(links, pd.Index(indices, name="index"), level)
+
+
+def _column_names(posterior: Posterior | SavedPosterior) -> Sequence[str]:
+    if isinstance(posterior, SavedPosterior):
+        preparation = posterior.preparation
+    else:
+        try:
+            _, preparation = posterior.for_saving()
+        except ValueError:  # an estimator's transformer made the columns
+            return ()
+    if isinstance(preparation, Preparation):
+        return preparation.units(0.0).names
+    return posterior.problem.labelling.columns
 
 
 def _table(draws: np.ndarray, rows: pd.Index, level: float) -> pd.DataFrame:

@@ -81,7 +81,9 @@ def _on_population(cell: Cell, dataset: Dataset, rows: Rows) -> Problem:
         labels=np.concatenate([dataset.labels, labels]),
     )
     rows = rows._replace(test=len(dataset.labels) + np.arange(len(labels)))
-    return evaluation_of(PROBLEMS.get(cell.case.problem)).split(joined, rows, **cell.options)[1]
+    _, whole = evaluation_of(PROBLEMS.get(cell.case.problem)).split(joined, rows, **cell.options)
+    assert whole is not None
+    return whole
 
 
 def _planted(split: Split) -> Split:

@@ -23,13 +23,13 @@ class SavedPosterior:
     def __init__(
         self, posterior: Posterior, certificate: Certificate | None, preparation: Preparation | None
     ) -> None:
-        self._posterior, self._preparation = posterior, preparation
+        self._posterior, self.preparation = posterior, preparation
         #: The certificate that it was saved with, if any.
         self.certificate = certificate
         #: Of the file that it was fitted to.
         self.schema = None if preparation is None else preparation.layout
-        #: The problem has none of its examples.
-        self.problem, self.units = posterior.problem, posterior.units
+        #: It has none of its examples.
+        self.problem = posterior.problem
         self.mean, self.sample = posterior.mean, posterior.sample
         self.summary, self.to_arviz = posterior.summary, posterior.to_arviz
 
@@ -44,7 +44,7 @@ class SavedPosterior:
 
     def predict_file(self, path: str | os.PathLike[str], **reading: Any) -> pd.DataFrame:
         """A row for each of the file's, indexed by its line. Any label column is ignored."""
-        if (preparation := self._preparation) is None:
+        if (preparation := self.preparation) is None:
             raise ValueError("This posterior was fitted on arrays, not by `bench-pacvb fit`.")
         schema, posterior = preparation.layout, self._posterior
         read = Reading(**reading).table(Path(path), schema)
@@ -71,7 +71,7 @@ class SavedPosterior:
         return {"prediction": prediction, "score": scores[winners], "vote_share": shares[winners]}
 
     def _prepared(self, X: Any) -> Any:
-        return X if self._preparation is None else self._preparation.of_users_inputs(X)
+        return X if self.preparation is None else self.preparation.of_users_inputs(X)
 
     def _as_written(self, predictions: np.ndarray) -> np.ndarray:
         schema = self.schema
