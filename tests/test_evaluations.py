@@ -116,7 +116,9 @@ def assert_seen(problem, backend, **settings):
     assert SEEN.total() > 0
 
 
-@pytest.mark.parametrize("backend", ["vb-fixed", "vb-isotropic", "vb-diagonal", "vb-full"])
+@pytest.mark.parametrize(
+    "backend", ["vb-fixed", "vb-isotropic", "vb-diagonal", "vb-full", "vb-low-rank"]
+)
 def test_a_closed_form_is_one_pass(backend, spy):
     spy(margins, "summed_over_rows", "gradient", lambda *_: 1)
     assert_seen(bp.problem("classification", X, X[:, 0] > 0, lam=100), backend)
