@@ -54,19 +54,22 @@ PLANE = "plane/classification/zero-one"
 OTHER_THAN_THE_FIRST = {
     "mala": ["ranking/zero-one"],
     "sgld": ["ranking/hinge", "two-columns"],
-    "rwm": ["two-columns"],
+    "rwm": ["two-columns", "single-index"],
     "advi": ["two-columns"],
     "vb-low-rank": ["five-planes", "plane"],
 }
+OTHER_MODELS = ("kernel/", "network/", "single-index/")
 
 
 @pytest.mark.parametrize("backend", bp.backends())
 def test_every_registered_backend_passes(backend):
     method = configure(backend, {})
-    (first,), _ = chosen_cases(backend, method, None, quick=True)
+    (first, *others), _ = chosen_cases(backend, method, None, quick=False)
+    # Each of these would compile again, and has tests of its own.
+    linear = [case.name for case in others if not case.name.startswith(OTHER_MODELS)]
     is_cheap = method.family in ("VB", "Truth", "Online") and Differentiable not in method.requires
     takes_all = is_cheap or backend == "smc"  # certificates rest on its Ẑ
-    cases = OTHER_THAN_THE_FIRST.get(backend, None if takes_all else first.name)
+    cases = OTHER_THAN_THE_FIRST.get(backend, [first.name, *linear] if takes_all else first.name)
     findings = bp.check(backend, cases=cases)
     assert {finding.claim for finding in findings if finding.passed} > {"same seed"}
 

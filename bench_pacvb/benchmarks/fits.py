@@ -1,10 +1,11 @@
-"""Each backend on each problem's benchmark case: time, memory, test risk and bound."""
+"""Backends on a small case of each problem and each model: time, memory, test risk and bound."""
 
 import itertools
 import json
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 import bench_pacvb as bp
 
@@ -16,18 +17,37 @@ if TYPE_CHECKING:
 Refusals = dict[tuple[str, str], str | None]
 # Enough to show a regression, and it keeps a run over the whole registry near ten minutes.
 EFFORT = 0.25
+_DIGITS = {"data": "digit-images", "test_fraction": 0.8, "options": {"loss": "cross-entropy"}}
+#: Under each problem's name, those of its models that its own benchmark case does not reach.
+MODEL_CASES: dict[str, dict[str, Any]] = {
+    "classification/many-classes": _DIGITS,
+    "classification/kernel": {
+        "data": "ringnorm",
+        "data_options": {"rows": 1000},
+        "model": {"name": "kernel", "centres": 20},
+    },
+    "classification/network": _DIGITS | {"model": {"name": "network", "hidden": [8]}},
+    "regression/single-index": {
+        "data": "synthetic-single-index",
+        "model": "single-index",
+        "lam_per_example": 4.0,
+    },
+}
 
 
 def _problem_class(problem: str) -> "type[bp.Problem]":
     from bench_pacvb.core.problem import PROBLEMS
 
-    return PROBLEMS.get(problem)
+    return PROBLEMS.get(problem.partition("/")[0] if problem in MODEL_CASES else problem)
 
 
 def _cell(problem: str, backend: str) -> "tuple[Cell, bp.Dataset]":
     from bench_pacvb.runner.suite import Suite
 
-    case = {"problem": problem, **(_problem_class(problem).benchmark or {})}
+    if problem in MODEL_CASES:
+        case = {"problem": problem.partition("/")[0], **MODEL_CASES[problem]}
+    else:
+        case = {"problem": problem, **(_problem_class(problem).benchmark or {})}
     suite = {"backends": [{"name": backend, "effort": EFFORT}], "baselines": False, "cases": [case]}
     return Suite.model_validate(suite).cells()[0]
 
@@ -52,8 +72,7 @@ def _refusal(problem: str, backend: str) -> str | None:
 
 def _scores_file(problem: str, backend: str) -> Path:
     """In the directory that asv keeps for the benchmarks that share a `setup_cache`."""
-    problems, backends = Fit.params
-    return Path(f"{problems.index(problem)}-{backends.index(backend)}.json")
+    return Path(quote(f"{problem} {backend}.json", safe=""))
 
 
 @cache
@@ -114,3 +133,15 @@ class Fit:
     @with_unit("risk")
     def track_bound(self, refusals: Refusals, problem: str, backend: str) -> float:
         return _score(problem, backend, 1)
+
+
+class Models(Fit):
+    """The two backends that every model has. More would each cost a compilation for each model."""
+
+    params = (list(MODEL_CASES), ["smc", "vb-diagonal"])
+    param_names = ("case", "backend")
+    peakmem_fit = None  # type: ignore[assignment]  # it would compile each fit again
+
+    def setup_cache(self) -> Refusals:
+        """asv shares a cache between the classes that share this method's source line."""
+        return super().setup_cache()

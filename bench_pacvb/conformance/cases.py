@@ -15,6 +15,7 @@ from ..priors.gaussian import GaussianPrior
 from ..problems.solutions import by_quadrature
 from ..references import design, references
 from ..references.truth import is_solvable
+from .models import by_prior_draws, kernel_case, network_case, single_index_case
 from .three_classes import by_contrasts, three_classes
 
 _TRUE_DRAWS = 100_000
@@ -111,4 +112,10 @@ def _bundled_cases() -> list[Candidate]:
                 cases.append(_candidate(name, built, _own_solution, [built]))
         name, case = "three-classes/classification/cross-entropy", three_classes()
         cases.append(_candidate(name, case, by_contrasts, [case]))
+        for name, case, solve in [
+            ("kernel/classification/hinge", kernel_case(), _own_solution),
+            ("network/classification/cross-entropy", network_case(), by_prior_draws),
+            ("single-index/regression/squared", single_index_case(), by_prior_draws),
+        ]:
+            cases.append(_candidate(name, case, solve, [case]))
     return cases
