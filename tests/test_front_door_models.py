@@ -137,3 +137,18 @@ def test_a_networks_mean_is_that_of_its_scores_in_the_labels_own_units():
     error = np.mean((predictions - y[200:]) ** 2) / 3e4**2
     assert model.holdout_certificate(X[200:], y[200:]).risk == pytest.approx(error)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X[200:]), predictions)
+
+
+class Squares(bp.extend.Model):
+    def dimension(self, columns):
+        return columns
+
+    def scores(self, theta, inputs):
+        return theta @ (inputs**2).T
+
+
+def test_a_users_own_model_is_cloned_and_pickled_without_being_registered():
+    fitted = clone(bp.GibbsClassifier(model=Squares(), prior_fraction=0, effort=0.1)).fit(X, RING)
+    assert 1 - fitted.score(X, RING) < fitted.certificate_.value < 0.3
+    loaded = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(fitted))))
+    np.testing.assert_array_equal(loaded.predict_proba(X), fitted.predict_proba(X))

@@ -19,6 +19,7 @@ from ..core.tuning_history import TuningHistory
 from ..data.groups import Groups
 from ..data.splits import Rows, split_rows
 from ..models.base import MODELS, Model
+from ..problems.assembly.problem import Assembled
 from ..tuning.usual import PRIOR_FRACTION, usual_backend, usual_fit
 from .certificates import Bound, of_draw, of_mean
 from .dependence import Dependence, dependence_in
@@ -105,7 +106,9 @@ class GibbsEstimator(BaseEstimator):
         200
         """
         inputs = self._inputs(X)
-        test = self._problem(self.predictor_.problem.model, inputs, y, groups, _NO_ROWS)
+        fitted_to = self.predictor_.problem
+        assert isinstance(fitted_to, Assembled)
+        test = self._problem(fitted_to.model, inputs, y, groups, _NO_ROWS)
         return certify(self.predictor_.fitted, "holdout", self.eps, test=test, on_class=on_class)
 
     def _problem(
@@ -184,7 +187,7 @@ class GibbsEstimator(BaseEstimator):
                 partial(of_mean, fitted, test, self.eps, around.candidates, notes)
             )
         for stale in ("coef_", "intercept_", "coef_names_"):  # only a linear model has them
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
         self._finish(inputs, targets, rows.prior, bound)
 
     def _backend_for(self, train: Problem) -> str:

@@ -7,17 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._support.constants import is_bundled
 from ..bounds.certificate import NoBound
 from ..core.capabilities import Average
 from ..core.problem import Problem
 from ..core.tuning_history import Trial
 from ..data.reading.preparation import Preparation
+from ..models.function import Function
 from ..posteriors.base import Draw, Posterior
 from ..posteriors.divergence import Divergence, unknown
 from ..priors.base import PRIORS
+from ..problems.assembly.problem import Assembled
 from ..saving.archive import description_of, posterior_in
 from ..saving.container import packed, unpacked
-from ..saving.functions import function_of
 from .tables import TableReader
 
 _PICKLED = "a pickled estimator keeps no rows. It keeps its certificate_"
@@ -37,10 +39,13 @@ class EstimatorPosterior(Posterior):
 
     def to_plain(self) -> dict[str, Any]:
         """What `Unpickled` takes. It holds no row, and names no class of ours but `Function`."""
-        prior = self.problem.prior
+        assert isinstance(self.problem, Assembled)
+        prior, model = self.problem.prior, self.problem.model
+        # A pickle can hold a user's own model, which need not be registered.
+        is_users = type(model) is Function or not is_bundled(type(model))
         return {
-            "saved": packed(description_of(self.fitted)),
-            "function": function_of(self.problem),
+            "saved": packed(description_of(self.fitted, with_model=not is_users)),
+            "model": model if is_users else None,
             "lam": self.problem.lam,
             "prior": prior if self.problem.has_users_code else PRIORS.described(prior),
             "reader": self.reader.to_plain(),
@@ -110,7 +115,10 @@ class Unpickled(EstimatorPosterior):
     """It predicts and samples alike, and remembers what took the rows to compute."""
 
     def __init__(self, plain: dict[str, Any]) -> None:
-        fitted = posterior_in(*unpacked(plain["saved"]), plain.get("function"))
+        description, members = unpacked(plain["saved"])
+        if plain.get("model") is not None:
+            description["blank"]["options"]["model"] = plain["model"]
+        fitted = posterior_in(description, members, None)
         fitted.problem.lam, fitted.problem.prior = plain["lam"], PRIORS.build(plain["prior"])
         super().__init__(fitted, TableReader.from_plain(**plain["reader"]), plain["refusal"])
         self.trials = tuple(Trial(**fields) for fields in plain["trials"])

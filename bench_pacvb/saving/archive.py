@@ -17,7 +17,7 @@ from ..bounds.certificate import Certificate
 from ..core.labelling import ColumnNames, Ids
 from ..core.problem import PROBLEMS, Problem, problem
 from ..data.reading.preparation import Preparation
-from ..models.base import MODELS
+from ..models.base import MODELS, Model
 from ..models.function import Function
 from ..posteriors.base import Posterior
 from ..posteriors.guards import checked_scores
@@ -112,10 +112,17 @@ def description_of(
     posterior: Posterior,
     certificate: Certificate | None = None,
     preparation: Preparation | None = None,
+    *,
+    with_model: bool = True,
 ) -> dict[str, Any]:
+    """A caller that keeps the model itself puts it back among the blank problem's options."""
     inputs, labels, options = posterior.problem.without_examples()
-    if (function := function_of(posterior.problem)) is not None:
+    if not with_model:
+        del options["model"]
+    elif (function := function_of(posterior.problem)) is not None:
         options["model"] = stored_function(function, inputs.shape[1])
+    elif isinstance(options.get("model"), Model):
+        options["model"] = MODELS.described(options["model"])
     return {
         "format_version": FORMAT_VERSION,
         "problem": PROBLEMS.name_of(type(posterior.problem)),
@@ -190,7 +197,8 @@ def posterior_in(
     name, blank = description["problem"], description["blank"]
     refuse_if_missing(PROBLEMS, name, description.get("module"))
     options = dict(blank["options"])
-    stored = options.get("model") if is_bundled(PROBLEMS.get(name)) else None
+    is_described = is_bundled(PROBLEMS.get(name)) and not isinstance(options.get("model"), Model)
+    stored = options.get("model") if is_described else None
     if (model := recognised(stored, model)) is not None:
         refuse_if_missing(MODELS, options["model"]["name"], None)
         options["model"] = model

@@ -258,7 +258,7 @@ class Assembled(OnExamples, Continuous):
         """A prediction needs neither the loss nor the prior, so their plug-ins need not be kept."""
         labels, options = self.output.without_examples()
         if not self.has_linear_scores:
-            options["model"] = MODELS.described(self.model)
+            options["model"] = self.model
         return np.zeros((2, self._columns)), labels, options
 
     def definition(self) -> dict[str, Any]:
