@@ -40,9 +40,7 @@ _MOST_PATH_POINTS = 40
 _ROWS_OF_A_LONG_LADDER = 600
 # In nats of λ·risk.
 _FLAT = 0.1
-_ONE_MODE = (
-    "started from one copy of the posterior's symmetric modes, so log Z may be several nats too low"
-)
+_ONE_MODE = "started from one copy of the posterior's symmetric modes, so log Z is a lower estimate"
 
 
 @dataclass(frozen=True)

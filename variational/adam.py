@@ -45,6 +45,7 @@ class _Objective(NamedTuple):
     steps: int
     #: The weight of the KL at the first step.
     first_weight: float
+    first_rate: float
 
 
 def adam_fit(
@@ -54,7 +55,10 @@ def adam_fit(
     steps = step_count(problem, iterations)
     parameters = _first_parameters(units, init, rng)
     risk, weight = problem.capability(Reparameterised), _FIRST_KL_WEIGHT if init is None else 1.0
-    objective = jax.device_put(_Objective(risk, problem.lam, problem.prior, units, steps, weight))
+    # A posterior narrows as the root of λ, and so must the steps.
+    rate = _FIRST_RATE / math.sqrt(max(1, problem.lam / problem.usual_lam))
+    objective = _Objective(risk, problem.lam, problem.prior, units, steps, weight, rate)
+    objective = jax.device_put(objective)
     state = parameters, optax.scale_by_adam().init(parameters)
     key = rng.integers(2**32, size=2, dtype=np.uint32)
     ends = np.linspace(0, steps, _ROUNDS + 1).astype(int)
@@ -108,7 +112,7 @@ def _advance(objective: _Objective, state: Any, key: Array, first: Array, last: 
         step_key = jax.random.fold_in(key, index)
         slopes = jax.grad(_free_energy)(parameters, objective, step_key, jnp.float32(weight))
         moves, moments = optax.scale_by_adam().update(slopes, moments)
-        rate = optax.cosine_decay_schedule(_FIRST_RATE, 1, _LAST_SHARE_OF_RATE)(done)
+        rate = objective.first_rate * optax.cosine_decay_schedule(1, 1, _LAST_SHARE_OF_RATE)(done)
         return parameters - jnp.float32(rate) * moves, moments
 
     return jax.lax.fori_loop(first, last, step, state)

@@ -24,7 +24,7 @@ from .search import Search
 # Of the variance of the fit. A prior that is surer than that fit usually does best.
 _VARIANCE_FACTORS = (1 / 64, 1 / 16, 1 / 4, 1.0)
 # At the usual λ a network's fit leaves most weights at the prior, and its mean predicts worse.
-_COLDER_FOR_A_NETWORK = 4
+_COLDER_FOR_A_NETWORK = 8
 # Those idle weights also make its typical variance far too wide for the others.
 _FACTORS_FOR_A_NETWORK = (1 / 256, 1 / 32, 1 / 4)
 
