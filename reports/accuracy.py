@@ -38,6 +38,19 @@ def against_independent_answers() -> None:
         row(name, problem.dimension, f"{max(excess):z.4f}" if excess else "", *cells)
 
 
+def nested_against_its_stated_error() -> None:
+    row("Case", "runs", "mean error", "deviation", "stated error", "largest, in stated errors")
+    for name, count in (("plane", 40), ("breast", 10)):
+        reference = references()[f"{name}/classification/zero-one"]
+        problem = reference.build()
+        runs = [bp.fit(problem, "nested", seed=100 + seed) for seed in range(count)]
+        errors = -np.array([run.free_energy for run in runs]) - reference.log_z
+        stated = np.array([run.diagnostics["log_z_se"] for run in runs])
+        figures = errors.mean(), errors.std(ddof=1), stated.mean()
+        largest = np.abs(errors / stated).max()
+        row(f"`{name}`", count, *(f"{figure:.3f}" for figure in figures), f"{largest:.1f}")
+
+
 def unadjusted_bias() -> None:
     reference, steps = references()["plane/classification/hinge"], (0.8, 0.4, 0.2, 0.1)
     problem = reference.build()
@@ -109,6 +122,7 @@ if __name__ == "__main__":
         against_independent_answers,
         gaussian_rivals,
         cost_of_low_rank,
+        nested_against_its_stated_error,
         unadjusted_bias,
         starts_on_a_matrix,
     ):

@@ -54,11 +54,14 @@ def unusual_jax_settings():
         yield
 
 
+# test_library_samplers.py counts their compilations, on a problem that they compile anyway.
+SLOW_TO_COMPILE = ("smc-waste-free", "nested", "mclmc")
 PAIRS = [
     (kind, backend)
     for kind in PROBLEMS.names()
     for backend in bp.backends()
-    if configure(backend, {}).refusal(small_problem(kind, 0, 20)) is None
+    if backend not in SLOW_TO_COMPILE
+    and configure(backend, {}).refusal(small_problem(kind, 0, 20)) is None
 ]
 
 

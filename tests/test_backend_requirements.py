@@ -12,7 +12,7 @@ from bench_pacvb.extend import Diverged, Loss, Model
 X = np.linspace(-1, 2, 20)[:, None]
 LABELS = np.where(np.sin(7 * X[:, 0]) + X[:, 0] > 0, 1, -1)
 GRID = np.linspace(-30, 30, 60_001)[:, None]
-GENERAL = {"smc", "smc-blackjax", "emcee", "rwm", "elliptical-slice"}
+GENERAL = {"smc", "smc-blackjax", "smc-waste-free", "nested", "emcee", "rwm", "elliptical-slice"}
 BY_GRADIENT = {"mala", "nuts", "ula", "sgld", "advi"}
 BY_ADAM = {"vb-diagonal", "vb-low-rank"}
 

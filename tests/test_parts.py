@@ -64,6 +64,8 @@ CHAINS = ["rwm", "elliptical-slice", "emcee", "mala", "nuts", "ula", "sgld"]
 SMC = ["smc", "smc-blackjax"]
 GAUSSIAN = ["vb-full", "vb-diagonal", "vb-isotropic", "vb-fixed", "vb-low-rank"]
 TAKE_A_LOSS = [*CHAINS, *SMC, *GAUSSIAN, "advi", "exact"]
+# These read a loss as the others do, and are too slow to compile for each part.
+ALSO_GENERAL = ["smc-waste-free", "nested"]
 
 
 @pytest.fixture(scope="module")
@@ -90,8 +92,8 @@ def test_the_backends_that_cannot_take_a_loss_say_what_it_lacks(squared_hinge):
         value = SquaredHinge.value
 
     bare = bp.problem("classification", X, Y, loss=Bare())
-    assert accepting(squared_hinge[0]) == set(TAKE_A_LOSS)
-    assert accepting(bare) == {"rwm", "elliptical-slice", "emcee", *SMC}
+    assert accepting(squared_hinge[0]) == {*TAKE_A_LOSS, *ALSO_GENERAL, "mclmc"}
+    assert accepting(bare) == {"rwm", "elliptical-slice", "emcee", *SMC, *ALSO_GENERAL}
     lacks = {"vb-full": "mean_under_normal", "nuts": "is_differentiable", "mala": "smoothed"}
     for backend, name in lacks.items():
         with pytest.raises(Unsupported, match=f"Bare .*{name}"):
@@ -160,7 +162,7 @@ def test_a_users_prior_is_sampled_rightly_or_refused():
     assert -posterior.free_energy == pytest.approx(log_z, abs=0.15)
     assert np.abs((posterior.mean - mean) / deviation).max() < 4 / np.sqrt(200)
     assert bp.certify(posterior).status == "certified"
-    assert accepting(problem) == {*CHAINS, *SMC, "advi"}
+    assert accepting(problem) == {*CHAINS, *SMC, *ALSO_GENERAL, "mclmc", "advi"}
     assert not bp.problem("ranking", X, Y, prior=prior).is_scale_free
 
 
@@ -192,7 +194,7 @@ def test_a_users_model_is_fitted_certified_and_saved(tmp_path):
     bp.save(posterior, tmp_path / "model.npz")
     loaded = bp.load(tmp_path / "model.npz")
     assert loaded.decision_function(X) == pytest.approx(posterior.decision_function(X))
-    assert accepting(problem) == {"rwm", "elliptical-slice", "emcee", "mala", *SMC}
+    assert accepting(problem) == {"rwm", "elliptical-slice", "emcee", "mala", *SMC, *ALSO_GENERAL}
 
 
 def test_a_model_that_would_load_as_another_is_not_saved(tmp_path):

@@ -33,12 +33,16 @@ _CORNER = _polygon((-1, -1), (1, -1), (-1, 1))
 _HOOK = _polygon((1, 1), (-1, 1), (-1, 0.3), (0.3, 0.3), (0.3, -1), (1, -1))
 _KITE = _polygon((0, 1), (-1, 0.4), (0, -1), (1, 0.4))
 _DART = _polygon((0, 1), (-1, -1), (0, -0.3), (1, -1))
+_FUNNEL = _polygon((-1, 1), (1, 1), (0.25, 0), (0.25, -1), (-0.25, -1), (-0.25, 0))
+_SLANT = _polygon((-1, -1), (-0.1, -1), (1, 1), (0.1, 1))
 _SPARK, _BURST = (4, 1, 0), (7, 1, 0)
 
 _BUNDLED: dict[str, tuple[str, Marker]] = {
     "exact": (_BLACK, "*"),
     "smc": (_BLUE, "o"),
     "smc-blackjax": (_SKY, "p"),
+    "smc-waste-free": (_BLUE, "h"),
+    "nested": (_BLACK, _FUNNEL),
     "emcee": (_GREEN, "P"),
     "rwm": (_BLACK, "X"),
     "elliptical-slice": (_SKY, _BAR),
@@ -48,6 +52,7 @@ _BUNDLED: dict[str, tuple[str, Marker]] = {
     "mala": (_BLACK, ">"),
     "ula": (_GREEN, "<"),
     "sgld": (_SKY, _BOW),
+    "mclmc": (_BLUE, _SLANT),
     "vb-full": (_RED, "s"),
     "vb-diagonal": (_ORANGE, "D"),
     "vb-isotropic": (_PINK, "^"),
