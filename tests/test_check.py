@@ -56,6 +56,9 @@ OTHER_THAN_THE_FIRST = {
     "sgld": ["ranking/hinge", "two-columns"],
     "rwm": ["two-columns", "single-index"],
     "advi": ["two-columns"],
+    "smc-waste-free": [PLANE],
+    "nested": [PLANE],
+    "mclmc": ["plane/classification/hinge"],
     "vb-low-rank": ["five-planes", "plane"],
 }
 OTHER_MODELS = ("kernel/", "network/", "single-index/")
