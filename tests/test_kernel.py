@@ -118,6 +118,26 @@ def test_centres_from_the_certified_rows_leave_only_the_holdout_bound(model):
     assert bp.certify(posterior, "holdout", test=on_ring(inputs=NEW, model=model)).value < 0.5
 
 
+@pytest.mark.parametrize("model", [bp.Kernel(NEW[:12]), bp.Kernel(12).learned_from(NEW)])
+def test_centres_from_the_test_rows_void_the_holdout_bound(model):
+    posterior = bp.fit(on_ring(model=model), "vb-full")
+    assert bp.certify(posterior).status == "certified"
+    with pytest.raises(NoBound, match="these very examples"):
+        bp.certify(posterior, "holdout", test=on_ring(inputs=NEW, model=model))
+
+
+@pytest.mark.parametrize("deploy", ["draw", "mean"])
+def test_an_estimator_finds_centres_that_came_from_its_unprepared_rows(deploy):
+    def fitted(source):
+        model = bp.Kernel(8).learned_from(source)
+        return bp.GibbsClassifier(model=model, lam=100, deploy=deploy).fit(X, X[:, 0] > 0)
+
+    assert fitted(OTHER).certificate_.status == "certified"
+    refused = fitted(X)
+    assert refused.certificate_ is None
+    assert "these very examples" in refused.why_no_certificate_
+
+
 def test_centres_that_discrete_rows_repeat_by_chance_are_certified():
     inputs, others = X.round(), OTHER.round()
     for model in (bp.Kernel(others[:10]), bp.Kernel(9).learned_from(others)):

@@ -76,3 +76,13 @@ def test_the_fitting_mean_of_the_zero_one_loss_matches_draws():
     scores = mean + np.sqrt(variance) * rng.normal(size=(draws, 4, 4))
     fitted = np.asarray(jax.jit(loss.fitting_mean_under_normal)(mean, variance, targets))
     assert fitted == pytest.approx((scores.argmax(-1) != targets).mean(axis=0), abs=2 / draws**0.5)
+
+
+@pytest.mark.parametrize("size", [1e-170, 1e90])
+def test_a_gaussians_error_rate_ignores_the_size_of_the_rows(size):
+    def mean_error(inputs):
+        problem = bp.problem("classification", inputs, Y)
+        return bp.Gaussian(problem, 1e-3 * BEST.ravel(), 1.0).certified_risk.value
+
+    assert mean_error(size * X) == pytest.approx(mean_error(X), abs=1e-4)
+    assert mean_error(X) == pytest.approx(2 / 3, abs=0.01)

@@ -213,3 +213,9 @@ def test_an_estimator_of_a_function_is_pickled(fewer_terms):
     model = bp.Function(product, np.zeros(2))
     fitted = bp.GibbsClassifier(model=model, lam=30.0, effort=0.02).fit(X, y)
     assert (pickle.loads(pickle.dumps(fitted)).predict(X) == fitted.predict(X)).all()
+
+
+def test_a_function_with_two_outputs_is_refused_for_regression():
+    model = bp.Function(lambda weights, rows: rows @ weights, np.zeros((3, 2)))
+    with pytest.raises(ValueError, match="one number a row"):
+        bp.problem("regression", np.eye(3), [1.0, 2.0, 3.0], model=model)

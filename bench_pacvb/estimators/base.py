@@ -19,6 +19,8 @@ from ..core.tuning_history import TuningHistory
 from ..data.groups import Groups
 from ..data.splits import Rows, split_rows
 from ..models.base import MODELS, Model
+from ..models.kernel import Kernel
+from ..problems.assembly.kernel_rows import why_centres_void_bounds
 from ..problems.assembly.problem import Assembled
 from ..tuning.usual import PRIOR_FRACTION, usual_backend, usual_fit
 from .certificates import Bound, of_draw, of_mean
@@ -150,6 +152,10 @@ class GibbsEstimator(BaseEstimator):
             has_intercept=self._has_intercept and model.wants_intercept,
             left_out=found.identifiers,
         )
+        if isinstance(model, Kernel) and found.refusal is None:
+            # A user's centres come from X as it was given, which the problems never see.
+            counted = reader.as_numbers(X)[rows.train if self.deploy == "draw" else rows.test]
+            found = found._replace(refusal=why_centres_void_bounds(model, counted))
         model = model.learned_from(inputs[rows.prior])
 
         def problem_on(part: np.ndarray) -> Problem:

@@ -116,12 +116,12 @@ class TableReader:
         X = self.checked(X)
         if self.columns is None and X.shape[1] != self.width:
             raise ValueError(f"X has {X.shape[1]} columns, but the fit had {self.width}.")
-        table = self._as_numbers(X)
+        table = self.as_numbers(X)
         if not self.imputes:
             checks.refuse_where(np.isnan(table), _NOT_IMPUTED)
         return self.preparation(table)
 
-    def _as_numbers(self, X: Any) -> np.ndarray:
+    def as_numbers(self, X: Any) -> np.ndarray:
         if self.transformer is not None:
             return _numbers(self.transformer.transform(X))
         if self.columns is None:
@@ -141,7 +141,7 @@ class TableReader:
         is_plain = self.transformer is None and len(features) == self.width
         if not is_plain or any(feature.categories is not None for feature in features):
             return ()
-        table = self._as_numbers(X)
+        table = self.as_numbers(X)
         hashes = row_hashes(with_ones(table) if self.preparation.has_intercept else table, targets)
         return (hashes[rows.fitted],)
 

@@ -103,6 +103,9 @@ class OnExamples(Problem):
         return np.arange(count) * self.size // count
 
     def refuse_as_other_rows(self, name: str, other: Self) -> None:
+        self.refuse_shared_examples(name, other)
+
+    def refuse_shared_examples(self, name: str, other: Self) -> None:
         """Catches an overlap of some thirty rows or more, if they were prepared alike."""
         own = () if self._grouping is None else (self._grouping.keys,)
         if keys := own + self.tuning_history.informing_groups:

@@ -50,7 +50,7 @@ def informed_problem(
         if type(informed) is not type(problem) or informed.dimension != problem.dimension:
             raise ValueError(f"informed is {informed!r}, which does not match {problem!r}.")
         informed = with_examples(informed)
-        problem.refuse_as_other_rows("informed", informed)
+        problem.refuse_shared_examples("informed", informed)
         # Its own prior might have seen the certified rows.
         teacher = informed.with_prior(problem.prior.variance, problem.prior.mean)
     else:

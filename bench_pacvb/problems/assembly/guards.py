@@ -11,7 +11,7 @@ from ..._support.numerics import full_precision
 from ..._support.tracing import Traceable
 from ...losses.base import Loss, has_closed_form
 from ...models.base import Model
-from ...models.function import is_users
+from ...models.function import Function, is_users
 
 _DRAWS, _ROWS = 3, 8
 # Quantiles that stand for a normal score, and how far their mean loss may then be off.
@@ -29,6 +29,8 @@ def check_users_parts(
         _traced(prior, "log_density", (_DRAWS,), theta)
         shape = (_DRAWS, len(inputs), *([model.outputs] if model.outputs > 1 else []))
         scores = _traced(model, "scores", shape, theta, inputs)
+        if isinstance(model, Function) and loss.task == "numbers":
+            _refuse_two_outputs(model, theta[0], inputs)
         _traced(loss, "value", shape[:2], scores, targets)
         alone = np.hstack([model.scores(theta, row[None]) for row in inputs])
         rounding = 1e-5 * np.abs(np.nan_to_num(scores)).max()
@@ -39,6 +41,15 @@ def check_users_parts(
             )
         if model.outputs == 1 and has_closed_form(loss) and not is_bundled(type(loss)):
             _check_closed_form(loss, targets)
+
+
+def _refuse_two_outputs(model: Function, theta: np.ndarray, inputs: np.ndarray) -> None:
+    """Their difference is the score of two classes, and means nothing for a number."""
+    outputs = jax.eval_shape(
+        lambda own, rows: model.apply(model.params_at(own), rows), theta, inputs
+    )
+    if outputs.size > len(inputs):
+        raise ValueError("For regression, apply must give one number a row, not two.")
 
 
 def _traced(part: Any, method: str, shape: tuple[int, ...], *arguments: np.ndarray) -> np.ndarray:

@@ -3,14 +3,17 @@
 import numpy as np
 
 from ..._support.hashes import input_hashes
+from ...models.base import Model
 from ...models.kernel import Kernel
 from ..overlap import are_among, overlap
 
 _ADVICE = "Take them from other rows, with bp.Kernel(count).learned_from(those)"
 
 
-def why_centres_void_bounds(kernel: Kernel, inputs: np.ndarray) -> str | None:
+def why_centres_void_bounds(kernel: Model, inputs: np.ndarray) -> str | None:
     """Like every check of an overlap, it sees only rows that were prepared alike."""
+    if not isinstance(kernel, Kernel) or np.ndim(kernel.centres) == 0:
+        return None
     rows = input_hashes(inputs)
     if kernel.teaching_hashes is not None and overlap(kernel.teaching_hashes, rows):
         return f"the kernel's centres were learned from these very examples. {_ADVICE}"

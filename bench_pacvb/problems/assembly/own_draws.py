@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ..._support.magnitudes import near_unit_size
 from ..._support.numerics import Array, block_length, full_precision, random_stream
 from ..._support.progress import tracked
 from ..._support.tracing import random_indices
@@ -68,13 +69,16 @@ def average_of_terms(kernel: Rows, normal: AnyNormal, purpose: str) -> Average:
     cells = kernel.inputs.shape[1] + (
         (4 + rank) * model.cells_per_row if is_local else normal.dimension
     )
-    length, total = min(block_length(cells), len(rows)), 0.0
+    length, total = min(block_length(max(cells, model.outputs)), len(rows)), 0.0
+    # A row's size changes no such prediction, and a variance that underflowed would hide errors.
+    is_scale_free = type(model) is Linear and type(kernel.loss) is ManyClassZeroOne
+    inputs = near_unit_size(kernel.inputs) if is_scale_free else kernel.inputs
     with full_precision():
         placed = jax.device_put(kernel)
         for start in tracked(range(0, len(rows), length), "mean risk"):
             chosen = rows.take(start + np.arange(length), mode="clip")
             if is_local:
-                scores = _own_scores(model, normal, kernel.inputs[chosen], rng)
+                scores = _own_scores(model, normal, inputs[chosen], rng)
                 losses = _losses(placed, scores, chosen)
             else:
                 losses = _paired_losses(placed, normal.sample(length, rng), chosen)

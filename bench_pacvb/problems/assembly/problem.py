@@ -8,6 +8,7 @@ import numpy as np
 
 from ..._support import checks
 from ..._support.numerics import Array, Seed
+from ...bounds.certificate import NoBound
 from ...core.capabilities import (
     Average,
     Continuous,
@@ -123,6 +124,12 @@ class Assembled(OnExamples, Continuous):
 
     def _keep(self, indices: np.ndarray) -> None:
         self._hold(self.model, self.loss, self.examples()[0][indices], self.centre)
+
+    def refuse_as_other_rows(self, name: str, other: Self) -> None:
+        """Rows that gave a kernel its centres may inform the prior, but test nothing."""
+        super().refuse_as_other_rows(name, other)
+        if reason := why_centres_void_bounds(self.model, other.examples()[0]):
+            raise NoBound(reason)
 
     def with_labels(self, targets: np.ndarray) -> Self:
         """They are the numbers that the loss takes, and need not lie in a label range."""
