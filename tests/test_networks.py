@@ -219,3 +219,18 @@ def test_a_function_with_two_outputs_is_refused_for_regression():
     model = bp.Function(lambda weights, rows: rows @ weights, np.zeros((3, 2)))
     with pytest.raises(ValueError, match="one number a row"):
         bp.problem("regression", np.eye(3), [1.0, 2.0, 3.0], model=model)
+
+
+def test_a_function_of_many_rows_keeps_its_gradient_in_bounded_memory():
+    def apply(weights, inputs):
+        return jnp.tanh(inputs @ weights[:2]) @ weights[2]
+
+    model, rng = bp.Function(apply, np.zeros((3, 2000))), np.random.default_rng(0)
+    theta, inputs = rng.normal(size=(1, 6000)), rng.normal(size=(2100, 2))
+    slope = jax.jit(jax.grad(lambda theta, inputs: (model.scores(theta, inputs) ** 2).sum()))
+    with full_precision():
+        plain = jax.jit(jax.grad(lambda weights: (apply(weights, inputs) ** 2).sum()))
+        expected = np.ravel(plain(theta.reshape(3, -1)))
+        np.testing.assert_allclose(slope(theta, inputs)[0], expected, rtol=1e-8, atol=1e-6)
+        many = slope.lower(theta, np.zeros((60_000, 2))).compile()
+    assert many.memory_analysis().temp_size_in_bytes < 8 * 60_000 * 2000 / 4

@@ -15,6 +15,7 @@ from .base import Model, register_model
 
 # Nothing is known of a function's temporaries. Those of a small convolutional network are so many.
 _MOST_CELLS_PER_ROW = 4096
+_MOST_CELLS_AT_ONCE = 2**22
 
 
 @register_model("function")
@@ -115,7 +116,7 @@ class Function(Model):
         if isinstance(theta, jax.core.Tracer):
             # A loop, since a convolution with a batch of kernels is far slower than each by itself.
             rows = jax.numpy.asarray(inputs, theta.dtype)
-            return jax.lax.map(lambda one: self._of_one(one, rows), theta)
+            return jax.lax.map(lambda one: self._in_blocks(one, rows), theta)
         parts = blocks(len(inputs), self.cells_per_row)
         with full_precision():
             owner = jax.device_put(_OnColumns(self, inputs.shape[1]))
@@ -123,6 +124,14 @@ class Function(Model):
                 _compiled_scores(owner, theta, padded(inputs[at], parts[0].stop)) for at in parts
             ]
             return np.concatenate(scores, axis=1)[:, : len(inputs)]
+
+    def _in_blocks(self, theta: Array, inputs: Array) -> Array:
+        """A gradient computes each block again, since all the rows' temporaries take gigabytes."""
+        length = _MOST_CELLS_AT_ONCE // self.cells_per_row
+        if len(inputs) <= length:
+            return self._of_one(theta, inputs)
+        of_row = jax.checkpoint(lambda row: self._of_one(theta, row[None])[0])
+        return jax.lax.map(of_row, inputs, batch_size=length)
 
     def _of_one(self, theta: Array, inputs: Array) -> Array:
         scores, rows = self.apply(self.params_at(theta), inputs), len(inputs)

@@ -13,7 +13,11 @@ from .._support.numerics import blocks, random_stream
 from ..core.problem import Problem
 from ..data.coefficients import Coefficients
 from ..distributions.normal import Normal
+from ..models.function import Function
 from .guards import checked_scores, checked_shape, fitted_array, refuse_not_finite
+
+# It is traced afresh for each block, and bounds its own temporaries.
+_LONGER_BLOCKS_OF_A_FUNCTION = 16
 
 
 class RandomPredictor:
@@ -273,7 +277,10 @@ class RandomPredictor:
 
     def _averaged(self, inputs: np.ndarray, of: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         theta, weights = self.weighted_points()
-        parts = blocks(len(inputs), len(theta) * self._scores_per_row)
+        cells = len(theta) * self._scores_per_row
+        if isinstance(getattr(self.problem, "model", None), Function):
+            cells = -(-cells // _LONGER_BLOCKS_OF_A_FUNCTION)
+        parts = blocks(len(inputs), cells)
         scores = (checked_scores(self.problem, theta, inputs[part]) for part in parts)
         return np.concatenate([_weighted_mean(weights, of(part)) for part in scores])
 
