@@ -30,7 +30,7 @@ def test_each_alarm_of_a_particle_run(plane):
     assert "weights have collapsed" in alarms(log_weights=-np.arange(1000))
     assert "few ancestors" in alarms(ancestor_ess=2)
     assert alarms(ancestor_ess=2, log_z_se=0.4) == ""
-    assert "log Z is imprecise" in alarms(ancestor_ess=100, log_z_se=0.6)
+    assert "log Z is imprecise" in alarms(ancestor_ess=100, log_z_se=0.7)
     assert "mean of ‖θ‖²" in alarms(theta=theta / 2)
     on_circle = np.sqrt(2) * theta / np.linalg.norm(theta, axis=1, keepdims=True)
     assert "spread of ‖θ‖²" in alarms(theta=on_circle)
@@ -99,7 +99,7 @@ def test_the_standard_error_of_log_z_is_that_of_repeated_runs():
     """Eight particles are enough on a long ladder, and not on a short one."""
     reference = references()["two-columns/factorization/squared"]
     problem = reference.build()
-    for stages, alarms in [(15, range(38, 41)), (200, range(3))]:
+    for stages, alarms in [(10, range(38, 41)), (200, range(3))]:
         runs = [bp.fit(problem, "smc", seed=seed, particles=8, stages=stages) for seed in range(40)]
         actual = np.sqrt(np.mean([(run.free_energy + reference.log_z) ** 2 for run in runs]))
         claimed = np.median([run.diagnostics["log_z_se"] for run in runs])

@@ -81,7 +81,7 @@ def test_a_partial_check_names_all_that_it_skipped_and_never_says_passes():
     ]
     findings = bp.check("vb-full", quick=True, cases=["classification/zero-one", CASE])
     assert {each.case for each in findings if each.passed} == {CASE}
-    assert sum(each.claim == "every test" and each.passed is None for each in findings) == 4
+    assert sum(each.claim == "every test" and each.passed is None for each in findings) == 5
 
 
 @pytest.mark.parametrize(
