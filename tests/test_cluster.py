@@ -183,7 +183,7 @@ def test_the_client_shows_what_a_remote_cell_is_doing(nodes, scheduler, tmp_path
     nodes.open(threads=2)
     with steps_shown() as activity, ThreadPoolExecutor() as threads:
         watch = threads.submit(open_the_gate)
-        tasks = [task("held, talkative"), task("held")]
+        tasks = [task("held, talkative")] * 2  # either may get a core first
         assert len(list(pools._on_dask(tasks, scheduler.scheduler_address, SETUP))) == 2
     watch.result()
 

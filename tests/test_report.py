@@ -128,7 +128,7 @@ def test_poor_runs_are_shown_as_such(tmp_path):
 
 
 def test_a_gap_from_a_run_with_an_alarm_is_a_lower_estimate(tmp_path):
-    starved = '{name = "smc", settings = {particles = 4, path = true}}'
+    starved = '{name = "smc", settings = {particles = 1, path = true}}'
     output, table = report(tmp_path, f'backends = [{starved}, "vb-full"]\n{CASE}')
     assert table["vb_gap_source"].dropna().tolist() == ["lower estimate"]
     assert f"≥{table['vb_gap'].max():.2f}" in output

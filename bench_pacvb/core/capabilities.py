@@ -119,7 +119,8 @@ class Reparameterised(Protocol):
     >>> import jax
     >>> problem = bp.problem("regression", [[1.0]], [2.0], model=bp.Network(hidden=(1,)))
     >>> estimate = problem.capability(bp.extend.Reparameterised).risk_under_diagonal
-    >>> float(estimate(np.zeros(4), np.zeros(4), jax.random.key(0), 8))
+    >>> zeros = np.zeros(4, np.float32)
+    >>> float(estimate(zeros, zeros, jax.random.key(0), 8))
     4.0
     """
 

@@ -100,7 +100,9 @@ class _Dispatcher:
             for address, node in self._nodes.items():
                 self._fill(address, node)
             if out := [index for node in self._nodes.values() for index in node.cells]:
-                show(len(out), min(out), self._doings.get(min(out), ""))
+                # Some may only be waiting for a core.
+                first = min(self._doings.keys() & out or out)
+                show(len(out), first, self._doings.get(first, ""))
             self._news.wait(_POLL_SECONDS)
 
     def _count_start(self, event: tuple[float, Sequence[Any]]) -> None:
