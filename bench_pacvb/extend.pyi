@@ -27,7 +27,7 @@ from .core.capabilities import HingeMargins as HingeMargins
 from .core.capabilities import Minibatched as Minibatched
 from .core.capabilities import Plantable as Plantable
 from .core.capabilities import Plateaued as Plateaued
-from .core.capabilities import Reparameterised as Reparameterised
+from .core.gaussian_capabilities import Reparameterised as Reparameterised
 from .core.capabilities import Steerable as Steerable
 from .core.capabilities import StoredMargins as StoredMargins
 from .core.gaussian_capabilities import Curved as Curved

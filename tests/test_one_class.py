@@ -118,7 +118,7 @@ def test_what_has_no_such_class_is_refused(rng):
     healthy = bp.problem("classification", X, ["benign"] * 30, classes=("benign", "malignant"))
     refusals = {
         "predicts classes": (bp.problem("ranking", X, y), "benign"),
-        "needs a problem that predicts classes": (bp.problem("regression", X, X[:, 0], label_range=(-9, 9)), 1),
+        "that predicts classes": (bp.problem("regression", X, X[:, 0], label_range=(-9, 9)), 1),
         "names 'ill', but the classes are": (healthy, "ill"),
         "none of the 30 rows has the class 'malignant'": (healthy, "malignant"),
         "which rows the risk of Own reads": (Own(X, y), "benign"),

@@ -111,39 +111,6 @@ class Minibatched(Protocol):
 
 
 @runtime_checkable
-class Reparameterised(Protocol):
-    """A noisy gradient of the mean risk under a diagonal Gaussian.
-
-    Examples
-    --------
-    >>> import jax
-    >>> problem = bp.problem("regression", [[1.0]], [2.0], model=bp.Network(hidden=(1,)))
-    >>> estimate = problem.capability(bp.extend.Reparameterised).risk_under_diagonal
-    >>> zeros = np.zeros(4, np.float32)
-    >>> float(estimate(zeros, zeros, jax.random.key(0), 8))
-    4.0
-    """
-
-    def risk_under_diagonal(self, mean: Array, deviation: Array, key: Array, size: int) -> Array:
-        """An estimate to fit by, and never to certify by, from `size` random examples.
-
-        Parameters
-        ----------
-        mean, deviation
-            Of each coordinate of θ. The model is computed in their precision.
-        key
-            A JAX random key.
-        size
-            A Python integer, known at compile time.
-
-        Returns
-        -------
-        array
-            A scalar, which `jax.grad` can differentiate. Its owner is a pytree.
-        """
-
-
-@runtime_checkable
 class HingeMargins(Protocol):
     """The hinge loss of a linear margin.
 

@@ -1,11 +1,11 @@
-"""The capabilities behind Gaussian fits other than diagonal and full VB."""
+"""The capabilities behind Gaussian fits, beyond the closed form of diagonal and full VB."""
 
 from collections.abc import Callable, Iterator
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from .._support.numerics import Seed
+from .._support.numerics import Array, Seed
 from ..distributions.low_rank import LowRankNormal
 from .capabilities import ExpectedRisk, MarginTable
 
@@ -91,4 +91,37 @@ class Curved(Protocol):
         iterator
             Blocks of rows, of shape (count, d), each with their weights. A weight is negative where
             the loss is concave.
+        """
+
+
+@runtime_checkable
+class Reparameterised(Protocol):
+    """A noisy gradient of the mean risk under a diagonal Gaussian.
+
+    Examples
+    --------
+    >>> import jax
+    >>> problem = bp.problem("regression", [[1.0]], [2.0], model=bp.Network(hidden=(1,)))
+    >>> estimate = problem.capability(bp.extend.Reparameterised).risk_under_diagonal
+    >>> zeros = np.zeros(4, np.float32)
+    >>> float(estimate(zeros, zeros, jax.random.key(0), 8))
+    4.0
+    """
+
+    def risk_under_diagonal(self, mean: Array, deviation: Array, key: Array, size: int) -> Array:
+        """An estimate to fit by, and never to certify by, from `size` random examples.
+
+        Parameters
+        ----------
+        mean, deviation
+            Of each coordinate of θ. The model is computed in their precision.
+        key
+            A JAX random key.
+        size
+            A Python integer, known at compile time.
+
+        Returns
+        -------
+        array
+            A scalar, which `jax.grad` can differentiate. Its owner is a pytree.
         """

@@ -12,8 +12,8 @@ from .._support.progress import progress_display, stage
 from ..bounds.certificate import NoBound
 from ..bounds.registry import bound_named, title_of
 from ..core.backend import configure
-from ..core.capabilities import Reparameterised
 from ..core.errors import Unsupported
+from ..core.gaussian_capabilities import Reparameterised
 from ..core.problem import Problem
 from ..core.tuning_history import TuningHistory
 from ..fitting import fit

@@ -18,11 +18,10 @@ from ...core.capabilities import (
     ExpectedRisk,
     GaussianClosedForm,
     Minibatched,
-    Reparameterised,
     Steerable,
     Steering,
 )
-from ...core.gaussian_capabilities import Curved, LowRankClosedForm
+from ...core.gaussian_capabilities import Curved, LowRankClosedForm, Reparameterised
 from ...core.true_gradient import TrueGradient
 from ...data.shares import mean_over_batch, mean_over_rows
 from ...distributions.low_rank import AnyNormal, no_products, weighted_products, white_rows
