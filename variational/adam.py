@@ -5,6 +5,8 @@ The parameters are in float32, and in units of the prior, so that one learning r
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -59,18 +61,26 @@ def adam_fit(
     rate = _FIRST_RATE / math.sqrt(max(1, problem.lam / problem.usual_lam))
     objective = _Objective(risk, problem.lam, problem.prior, units, steps, weight, rate)
     objective = jax.device_put(objective)
+    mean, log_deviation = run_adam(partial(_advance, objective), parameters, steps, rng)
+    count_evaluations(gradient=steps, examples=_BATCH)
+
+    fitted = Normal(units.from_white(mean), units.covariance_factor * np.exp(log_deviation))
+    return bp.Gaussian.from_normal(problem, fitted, diagnostics={"steps": steps})
+
+
+def run_adam(
+    advance: Callable[..., Any], parameters: Array, steps: int, rng: np.random.Generator
+) -> np.ndarray:
+    """The final parameters. `advance(state, key, first, last)` takes one round of the steps."""
     state = parameters, optax.scale_by_adam().init(parameters)
     key = rng.integers(2**32, size=2, dtype=np.uint32)
     ends = np.linspace(0, steps, _ROUNDS + 1).astype(int)
     for first, last in tracked(list(pairwise(ends)), "Adam"):
-        state = jax.block_until_ready(_advance(objective, state, key, first, last))
-    count_evaluations(gradient=steps, examples=_BATCH)
-
-    mean, log_deviation = np.asarray(state[0], dtype=np.float64)
-    if not np.isfinite(mean + log_deviation).all():
+        state = jax.block_until_ready(advance(state, key, first, last))
+    fitted = np.asarray(state[0], dtype=np.float64)
+    if not np.isfinite(fitted).all():
         raise Diverged("Adam left the finite numbers. Rescale the data, or narrow the prior.")
-    fitted = Normal(units.from_white(mean), units.covariance_factor * np.exp(log_deviation))
-    return bp.Gaussian.from_normal(problem, fitted, diagnostics={"steps": steps})
+    return fitted
 
 
 def step_count(problem: bp.Problem, iterations: int) -> int:

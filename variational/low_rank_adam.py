@@ -5,7 +5,7 @@ need offer. The parameters are in float32, and in units of the start's deviation
 """
 
 import math
-from itertools import pairwise
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -16,23 +16,20 @@ import optax
 import bench_pacvb as bp
 from bench_pacvb.extend import (
     Array,
-    Diverged,
     LowRankGaussian,
     LowRankNormal,
     Normal,
     Reparameterised,
     count_evaluations,
-    tracked,
 )
 
-from .adam import step_count
+from .adam import run_adam, step_count
 
 # A step has so many draws along the directions, each for so many rows.
 _DRAWS, _ROWS_PER_DRAW = 8, 32
 _FIRST_RATE, _LAST_SHARE_OF_RATE = 0.03, 0.003
 # Over √d. A direction's entries are that much smaller than its length, and noise would swamp them.
 _RATE_OF_DIRECTIONS = 0.15
-_ROUNDS = 20
 
 
 class _Objective(NamedTuple):
@@ -55,16 +52,9 @@ def adam_refit(
     rates[2:] = min(_FIRST_RATE, _RATE_OF_DIRECTIONS / math.sqrt(start.dimension))
     risk, parameters = problem.capability(Reparameterised), parameters.astype(np.float32)
     objective = jax.device_put(_Objective(risk, problem.lam, problem.prior, units, steps, rates))
-    state = parameters, optax.scale_by_adam().init(parameters)
-    key = rng.integers(2**32, size=2, dtype=np.uint32)
-    ends = np.linspace(0, steps, _ROUNDS + 1).astype(int)
-    for first, last in tracked(list(pairwise(ends)), "Adam"):
-        state = jax.block_until_ready(_advance(objective, state, key, first, last))
+    fitted = run_adam(partial(_advance, objective), parameters, steps, rng)
     count_evaluations(gradient=steps, examples=_DRAWS * _ROWS_PER_DRAW)
 
-    fitted = np.asarray(state[0], dtype=np.float64)
-    if not np.isfinite(fitted).all():
-        raise Diverged("Adam left the finite numbers. Rescale the data, or narrow the prior.")
     deviations, directions = start.deviations * np.exp(fitted[1]), (start.deviations * fitted[2:]).T
     return LowRankGaussian(
         problem,

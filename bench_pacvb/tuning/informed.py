@@ -45,7 +45,6 @@ def informed_problem(
     if isinstance(informed, Problem):
         if type(informed) is type(problem):
             problem, informed = with_shared_kernel(problem, with_examples(informed))
-        if type(informed) is type(problem):
             refuse_other_classes("informed", informed.classes, problem.classes)
         if type(informed) is not type(problem) or informed.dimension != problem.dimension:
             raise ValueError(f"informed is {informed!r}, which does not match {problem!r}.")
