@@ -14,30 +14,18 @@ import numpy as np
 
 import bench_pacvb as bp
 from bench_pacvb import extend
-from bench_pacvb.extend import ConjugateBlocks, Posterior, StoredMargins, scaled, setting, tracked
+from bench_pacvb.extend import ConjugateBlocks, Posterior, setting, tracked
 
-from .annealing import Knot, Path, ladder
+from .annealing import Knot, ladder
 from .both_ways import backward_log_z, forward_log_z
-from .conjugate import ConjugatePath, EvenPath
-from .index_path import IndexPath
-from .leapfrog import LeapfrogPath
-from .long_ladder import has_fit_by_adam, long_plan, suits_long_ladder
-from .plans import (
-    MOST_EXTRA_PARTICLES,
-    Plan,
-    coordinate_plan,
-    default_particles,
-    lengthened,
-    topped_up,
-    usual_plan,
-)
+from .long_ladder import suits_long_ladder
 from .population import Population
+from .request import Request
+from .routes import refusal, route_for
 from .standard_error import log_z_se
-from .starts import NO_VB_FIT, gaussian_fit, has_gaussian_fit, widened
+from .starts import has_gaussian_fit
 
 _MOST_PATH_POINTS = 40
-# Copies of θ, most of them the draws that whiten a start from the prior.
-_ROWS_OF_A_LONG_LADDER = 600
 # In nats of λ·risk.
 _FLAT = 0.1
 _ONE_MODE = "started from one copy of the posterior's symmetric modes, so log Z is a lower estimate"
@@ -83,20 +71,12 @@ class SMC(bp.Backend):
     def _is_from_prior(self) -> bool:
         return self.start == "prior" or self.path is not False
 
+    def _request(self, problem: bp.Problem, **of_run: Any) -> Request:
+        start = "prior" if self._is_from_prior else self.start
+        return Request(problem, start, self.kernel, self.particles, self.stages, **of_run)
+
     def refusal(self, problem: bp.Problem) -> str | None:
-        is_conjugate = problem.offers(ConjugateBlocks)
-        if self.kernel != "auto" and is_conjugate:
-            return "moves by Gibbs sweeps on this problem, so takes no kernel setting"
-        if self.kernel == "steered" and not problem.offers(extend.Steerable):
-            return "has no gradient to steer by on this problem"
-        if self.kernel == "coordinate" and not problem.offers(StoredMargins):
-            return "has no stored margins to move coordinates on in this problem"
-        needs_fit = self.start == "vb" or self.kernel == "coordinate"
-        if needs_fit and not (
-            is_conjugate or has_gaussian_fit(problem) or has_fit_by_adam(problem)
-        ):
-            return NO_VB_FIT
-        return super().refusal(problem)
+        return refusal(self._request(problem)) or super().refusal(problem)
 
     def guide(self, problem: bp.Problem) -> str | None:
         if suits_long_ladder(problem) or problem.offers(extend.SquaredIndex):
@@ -104,24 +84,23 @@ class SMC(bp.Backend):
         return "vb-full" if has_gaussian_fit(problem) else None
 
     def memory(self, problem: bp.Problem, effort: float) -> float:
-        if self._takes_long_ladder(problem) and self.particles is None:
-            return 8.0 * _ROWS_OF_A_LONG_LADDER * problem.dimension
-        rows = 8 * scaled(self.particles or default_particles(problem), math.sqrt(effort))
-        if problem.offers(ConjugateBlocks):
-            rows = MOST_EXTRA_PARTICLES * rows + 6 * problem.prior.width
-        if not self._is_from_prior and has_gaussian_fit(problem):
-            rows += 30 * problem.dimension
-        return 8.0 * rows * problem.dimension
+        run = self._request(problem, effort=effort)
+        return route_for(run).memory(run)
 
     def fit(
         self, problem: bp.Problem, *, seed: int, effort: float, init: Posterior | None = None
     ) -> bp.Particles:
+        if init is not None and self._is_from_prior:
+            raise ValueError("This run starts from the prior, so it takes no init.")
+        run = self._request(problem, effort=effort, seed=seed, init=init)
+        route = route_for(run)
         with extend.serial_blas():
             # An init may be an earlier run with this seed, whose noise must not be drawn again.
             salt = "" if init is None else f" after {zlib.crc32(init.mean.tobytes())}"
-            start = self._starting_fit(problem, seed, init)
+            start = route.start(run)
             pilot = extend.random_stream(seed, f"pilot run{salt}")
-            plan, count, length = self._sized_plan(problem, effort, start, pilot)
+            plan = route.sized_plan(run, start, pilot)
+            count, length = int(plan.particles), int(plan.stages)
             stops = self._stops(problem, plan.knots)
             stages = ladder(plan.knots, length, list(stops))
 
@@ -149,73 +128,15 @@ class SMC(bp.Backend):
     ) -> tuple[float, float]:
         """For `bp.bracket`. The ladder is frozen before θ is read, and no fit shares a stream."""
         pilot, up, down = extend.random_stream(seed, "both ways").spawn(3)
+        run = self._request(problem, effort=effort, seed=seed, is_both_ways=True)
+        route = route_for(run)
         with extend.serial_blas():
-            # θ lies in another copy of the modes than a fit, which costs more than the fit saves.
-            shuns_fit = self.start == "auto" and problem.has_symmetries
-            start = None if shuns_fit else self._starting_fit(problem, seed, None)
-            plan, count, length = self._sized_plan(problem, effort, start, pilot, both_ways=True)
-            stages = ladder(plan.knots, length, [])
+            plan = route.sized_plan(run, route.start(run), pilot)
+            count, stages = int(plan.particles), ladder(plan.knots, int(plan.stages), [])
             return (
                 forward_log_z(plan.path, stages, count, up),
                 backward_log_z(plan.path, stages, theta, count, down),
             )
-
-    def _starting_fit(
-        self, problem: bp.Problem, seed: int, init: Posterior | None
-    ) -> Posterior | None:
-        if init is not None and self._is_from_prior:
-            raise ValueError("This run starts from the prior, so it takes no init.")
-        if init is not None or self._is_from_prior:
-            return init
-        if problem.offers(ConjugateBlocks):  # a fit covers one copy of the modes, so is no default
-            return bp.fit(problem, "vb-cavi", seed=seed) if self.start == "vb" else None
-        if has_gaussian_fit(problem):
-            return gaussian_fit(problem, seed)
-        wants_fit = self.start == "vb" or suits_long_ladder(problem)
-        return bp.fit(problem, "vb-diagonal", seed=seed) if wants_fit else None
-
-    def _takes_long_ladder(self, problem: bp.Problem) -> bool:
-        return self.kernel != "pcn" and suits_long_ladder(problem)
-
-    def _sized_plan(
-        self,
-        problem: bp.Problem,
-        effort: float,
-        start: Posterior | None,
-        rng: np.random.Generator,
-        *,
-        both_ways: bool = False,
-    ) -> tuple[Plan, int, int]:
-        """With the particles and the stages of this run."""
-        share = math.sqrt(effort)
-        count = self.particles and scaled(self.particles, share)
-        length = self.stages and scaled(self.stages, share)
-        if self._takes_long_ladder(problem):
-            plan = long_plan(problem, widened(start) if start else None, effort, count, rng)
-            return plan, round(plan.particles), length or round(plan.stages)
-        plan = self._plan(problem, share, start, rng)
-        plan = lengthened(plan) if both_ways else plan
-        return plan, count or scaled(plan.particles, share), length or scaled(plan.stages, share)
-
-    def _plan(
-        self, problem: bp.Problem, share: float, start: Posterior | None, rng: np.random.Generator
-    ) -> Plan:
-        particles = scaled(self.particles or default_particles(problem), share)
-        if start and self.kernel in ("auto", "coordinate") and problem.offers(StoredMargins):
-            return coordinate_plan(problem, start, particles, rng)
-        path: Path
-        if start is None and self.kernel == "auto" and problem.offers(extend.SquaredIndex):
-            path = IndexPath(problem)
-        elif not problem.offers(ConjugateBlocks):
-            path = LeapfrogPath(problem, particles, widened(start) if start else None, self.kernel)
-        elif start is None and not (self._is_from_prior or problem.prior.is_fixed.all()):
-            path = EvenPath(problem)
-        elif start is None or isinstance(start, extend.Factorised):
-            path = ConjugatePath(problem, start)
-        else:
-            raise ValueError("On this problem the only init that smc takes is a vb-cavi fit.")
-        plan = usual_plan(problem, path, particles, rng)
-        return topped_up(plan) if isinstance(path, EvenPath) else plan
 
     def _stops(self, problem: bp.Problem, knots: list[Knot]) -> dict[float, float]:
         """The λ of each β at which to keep the particles."""

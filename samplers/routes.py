@@ -1,0 +1,149 @@
+"""Where `smc` starts and which path it takes. A run follows the first of `ROUTES` that suits it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from numpy.random import Generator
+
+import bench_pacvb as bp
+from bench_pacvb import extend
+from bench_pacvb.extend import ConjugateBlocks, Posterior, SquaredIndex, StoredMargins
+
+from .annealing import Path
+from .conjugate import ConjugatePath, EvenPath
+from .index_path import IndexPath
+from .leapfrog import LeapfrogPath
+from .long_ladder import has_fit_by_adam, long_plan, suits_long_ladder
+from .plans import MOST_EXTRA_PARTICLES, Plan, coordinate_plan, lengthened, topped_up, usual_plan
+from .request import Request
+from .starts import NO_VB_FIT, gaussian_fit, has_gaussian_fit, widened
+
+# Copies of θ, most of them the draws that whiten a start from the prior.
+_ROWS_OF_A_LONG_LADDER = 600
+
+
+def starts_from_fit(run: Request) -> bool:
+    if run.init is not None or run.start != "auto":
+        return run.start != "prior"
+    # A fit covers one copy of the symmetric modes. A backward run's θ lies in another, which
+    # costs more than the fit saves.
+    if run.problem.offers(ConjugateBlocks) or (run.is_both_ways and run.problem.has_symmetries):
+        return False
+    return has_gaussian_fit(run.problem) or suits_long_ladder(run.problem)
+
+
+def usual_start(run: Request) -> Posterior | None:
+    if run.init is not None or not starts_from_fit(run):
+        return run.init
+    if run.problem.offers(ConjugateBlocks):
+        return bp.fit(run.problem, "vb-cavi", seed=run.seed)
+    if has_gaussian_fit(run.problem):
+        return gaussian_fit(run.problem, run.seed)
+    return bp.fit(run.problem, "vb-diagonal", seed=run.seed)
+
+
+def usual_memory(run: Request) -> float:
+    problem, rows = run.problem, 8.0 * run.usual_particles
+    if problem.offers(ConjugateBlocks):
+        rows = MOST_EXTRA_PARTICLES * rows + 6 * problem.prior.width
+    if run.start != "prior" and has_gaussian_fit(problem):
+        rows += 30 * problem.dimension
+    return 8.0 * rows * problem.dimension
+
+
+class Route(NamedTuple):
+    suits: Callable[[Request], bool]
+    #: Runs the pilot, from what `start` gave.
+    plan: Callable[[Request, Posterior | None, Generator], Plan]
+    start: Callable[[Request], Posterior | None] = usual_start
+    #: In bytes.
+    memory: Callable[[Request], float] = usual_memory
+    #: True if the plan's sizes are for the run's own effort and direction, and not for effort 1.
+    sizes_itself: bool = False
+
+    def sized_plan(self, run: Request, start: Posterior | None, rng: Generator) -> Plan:
+        """With the whole numbers of particles and stages that this run takes."""
+        plan = self.plan(run, start, rng)
+        stages = run.stages and run.scaled(run.stages)
+        if self.sizes_itself:
+            particles = round(plan.particles)
+            return plan._replace(particles=particles, stages=stages or round(plan.stages))
+        plan = lengthened(plan) if run.is_both_ways else plan
+        particles = run.scaled(run.particles or plan.particles)
+        return plan._replace(particles=particles, stages=stages or run.scaled(plan.stages))
+
+
+def _along(path: Path, run: Request, rng: Generator) -> Plan:
+    return usual_plan(run.problem, path, run.usual_particles, rng)
+
+
+def _by_long_ladder(run: Request, start: Posterior | None, rng: Generator) -> Plan:
+    particles = run.particles and run.scaled(run.particles)
+    return long_plan(run.problem, widened(start) if start else None, run.effort, particles, rng)
+
+
+def _long_ladder_memory(run: Request) -> float:
+    if run.particles is not None:
+        return usual_memory(run)
+    return 8.0 * _ROWS_OF_A_LONG_LADDER * run.problem.dimension
+
+
+def _by_coordinates(run: Request, start: Posterior | None, rng: Generator) -> Plan:
+    assert start is not None
+    return coordinate_plan(run.problem, start, run.usual_particles, rng)
+
+
+def _by_conjugate_sweeps(run: Request, start: Posterior | None, rng: Generator) -> Plan:
+    if start is None and run.start != "prior" and not run.problem.prior.is_fixed.all():
+        return topped_up(_along(EvenPath(run.problem), run, rng))
+    if start is None or isinstance(start, extend.Factorised):
+        return _along(ConjugatePath(run.problem, start), run, rng)
+    raise ValueError("On this problem the only init that smc takes is a vb-cavi fit.")
+
+
+def _by_leapfrog(run: Request, start: Posterior | None, rng: Generator) -> Plan:
+    fit = widened(start) if start else None
+    return _along(LeapfrogPath(run.problem, run.usual_particles, fit, run.kernel), run, rng)
+
+
+def _suits_coordinates(run: Request, capability: type) -> bool:
+    is_wanted = run.kernel in ("auto", "coordinate") and starts_from_fit(run)
+    return is_wanted and run.problem.offers(capability)
+
+
+def _suits_index(run: Request) -> bool:
+    return run.kernel == "auto" and not starts_from_fit(run) and run.problem.offers(SquaredIndex)
+
+
+ROUTES = (
+    Route(
+        lambda run: run.kernel != "pcn" and suits_long_ladder(run.problem),
+        _by_long_ladder,
+        memory=_long_ladder_memory,
+        sizes_itself=True,
+    ),
+    Route(lambda run: _suits_coordinates(run, StoredMargins), _by_coordinates),
+    Route(_suits_index, lambda run, _, rng: _along(IndexPath(run.problem), run, rng)),
+    Route(lambda run: run.problem.offers(ConjugateBlocks), _by_conjugate_sweeps),
+    Route(lambda _: True, _by_leapfrog),
+)
+
+
+def route_for(run: Request) -> Route:
+    return next(route for route in ROUTES if route.suits(run))
+
+
+def refusal(run: Request) -> str | None:
+    """Why no route has the start or the kernel that was asked for."""
+    problem = run.problem
+    is_conjugate = problem.offers(ConjugateBlocks)
+    if run.kernel != "auto" and is_conjugate:
+        return "moves by Gibbs sweeps on this problem, so takes no kernel setting"
+    if run.kernel == "steered" and not problem.offers(extend.Steerable):
+        return "has no gradient to steer by on this problem"
+    if run.kernel == "coordinate" and not problem.offers(StoredMargins):
+        return "has no stored margins to move coordinates on in this problem"
+    needs_fit = run.start == "vb" or run.kernel == "coordinate"
+    if needs_fit and not (is_conjugate or has_gaussian_fit(problem) or has_fit_by_adam(problem)):
+        return NO_VB_FIT
+    return None
