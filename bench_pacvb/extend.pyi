@@ -3,12 +3,17 @@
 
 # Writing a backend
 from ._support.evaluations import count_evaluations as count_evaluations
+from ._support.item_streams import item_streams as item_streams
+from ._support.item_streams import next_exponential as next_exponential
+from ._support.item_streams import next_normal as next_normal
+from ._support.item_streams import next_uniform as next_uniform
 from ._support.native import native as native
 from ._support.numerics import Array as Array
 from ._support.numerics import blocks as blocks
 from ._support.numerics import random_stream as random_stream
 from ._support.numerics import serial_blas as serial_blas
 from ._support.progress import tracked as tracked
+from ._support.spreading import spread as spread
 from .core.errors import Diverged as Diverged
 from .core.settings import scaled as scaled
 from .core.settings import setting as setting

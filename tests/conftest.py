@@ -1,10 +1,13 @@
 import gc
 import os
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
+from bench_pacvb._support import spreading
 from bench_pacvb._support.compilation_cache import FOLDER_VARIABLE
 from bench_pacvb.bounds.registry import BOUNDS
 from bench_pacvb.core.backend import BACKENDS
@@ -45,6 +48,24 @@ def compiled_code_stays_out_of_the_home_folder(tmp_path_factory):
 @pytest.fixture
 def rng():
     return np.random.default_rng(20260101)
+
+
+@pytest.fixture
+def on_cores(monkeypatch):
+    """In `with on_cores(2):`, `spread` takes two threads, whatever cores this test really has."""
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+
+    @contextmanager
+    def pretending(count):
+        with monkeypatch.context() as patch, threadpool_limits(count + 1):
+            patch.setattr(spreading, "usable_cores", lambda: range(count))
+            spreading._helpers.cache_clear()
+            try:
+                yield
+            finally:
+                spreading._helpers.cache_clear()
+
+    return pretending
 
 
 @pytest.fixture(scope="session")

@@ -17,8 +17,8 @@ from scipy import sparse
 
 import bench_pacvb as bp
 from bench_pacvb._support.memory import limited_to
+from bench_pacvb._support.processors import usable_cores
 from bench_pacvb.report.machines import is_timing
-from bench_pacvb.runner.cores import usable_cores
 from bench_pacvb.runner.resources import Resources
 from bench_pacvb.runner.run import planned, run_suite
 from bench_pacvb.runner.store import Store

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from bench_pacvb._support import control_groups
+from bench_pacvb._support import control_groups, processors
 from bench_pacvb._support.memory import machine_memory
 from bench_pacvb.runner import cores
 from bench_pacvb.runner.resources import Resources
@@ -19,7 +19,7 @@ UNLIMITED_V1 = "9223372036854771712"
 @pytest.fixture
 def machine(tmp_path, monkeypatch):
     monkeypatch.setattr(control_groups, "_PROCESS", tmp_path)
-    monkeypatch.setattr(cores, "_CPUS", tmp_path)
+    monkeypatch.setattr(processors, "_CPUS", tmp_path)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
 
     def lay_out(files, cpus=range(8)):

@@ -2,10 +2,11 @@
 
 import functools
 import math
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import jax
@@ -23,6 +24,11 @@ class Total:
     risk: float = 0.0
     gradient: float = 0.0
     is_complete: bool = True
+    _lock: threading.Lock = field(default_factory=threading.Lock, repr=False)
+
+    def add(self, risk: float, gradient: float) -> None:
+        with self._lock:  # the threads of `spread` count at once
+            self.risk, self.gradient = self.risk + risk, self.gradient + gradient
 
 
 @dataclass
@@ -130,8 +136,7 @@ def count_evaluations(
         raise ValueError(f"Counts must be finite and not negative: {risk}, {gradient}, {examples}.")
     if (fit := _current()) is not None:
         each = fit.examples if examples is None else float(examples)
-        fit.total.risk += float(risk) * each
-        fit.total.gradient += float(gradient) * each
+        fit.total.add(float(risk) * each, float(gradient) * each)
         fit.has_reported = True
 
 
@@ -157,7 +162,7 @@ def _counted_call(method: Any, problem: Any, arguments: Any, keywords: dict[str,
     if isinstance(values, jax.core.Tracer):
         fit.has_unseen_work = True
     else:
-        fit.total.risk += np.size(values) * problem.size
+        fit.total.add(np.size(values) * problem.size, 0)
     return values
 
 

@@ -2,15 +2,13 @@
 
 import zlib
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
-from functools import cache
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import jax
 import numpy as np
-import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller finds it)
-from threadpoolctl import ThreadpoolController
 
+from .blas_threads import serial_blas as serial_blas
 from .compilation_cache import persistent_compilation
 
 # A NumPy array on the host, or a JAX array under a trace.
@@ -37,7 +35,14 @@ def full_precision() -> Iterator[None]:
 
     A seed then gives the same result, whatever the user has set for their own JAX code.
     """
-    with ExitStack() as settings, persistent_compilation():
+    with persistent_compilation(), jax_settings():
+        yield
+
+
+@contextmanager
+def jax_settings() -> Iterator[None]:
+    """JAX keeps them for each thread."""
+    with ExitStack() as settings:
         for name, value in _JAX_SETTINGS.items():
             # Most are JAX's defaults, and to set them all would slow a small fit.
             if getattr(jax.config, f"jax_{name}") != value:
@@ -45,27 +50,6 @@ def full_precision() -> Iterator[None]:
         if any(getattr(jax.config, f"jax_transfer_guard_{way}") for way in _TRANSFERS):
             settings.enter_context(jax.transfer_guard("allow"))
         yield
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
-def serial_blas() -> AbstractContextManager[object]:
-    """One BLAS thread. NumPy, SciPy and XLA each have a pool, and idle pools spin on the cores.
-
-    Returns
-    -------
-    context manager
-        For a loop that mixes small NumPy products with compiled code.
-
-    Examples
-    --------
-    >>> with bp.extend.serial_blas():
-    ...     product = np.eye(3) @ np.ones(3)
-    """
-    return _thread_pools().limit(limits=1, user_api="blas")
 
 
 def random_stream(seed: Seed, purpose: str) -> np.random.Generator:

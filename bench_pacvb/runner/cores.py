@@ -1,9 +1,6 @@
-"""The physical cores that workers may have. Two threads of one core slow each other down."""
+"""How workers that nothing pins share out the physical cores of one machine."""
 
 import itertools
-import os
-import platform
-import re
 import tempfile
 import threading
 import zlib
@@ -11,39 +8,10 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import filelock
-import psutil
 
-from .._support.control_groups import cpu_quota
+from .._support.processors import core_of, usable_cores
 
-_CPUS = Path("/sys/devices/system/cpu")
 _RETRY_SECONDS = 0.05
-
-
-def allowed_cpus() -> list[int]:
-    """The logical CPUs that this process may run on."""
-    if hasattr(os, "sched_getaffinity"):
-        return sorted(os.sched_getaffinity(0))
-    return list(range(os.cpu_count() or 1))
-
-
-def usable_cores() -> list[int]:
-    """One logical CPU of each physical core, whose others stay idle, within any CPU quota."""
-    if not hasattr(os, "sched_getaffinity"):  # nothing is pinned, so only the number matters
-        return allowed_cpus()[: psutil.cpu_count(logical=False)]
-    cores = sorted({_core_of(cpu): cpu for cpu in reversed(allowed_cpus())}.values())
-    count = max(1, int(min(cpu_quota(), len(cores))))
-    # Containers with quotas see all of their host's cores, and must not all take the first.
-    start = zlib.crc32(platform.node().encode()) % len(cores)
-    return sorted((cores[start:] + cores[:start])[:count])
-
-
-def _core_of(cpu: int) -> int:
-    """A core is named by the first of its logical CPUs, which Linux lists as `0,8` or `0-1`."""
-    try:
-        siblings = (_CPUS / f"cpu{cpu}/topology/thread_siblings_list").read_text()
-    except OSError:  # some sandboxes hide the topology
-        return cpu
-    return int(re.split("[,-]", siblings)[0])
 
 
 def claim_cores(count: int, until: ExitStack, give_up: threading.Event) -> list[int] | None:
@@ -65,7 +33,7 @@ def claim_cores(count: int, until: ExitStack, give_up: threading.Event) -> list[
                 return None
         while True:
             with ExitStack() as attempt:
-                free = (cpu for cpu in usable if _took(f"core-{_core_of(cpu)}", attempt))
+                free = (cpu for cpu in usable if _took(f"core-{core_of(cpu)}", attempt))
                 if len(claimed := list(itertools.islice(free, count))) == count:
                     until.push(attempt.pop_all())
                     return claimed

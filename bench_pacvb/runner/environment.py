@@ -8,7 +8,7 @@ from pathlib import Path
 import jax
 from threadpoolctl import threadpool_info
 
-from .cores import allowed_cpus
+from .._support.processors import allowed_cpus
 
 _LIBRARIES = (
     "bench-pacvb",

@@ -7,7 +7,7 @@ from typing import Self
 
 from .._support import checks
 from .._support.memory import GB, machine_memory
-from .cores import usable_cores
+from .._support.processors import usable_cores
 from .suite import Suite
 from .worker import MEMORY_SHARE
 
