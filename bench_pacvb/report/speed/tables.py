@@ -8,7 +8,10 @@ from ...runner.probes import COVARIANCES, FINISH
 from ..grid import Grid, Row
 from ..intervals import cost, cost_ratio, plain
 from ..over_seeds import has_alarm, summarised, with_alarm
-from .targets import DESIGNS, UNMEASURED, cheapest_peer, finished_methods, on_design, races, targets
+from .gaussian_fits import races
+from .judging import DESIGNS, UNMEASURED, finished_methods, on_design
+from .log_z import cheapest_peer
+from .targets import targets
 
 _VERDICTS = {True: "met", False: "missed", None: "not measured"}
 _ALARM = "! marks an alarm on some seed."
