@@ -56,10 +56,11 @@ def dna(positive: str | Sequence[str] = ("ei", "ie")) -> Dataset:
     )
 
 
-def glass() -> Dataset:
-    """Glass fragments; 1 is window glass."""
-    inputs, types = _read("glass")
-    return Dataset(inputs, (types <= 3).astype(int), credit=_uci("German", 42))
+def glass(types: bool = False) -> Dataset:
+    """Glass fragments; 1 is window glass. With `types`, the classes are the six types of glass."""
+    inputs, kinds = _read("glass")
+    labels = kinds if checks.flag("types", types) else kinds <= 3
+    return Dataset(inputs, labels.astype(int), credit=_uci("German", 42))
 
 
 def indian() -> Dataset:
