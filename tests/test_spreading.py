@@ -2,6 +2,7 @@
 
 import os
 import threading
+from contextlib import suppress
 
 import jax
 import numpy as np
@@ -29,10 +30,8 @@ def threads_used(patience=0.05):
     meeting = threading.Barrier(2)
 
     def meet(part):
-        try:
+        with suppress(threading.BrokenBarrierError):
             meeting.wait(patience)
-        except threading.BrokenBarrierError:
-            return threading.get_ident()
         return threading.get_ident()
 
     return len(set(spread(meet, 2, SLOW)))
@@ -142,4 +141,5 @@ def test_the_streams_have_their_laws_out_to_the_tails_and_are_independent(rng):
 def test_the_streams_never_change_since_other_files_keep_compiled_copies():
     first = draws(np.zeros(1, np.uint64), 1).ravel()
     assert first[0] == (0xE220A8397B1DCDAF >> 11) / 2**53  # SplitMix64's first word from zero
-    assert draws(np.zeros(1, np.uint64), 10**5).sum(axis=(1, 2)) == pytest.approx([0, 0, 0])
+    sums = draws(np.zeros(1, np.uint64), 10**5).sum(axis=(1, 2))
+    assert sums == pytest.approx([50132.2803100, -607.4224935, 99853.4275297], abs=1e-6)
