@@ -102,6 +102,10 @@ class Loss(Part):
         """The scale of λ/n that suits this loss on these targets. `tune` searches around it."""
         return 1.0
 
+    def _in_numpy(self, scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """`value` with no call of JAX, for a bundled loss. Scores have a first axis of θ."""
+        return self.value(scores, targets)
+
     def _why_no_law_at(self, weights: Array) -> str | None:
         """Why `random_targets` does not hold at these weights of the rows, if so."""
         return None

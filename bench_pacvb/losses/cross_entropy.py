@@ -8,7 +8,10 @@ from scipy.special import expit, softmax
 from .._support import checks
 from .._support.numerics import Array
 from .base import Loss, register_loss
-from .many_classes import ManyClassLoss, own_scores, random_classes
+from .many_classes import ManyClassLoss, own_numpy_scores, own_scores, random_classes
+
+# Beside a floor this high, a probability that underflows is lost in rounding anyway.
+_LEAST_FLOOR = 1e-280
 
 
 @register_loss("cross-entropy")
@@ -33,6 +36,18 @@ class CrossEntropy(Loss):
 
     def value(self, scores: Array, targets: Array) -> Array:
         return self._of_log_probability(jax.nn.log_sigmoid(jnp.where(targets > 0, scores, -scores)))
+
+    def _in_numpy(self, scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        if self.floor < _LEAST_FLOOR:
+            return self._of_numpy_log_probability(-np.logaddexp(0.0, -targets * scores))
+        return -np.log(self.floor + (1 - self.floor) * expit(targets * scores))
+
+    def _of_numpy_log_probability(self, log_probability: np.ndarray) -> np.ndarray:
+        if self.floor >= _LEAST_FLOOR:
+            return -np.log(self.floor + (1 - self.floor) * np.exp(log_probability))
+        return -(
+            np.logaddexp(np.log(self.floor), log_probability) if self.floor else log_probability
+        )
 
     def _of_log_probability(self, log_probability: Array) -> Array:
         floor = jnp.asarray(self.floor, log_probability.dtype)
@@ -65,6 +80,11 @@ class ManyClassCrossEntropy(ManyClassLoss):
         shifted = scores - jax.lax.stop_gradient(scores.max(axis=-1, keepdims=True))
         log_probability = own_scores(shifted, targets) - jnp.log(jnp.exp(shifted).sum(axis=-1))
         return self.named._of_log_probability(log_probability)
+
+    def _in_numpy(self, scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        shifted = scores - scores.max(axis=-1, keepdims=True)
+        log_probability = own_numpy_scores(shifted, targets) - np.log(np.exp(shifted).sum(axis=-1))
+        return self.named._of_numpy_log_probability(log_probability)
 
     def random_targets(
         self, scores: np.ndarray, weights: Array, rng: np.random.Generator

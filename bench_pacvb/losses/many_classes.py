@@ -23,6 +23,10 @@ def own_scores(scores: Array, targets: Array) -> Array:
     return jnp.where(is_own_class(scores, targets), scores, 0).sum(axis=-1)
 
 
+def own_numpy_scores(scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    return scores[:, np.arange(len(targets)), targets]
+
+
 def leads(scores: Array, targets: Array) -> Array:
     """By how much the score of each row's own class exceeds the best of the others."""
     others = jnp.where(is_own_class(scores, targets), -jnp.inf, scores)
@@ -55,6 +59,10 @@ class ManyClassZeroOne(ManyClassLoss):
         # A comparison with NaN is false, so a row that has one is wrong.
         is_beaten = jnp.where(is_earlier, scores < own, scores <= own)
         return (~is_beaten.all(axis=-1)).astype(scores.dtype)
+
+    def _in_numpy(self, scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        is_wrong = scores.argmax(axis=-1) != targets
+        return (is_wrong | np.isnan(np.maximum.reduce(scores, axis=-1))).astype(np.float64)
 
     def smoothed(self, scores: Array, targets: Array, width: Array) -> Array:
         return self.named.smoothed(leads(scores, targets), 1, width)

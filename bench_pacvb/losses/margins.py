@@ -68,6 +68,9 @@ class Hinge(MarginLoss):
     def value(self, scores: Array, targets: Array) -> Array:
         return (1 - targets * scores).clip(min=0)
 
+    def _in_numpy(self, scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        return np.maximum(1.0 - targets * scores, 0.0)
+
     def squared_bound(self, mean: Array, variance: Array, targets: Array) -> tuple[Array, Array]:
         """Values and weights with loss ≤ weight·(value − score)², tightest for these moments.
 

@@ -123,6 +123,8 @@ class Network(Model):
 
     def _activated(self, values: Array) -> Array:
         xp = values.__array_namespace__()
+        if xp is np and self.activation == "relu":
+            return np.maximum(values, 0.0)  # NumPy's `where` takes several times as long
         return xp.tanh(values) if self.activation == "tanh" else xp.where(values <= 0, 0, values)
 
     def _by_row(self, values: Array) -> Array:

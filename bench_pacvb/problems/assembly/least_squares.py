@@ -27,6 +27,10 @@ class LeastSquares(LinearMeanLoss):
     def in_jax(self, theta: Array) -> Array:
         return ((theta @ self.few_inputs.T - self.few_targets) ** 2).sum(axis=1)
 
+    def in_numpy(self, theta: np.ndarray) -> np.ndarray:
+        residuals = theta.dot(self.few_inputs.T) - self.few_targets
+        return np.vecdot(residuals, residuals)
+
     def gaussian_objective(self, seed: Seed) -> Callable[[AnyNormal], ExpectedRisk]:
         return self._expected_square
 

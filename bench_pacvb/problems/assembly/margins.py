@@ -84,6 +84,10 @@ class RowMargins(Margins):
         errors = self._errors.count(theta, self.shares)
         return errors / self.size if self.shares is None else errors
 
+    def in_numpy(self, theta: np.ndarray) -> np.ndarray:
+        """Of the hinge loss, as the other has `on_host`."""
+        return self._numpy_mean(np.maximum(1.0 - theta.dot(self.signed_rows.T), 0.0))
+
     def in_jax(self, theta: Array) -> Array:
         margins = theta @ self._rows.T
         if self.loss.is_hinge:

@@ -116,7 +116,21 @@ class MeanLoss(Traceable):
 
     def risk(self, theta: Array) -> Array:
         cells = self.size * max(self.model.cells_per_row, self.model.outputs)
-        return risk_of_each(theta, self, type(self).in_jax, self.on_host, cells)
+        in_numpy = None if self.has_users_code else self.in_numpy
+        return risk_of_each(theta, self, type(self).in_jax, self.on_host, cells, in_numpy)
+
+    def in_numpy(self, theta: np.ndarray) -> np.ndarray:
+        """As `in_jax`, for too few θ to repay a call of compiled code. The parts are bundled."""
+        return self._numpy_mean(self.loss._in_numpy(self._numpy_scores(theta), self.targets))
+
+    def _numpy_scores(self, theta: np.ndarray) -> np.ndarray:
+        scores = self.model.scores(theta, self.inputs)
+        return scores + self.centre if self.centre else scores
+
+    def _numpy_mean(self, losses: np.ndarray) -> np.ndarray:
+        if self.shares is not None:
+            return losses.dot(self.shares)
+        return np.add.reduce(losses, axis=1) / losses.shape[1]  # `mean` takes twice as long
 
     def in_jax(self, theta: Array) -> Array:
         losses = self.loss.value(self._scores(theta, self.inputs), self.targets)
@@ -197,6 +211,10 @@ class LinearMeanLoss(MeanLoss):
         if capability in (GaussianClosedForm, LowRankClosedForm) and not self._has_closed_form:
             return f"the loss {type(self.loss).__name__} defines no mean_under_normal"
         return super().withholds(capability)
+
+    def _numpy_scores(self, theta: np.ndarray) -> np.ndarray:
+        scores = theta.dot(self.inputs.T)  # the model would first size every row, for predictions
+        return scores + self.centre if self.centre else scores
 
     @property
     def _has_closed_form(self) -> bool:
