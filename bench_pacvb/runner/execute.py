@@ -32,6 +32,7 @@ from .scoring import scored, scored_baseline
 from .splitting import Split, split_cell
 from .targets import is_long_run, measure_long_run
 from .timing import timed
+from .two_cores import is_lap, is_race, raced, raced_cell
 
 
 def prepare_process() -> None:
@@ -94,12 +95,18 @@ def _measure(cell: Cell, dataset: Dataset) -> Outcome:
         raise Unsupported(dataset.reason)
     if is_long_run(cell):
         return measure_long_run(cell, dataset)
+    if is_race(cell):
+        return raced(cell, dataset)
     # Untimed work keeps to one BLAS thread: idle ones spin, into the next fit's CPU time.
     with serial_blas():
         split = split_cell(cell, dataset)
     gc.collect()  # or this fit may be the one to clear up after the last
     if cell.method.is_baseline:
         return _measure_baseline(cell, split)
+    if is_lap(cell):
+        with timed() as timing:
+            _fit(raced_cell(cell), split)
+        return Outcome(status="ok", metrics={"wall_time": timing.wall})
     if cell.method.is_probe:
         return Outcome(status="ok", metrics=PROBES[cell.method.name](split.train, cell.seed))
     with counting() as total, timed() as timing:

@@ -22,7 +22,11 @@ from .cell import Cell
 from .sources import CORE, files_used, source_of
 
 # The harness calls on these for some cells only.
-_BRANCHES = {"tuning": CORE / "tuning" / "tune.py", "probes": CORE / "runner" / "probes.py"}
+_BRANCHES = {
+    "tuning": CORE / "tuning" / "tune.py",
+    "probes": CORE / "runner" / "probes.py",
+    "two-cores": CORE / "runner" / "two_cores.py",
+}
 
 
 def fingerprint(cell: Cell, used: Iterable[str]) -> dict[str, str]:
@@ -32,7 +36,7 @@ def fingerprint(cell: Cell, used: Iterable[str]) -> dict[str, str]:
     if method.tune is not None:
         parts.append("tuning")
     if method.is_probe:
-        parts.append("probes")
+        parts.append(method.name if method.name in _BRANCHES else "probes")
     elif not method.is_baseline:
         parts.append(BACKENDS.label(method.name))
     return {part: current for part in parts if (current := _current(part)) is not None}

@@ -63,7 +63,8 @@ def finished_records(due: Due, resources: Resources) -> Generator[Record, None, 
         yield from _on_dask(tasks, resources.scheduler, setup)
     else:
         limits = Limits(resources.time_limit, memory)
-        workers = [Worker(cores, resources.plugins, limits) for cores in resources.core_sets()]
+        shares = zip(resources.core_sets(), resources.spare_sets(), strict=True)
+        workers = [Worker(cores, resources.plugins, limits, spare) for cores, spare in shares]
         yield from _in_workers(tasks, workers)
 
 

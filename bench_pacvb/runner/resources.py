@@ -70,3 +70,9 @@ class Resources:
                 "a core spoil each other's timings: lower --jobs or --cores."
             )
         return [usable[job * each : (job + 1) * each] for job in range(jobs)]
+
+    def spare_sets(self) -> list[list[int]]:
+        """The cores that no worker has, dealt out among them."""
+        sets = self.core_sets()
+        spare = usable_cores()[sum(map(len, sets)) :]
+        return [spare[job :: len(sets)] for job in range(len(sets))]

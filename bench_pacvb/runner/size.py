@@ -30,6 +30,7 @@ def fewest_cells(suite: dict[str, Any], shared_keys: Collection[str]) -> int:
             fits = _length(own.get("backends"), 1) * _length(table.get("efforts"), 1)
             fits *= own["repeats"] if type(own.get("repeats")) is int else 1
             others = _length(own.get("baselines"), 0) + _length(table.get("probes"), 0)
+            others += _length(table.get("two_cores"), 0)
             total += grid * max(1, seeds) * max(1, fits + others)
     return total
 

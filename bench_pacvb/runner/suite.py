@@ -25,6 +25,7 @@ from .option_lists import combinations
 from .probes import PROBES
 from .size import check_cell_count, fewest_cells
 from .splitting import split_cell
+from .two_cores import race_of
 
 DEFAULT_TITLE = "Sampling against variational Bayes"
 #: Told of each plug-in that does not load.
@@ -79,6 +80,8 @@ class Cases(Spec):
     efforts: list[Positive] = Field([1.0], min_length=1)
     #: Measurements of speed that are not fits.
     probes: list[str] = Field([])
+    #: Backends to time on two cores against one.
+    two_cores: list[Method] = Field([])
 
     @model_validator(mode="before")
     @classmethod
@@ -202,11 +205,12 @@ class Suite(Spec):
             key = f"cases[{index}]"
             own = table.backends and _working(f"{key}.backends", table.backends, on_broken)
             backends = common if own is None else own
+            races = list(map(race_of, _working(f"{key}.two_cores", table.two_cores, on_broken)))
             seeds, repeats = table.seeds or self.seeds, table.repeats or self.repeats
             for member in table.members:
                 with _naming(key, on_broken):
                     for case in combinations(member, self._can_be_built, len(seeds)):
-                        methods = self._methods(table, case, backends)
+                        methods = self._methods(table, case, backends) + races
                         blocks.append(Block(key, case, methods, seeds, repeats))
                         count += blocks[-1].cell_count
                 with _naming("cases", on_broken):  # before further lists are expanded
@@ -236,7 +240,7 @@ class Suite(Spec):
         ]
 
     def _methods(self, table: Cases, case: Case, methods: list[Method] | None) -> list[Method]:
-        if methods is None or (table.backends == [] and not table.probes):
+        if methods is None or (table.backends == [] and not (table.probes or table.two_cores)):
             raise ValueError("neither the case nor the suite has backends")
         kind = PROBLEMS.get(case.problem)
         for method in methods:

@@ -24,6 +24,8 @@ from .._support.memory import GB
 
 #: Of the memory that there is, for all workers together, unless a limit is given.
 MEMORY_SHARE = 0.8
+#: Tells a worker of idle cores that no other worker has been told of.
+SPARE_CORES_VARIABLE = "BENCH_PACVB_SPARE_CORES"
 _WATCH_SECONDS = 0.1
 # Finding the children of a process means reading about every process.
 _LOOKS_PER_CENSUS = 10
@@ -59,7 +61,14 @@ def _ignore(doing: str) -> None:
 class Worker:
     """It starts on first use, and again after any cell that it did not survive."""
 
-    def __init__(self, cores: Sequence[int], plugins: Sequence[Path], limits: Limits) -> None:
+    def __init__(
+        self,
+        cores: Sequence[int],
+        plugins: Sequence[Path],
+        limits: Limits,
+        spare_cores: Sequence[int] = (),
+    ) -> None:
+        self._spare = {SPARE_CORES_VARIABLE: " ".join(map(str, spare_cores))}
         self._cores, self._plugins, self._limits = list(cores), list(map(str, plugins)), limits
         self._process: subprocess.Popen[bytes] | None = None
         self._held: str | None = None
@@ -99,7 +108,7 @@ class Worker:
             _PROGRAM,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | dict.fromkeys(_THREAD_VARIABLES, str(len(self._cores))),
+            env=os.environ | self._spare | dict.fromkeys(_THREAD_VARIABLES, str(len(self._cores))),
             start_new_session=True,  # Ctrl-C is for the parent, and a kill takes any children too
         )
         threading.Thread(target=_read, args=(process.stdout, self._replies), daemon=True).start()

@@ -8,6 +8,7 @@ from .judging import Target
 from .log_z import log_z_targets
 from .overheads import process_targets, risk_target
 from .sizes import size_targets
+from .two_cores import two_core_targets
 
 
 def targets(table: pd.DataFrame) -> list[Target]:
@@ -19,4 +20,5 @@ def targets(table: pd.DataFrame) -> list[Target]:
         *advi_targets(table),
         *process_targets(table),
         *size_targets(table),
+        *two_core_targets(table),
     ]
