@@ -48,6 +48,7 @@ from .core.capabilities import Steering as Steering
 from .distributions.normal import KLGradient as KLGradient
 from .distributions.triangles import Quadratic as Quadratic
 from .priors.factor import FactorPrior as FactorPrior
+from .priors.informed_factor import InformedFactorPrior as InformedFactorPrior
 
 # The parts of classification and regression
 from .losses.base import Loss as Loss

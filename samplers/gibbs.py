@@ -13,6 +13,7 @@ from bench_pacvb import extend
 from bench_pacvb.extend import ConjugateBlocks, Posterior, scaled, setting, tracked
 
 from .conjugate import ConjugatePath
+from .informed_path import InformedPath
 from .starts import starting_points
 
 _FEWEST_KEPT = 16
@@ -40,13 +41,18 @@ class Gibbs(bp.Backend):
     warm_up: int = setting(300, least=0)
     sweeps: int = setting(1000)
 
+    def guide(self, problem: bp.Problem) -> str | None:
+        return "vb-cavi"
+
     def memory(self, problem: bp.Problem, effort: float) -> float:
         return 8.0 * self.chains * problem.dimension * (6 * problem.prior.width + 3 * _FEWEST_KEPT)
 
     def fit(
         self, problem: bp.Problem, *, seed: int, effort: float, init: Posterior | None = None
     ) -> bp.Chains:
-        rng, path = extend.random_stream(seed, "gibbs"), ConjugatePath(problem)
+        is_informed = isinstance(problem.prior, extend.InformedFactorPrior)
+        path = InformedPath(problem) if is_informed else ConjugatePath(problem)
+        rng = extend.random_stream(seed, "gibbs")
         theta = starting_points(problem, self.chains, init, rng)
         warm_up, sweeps = scaled(self.warm_up, effort, least=0), scaled(self.sweeps, effort)
         wanted = max(_ALL_KEPT, -(-sweeps // 2))

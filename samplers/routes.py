@@ -12,6 +12,7 @@ from bench_pacvb.extend import ConjugateBlocks, Posterior, SquaredIndex, StoredM
 from .annealing import Path
 from .conjugate import ConjugatePath, EvenPath
 from .index_path import IndexPath
+from .informed_path import InformedPath
 from .leapfrog import LeapfrogPath
 from .long_ladder import has_fit_by_adam, long_plan, suits_long_ladder
 from .plans import MOST_EXTRA_PARTICLES, Plan, coordinate_plan, lengthened, topped_up, usual_plan
@@ -27,7 +28,9 @@ def starts_from_fit(run: Request) -> bool:
         return run.start != "prior"
     # A fit covers one copy of the symmetric modes. A backward run's θ lies in another, which
     # costs more than the fit saves.
-    if run.problem.offers(ConjugateBlocks) or (run.is_both_ways and run.problem.has_symmetries):
+    if run.problem.offers(ConjugateBlocks):
+        return not run.problem.has_symmetries
+    if run.is_both_ways and run.problem.has_symmetries:
         return False
     return has_gaussian_fit(run.problem) or suits_long_ladder(run.problem)
 
@@ -94,11 +97,13 @@ def _by_coordinates(run: Request, start: Posterior | None, rng: Generator) -> Pl
 
 
 def _by_conjugate_sweeps(run: Request, start: Posterior | None, rng: Generator) -> Plan:
+    if not (start is None or isinstance(start, extend.Factorised)):
+        raise ValueError("On this problem the only init that smc takes is a vb-cavi fit.")
+    if isinstance(run.problem.prior, extend.InformedFactorPrior):
+        return _along(InformedPath(run.problem, start), run, rng)
     if start is None and run.start != "prior" and not run.problem.prior.is_fixed.all():
         return topped_up(_along(EvenPath(run.problem), run, rng))
-    if start is None or isinstance(start, extend.Factorised):
-        return _along(ConjugatePath(run.problem, start), run, rng)
-    raise ValueError("On this problem the only init that smc takes is a vb-cavi fit.")
+    return _along(ConjugatePath(run.problem, start), run, rng)
 
 
 def _by_leapfrog(run: Request, start: Posterior | None, rng: Generator) -> Plan:

@@ -79,6 +79,8 @@ class SMC(bp.Backend):
         return refusal(self._request(problem)) or super().refusal(problem)
 
     def guide(self, problem: bp.Problem) -> str | None:
+        if problem.offers(extend.BoundedByBlocks):
+            return "vb-cavi"
         if suits_long_ladder(problem) or problem.offers(extend.SquaredIndex):
             return "vb-diagonal"
         return "vb-full" if has_gaussian_fit(problem) else None

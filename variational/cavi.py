@@ -56,7 +56,7 @@ class CAVI(bp.Backend):
         budget, ascent = scaled(self.sweeps, effort), Ascent(problem, seed, init)
         free_energy = np.inf
         with extend.serial_blas(), np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-            if init is None:
+            if init is None and not ascent.is_informed:
                 ascent.anneal(problem.lam, extend.random_stream(seed, "shaking"))
             for _ in tracked(range(budget), "sweeps"):
                 last, free_energy = free_energy, ascent.sweep(problem.lam, ascent.best_precisions())
@@ -78,8 +78,8 @@ class Ascent:
 
     def __init__(self, problem: bp.Problem, seed: int, init: Posterior | None) -> None:
         self._blocks = problem.capability(BoundedByBlocks)
-        prior: extend.FactorPrior = problem.prior
-        self.prior, self.sweeps = prior, 0
+        self.prior = prior = problem.prior
+        self.is_informed, self.sweeps = isinstance(prior, extend.InformedFactorPrior), 0
         # One for each block, and one to refit a bound that is not the risk itself.
         self._passes = 2 if problem.offers(extend.ConjugateBlocks) else 3
         if init is not None and getattr(init.problem.prior, "shape", None) != prior.shape:
@@ -109,7 +109,9 @@ class Ascent:
             self.sweep(share * lam, held)
 
     def best_precisions(self) -> np.ndarray:
-        """E[1/γ] under the best law for γ."""
+        """E[1/γ] under the best law for γ. An informed prior has no γ."""
+        if self.is_informed:
+            return np.zeros(self.prior.width)
         squares = self.prior.expected_squares(self.means, self.covariances)
         return self.prior.precisions(squares, self.prior.posterior_shape)
 
@@ -119,7 +121,10 @@ class Ascent:
         bound = self._blocks.quadratic_bound(means, covariances)
         for side in (0, 1):
             risk = bound.risk_in_block(side, means[1 - side], covariances[1 - side])
-            best = risk.normals(2 * lam, precisions[:, None])
+            if self.is_informed:
+                best = self.prior.energy(side).plus(risk, lam).normals(2.0, 0.0)
+            else:
+                best = risk.normals(2 * lam, precisions[:, None])
             means[side], covariances[side] = best.means, best.covariances
             log_det += best.log_det
         self.sweeps += 1

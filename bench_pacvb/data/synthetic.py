@@ -113,10 +113,12 @@ def matrix(
     noise: float = 0.3,
     signs: bool = False,
     seed: int = 0,
+    stars: bool = False,
 ) -> Dataset:
     """Noisy entries, drawn with replacement, of a low-rank matrix of unit variance, cut at ±5.
 
-    With `signs`, only the sign of each noisy entry is kept.
+    With `signs`, only the sign of each noisy entry is kept. With `stars`, 3 is added, and the entry
+    is rounded to a rating from 1 to 5.
     """
     for name, count in {"rows": rows, "cols": cols, "rank": rank, "entries": entries}.items():
         checks.whole_number(name, count)
@@ -126,6 +128,10 @@ def matrix(
     i, j = rng.integers(rows, size=entries), rng.integers(cols, size=entries)
     signal = (left[i] * right[j]).sum(axis=1) / np.sqrt(rank)
     values = np.clip(signal + noise * rng.standard_normal(entries), -5, 5)
+    if checks.flag("stars", stars):
+        if checks.flag("signs", signs):
+            raise ValueError("Choose signs or stars, not both.")
+        return Dataset((i, j), np.clip(np.round(3 + values), 1, 5), label_range=(1.0, 5.0))
     if checks.flag("signs", signs):
         return Dataset((i, j), np.where(values >= 0, 1, -1), label_range=(-1.0, 1.0))
     return Dataset((i, j), values, label_range=(-5.0, 5.0))

@@ -157,20 +157,24 @@ class Quadratic(NamedTuple):
         square = multiplicities(len(mean)) @ np.einsum("t...m,t...m->t...", self.curvature, moments)
         return square - 2 * np.einsum("k...m,k...m->...", self.slope, mean) + self.constant
 
-    def normals(self, weight: float, diagonal: np.ndarray) -> Normals:
+    def plus(self, other: "Quadratic", weight: float) -> "Quadratic":
+        """This one plus weight × the other, whose batch axes may have length one."""
+        return Quadratic(*(own + weight * added for own, added in zip(self, other, strict=True)))
+
+    def normals(self, weight: float, diagonal: Array) -> Normals:
         """For each vector, N(P⁻¹·weight·slope, P⁻¹) with P = weight·curvature + diag(diagonal)."""
         means, covariances = np.zeros(self.slope.shape), np.empty(self.curvature.shape)
         pivots = self._solved(weight, diagonal, means, covariances)
         return Normals(means, covariances, -float(np.log(pivots).sum()))
 
-    def draws(self, weight: float, diagonal: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    def draws(self, weight: float, diagonal: Array, noise: np.ndarray) -> np.ndarray:
         """A draw from each of the `normals`, made of standard normal noise."""
         drawn = np.array(noise, order="C")
         self._solved(weight, diagonal, drawn, np.empty((0, 0)))
         return drawn
 
     def _solved(
-        self, weight: float, diagonal: np.ndarray, vectors: np.ndarray, covariances: np.ndarray
+        self, weight: float, diagonal: Array, vectors: np.ndarray, covariances: np.ndarray
     ) -> np.ndarray:
         def flat(array: np.ndarray) -> np.ndarray:
             return np.ascontiguousarray(array).reshape(len(array), -1) if array.size else array

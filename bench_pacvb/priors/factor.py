@@ -15,7 +15,40 @@ from .base import Prior
 _LARGEST_SHAPE = 1e6
 
 
-class FactorPrior(Prior):
+class OnVectors(Prior):
+    """A prior on a θ that lists a vector for each row of a matrix, then one for each column."""
+
+    shape: tuple[int, int]
+    rank: int
+    #: Of a vector: `rank` factors and, last, its offset if there are offsets.
+    width: int
+
+    @property
+    def vectors(self) -> int:
+        return sum(self.shape)
+
+    @property
+    def dimension(self) -> int:
+        return self.vectors * self.width
+
+    def blocks(self, theta: Array) -> list[Array]:
+        """θ (..., d) as the rows' and the columns' vectors, each (width, ..., m)."""
+        xp = theta.__array_namespace__()
+        vectors = xp.moveaxis(theta.reshape(*theta.shape[:-1], self.vectors, self.width), -1, 0)
+        return [vectors[..., : self.shape[0]], vectors[..., self.shape[0] :]]
+
+    def gathered(self, theta: Array, indices: Array) -> Array:
+        """Those of θ's vectors, as (width, ..., count). Each is read as one run of memory."""
+        vectors = theta.reshape(*theta.shape[:-1], self.vectors, self.width)[..., indices, :]
+        return vectors.__array_namespace__().moveaxis(vectors, -1, 0)
+
+    def joined(self, blocks: list[Array]) -> Array:
+        xp = blocks[0].__array_namespace__()
+        vectors = xp.moveaxis(xp.concatenate(blocks, axis=-1), 0, -1)
+        return vectors.reshape(*vectors.shape[:-2], self.dimension)
+
+
+class FactorPrior(OnVectors):
     """Columns U_k, V_k ~ N(0, γ_k I), with γ_k ~ InvGamma(a, b) or fixed; normal offsets.
 
     θ lists one vector for each row of the matrix, then one for each column. A vector has `rank`
@@ -53,7 +86,6 @@ class FactorPrior(Prior):
         column_variance: float | None,
         offset_variance: float | None,
     ) -> None:
-        self.shape = shape
         self.rank = checks.whole_number("rank", rank)
         self.width = self.rank + (offset_variance is not None)
         shape_a = checks.positive_number("variance_shape", variance_shape)
@@ -63,18 +95,34 @@ class FactorPrior(Prior):
             )
         self.scale = checks.scale("variance_scale", variance_scale)
         self.variance_shape = shape_a
-        self.posterior_shape = shape_a + self.vectors / 2
-        self.log_constant = (
-            shape_a * math.log(self.scale)
-            + math.lgamma(self.posterior_shape)
-            - math.lgamma(shape_a)
-        )
+        self._set_shape(shape)
         self.is_fixed = np.arange(self.width) >= (self.rank if column_variance is None else 0)
         self.fixed_variance = np.ones(self.width)
         if column_variance is not None:
             self.fixed_variance[:] = checks.scale("prior_variance", column_variance)
         if offset_variance is not None:
             self.fixed_variance[-1] = checks.scale("offset_variance", offset_variance, power=2)
+
+    def _set_shape(self, shape: tuple[int, int]) -> None:
+        self.shape = shape
+        self.posterior_shape = self.variance_shape + self.vectors / 2
+        self.log_constant = (
+            self.variance_shape * math.log(self.scale)
+            + math.lgamma(self.posterior_shape)
+            - math.lgamma(self.variance_shape)
+        )
+
+    def with_shape(self, shape: tuple[int, int]) -> Self:
+        """For a matrix with other numbers of rows and columns."""
+        changed = copy.copy(self)
+        changed._set_shape(shape)
+        return changed
+
+    def with_free_offsets(self) -> Self:
+        """The variance of any offsets gets the inverse-gamma law of a free γ."""
+        changed = copy.copy(self)
+        changed.is_fixed = self.is_fixed & (np.arange(self.width) < self.rank)
+        return changed
 
     def with_variance(self, variance: float, mean: Any = None) -> Self:
         """With every γ fixed at `variance`."""
@@ -85,30 +133,6 @@ class FactorPrior(Prior):
         changed.fixed_variance = self.fixed_variance.copy()
         changed.fixed_variance[: self.rank] = checks.scale("prior_variance", variance)
         return changed
-
-    @property
-    def vectors(self) -> int:
-        return sum(self.shape)
-
-    @property
-    def dimension(self) -> int:
-        return self.vectors * self.width
-
-    def blocks(self, theta: Array) -> list[Array]:
-        """θ (..., d) as the rows' and the columns' vectors, each (width, ..., m)."""
-        xp = theta.__array_namespace__()
-        vectors = xp.moveaxis(theta.reshape(*theta.shape[:-1], self.vectors, self.width), -1, 0)
-        return [vectors[..., : self.shape[0]], vectors[..., self.shape[0] :]]
-
-    def gathered(self, theta: Array, indices: Array) -> Array:
-        """Those of θ's vectors, as (width, ..., count). Each is read as one run of memory."""
-        vectors = theta.reshape(*theta.shape[:-1], self.vectors, self.width)[..., indices, :]
-        return vectors.__array_namespace__().moveaxis(vectors, -1, 0)
-
-    def joined(self, blocks: list[Array]) -> Array:
-        xp = blocks[0].__array_namespace__()
-        vectors = xp.moveaxis(xp.concatenate(blocks, axis=-1), 0, -1)
-        return vectors.reshape(*vectors.shape[:-2], self.dimension)
 
     def squares(self, theta: Array) -> Array:
         return (theta.reshape(*theta.shape[:-1], self.vectors, self.width) ** 2).sum(axis=-2)

@@ -13,6 +13,7 @@ from ..models.network import Network
 from ..posteriors.alarms import apart_from
 from ..posteriors.base import Posterior
 from ..priors.gaussian import GaussianPrior
+from ..priors.informed_factor import InformedFactorPrior
 from ..problems.evaluation import evaluation_of
 from ..references.pooling import errors_against
 from ..references.truth import predictive_of, truth_of
@@ -100,7 +101,7 @@ def _size_and_time(problem: Problem, timing: Timing) -> dict[str, float]:
 
 def _setting(problem: Problem) -> dict[str, float]:
     metrics = {"lam": problem.lam, "priors_tried": problem.tuning_history.priors}
-    if isinstance(problem.prior, GaussianPrior):
+    if isinstance(problem.prior, GaussianPrior | InformedFactorPrior):
         metrics["prior_variance"] = problem.prior.variance
     if (
         isinstance(model := getattr(problem, "model", None), Network)

@@ -1,6 +1,6 @@
 """Priors centred on a fit to rows that the certificate leaves out."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -17,7 +17,9 @@ from ..posteriors.points import Points
 from ..priors.gaussian import GaussianPrior
 from ..problems.assembly.problem import Assembled
 from ..problems.examples import OnExamples, with_examples
+from ..problems.factorization import Factorization
 from ..problems.overlap import row_hashes
+from .informed_matrix import MATRIX_VARIANCES, informed_matrix
 from .kernels import with_shared_kernel
 from .search import Search
 
@@ -39,8 +41,10 @@ def informed_problem(
     problem: Problem, informed: Problem | float, search: Search, rng: np.random.Generator
 ) -> Informed:
     """`informed` is a problem on other rows, or the share of this one's rows to set aside."""
+    if isinstance(problem, Factorization):
+        return _of_matrix(problem, informed, rng)
     if not isinstance(problem.prior, GaussianPrior):
-        raise ValueError("Only a Gaussian prior on θ can be informed.")
+        raise ValueError("Only a Gaussian prior on θ, or a matrix's, can be informed.")
     problem = with_examples(problem)
     if isinstance(informed, Problem):
         if type(informed) is type(problem):
@@ -72,6 +76,15 @@ def informed_problem(
     centred = problem.with_prior(typical, fitted.mean).with_tuning_history(tried)
     factors = _FACTORS_FOR_A_NETWORK if is_network else _VARIANCE_FACTORS
     return Informed(centred, [factor * typical for factor in factors])
+
+
+def _of_matrix(
+    problem: Factorization, informed: Problem | float, rng: np.random.Generator
+) -> Informed:
+    if not isinstance(informed, Problem):
+        informed, rest = _set_aside(problem, checks.fraction("informed", informed), rng)
+        problem = cast(Factorization, rest)
+    return Informed(informed_matrix(informed, problem, rng), list(MATRIX_VARIANCES))
 
 
 def _normal_on_one_mode(fit: Posterior) -> Normal:

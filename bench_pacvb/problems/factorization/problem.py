@@ -22,6 +22,7 @@ from ...outputs.numbers import Numbers
 from ...outputs.two_classes import TwoClasses
 from ...posteriors.exact import Exact, Solvable
 from ...priors.factor import FactorPrior
+from ...priors.informed_factor import InformedFactorPrior
 from ..examples import OnExamples
 from .bilinear import SquaredErrors, bilinear_scores, entry_scores, score_moments, whole_matrices
 from .entries import Entries, checked_indices, checked_shape, smallest_shape
@@ -34,7 +35,6 @@ _FEWEST_FRESH_DRAWS = 400_000
 class Factorization(OnExamples, Continuous, Differentiable):
     """Low-rank matrix completion: of numbers by the squared loss, or of signs by the hinge."""
 
-    has_symmetries = True
     benchmark: ClassVar[Mapping[str, Any]] = {
         "data": "digits",
         "data_options": {"images": 40},
@@ -97,6 +97,29 @@ class Factorization(OnExamples, Continuous, Differentiable):
     def ids(self) -> Ids | None:
         """For a problem on other entries of the same matrix."""
         return self._labelling if isinstance(self._labelling, Ids) else None
+
+    @property
+    def is_informed(self) -> bool:
+        return isinstance(self.prior, InformedFactorPrior)
+
+    @property
+    def has_symmetries(self) -> bool:
+        return not self.is_informed or self.prior.leaves_a_sign_open
+
+    def on_entries(self, indices: np.ndarray, targets: np.ndarray, shape: tuple[int, int]) -> Self:
+        """The same loss, λ and law of a vector, on other entries of a matrix of any shape."""
+        return self._changed(
+            entries=Entries(indices.astype(np.int32), targets - self.subtracted, shape),
+            targets=targets,
+            size=len(targets),
+            prior=self.prior.with_shape(shape),
+        )
+
+    def with_learnt_offsets(self) -> Self:
+        return self._changed(prior=self.prior.with_free_offsets())
+
+    def with_informed_prior(self, prior: InformedFactorPrior) -> Self:
+        return self._changed(prior=prior)
 
     def examples(self) -> tuple[Any, np.ndarray]:
         return MatrixPositions(self.entries.indices.T), self.targets
@@ -198,6 +221,8 @@ class Factorization(OnExamples, Continuous, Differentiable):
 
     def starting_points(self, count: int, seed: Seed) -> np.ndarray:
         """Factors whose products have the data's scale. The prior's tails are too heavy."""
+        if self.is_informed:
+            return self.prior.sample(count, seed)
         variance = np.sqrt(self.entries.mean_square / self.prior.rank) or 1.0
         noise = random_stream(seed, "start").standard_normal((count, self.dimension))
         return np.sqrt(variance) * noise
@@ -208,8 +233,8 @@ class Factorization(OnExamples, Continuous, Differentiable):
         is_squared = isinstance(self.loss, Squared)
         if capability is ConjugateBlocks and not is_squared:
             return "a matrix has that only under the squared loss"
-        is_tiny = self.prior.width == 1 and self.entries.shape[1] == 2 and self.prior.is_fixed.all()
-        if capability is Solvable and not (is_tiny and is_squared):
+        is_tiny = self.prior.width == 1 and self.entries.shape[1] == 2 and not self.is_informed
+        if capability is Solvable and not (is_tiny and is_squared and self.prior.is_fixed.all()):
             return (
                 "a matrix has one only at rank 1, with two columns, no offsets, a fixed γ and the "
                 "squared loss"
