@@ -15,7 +15,7 @@ class ConjugateBlocks(Protocol):
     """Two conditionally Gaussian blocks of parameters.
 
     Each block is an array (k, ..., m) of m vectors that are independent given the other block.
-    The prior is a `FactorPrior`, which also cuts θ into the blocks.
+    The prior is a `FactorPrior` or an `InformedFactorPrior`, which also cuts θ into the blocks.
 
     Examples
     --------
