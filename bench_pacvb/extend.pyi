@@ -10,10 +10,12 @@ from ._support.item_streams import next_uniform as next_uniform
 from ._support.native import native as native
 from ._support.numerics import Array as Array
 from ._support.numerics import blocks as blocks
+from ._support.numerics import full_precision as full_precision
 from ._support.numerics import random_stream as random_stream
 from ._support.numerics import serial_blas as serial_blas
 from ._support.progress import tracked as tracked
 from ._support.spreading import spread as spread
+from .core.backend import backend_named as backend_named
 from .core.errors import Diverged as Diverged
 from .core.settings import scaled as scaled
 from .core.settings import setting as setting
@@ -60,6 +62,7 @@ from .core.assessment import Assessment as Assessment
 from .posteriors.base import Posterior as Posterior
 from .posteriors.divergence import Divergence as Divergence
 from .posteriors.factorised import Factorised as Factorised
+from .posteriors.fresh_draws import FreshDraws as FreshDraws
 from .posteriors.low_rank import LowRankGaussian as LowRankGaussian
 from .posteriors.weights import Weights as Weights
 

@@ -33,7 +33,19 @@ _JAX_SETTINGS = {
 def full_precision() -> Iterator[None]:
     """Float64, JAX's usual rules and the cache of compiled code, for this block only.
 
-    A seed then gives the same result, whatever the user has set for their own JAX code.
+    A seed then gives the same result, whatever the user has set for their own JAX code. A fit runs
+    within it. A posterior that draws in JAX enters it itself, since it outlives the fit.
+
+    Returns
+    -------
+    context manager
+
+    Examples
+    --------
+    >>> import jax.numpy as jnp
+    >>> with bp.extend.full_precision():
+    ...     print(jnp.asarray(np.ones(1)).dtype)
+    float64
     """
     with persistent_compilation(), jax_settings():
         yield

@@ -16,11 +16,12 @@ from ..core.problem import Problem
 from ..fitting import fit
 from ..online.game import Sequential
 from ..posteriors.base import Posterior
+from ..posteriors.fresh_draws import FreshDraws
 from .bounds import bound_verdicts
 from .cases import ExactCase
 from .choice import chosen_cases
 from .finding import Finding, stopped
-from .laws import law_verdicts
+from .laws import fresh_draw_verdicts, law_verdicts
 from .samples import sample_verdicts
 from .second_process import pickled_job, result_elsewhere
 from .streams import StreamCase, stream_verdicts
@@ -157,6 +158,8 @@ def _on_case(
             yield Verdict("other seed", False, "two seeds gave the same draws")
     if isinstance(case, StreamCase):
         yield from stream_verdicts(case, first, partial(fit, backend=backend, **settings))
+    elif isinstance(first, FreshDraws) and None not in (first.kl, first.law.kl):
+        yield from fresh_draw_verdicts(case, first, is_biased)
     elif first.is_sample or first.kl_status in ("certified", "unknown"):
         yield from sample_verdicts(case, fit_case, first, is_biased, quick=quick)
     else:

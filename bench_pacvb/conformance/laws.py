@@ -14,6 +14,7 @@ from .._support.numerics import full_precision
 from ..core.capabilities import Continuous, GaussianClosedForm
 from ..distributions.normal import Normal
 from ..posteriors.base import Posterior
+from ..posteriors.fresh_draws import FreshDraws
 from ..posteriors.gaussian import Gaussian
 from ..posteriors.guards import risks_of
 from ..saving.container import packed, unpacked
@@ -44,6 +45,25 @@ def law_verdicts(case: ExactCase, posterior: Posterior, is_biased: bool) -> Iter
     yield from _near_the_optimum(case, posterior, theta, is_biased)
     if posterior.to_saved() is not None:
         yield _saved(posterior)
+
+
+def fresh_draw_verdicts(case: ExactCase, draws: FreshDraws, is_biased: bool) -> Iterator[Verdict]:
+    """Their certificate holds if their law's density is right, and if they are its fresh draws."""
+    law, problem = draws.law, draws.problem
+    yield from law_verdicts(case, law, is_biased)
+    theta = law.sample(_BATCHES * _BATCH_SIZE, _BATCHES + 1)
+    with full_precision():
+        energies = _log_density(law, theta) - np.asarray(
+            problem.capability(Continuous).log_prior(theta)
+        )
+    energies += problem.lam * risks_of(problem, theta)
+    mean, error = mean_and_error(energies)
+    error *= np.sqrt(1 + len(theta) / len(draws.points))
+    assert draws.free_energy is not None
+    detail = (
+        f"their free energy is {draws.free_energy:.3f}, and their law's {mean:.3f} ± {error:.3f}"
+    )
+    yield Verdict("fresh draws", bool(draws.free_energy >= mean - SIGMAS * error - _UNSEEN), detail)
 
 
 def _independent(posterior: Posterior, batches: np.ndarray) -> Verdict:

@@ -155,6 +155,28 @@ def configure(name: str, settings: Mapping[str, Any]) -> Backend:
     return kind(**settings)
 
 
+def backend_named(name: str) -> Backend:
+    """A backend with its default settings, so that one which builds on it can ask for its limits.
+
+    Parameters
+    ----------
+    name
+        One of `bp.backends()`.
+
+    Returns
+    -------
+    Backend
+        For its `refusal` and its `memory`. Run it with `bp.fit`.
+
+    Examples
+    --------
+    >>> problem = bp.problem("regression", [[1.0], [2.0]], [0.5, 1.0])
+    >>> bp.extend.backend_named("vb-full").refusal(problem) is None
+    True
+    """
+    return configure(name, {})
+
+
 def _check_backend(item: Any) -> None:
     if not (isinstance(item, type) and issubclass(item, Backend) and is_dataclass(item)):
         raise TypeError(f"{item!r} must be a dataclass that subclasses bench_pacvb.Backend.")
