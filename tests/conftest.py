@@ -8,6 +8,7 @@ from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
 from bench_pacvb._support import spreading
+from bench_pacvb._support import held_programs
 from bench_pacvb._support.compilation_cache import FOLDER_VARIABLE
 from bench_pacvb.bounds.registry import BOUNDS
 from bench_pacvb.core.backend import BACKENDS
@@ -42,6 +43,8 @@ def compiled_code_stays_out_of_the_home_folder(tmp_path_factory):
     shared = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv(FOLDER_VARIABLE, str(shared / "compiled"))
+        # Or a test that counts traces would depend on the tests before it.
+        patch.setattr(held_programs, "MOST_PROGRAMS", float("inf"))
         yield
 
 

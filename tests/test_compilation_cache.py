@@ -44,6 +44,29 @@ with full_precision():
     jax.jit(lambda x: x + 2)(1.0)
 """
 
+MANY_SHAPES = """
+import json, jax, jax.extend.backend, numpy as np
+from bench_pacvb._support import compilation_cache, held_programs
+from bench_pacvb._support.numerics import full_precision
+from bench_pacvb.runner.timing import timed
+
+held_programs.MOST_PROGRAMS, compilation_cache._MOST_BYTES = 3, 0
+double, held = jax.jit(lambda x: 2 * x), []
+
+def run(length):
+    with full_precision():
+        double(np.ones(length))
+    held.append(len(jax.extend.backend.get_backend().live_executables()))
+
+for length in (1, 2, 1, 2, 3, 4, 5):
+    run(length)
+with timed():
+    for length in (6, 7, 8):
+        run(length)
+run(9)
+print(json.dumps(held))
+"""
+
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
@@ -139,6 +162,11 @@ def test_the_least_recently_used_programs_go_first(folder):
     assert set(folder.glob("*/*")) == {program, program.with_name("notes.txt")}
     trim(program.parent, 0)
     assert not program.exists()
+
+
+def test_programs_are_dropped_from_memory_and_disk_but_never_on_the_clock(folder):
+    assert json.loads(python(MANY_SHAPES)) == [1, 2, 2, 2, 3, 1, 2, 3, 4, 5, 1]
+    assert len(list(folder.glob("*/*"))) == 1
 
 
 def test_a_native_loop_runs_where_numba_has_nowhere_to_keep_it():

@@ -9,13 +9,15 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache, partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 import jax
 import platformdirs
 from jax.experimental.compilation_cache.compilation_cache import reset_cache
+
+from .held_programs import holding_programs, releases
 
 FOLDER_VARIABLE = "BENCH_PACVB_CACHE"
 _MOST_BYTES = 10**9
@@ -32,8 +34,10 @@ def persistent_compilation() -> Iterator[None]:
     """JAX's settings are the whole process's: the first block sets them, the last restores them."""
     global _open_blocks
     with _lock:
-        if _open_blocks == 0 and (folder := _wanted_folder()) is not None:
-            _settings.enter_context(_caching_in(folder))
+        if _open_blocks == 0:
+            _settings.enter_context(holding_programs())
+            if (folder := _wanted_folder()) is not None:
+                _settings.enter_context(_caching_in(folder))
         _open_blocks += 1
     try:
         yield
@@ -49,7 +53,7 @@ def _wanted_folder() -> str | None:
     is_off = not _config.jax_enable_compilation_cache or _config.jax_compilation_cache_max_size == 0
     if is_off or _config.jax_compilation_cache_dir is not None:
         return None
-    return _folder(os.environ.get(FOLDER_VARIABLE, ""))
+    return _folder(os.environ.get(FOLDER_VARIABLE, ""), releases())
 
 
 @contextmanager
@@ -80,8 +84,9 @@ def _drop_if_damaged(folder: str, show: Any, message: Any, *where: Any, **more: 
                 file.unlink(missing_ok=True)
 
 
-@cache
-def _folder(setting: str) -> str | None:
+@lru_cache(maxsize=8)
+def _folder(setting: str, releases: int) -> str | None:
+    """It is trimmed at its first use, and again whenever so many programs have been added."""
     if setting.lower() == "off":
         return None
     try:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import jax
 
 from .._support.compilation_events import NUMBA_PHASE, XLA_PHASE, on_compilation
+from .._support.held_programs import holding_programs
 
 _CACHE_HIT = "/jax/compilation_cache/cache_hits"
 
@@ -67,11 +68,12 @@ class _Watch:
 @contextmanager
 def timed() -> Iterator[Timing]:
     """The timing is filled in when the block ends. The block must await its results."""
-    watch = _Watch()
-    jax.monitoring.register_event_listener(watch.jax_noted)
-    try:
-        with on_compilation(watch.enter, watch.leave):
-            yield watch.timing
-    finally:
-        watch.charge()
-        jax.monitoring.unregister_event_listener(watch.jax_noted)
+    with holding_programs():  # so that no fit is charged for dropping those of earlier ones
+        watch = _Watch()
+        jax.monitoring.register_event_listener(watch.jax_noted)
+        try:
+            with on_compilation(watch.enter, watch.leave):
+                yield watch.timing
+        finally:
+            watch.charge()
+            jax.monitoring.unregister_event_listener(watch.jax_noted)
