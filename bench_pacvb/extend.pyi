@@ -41,6 +41,10 @@ from .core.gaussian_capabilities import Curved as Curved
 from .core.gaussian_capabilities import ListedMargins as ListedMargins
 from .core.gaussian_capabilities import LowRankClosedForm as LowRankClosedForm
 from .core.index_capability import SquaredIndex as SquaredIndex
+from .core.table_capabilities import ClassErrors as ClassErrors
+from .core.table_capabilities import RankedRows as RankedRows
+from .core.table_capabilities import SquaredEntries as SquaredEntries
+from .core.table_capabilities import SummedSquares as SummedSquares
 from .distributions.normal import KnowsKL as KnowsKL
 from .posteriors.exact import Solvable as Solvable
 

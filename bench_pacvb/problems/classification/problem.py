@@ -5,6 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ...core.table_capabilities import ClassErrors, ClassTable
+from ...losses.many_classes import ManyClassZeroOne
 from ...outputs.classes import Classes
 from ...outputs.labels import any_classes
 from ...outputs.many_classes import ManyClasses
@@ -27,6 +29,17 @@ class Classification(ClassProblem):
         if self._class_weight is None:
             return self.row_shares
         return with_class_weight(self.row_shares, self.strata, self._class_weight)
+
+    def class_table(self) -> ClassTable:
+        return ClassTable(self.fitted.inputs, self.targets, self.fitted.shares)
+
+    def withholds(self, capability: object) -> str | None:
+        if capability is ClassErrors:
+            if not (self.is_linear_in_theta and type(self.loss) is ManyClassZeroOne):
+                return "this is not the zero-one loss of a linear model of many classes"
+            if not self._has_normal_prior:
+                return "this problem's prior is not Gaussian"
+        return super().withholds(capability)
 
     def _why_unplantable(self) -> str | None:
         if self._class_weight is not None:

@@ -14,6 +14,7 @@ from ..._support.tracing import random_indices
 from ...core.block_capabilities import ConjugateBlocks
 from ...core.capabilities import Average, Continuous, Differentiable, Plantable
 from ...core.labelling import Ids, MatrixPositions, has_ids
+from ...core.table_capabilities import EntryTable, SquaredEntries
 from ...distributions.triangles import Quadratic
 from ...losses.base import LOSSES, why_unplantable
 from ...losses.margins import Hinge
@@ -199,6 +200,9 @@ class Factorization(OnExamples, Continuous, Differentiable):
         errors = SquaredErrors(self.entries, self.prior.rank)
         return errors.risk_in_block(side, other_mean, other_covariance)
 
+    def entry_table(self) -> EntryTable:
+        return EntryTable(self.entries.indices, self.entries.values)
+
     def quadratic_bound(self, means: list[Array], covariances: list[Array]) -> SquaredErrors:
         entries, rank = self.entries, self.prior.rank
         if isinstance(self.loss, Hinge):
@@ -231,7 +235,7 @@ class Factorization(OnExamples, Continuous, Differentiable):
         if capability is Plantable:
             return why_unplantable(self.loss)
         is_squared = isinstance(self.loss, Squared)
-        if capability is ConjugateBlocks and not is_squared:
+        if capability in (ConjugateBlocks, SquaredEntries) and not is_squared:
             return "a matrix has that only under the squared loss"
         is_tiny = self.prior.width == 1 and self.entries.shape[1] == 2 and not self.is_informed
         if capability is Solvable and not (is_tiny and is_squared and self.prior.is_fixed.all()):

@@ -14,6 +14,7 @@ from ..._support.placement import host_is_the_device, in_host_blocks
 from ..._support.tracing import random_indices
 from ...core.capabilities import Average, ExpectedRisk, FastOnHost, MarginTable, Steering
 from ...core.gaussian_capabilities import ListedMargins
+from ...core.table_capabilities import RankTable
 from ...distributions.low_rank import AnyNormal
 from ...distributions.normal import Normal
 from ...losses.margins import MarginLoss
@@ -136,6 +137,10 @@ class AllPairs(PairMargins):
     def margin_moments(self) -> np.ndarray:
         upper, lower = self._pairs.positives, self._pairs.negatives
         return upper.var(axis=0) + lower.var(axis=0) + (upper.mean(0) - lower.mean(0)) ** 2
+
+    def rank_table(self) -> RankTable:
+        counts = np.array([[len(self._pairs.positives)], [len(self._pairs.negatives)]])
+        return RankTable(self.loss.is_hinge, self.inputs[self.positives_first], *counts)
 
     def of_scores(self, loss: MarginLoss, scores: np.ndarray) -> np.ndarray:
         total = summed_pair_losses(loss, scores, self._score_columns, int(self.positive_count))

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ...core.table_capabilities import RankedRows
 from ...data.groups import Groups
 from ...losses.base import Loss
 from ...losses.margins import Hinge, ZeroOne
@@ -53,6 +54,11 @@ class Ranking(ClassProblem):
         """A matrix product may round equal rows differently, which would break their tie."""
         distinct, positions = np.unique(inputs, axis=0, return_inverse=True)
         return kernel.features(distinct)[positions.ravel()]
+
+    def withholds(self, capability: object) -> str | None:
+        if capability is RankedRows and not self._has_normal_prior:
+            return "this problem's prior is not Gaussian"
+        return super().withholds(capability)
 
     def _why_unplantable(self) -> str:
         return "ranking has a loss for each pair of rows, and so no law for a row's label"

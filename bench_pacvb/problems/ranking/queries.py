@@ -14,6 +14,7 @@ from ..._support.native import native
 from ..._support.numerics import Array, blocks, random_stream
 from ..._support.tracing import random_indices
 from ...core.capabilities import ExpectedRisk
+from ...core.table_capabilities import RankTable
 from ...distributions.low_rank import AnyNormal
 from ...losses.base import Loss
 from ...losses.margins import MarginLoss
@@ -56,6 +57,9 @@ class Queries(PairMargins):
     @property
     def margin_count(self) -> int:
         return int(self._sizes.sum())
+
+    def rank_table(self) -> RankTable:
+        return RankTable(self.loss.is_hinge, self._at(slice(None)), self.ups, self.downs)
 
     def _every_pair(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The places of each pair's positive and negative, and its share."""

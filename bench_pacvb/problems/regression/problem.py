@@ -7,6 +7,7 @@ import numpy as np
 
 from ..._support import checks
 from ...core.index_capability import SquaredIndex
+from ...core.table_capabilities import SquareTable, SummedSquares
 from ...losses.clipped import Clipped
 from ...losses.squared import Squared
 from ...models.single_index import SingleIndex
@@ -62,7 +63,13 @@ class Regression(Assembled):
             metrics["test_mse"] = metrics["test_rmse"] ** 2
         return metrics
 
+    def square_table(self) -> SquareTable:
+        assert isinstance(self.fitted, LeastSquares)
+        return SquareTable(self.fitted.few_inputs, self.fitted.few_targets)
+
     def withholds(self, capability: object) -> str | None:
+        if capability is SummedSquares and not isinstance(self.fitted, LeastSquares):
+            return "this is not the squared loss of a linear model"
         if capability is SquaredIndex and not self._has_normal_prior:
             return "this problem's prior is not Gaussian"
         return super().withholds(capability)
