@@ -7,8 +7,7 @@ import pytest
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
-from bench_pacvb._support import spreading
-from bench_pacvb._support import held_programs
+from bench_pacvb._support import held_programs, spreading
 from bench_pacvb._support.compilation_cache import FOLDER_VARIABLE
 from bench_pacvb.bounds.registry import BOUNDS
 from bench_pacvb.core.backend import BACKENDS
