@@ -68,6 +68,7 @@ def fit(
         "seed": checks.whole_number("seed", seed, least=0),
         "effort": checks.positive_number("effort", effort),
     }
+    problem = in_form_for(problem, backend, settings)
     method = backend_for(problem, backend, settings, arguments["effort"])
     if init is not None:
         if "init" not in inspect.signature(method.fit).parameters:
@@ -93,6 +94,16 @@ def fit(
             "your own must call super().__init__(problem)."
         )
     return posterior
+
+
+def in_form_for(problem: Problem, name: str, settings: dict[str, Any]) -> Problem:
+    """Dense, unless the backend takes a sparse one."""
+    if not problem.is_sparse or configure(name, settings).takes_sparse:
+        return problem
+    try:
+        return problem.densified("it")
+    except ValueError as error:
+        raise Unsupported(f"takes no sparse rows, as vb-diagonal does: {error}", name) from None
 
 
 def backend_for(problem: Problem, name: str, settings: dict[str, Any], effort: float) -> Backend:

@@ -252,7 +252,7 @@ def test_a_problem_too_large_for_memory_is_refused_at_once(rng):
                 bp.fit(problem, backend)
         assert np.isfinite(bp.fit(problem, "vb-diagonal").free_energy)
         with pytest.raises(ValueError, match="As a dense table"):
-            bp.problem("classification", sparse.eye(100_000), np.arange(100_000) % 2)
+            bp.problem("aggregation", sparse.eye(100_000), None)
 
 
 def test_a_cell_refused_for_memory_runs_once_there_is_enough(tmp_path):

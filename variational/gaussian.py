@@ -51,6 +51,7 @@ class GaussianVB(bp.Backend):
 
     requires = (extend.GaussianClosedForm,)
     family = "VB"
+    takes_sparse = True
     gaussians: ClassVar[type[Family]]
 
     iterations: int = setting(2000)

@@ -49,6 +49,7 @@ class LowRankVB(bp.Backend):
 
     requires = (LowRankClosedForm | extend.Reparameterised,)
     family = "VB"
+    takes_sparse = True
 
     rank: int = setting(8)
     iterations: int = setting(2000)

@@ -121,10 +121,10 @@ def dense(name: str, values: Any) -> Any:
         return values
     if (needed := _COPIES * 8.0 * math.prod(values.shape)) > memory_limit():
         raise ValueError(
-            f"As a dense table of shape {values.shape}, {name} {shortage(needed)}. No backend "
-            "works on sparse inputs: keep fewer features or rows."
+            f"As a dense table of shape {values.shape}, {name} {shortage(needed)}. Keep fewer "
+            "features or rows."
         )
-    return values.toarray()
+    return values.toarray(order="C")
 
 
 def finite_array(name: str, values: Any, ndim: int) -> np.ndarray:
@@ -152,9 +152,13 @@ def finite_array(name: str, values: Any, ndim: int) -> np.ndarray:
 
 def with_columns(name: str, values: Any, columns: int) -> np.ndarray:
     table = finite_array(name, values, ndim=2)
+    column_count(name, table, columns)
+    return table
+
+
+def column_count(name: str, table: Any, columns: int) -> None:
     if table.shape[1] != columns:
         raise ValueError(f"{name} has {table.shape[1]} columns, but the problem has {columns}.")
-    return table
 
 
 def refuse_where(bad: np.ndarray, complaint: str) -> None:

@@ -26,6 +26,8 @@ def risk_of_each(
     on_host: Callable[[np.ndarray], np.ndarray] | None,
     cells_per_theta: int,
     in_numpy: Callable[[np.ndarray], np.ndarray] | None = None,
+    *,
+    stays_on_host: bool = False,
 ) -> Array:
     """For θ of shape (..., d), from some ways to compute it for an array (count, d).
 
@@ -43,7 +45,7 @@ def risk_of_each(
     if is_traced:
         return in_jax(owner, rows).reshape(shape[:-1])
     is_few = len(rows) == 1 or 0 < len(rows) * cells_per_theta <= _FEW_CELLS
-    if on_host is not None and host_is_the_device():
+    if on_host is not None and (stays_on_host or host_is_the_device()):
         values = on_host(rows)
     elif in_numpy is not None and is_few and host_is_the_device():
         values = _unwarned(in_numpy, rows)

@@ -44,6 +44,9 @@ class Backend(ABC):
     is_biased
         True if the method misses its target by design, as an unadjusted chain does. `bp.check`
         then allows it a small error.
+    takes_sparse
+        True if it needs only the risk outside JAX and the closed forms under a Gaussian. Otherwise
+        `bp.fit` makes a sparse problem dense for it, or refuses if that would be large.
 
     Examples
     --------
@@ -62,6 +65,7 @@ class Backend(ABC):
     requires: ClassVar[tuple[Any, ...]] = ()
     family: ClassVar[str] = "other"
     is_biased: ClassVar[bool] = False
+    takes_sparse: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         check_settings(self)
@@ -128,6 +132,8 @@ class Backend(ABC):
         str or None
             Words that follow the backend's name, such as "needs one mode"; None if it can work.
         """
+        if problem.is_sparse and not self.takes_sparse:
+            return "needs a dense table, which problem.densified() gives"
         for capability in self.requires:
             if not problem.declares(capability):
                 choices = typing.get_args(capability) or (capability,)

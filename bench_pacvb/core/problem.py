@@ -148,6 +148,15 @@ class Problem(Traceable, ABC):
     def with_exact_draw(self, theta: np.ndarray) -> Self:
         return self._changed(_exact_draw=theta.copy())
 
+    @property
+    def is_sparse(self) -> bool:
+        """True if it holds a sparse table, which only a backend that `takes_sparse` is given."""
+        return False
+
+    def densified(self, who: str = "This") -> Self:
+        """The same problem on a dense table. If that is large, a ValueError names `who`."""
+        return self
+
     def _changed(self, **attributes: Any) -> Self:
         with uncounted():
             changed = copy.copy(self)

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.sparse import issparse
 
-from .._support.magnitudes import row_exponents
+from .._support.magnitudes import over_powers_of_two, row_exponents
 from .._support.numerics import Array
 from .base import Model, register_model
 
@@ -24,13 +25,14 @@ class Linear(Model):
         """In a prediction, a score that underflows keeps its sign."""
         if self.outputs > 1:
             by_class = theta.reshape(-1, inputs.shape[1]) @ inputs.T
-            return by_class.reshape(len(theta), self.outputs, len(inputs)).swapaxes(1, 2)
-        if not (isinstance(theta, np.ndarray) and isinstance(inputs, np.ndarray)):
+            return by_class.reshape(len(theta), self.outputs, inputs.shape[0]).swapaxes(1, 2)
+        is_on_host = isinstance(inputs, np.ndarray) or issparse(inputs)
+        if not (isinstance(theta, np.ndarray) and is_on_host):
             return theta @ inputs.T
         exponents = np.minimum(row_exponents(inputs), 0)
         if not exponents.any():
             return theta @ inputs.T
-        scores = theta @ np.ldexp(inputs, -exponents[:, None]).T
+        scores = theta @ over_powers_of_two(inputs, exponents).T
         return np.sign(scores) * np.maximum(np.ldexp(np.abs(scores), exponents), _LEAST_SCORE)
 
     def score_moments(

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy.linalg import solve_triangular
+from scipy.sparse import issparse
 from scipy.special import ndtr
 
 from .._support.magnitudes import near_unit_size
@@ -13,6 +14,7 @@ from .._support.numerics import blocks
 from ..core.capabilities import Average, AveragesNormals
 from ..core.problem import Problem
 from ..distributions.normal import KnowsKL, Normal
+from ..distributions.sparse_scores import score_variances
 from ..losses.clipped import clipped_mean
 from .base import Posterior
 from .divergence import ROUNDING_ADVICE, ROUNDING_UNIT, Divergence, withheld
@@ -128,7 +130,9 @@ class Gaussian(Posterior):
         variances = self._score_deviations(self.problem.linear_design(self._inputs(X))) ** 2
         return clipped_mean(self.decision_function(X), variances, low, high)
 
-    def _score_deviations(self, inputs: np.ndarray) -> np.ndarray:
+    def _score_deviations(self, inputs: Any) -> np.ndarray:
+        if issparse(inputs):
+            return np.sqrt(score_variances(self._normal, inputs))
         parts = (self._normal.whitened_rows(inputs[block]) for block in blocks(*inputs.shape))
         return np.concatenate([np.linalg.norm(part, axis=1) for part in parts])
 

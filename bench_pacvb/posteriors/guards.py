@@ -7,8 +7,10 @@ from typing import Any
 import jax
 import numpy as np
 
+from .._support.checks import dense
 from .._support.evaluations import uncounted
 from .._support.numerics import Array, full_precision, padded, theta_blocks
+from .._support.sparse_tables import row_count
 from ..core.capabilities import Continuous
 from ..core.errors import Diverged
 from ..core.problem import Problem
@@ -135,18 +137,18 @@ def checked_scores(problem: Problem, theta: np.ndarray, inputs: np.ndarray) -> n
     if problem.has_users_code and len(set(scores.shape)) < scores.ndim:
         # Axes of one length could have been swapped, so try lengths that no other axis has.
         draws, examples, *_ = sorted(set(range(2, 4 + scores.ndim)) - set(scores.shape))
-        _scores(problem, padded(theta[:1], draws), padded(inputs[:1], examples))
+        _scores(problem, padded(theta[:1], draws), padded(dense("X", inputs[:1]), examples))
     return scores
 
 
 def _scores(problem: Problem, theta: np.ndarray, inputs: np.ndarray) -> np.ndarray:
     with full_precision():
         scores = np.asarray(problem.scores(theta, inputs))
-    if scores.shape[:2] != (len(theta), len(inputs)):
+    if scores.shape[:2] != (len(theta), row_count(inputs)):
         raise ValueError(
             f"{type(problem).__name__}.scores must have shape (draws, examples) or (draws, "
-            f"examples, outputs). For {len(theta)} draws and {len(inputs)} examples it has "
-            f"shape {scores.shape}."
+            f"examples, outputs). For {len(theta)} draws and {row_count(inputs)} examples it "
+            f"has shape {scores.shape}."
         )
     return scores
 

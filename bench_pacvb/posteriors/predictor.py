@@ -10,6 +10,7 @@ import pandas as pd
 
 from .._support import checks
 from .._support.numerics import blocks, random_stream
+from .._support.sparse_tables import row_count
 from ..core.problem import Problem
 from ..data.coefficients import Coefficients
 from ..distributions.normal import Normal
@@ -280,7 +281,7 @@ class RandomPredictor:
         cells = len(theta) * self._scores_per_row
         if isinstance(getattr(self.problem, "model", None), Function):
             cells = -(-cells // _LONGER_BLOCKS_OF_A_FUNCTION)
-        parts = blocks(len(inputs), cells)
+        parts = blocks(row_count(inputs), cells)
         scores = (checked_scores(self.problem, theta, inputs[part]) for part in parts)
         return np.concatenate([_weighted_mean(weights, of(part)) for part in scores])
 

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from .._support import checks
+from .._support.sparse_tables import row_count
 from ..core.assessment import Assessment, Baseline, Predictor
 from ..core.capabilities import Testable
 from ..core.problem import Problem
@@ -48,7 +49,7 @@ class Evaluation:
         self, table: np.ndarray, labels: Any, dataset: Dataset, rows: Rows, options: dict[str, Any]
     ) -> Halves:
         """`table` and `labels`, if there are any, have all the data set's rows."""
-        checks.same_length(inputs=len(table), labels=len(dataset.labels))
+        checks.same_length(inputs=row_count(table), labels=len(dataset.labels))
         grouping = self._grouping(dataset, rows, options)
 
         def build(part: str, indices: np.ndarray) -> Problem:

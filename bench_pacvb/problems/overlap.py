@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy.special import bdtrc
 
+from .._support.hashes import cell_hashes, summed_cell_hashes
 from ..data.groups import Groups
 
 # If two independent sets hold a row twice between them, it is split at most about half the time.
@@ -16,8 +16,8 @@ _IMPLAUSIBLE = 1e-7
 def row_hashes(inputs: Any, labels: np.ndarray) -> np.ndarray:
     """Labels are rounded, since a problem that centres them gives them back slightly changed."""
     table = np.column_stack(inputs) if isinstance(inputs, tuple) else inputs
-    frame = pd.DataFrame(table).assign(label=np.asarray(labels, dtype=np.float32).round(6) + 0.0)
-    return pd.util.hash_pandas_object(frame, index=False).to_numpy()
+    rounded = np.asarray(labels, dtype=np.float32).round(6)
+    return summed_cell_hashes(table) + cell_hashes(rounded, table.shape[1])
 
 
 def refuse_shared_groups(name: str, theirs: Groups | None, used_keys: np.ndarray) -> None:

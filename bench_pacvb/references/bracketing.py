@@ -15,7 +15,7 @@ from .._support.numerics import full_precision
 from .._support.progress import progress_display
 from ..core.errors import Diverged, Unsupported
 from ..core.problem import Problem
-from ..fitting import backend_for
+from ..fitting import backend_for, in_form_for
 from ..posteriors.divergence import ACCUMULATED_ROUNDING
 from ..posteriors.guards import refuse_nan_under_prior, risks_of
 
@@ -87,6 +87,7 @@ def bracket(
     theta = _checked_draw(planted, theta, checks.flag("assume_exact", assume_exact))
     seed, eps = checks.whole_number("seed", seed, least=0), checks.fraction("eps", eps)
     effort = checks.positive_number("effort", effort)
+    planted = in_form_for(planted, backend, settings)
     method = backend_for(planted, backend, settings, effort)
     if not isinstance(method, Reversible):
         raise Unsupported("cannot run backward, as smc can", backend)

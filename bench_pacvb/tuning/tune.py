@@ -16,7 +16,7 @@ from ..core.errors import Unsupported
 from ..core.gaussian_capabilities import Reparameterised
 from ..core.problem import Problem
 from ..core.tuning_history import TuningHistory
-from ..fitting import fit
+from ..fitting import fit, in_form_for
 from ..posteriors.base import Posterior
 from ..priors.gaussian import GaussianPrior
 from .informed import informed_problem
@@ -94,7 +94,7 @@ def tune(
         raise TypeError(f"tune needs the result of bp.problem(...), not {type(problem).__name__}.")
     check_tuning(by, lams, prior_variances, informed, folds, bound, guide, gammas)
     eps, seed = checks.fraction("eps (ε)", eps), checks.whole_number("seed", seed, least=0)
-    method = configure(backend, settings)
+    problem, method = in_form_for(problem, backend, settings), configure(backend, settings)
     if (reason := method.refusal(problem)) is not None:
         raise Unsupported(reason, backend)
     if by == "bound" and problem.certificate_refusal is not None:

@@ -5,7 +5,7 @@ from typing import Any
 from ..core.backend import configure
 from ..core.capabilities import GaussianClosedForm
 from ..core.problem import Problem
-from ..fitting import fit
+from ..fitting import fit, in_form_for
 from ..models.base import Model
 from ..models.linear import Linear
 from ..posteriors.base import Posterior
@@ -52,6 +52,7 @@ def usual_fit(
     bound, or cross-validation where there is no bound, or the usual λ where VB has no closed form.
     Every later certificate pays for the choice.
     """
+    problem = in_form_for(problem, backend, settings)
     arguments = {"seed": seed, "effort": effort, "progress": progress, **settings}
     if lam == "theory" or not _can_be_informed(problem, backend, settings):
         teacher = None

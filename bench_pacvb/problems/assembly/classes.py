@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.sparse import issparse
 
 from ..._support import checks
 from ..._support.magnitudes import near_unit_size, swamped_sizes
+from ..._support.sparse_tables import finite_table, row_lengths
 from ...core.assessment import Baseline
 from ...core.capabilities import BoundedMargins
 from ...data.dataset import Dataset
@@ -62,9 +64,9 @@ class ClassProblem(Assembled):
         self.output = output = self.output_for(y, classes)
         self._class_weight = checked_class_weight(class_weight, output.labels)
         self._input_norm = None if input_norm is None else checks.scale("input_norm", input_norm)
-        inputs = checks.finite_array("X", X, ndim=2)
+        inputs = finite_table("X", X)
         if (limit := self._input_norm) is not None:
-            too_long = np.sqrt(np.einsum("ij,ij->i", inputs, inputs)) > limit * (1 + 1e-12)
+            too_long = row_lengths(inputs) > limit * (1 + 1e-12)
             checks.refuse_where(too_long, f"X has rows longer than input_norm = {limit:g}")
         prior_options = {"prior_mean": prior_mean, "prior_variance": prior_variance}
         super().__init__(inputs, y, model, loss, prior, prior_options, lam=lam, groups=groups)
@@ -133,7 +135,7 @@ class ClassProblem(Assembled):
             if not worth(nats):
                 return
             inputs = self.fitted.examples()[0]
-            if np.abs(inputs).max() > _LARGEST_RATIO * size:
+            if abs(inputs).max() > _LARGEST_RATIO * size:
                 raise ValueError(
                     f"Some columns of X are over {_LARGEST_RATIO:g} times smaller than others, "
                     "which is too wide a range to fit. Rescale them."
@@ -144,7 +146,8 @@ class ClassProblem(Assembled):
 
     def _swamped_sizes(self, rows: int) -> list[tuple[float, float]]:
         if rows not in self._sizes_by_rows:
-            self._sizes_by_rows[rows] = list(swamped_sizes(self._margin_rows(rows)))
+            sized = self.fitted.inputs if self.is_sparse else self._margin_rows(rows)
+            self._sizes_by_rows[rows] = list(swamped_sizes(sized))
         return self._sizes_by_rows[rows]
 
     def _why_unsolvable(self) -> str | None:
@@ -181,8 +184,8 @@ class ClassEvaluation(Evaluation):
         options = with_learned_model(options, table, rows.prior)
         return self.halves(table, labels, dataset, rows, options)
 
-    def selected(self, table: np.ndarray, indices: np.ndarray) -> Selection:
-        return Selection(table, indices)
+    def selected(self, table: np.ndarray, indices: np.ndarray) -> Any:
+        return table[indices] if issparse(table) else Selection(table, indices)
 
     def baselines(self) -> Mapping[str, Baseline]:
         from ...baselines.classifiers import classifiers

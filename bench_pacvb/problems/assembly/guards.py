@@ -6,6 +6,7 @@ import jax
 import numpy as np
 from scipy.special import ndtri
 
+from ..._support import checks
 from ..._support.constants import is_bundled
 from ..._support.numerics import full_precision
 from ..._support.tracing import Traceable
@@ -23,7 +24,7 @@ def check_users_parts(
 ) -> None:
     if not is_users(model) and is_bundled(type(loss)) and is_bundled(type(prior)):
         return
-    inputs, targets = inputs[:_ROWS], targets[:_ROWS]
+    inputs, targets = checks.dense("X", inputs[:_ROWS]), targets[:_ROWS]
     with full_precision(), np.errstate(all="ignore"):
         theta = np.asarray(prior.sample(_DRAWS, 0))
         _traced(prior, "log_density", (_DRAWS,), theta)

@@ -5,9 +5,11 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import issparse
 
 from ..._support import checks
 from ..._support.numerics import Array, Seed
+from ..._support.sparse_tables import Rows, densified, finite_table, is_worth_keeping_sparse
 from ...bounds.certificate import NoBound
 from ...core.capabilities import (
     Average,
@@ -35,6 +37,7 @@ from .kernel_rows import why_centres_void_bounds
 from .kernels import kernel_for
 from .mean_loss import MeanLoss
 from .own_draws import average_of_terms
+from .sparse_loss import SparseLoss, who_needs_dense_rows
 
 #: An instance, a registered name, or {"name": ..., setting: ...}.
 Choice = Any
@@ -58,7 +61,7 @@ class Assembled(OnExamples, Continuous):
 
     def __init__(
         self,
-        inputs: np.ndarray,
+        inputs: Rows,
         y: Any,
         model: Choice,
         loss: Choice,
@@ -74,15 +77,17 @@ class Assembled(OnExamples, Continuous):
         if model.outputs != self.output.width:
             model = model.with_outputs(self.output.width)
         self.targets = self.output.targets("y", y)
-        checks.same_length(X=len(inputs), y=len(self.targets))
+        checks.same_length(X=inputs.shape[0], y=len(self.targets))
+        inputs = _in_form_for(inputs, model, loss)
         if isinstance(model, Kernel):
             model = model.for_rows(inputs)
             self._tuning_history = TuningHistory(refusal=why_centres_void_bounds(model, inputs))
         dimension = checks.whole_number("The model's dimension", model.dimension(inputs.shape[1]))
         prior = _built_prior(prior, dimension, prior_options)
-        super().__init__(prior=prior, size=len(inputs), lam=lam, groups=groups)
+        super().__init__(prior=prior, size=inputs.shape[0], lam=lam, groups=groups)
         check_users_parts(model, loss, prior, inputs, self.targets)
-        inputs.flags.writeable = True
+        if not issparse(inputs):
+            inputs.flags.writeable = True
         self._hold(model, loss, inputs, centre)
 
     def _fitted_shares(self) -> np.ndarray | None:
@@ -114,12 +119,23 @@ class Assembled(OnExamples, Continuous):
         changed._hold(kernel, self.loss, inputs, self.centre)
         return changed
 
+    @property
+    def is_sparse(self) -> bool:
+        return isinstance(self.fitted, SparseLoss)
+
+    def densified(self, who: str = "This") -> Self:
+        if not self.is_sparse:
+            return self
+        changed = self._changed(_exact_draw=self._exact_draw)
+        changed._hold(self.model, self.loss, densified(self.examples()[0], who), self.centre)
+        return changed
+
     def on_features(self) -> Self:
         """With a `Kernel`, the same posterior as one of the linear model on its features."""
         return self._changed(_mapped=None)
 
     def _mean_loss(self, model: Model, loss: Loss, inputs: np.ndarray, centre: float) -> MeanLoss:
-        kernel = kernel_for(model, loss)
+        kernel = SparseLoss if issparse(inputs) else kernel_for(model, loss)
         return kernel(model, loss, inputs, self.targets, self._fitted_shares(), centre)
 
     def _keep(self, indices: np.ndarray) -> None:
@@ -151,7 +167,7 @@ class Assembled(OnExamples, Continuous):
 
     def _in_loss(self, loss: Loss) -> MeanLoss:
         """On the same examples, without any class weights."""
-        kernel = kernel_for(self.fitted.model, loss)
+        kernel = SparseLoss if self.is_sparse else kernel_for(self.fitted.model, loss)
         inputs, targets = self.fitted.examples()
         inputs = np.array(inputs) if kernel.overwrites_inputs else inputs
         return kernel(self.fitted.model, loss, inputs, targets, self.row_shares, self.centre)
@@ -200,7 +216,7 @@ class Assembled(OnExamples, Continuous):
 
     def withholds(self, capability: object) -> str | None:
         if capability is Solvable:
-            return self._why_unsolvable()
+            return "this problem's table is sparse" if self.is_sparse else self._why_unsolvable()
         if capability is Plantable:
             return self._why_unplantable()
         if capability in (HingeMargins, StoredMargins, FastOnHost) and not self._has_normal_prior:
@@ -253,7 +269,9 @@ class Assembled(OnExamples, Continuous):
         return np.asarray(self.model.starting_points(super().starting_points(count, seed), seed))
 
     def checked_inputs(self, inputs: Any) -> np.ndarray:
-        return checks.with_columns("X", inputs, self._columns)
+        table = finite_table("X", inputs)
+        checks.column_count("X", table, self._columns)
+        return table if self.has_linear_scores else checks.dense("X", table)
 
     def probe_inputs(self, count: int) -> np.ndarray:
         return self.examples()[0][self._evenly_spread(count)]
@@ -270,7 +288,7 @@ class Assembled(OnExamples, Continuous):
 
     def definition(self) -> dict[str, Any]:
         """The data and the settings that fix the posterior, by the names that users give them."""
-        inputs, labels = self.examples()
+        inputs, labels = self.densified("A reference").examples()
         return {
             "problem": PROBLEMS.name_of(type(self)),
             "inputs": inputs,
@@ -283,6 +301,16 @@ class Assembled(OnExamples, Continuous):
             "loss": LOSSES.described(self.loss),
             "prior": PRIORS.described(self.prior),
         }
+
+
+def _in_form_for(inputs: Rows, model: Model, loss: Loss) -> Rows:
+    """A sparse table stays so if that pays, and if there is a kernel for it."""
+    if not (issparse(inputs) and is_worth_keeping_sparse(inputs)):
+        return checks.dense("X", inputs)
+    if (who := who_needs_dense_rows(model, loss)) is None:
+        return inputs
+    advice = "It stays sparse for one linear score with the zero-one, hinge or squared loss. "
+    return densified(inputs, who, advice)
 
 
 def _built_prior(choice: Choice, dimension: int, options: Mapping[str, Any]) -> Any:

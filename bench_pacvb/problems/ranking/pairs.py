@@ -69,7 +69,7 @@ class Pairs:
         scores, slopes = np.empty((2, len(rows))), np.zeros((2, len(rows)))
         rows.dot(normal.mean, out=scores[0])
         np.vecdot(white, white, out=scores[1])
-        least = float(self._column_sizes.dot(_score_rounding(normal))) ** 2 + _LEAST_VARIANCE
+        least = float(self._column_sizes.dot(score_rounding(normal))) ** 2 + _LEAST_VARIANCE
         partners, value = np.empty((count, white.shape[1])), 0.0
         length = max(_LEAST_BLOCK_ROWS, _BLOCK_PAIRS // len(self.negatives))
         for start in range(0, count, length):
@@ -93,21 +93,26 @@ class Pairs:
         yield ExpectedRisk(weight * value, slopes[0].dot(rows), by_covariance)
 
 
-def _score_rounding(normal: AnyNormal) -> np.ndarray:
+def score_rounding(normal: AnyNormal) -> np.ndarray:
     """How much a unit of each column may add to the rounding of a draw's score."""
     if isinstance(normal, Normal) and normal.is_diagonal:
         return _ROUNDING * (np.abs(normal.mean) + normal.covariance_factor)
     return _ROUNDING * (np.abs(normal.mean) + np.sqrt(normal.variances))
 
 
+def are_tied(differences: Array, blur: np.ndarray, rounding: np.ndarray) -> np.ndarray:
+    """Whether each pair's scores differ by less than their `blur`, from `score_rounding`."""
+    return abs(differences) @ (rounding / _ROUNDING) < blur + _LEAST_SCORE
+
+
 def summed_over_pairs(
     loss: MarginLoss, upper: np.ndarray, lower: np.ndarray, normal: AnyNormal, weight: Array = 1.0
 ) -> ExpectedRisk:
     """Of the pairs (upper[i], lower[i]). Rows whose scores differ by rounding at most are tied."""
-    differences, rounding = upper - lower, _score_rounding(normal)
+    differences, rounding = upper - lower, score_rounding(normal)
     if not loss.is_hinge:
-        blur = np.maximum(np.abs(upper), np.abs(lower)) @ rounding + _LEAST_SCORE
-        differences[np.abs(differences) @ (rounding / _ROUNDING) < blur] = 0
+        blur = np.maximum(np.abs(upper), np.abs(lower)) @ rounding
+        differences[are_tied(differences, blur, rounding)] = 0
         differences = near_unit_size(differences)
     return summed_over_rows(loss, differences, TIE, normal, weight)
 

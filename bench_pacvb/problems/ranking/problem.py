@@ -7,31 +7,45 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.sparse import issparse
 
 from ...core.table_capabilities import RankedRows
 from ...data.groups import Groups
 from ...losses.base import Loss
-from ...losses.margins import Hinge, ZeroOne
+from ...losses.margins import Hinge, MarginLoss, ZeroOne
 from ...models.base import Model
 from ...models.kernel import Kernel
 from ...models.linear import Linear
 from ...outputs.two_classes import Order
 from ..assembly.classes import ClassProblem
+from ..assembly.mean_loss import MeanLoss
 from .pair_margins import AllPairs, PairMargins
 from .queries import Queries
+from .sparse_pairs import SparsePairs, numbered_rows
 
 
 class Ranking(ClassProblem):
     """Linear or kernel ranking, with the zero-one loss (1 − AUC) or the hinge loss."""
 
     benchmark: ClassVar[Mapping[str, Any]] = {"data": "glass"}
-    fitted: PairMargins
+    fitted: PairMargins | SparsePairs
 
     @staticmethod
     def output_for(labels: Any, classes: Any) -> Order:
         return Order(labels, classes)
 
-    def _mean_loss(
+    def _mean_loss(self, model: Model, loss: Loss, inputs: np.ndarray, centre: float) -> MeanLoss:
+        if issparse(inputs):
+            numbered = self._pair_margins(model, loss, numbered_rows(self.targets), centre)
+            return SparsePairs(inputs, numbered)
+        return self._pair_margins(model, loss, inputs, centre)
+
+    def _in_loss(self, loss: Loss) -> MeanLoss:
+        if isinstance(self.fitted, SparsePairs) and isinstance(loss, MarginLoss):
+            return self.fitted.in_loss(loss)
+        return super()._in_loss(loss)
+
+    def _pair_margins(
         self, model: Model, loss: Loss, inputs: np.ndarray, centre: float
     ) -> PairMargins:
         if self._class_weight is not None:

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from ..._support import checks
+from ..._support.sparse_tables import finite_table
 from ...core.index_capability import SquaredIndex
 from ...core.table_capabilities import SquareTable, SummedSquares
 from ...losses.clipped import Clipped
@@ -44,7 +45,7 @@ class Regression(Assembled):
         label_range: tuple[float, float] | None = None,
         groups: Any = None,
     ) -> None:
-        centre, inputs = checks.finite_number("centre", centre), checks.finite_array("X", X, ndim=2)
+        centre, inputs = checks.finite_number("centre", centre), finite_table("X", X)
         self.output = Numbers(label_range, centre)
         options = {"prior_mean": prior_mean, "prior_variance": prior_variance, "tau": tau}
         super().__init__(
