@@ -70,7 +70,6 @@ TOO_LARGE = {
     "lines": (lambda: b"1\n" * (11 * MB), "11,000,000 lines"),
     "columns": (lambda: b"1," * 200_000 + b"1\n", "200,001 columns"),
     "categories": (lambda: categories(5000, 10_001), "'a' of categories has 5,000 categories"),
-    "square": (lambda: b"1 1:1 20000:1\n" * 20_000, "400,000,000 cells"),
     "index": (lambda: b"1 1:1\n0 1000000:1\n", "1,000,000 columns"),
     "sparse ARFF": (
         lambda: b"@relation r\n" + b"@attribute a real\n" * 10_001 + b"@data\n" + b"{}\n" * 10_001,

@@ -88,6 +88,13 @@ def for_each_entry(table: sparse.csr_array, of_rows: np.ndarray) -> np.ndarray:
     return np.repeat(of_rows, np.diff(table.indptr))
 
 
+def side_by_side(*tables: Rows) -> Rows:
+    """Sparse if any of them is."""
+    if not any(map(sparse.issparse, tables)):
+        return np.hstack(tables)
+    return sparse.hstack([sparse.csr_array(table) for table in tables], format="csr")
+
+
 def stored_values(table: Any) -> Any:
     return table.data if sparse.issparse(table) else table
 

@@ -13,12 +13,14 @@ from scipy import sparse
 
 from .._support import checks
 from .._support.memory import memory_limit, shortage
+from .._support.sparse_tables import Rows, refuse_cells, side_by_side, with_entries
 from .dataset import Dataset
 
 # The prior rows know a rare feature's spread poorly, so its scaled values can be huge.
 CLIP = 10.0
 # So far out that a model stays linear in its user's units, on any but a mistyped value.
 _DISTANT_CLIP = 1000.0
+_INFINITE = "The inputs have infinite values"
 
 #: For each categorical column, the categories that get an indicator.
 Levels = dict[int, list[float]]
@@ -44,15 +46,18 @@ class Scaling:
         return cls(seen, mean.tolist(), np.where(deviation > 0, deviation, 1.0).tolist())
 
     @classmethod
-    def unit_free(cls, rows: np.ndarray, levels: Levels) -> Self:
+    def unit_free(cls, rows: Rows, levels: Levels) -> Self:
         """Gives the same output after any increasing affine map of a numeric column.
 
         So a column that is constant on `rows` becomes 0. The exception is the indicator of a
         category in `levels` that `rows` lack, which is scaled as if one of them had it. With no
-        rows at all, the numbers stay as they are.
+        rows at all, the numbers stay as they are. Sparse rows are not centred, so of them this
+        holds for a change of units alone.
         """
-        if not len(rows):
+        if not rows.shape[0]:
             return cls.unscaled(rows.shape[1], levels)
+        if sparse.issparse(rows):
+            return cls._uncentred(_sizes_of_entries(rows))
         mean, deviation = _moments(rows, levels)
         is_indicator = np.isin(_sources(rows.shape[1], levels), list(levels))
         deviation[is_indicator & (mean == 0)] = len(rows) ** -0.5
@@ -62,13 +67,20 @@ class Scaling:
         return cls(levels, mean.tolist(), spread.tolist(), zeroed, _DISTANT_CLIP)
 
     @classmethod
+    def _uncentred(cls, sizes: np.ndarray) -> Self:
+        spread, zeroed = np.where(sizes > 0, sizes, 1.0), np.flatnonzero(sizes == 0)
+        return cls({}, [0.0] * len(sizes), spread.tolist(), tuple(zeroed.tolist()), _DISTANT_CLIP)
+
+    @classmethod
     def unscaled(cls, columns: int, levels: Levels) -> Self:
         """Encodes the categories, and leaves every number as it is."""
         width = len(_sources(columns, levels))
         return cls(levels, [0.0] * width, [1.0] * width, clip=float(np.finfo(float).max))
 
-    def __call__(self, inputs: Any) -> np.ndarray:
+    def __call__(self, inputs: Any) -> Rows:
         """Centre, scale and clip each column. A missing cell gets the mean."""
+        if sparse.issparse(inputs) and not self.levels and not any(self.mean):
+            return self._of_sparse(inputs)
         scaled = _encoded(_table(inputs), self.levels)
         with np.errstate(over="ignore"):  # it is clipped
             scaled -= self.mean
@@ -76,6 +88,13 @@ class Scaling:
         scaled[np.isnan(scaled)] = 0.0
         scaled[:, self.zeroed] = 0.0
         return scaled.clip(-self.clip, self.clip, out=scaled)
+
+    def _of_sparse(self, table: sparse.csr_array) -> sparse.csr_array:
+        refuse_cells(table, np.isinf, _INFINITE)
+        with np.errstate(over="ignore"):  # it is clipped
+            scaled = table.data / np.array(self.spread)[table.indices]
+        scaled[np.isnan(scaled) | np.isin(table.indices, self.zeroed)] = 0.0
+        return with_entries(table, scaled.clip(-self.clip, self.clip, out=scaled))
 
     def to_original_units(self, has_intercept: bool) -> sparse.csr_array:
         """The matrix from coefficients of the output to those of unscaled columns and indicators.
@@ -94,10 +113,10 @@ class Scaling:
 def _table(inputs: Any) -> np.ndarray:
     if isinstance(inputs, tuple):
         raise ValueError("This problem needs a table, but the data set is a matrix's entries.")
-    table = np.asarray(inputs, dtype=np.float64)
+    table = np.asarray(checks.dense("X", inputs), dtype=np.float64)
     if table.ndim != 2:
         raise ValueError(f"The inputs must be a table, but their shape is {table.shape}.")
-    checks.refuse_where(np.isinf(table), "The inputs have infinite values")
+    checks.refuse_where(np.isinf(table), _INFINITE)
     return table
 
 
@@ -154,12 +173,25 @@ def _moments_of_numbers(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return units * seen.mean(axis=0).filled(0.0), deviation
 
 
-def prepared(dataset: Dataset, prior_rows: np.ndarray) -> np.ndarray:
+def _sizes_of_entries(rows: sparse.csr_array) -> np.ndarray:
+    """The root mean square of each column's values other than zero.
+
+    A deviation would count the zeros too, and so make a rare word weigh far more than a common one.
+    """
+    is_seen, width = np.isfinite(rows.data) & (rows.data != 0), rows.shape[1]
+    sizes, columns = np.abs(rows.data[is_seen]), rows.indices[is_seen]
+    units = np.zeros(width)  # in which no square overflows or underflows
+    np.maximum.at(units, columns, sizes)
+    squares = np.bincount(columns, (sizes / units[columns]) ** 2, width)
+    return units * np.sqrt(squares / np.bincount(columns, minlength=width).clip(min=1))
+
+
+def prepared(dataset: Dataset, prior_rows: np.ndarray) -> Rows:
     if dataset.is_prepared:
-        return np.asarray(dataset.inputs)
+        return dataset.inputs if sparse.issparse(dataset.inputs) else np.asarray(dataset.inputs)
     table = _table(dataset.inputs)
     return Scaling.fitted(table[prior_rows], dataset.categorical)(table)
 
 
-def with_ones(table: np.ndarray) -> np.ndarray:
-    return np.column_stack([np.ones(len(table)), table])
+def with_ones(table: Rows) -> Rows:
+    return side_by_side(np.ones((table.shape[0], 1)), table)

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, is_regressor
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -149,13 +150,15 @@ class GibbsEstimator(BaseEstimator):
             None if found.groups is None else found.groups.codes,
             task="numbers" if is_regressor(self) else "classes",
             transformer=self.transformer,
+            model=model,
             has_intercept=self._has_intercept and model.wants_intercept,
             left_out=found.identifiers,
         )
         if isinstance(model, Kernel) and found.refusal is None:
             # A user's centres come from X as it was given, which the problems never see.
             counted = reader.as_numbers(X)[rows.train if self.deploy == "draw" else rows.test]
-            found = found._replace(refusal=why_centres_void_bounds(model, counted))
+            refusal = why_centres_void_bounds(model, checks.dense("X", counted))
+            found = found._replace(refusal=refusal)
         model = model.learned_from(inputs[rows.prior])
 
         def problem_on(part: np.ndarray) -> Problem:
@@ -170,7 +173,8 @@ class GibbsEstimator(BaseEstimator):
         fit_seed, draw_seed = seeds_from(seed, inputs, targets, rows)
         options: dict[str, Any] = {"eps": self.eps, "seed": fit_seed, "effort": self.effort}
         options.update(self.settings or {})
-        fitted = usual_fit(train, self._backend_for(train), teacher=teacher, lam=lam, **options)
+        backend = self._backend_for(train, is_sparse=issparse(inputs))
+        fitted = usual_fit(train, backend, teacher=teacher, lam=lam, **options)
 
         cancels_scalers = len(rows.prior) > 0 and self.transformer is None
         around = surroundings_of(self, cancels_scalers=cancels_scalers)
@@ -196,11 +200,11 @@ class GibbsEstimator(BaseEstimator):
             self.__dict__.pop(stale, None)
         self._finish(inputs, targets, rows.prior, bound)
 
-    def _backend_for(self, train: Problem) -> str:
-        """A single linear score gets a full covariance, however many its columns are."""
+    def _backend_for(self, train: Problem, *, is_sparse: bool) -> str:
+        """A single linear score gets a full covariance, however many its dense columns are."""
         has_one_score = train.classes is None or len(train.classes) == 2
         is_plain = train.has_linear_scores and has_one_score and train.offers(GaussianClosedForm)
-        return self.backend or ("vb-full" if is_plain else usual_backend(train))
+        return self.backend or ("vb-full" if is_plain and not is_sparse else usual_backend(train))
 
     def _certified(self, bound: Bound) -> Bound | None:
         """Set the certificate, and return the bound if it applies."""

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._support.numerics import random_stream
+from .._support.sparse_tables import Rows, tidy
 from ..data.groups import Groups
 from ..data.reading.columns import Column
 from ..data.reading.dates import are_in_order
@@ -15,8 +15,6 @@ from ..data.reading.features import is_mostly_distinct
 from ..data.reading.frames import frame_table
 from ..data.reading.identifiers import is_identifier, repeated_identifier
 from ..data.reading.table import Table
-
-_FOLDED_COLUMNS = 256
 
 
 class Dependence(NamedTuple):
@@ -45,7 +43,7 @@ def dependence_in(X: Any, labels: np.ndarray, groups: Any = None) -> Dependence:
     if not isinstance(X, pd.DataFrame):
         if given is not None:
             return Dependence(given)
-        return _copies(_folded(X) if sparse.issparse(X) else X, labels)
+        return _copies(tidy("X", X) if sparse.issparse(X) else X, labels)
     table = frame_table(X)
     names = list(table.columns)
     if given is not None:
@@ -72,11 +70,11 @@ def _ordering_index(index: pd.Index) -> str | None:
     return str(index.name or "the index") if is_ordered else None
 
 
-def _copies(table: np.ndarray, labels: np.ndarray) -> Dependence:
+def _copies(table: Rows, labels: np.ndarray) -> Dependence:
     if not repeat_beyond_chance(table, labels):
         return Dependence()
     note = "Equal rows are one group, since rows repeat far more than by chance."
-    return Dependence(Groups.of(row_keys(table), len(table)), (note,))
+    return Dependence(Groups.of(row_keys(table), len(labels)), (note,))
 
 
 def _comparable(table: Table) -> np.ndarray:
@@ -88,10 +86,3 @@ def _comparable(table: Table) -> np.ndarray:
 
 def _names_rows(table: Table, column: Column) -> bool:
     return is_identifier(table, column) if column.is_numeric else is_mostly_distinct(column)
-
-
-def _folded(X: Any) -> np.ndarray:
-    """A narrow dense table whose rows are equal where those of a sparse one are."""
-    columns = np.arange(X.shape[1])
-    weights = random_stream(0, "folded columns").uniform(1, 2, len(columns))
-    return (X @ sparse.csr_array((weights, (columns, columns % _FOLDED_COLUMNS)))).toarray()

@@ -3,12 +3,13 @@
 import hashlib
 
 import numpy as np
+from scipy.sparse import issparse
 
-from .._support.numerics import random_stream
+from .._support.numerics import Array, random_stream
 from ..data.splits import Rows
 
 
-def seeds_from(seed: int, inputs: np.ndarray, labels: np.ndarray, rows: Rows) -> list[int]:
+def seeds_from(seed: int, inputs: Array, labels: np.ndarray, rows: Rows) -> list[int]:
     """From the data too, so that the folds of an outside search share no noise with its last fit.
 
     Only the prior rows count, where there are some, since the fit that informs the prior may not
@@ -17,6 +18,8 @@ def seeds_from(seed: int, inputs: np.ndarray, labels: np.ndarray, rows: Rows) ->
     own = rows.prior if len(rows.prior) else rows.train
     digest = hashlib.sha256(f"{seed} {len(own)}".encode())
     for values in (inputs[own], labels[own]):
-        digest.update(np.packbits(values[1:] > values[:-1]).tobytes())
+        rises = values[1:] > values[:-1]
+        marks = np.array(rises.nonzero(), np.int64) if issparse(rises) else np.packbits(rises)
+        digest.update(marks.tobytes())
     entropy = int.from_bytes(digest.digest())
     return [int(random_stream(entropy, use).integers(2**31)) for use in ("fit", "draw")]

@@ -6,17 +6,21 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
 from .._support import checks
+from .._support.sparse_tables import compact, densified, refuse_cells, tidy
 from ..data.reading.frames import frame_features, frame_inputs
 from ..data.reading.preparation import Preparation
 from ..data.reading.schema import Feature, Schema, Task
 from ..data.reading.table import unique_names
 from ..data.scaling import with_ones
 from ..data.splits import Rows
+from ..models.base import Model
+from ..models.linear import Linear
 from ..problems.overlap import row_hashes
 
 _NOT_IMPUTED = "With prior_fraction=0 nothing is imputed, and X has NaN (missing) cells"
@@ -72,6 +76,7 @@ class TableReader:
         *,
         task: Task,
         transformer: Any,
+        model: Model,
         has_intercept: bool,
         left_out: Sequence[Any],
     ) -> tuple[Self, np.ndarray, tuple[str, ...]]:
@@ -83,13 +88,16 @@ class TableReader:
             table = _numbers(transformer.transform(X))
             features = _numbered(table, transformer)
         elif columns is None:
-            table = checks.dense("X", X)
+            table = X
             features = _numbered(table)
         else:
             features = frame_features(X.drop(columns=list(left_out)))
             table = frame_inputs(X, features)
+        table = compact("X", table)
+        if type(model) is not Linear:  # the others want centred columns
+            table = densified(table, f"The model {type(model).__name__}")
         if not (imputes := len(rows.prior) > 0):
-            checks.refuse_where(np.isnan(table), _NOT_IMPUTED)
+            refuse_cells(table, np.isnan, _NOT_IMPUTED)
         preparation, inputs, assumptions = Preparation.fitted(
             layout_of(task, features, columns), table, rows, groups, has_intercept=has_intercept
         )
@@ -118,14 +126,14 @@ class TableReader:
             raise ValueError(f"X has {X.shape[1]} columns, but the fit had {self.width}.")
         table = self.as_numbers(X)
         if not self.imputes:
-            checks.refuse_where(np.isnan(table), _NOT_IMPUTED)
+            refuse_cells(table, np.isnan, _NOT_IMPUTED)
         return self.preparation(table)
 
     def as_numbers(self, X: Any) -> np.ndarray:
         if self.transformer is not None:
             return _numbers(self.transformer.transform(X))
         if self.columns is None:
-            return checks.dense("X", X)
+            return tidy("X", X) if issparse(X) else X
         return frame_inputs(X, self.preparation.layout.features)
 
     def without_ones(self, X: Any) -> Any:
@@ -148,7 +156,8 @@ class TableReader:
 
 def _numbers(table: Any) -> np.ndarray:
     options = {"accept_sparse": "csr", "dtype": np.float64, "ensure_all_finite": "allow-nan"}
-    return checks.dense("X", check_array(table, input_name="X", **options))
+    table = check_array(table, input_name="X", **options)
+    return tidy("X", table) if issparse(table) else table
 
 
 def _numbered(table: np.ndarray, transformer: Any = None) -> list[Feature]:

@@ -48,8 +48,8 @@ def assumptions_on_categories(
     """What a certificate must add, if the prior rows alone would not have listed every category."""
     columns = [
         repr(feature.name)
-        for column, feature in zip(table.T, features, strict=True)
-        if feature.categories and not _are_shared(feature, column, prior_rows, groups).all()
+        for at, feature in enumerate(features)
+        if feature.categories and not _are_shared(feature, table[:, at], prior_rows, groups).all()
     ]
     if not columns:
         return ()

@@ -5,7 +5,11 @@ import re
 import numpy as np
 import pandas as pd
 from pandas.util import hash_array
+from scipy import sparse
 
+from ..._support.hashes import cell_hashes, summed_cell_hashes
+from ..._support.numerics import random_stream
+from ..._support.sparse_tables import Rows
 from .dates import are_in_order
 from .table import Table
 
@@ -16,6 +20,7 @@ _FEWEST_MULTIPLES = 12
 _DIFFERING_LABELS = 0.1
 # So many columns of so many values do not all follow from one another.
 _FINE_COLUMNS, _FINE_VALUES = 4, 20
+_FOLDED_COLUMNS = 256
 
 
 def group_codes(keys: np.ndarray) -> np.ndarray:
@@ -25,18 +30,24 @@ def group_codes(keys: np.ndarray) -> np.ndarray:
     return codes
 
 
-def row_keys(inputs: np.ndarray) -> np.ndarray:
+def row_keys(inputs: Rows) -> np.ndarray:
     """Text that is equal for equal rows, in any file."""
-    return _cell_hashes(inputs).sum(axis=1).astype(str).astype(object)
+    return summed_cell_hashes(inputs).astype(str).astype(object)
 
 
 def _cell_hashes(inputs: np.ndarray) -> np.ndarray:
     """Their sum over any of the columns is a hash of those columns."""
     hashes = np.empty(inputs.shape, np.uint64, order="F")
     for index, column in enumerate(inputs.T):
-        plain = np.where(np.isnan(column), np.nan, column + 0.0)  # one NaN and one zero
-        hashes[:, index] = hash_array(hash_array(plain) + np.uint64(index))
+        hashes[:, index] = cell_hashes(column, index)
     return hashes
+
+
+def _folded(X: Rows) -> np.ndarray:
+    """A narrow dense table whose rows are equal where those of a sparse one are."""
+    columns = np.arange(X.shape[1])
+    weights = random_stream(0, "folded columns").uniform(1, 2, len(columns))
+    return (X @ sparse.csr_array((weights, (columns, columns % _FOLDED_COLUMNS)))).toarray()
 
 
 def _equal_share(values: np.ndarray) -> float:
@@ -45,13 +56,13 @@ def _equal_share(values: np.ndarray) -> float:
     return float(counts @ (counts - 1)) / (len(values) * (len(values) - 1))
 
 
-def repeat_beyond_chance(inputs: np.ndarray, labels: np.ndarray) -> bool:
+def repeat_beyond_chance(inputs: Rows, labels: np.ndarray) -> bool:
     """Whether rows are copies of one another, and not merely equal as coarse rows often are."""
-    cells = _cell_hashes(inputs)
-    rows = cells.sum(axis=1)
-    counts = np.unique(rows, return_counts=True)[1]
+    counts = np.unique(summed_cell_hashes(inputs), return_counts=True)[1]
     if (counts > 1).sum() < _FEWEST_REPEATED or inputs.shape[1] < 2:
         return False
+    cells = _cell_hashes(_folded(inputs) if sparse.issparse(inputs) else inputs)
+    rows = cells.sum(axis=1)
     equal = _equal_share(rows)
     differing = 1 - _equal_share(rows + hash_array(hash_array(labels))) / equal
     labels_agree = differing <= _DIFFERING_LABELS * (1 - _equal_share(labels))

@@ -10,13 +10,12 @@ from pathlib import Path
 
 import pandas as pd
 from bs4.dammit import UnicodeDammit
-from sklearn.datasets import load_svmlight_file
 
-from ..._support import checks
 from ..._support.extras import from_extra
 from . import limits
 from .arff_files import arff_frame
 from .layout import Hints, delimited_table
+from .libsvm_files import libsvm_table
 from .table import Table, typed_table, unique_names
 from .workbooks import sheets_of, workbook_table
 
@@ -59,7 +58,7 @@ def read_table(path: Path, hints: Hints, separator: str | None, sheet: str | Non
     start = text[:_SNIFFED_CHARACTERS]
     if separator is None and _LIBSVM.search(start if start == text else start.rsplit(" ", 1)[0]):
         with _damage_in_one_line(f"{source} is not valid LIBSVM"):
-            return typed_table(source, _libsvm(source, text), omits_zeros=True)
+            return libsvm_table(source, text)
     return delimited_table(source, text, separator, hints)
 
 
@@ -116,25 +115,3 @@ def _parquet(source: str, content: bytes) -> tuple[pd.DataFrame, list[str]]:
     names = [name for name in names if not name.startswith("__index_level_")]
     own = dict(zip(names, unique_names(names), strict=True))
     return frame[names].rename(columns=own), [own[name] for name in names if name in listed]
-
-
-def _libsvm(source: str, text: str) -> pd.DataFrame:
-    ordered = io.BytesIO("\n".join(map(_with_rising_indices, text.split("\n"))).encode())
-    inputs, labels, queries = load_svmlight_file(ordered, zero_based=True, query_id=True)
-    if len(queries) not in (0, len(labels)):
-        raise ValueError(f"only {len(queries)} of its {len(labels)} rows have a qid")
-    first = int(0 not in inputs.indices)
-    limits.check(f"With its zeros, {source}", rows=len(labels), columns=inputs.shape[1] - first)
-    names = [f"feature {index}" for index in range(first, inputs.shape[1])]
-    frame = pd.DataFrame(checks.dense(source, inputs[:, first:]), columns=names, copy=False)
-    return frame.assign(qid=queries, label=labels) if len(queries) else frame.assign(label=labels)
-
-
-def _with_rising_indices(line: str) -> str:
-    """scikit-learn's reader takes no other order. The label and the qid stay first."""
-
-    def index(pair: str) -> int:
-        key, colon, _ = pair.partition(":")
-        return int(key) if colon and key != "qid" else -1
-
-    return " ".join(sorted(line.partition("#")[0].split(), key=index))

@@ -27,13 +27,13 @@ _FEWEST_OTHER_VALUES = 2
 
 def infer_schema(table: Table, reading: Reading, task: Task | None, many_classes: bool) -> Schema:
     """What it assumes is added to the table's notes. `many_classes` allows more than two."""
-    if len(table.columns) < 2:
+    if len(table.columns) + len(table.sparse_names) < 2:
         raise ValueError(f"{table.source} has one column only. Name its --separator.")
     dropped, group = _names(table, reading.drop), None
     if reading.group is not None and (reading.group != "none" or "none" in table.columns):
         group = table.column(reading.group).name
     names = [name for name in table.columns if name not in dropped]
-    if len(names) < 2:
+    if len(names) + len(table.sparse_names) < 2:
         raise ValueError(f"{table.source} has no column left to learn from. See --drop.")
     if task is None and group is None and _holds_ratings(table, reading, names):
         task = "entries"
@@ -48,7 +48,9 @@ def infer_schema(table: Table, reading: Reading, task: Task | None, many_classes
     meaning.setdefault("group", group)
     meaning["identifiers"] += sorted(filter(is_named_as_identifier, dropped))
     meaning |= {"decimal": table.decimal, "missing": reading.missing}
-    return Schema(columns=list(table.columns), has_header=table.has_header, **meaning)
+    return Schema(
+        columns=[*table.sparse_names, *table.columns], has_header=table.has_header, **meaning
+    )
 
 
 def _of_table(
@@ -67,7 +69,7 @@ def _of_table(
     names = [name for name in names if name not in (label.name, meaning.get("group"))]
     left_out = _left_out(table, [undecided[name] for name in names if name in undecided])
     features = [_feature(table, name, name in texts) for name in names if name not in left_out]
-    if not features:
+    if not features and table.sparse is None:
         raise ValueError(f"{table.source} has no column left to learn from. See --keep and --drop.")
     check_encoded_size(table, features)
     if worded := [each.name for each in features if each.categories is not None]:
@@ -76,6 +78,8 @@ def _of_table(
     for name in [*quantities, label.name] if task == "numbers" else quantities:
         if name not in kept:
             _question_missing_code(table, table.columns[name])
+    if table.sparse is not None:
+        features = [Feature(name=name) for name in table.sparse_names]
     meaning |= {"features": features, "identifiers": left_out}
     if task == "numbers":
         return meaning

@@ -3,7 +3,7 @@
 MOST_BYTES = 10**9
 MOST_ROWS = 10_000_000
 MOST_COLUMNS = 100_000
-#: Rows times columns. A zero that the file leaves out counts, and so does a category's indicator.
+#: Rows times columns. A category's indicator counts. Of a table that stays sparse, its entries.
 MOST_CELLS = 100_000_000
 #: In one column. A matrix's ids are no categories.
 MOST_CATEGORIES = 2_000

@@ -1,7 +1,7 @@
 """A file as a data set."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import pandas as pd
 from pydantic import ValidationError
 
 from ..._support import checks
+from ..._support.sparse_tables import compact, densified
 from ..dataset import Dataset
 from .dependence import group_codes, repeat_beyond_chance, row_keys, time_order
 from .features import categorical_positions
@@ -67,6 +68,8 @@ def _labelled(table: Table, schema: Schema, reading: Reading, *, is_first: bool)
         outside = (labels < ends[0]) | (labels > ends[1])
         label.refuse(outside, f"that is outside the label range {ends}.")
     inputs = tuple(part[kept] for part in inputs) if is_matrix else inputs[kept]
+    if not is_first:
+        inputs = compact(table.source, inputs)
 
     if is_first and not is_matrix and schema.group is None and reading.group is None:
         schema.groups_equal_rows = repeat_beyond_chance(inputs, labels[kept])
@@ -103,7 +106,8 @@ def file_dataset(
     for key in options:
         checks.known_name("option for a file", key, Reading.model_fields)
     try:
-        return load_file(path, Reading(**options), task, many_classes=many_classes).dataset
+        dataset = load_file(path, Reading(**options), task, many_classes=many_classes).dataset
     except ValidationError as error:
         fault = error.errors()[0]
         raise ValueError(f"data_options.{fault['loc'][0]}: {fault['msg']}") from None
+    return replace(dataset, inputs=densified(dataset.inputs, "A suite"))

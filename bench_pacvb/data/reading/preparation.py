@@ -5,8 +5,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
+from scipy.sparse import issparse
 
 from ..._support import checks
+from ..._support.sparse_tables import tidy
 from ...core.labelling import Ids, MatrixPositions
 from ...core.problem import Problem
 from ..coefficients import Coefficients
@@ -64,6 +66,9 @@ class Preparation(BaseModel):
         if self.scaling is None:
             rows, cols = (tuple(feature.categories or ()) for feature in features)
             return Ids(rows, cols, tuple(names)).arranged(inputs)
+        if issparse(inputs) and self.layout.has_only_numbers:
+            checks.column_count("X", table := tidy("X", inputs), len(features))
+            return self(table)
         if not isinstance(inputs, pd.DataFrame) or isinstance(inputs.columns, pd.RangeIndex):
             inputs = pd.DataFrame(checks.dense("X", inputs)).infer_objects()
             if inputs.shape[1] != len(features):

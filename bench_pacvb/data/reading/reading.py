@@ -7,8 +7,10 @@ from typing import Annotated, Any, Literal
 import pandas as pd
 from pydantic import BaseModel, BeforeValidator, ConfigDict, NonNegativeInt
 
+from ..._support.sparse_tables import is_worth_keeping_sparse
 from .formats import read_table
 from .layout import Hints
+from .libsvm_files import with_zeros
 from .schema import Schema
 from .table import Table
 from .values import decimal_mark
@@ -47,7 +49,7 @@ class Reading(BaseModel):
     def table(self, path: Path, like: Schema | None = None) -> Table:
         """A later file is read `like` the first, where it leaves a doubt."""
         hints = Hints(self.header, self.skip, tuple(like.columns) if like else ())
-        table = read_table(path, hints, self.separator, self.sheet)
+        table = self._in_its_form(read_table(path, hints, self.separator, self.sheet), like)
         usual, missing = (like.decimal, like.missing) if like else (None, [])
         witnesses = (
             text
@@ -57,3 +59,14 @@ class Reading(BaseModel):
         )
         decimal = self.decimal or decimal_mark(witnesses, table.separator, usual)
         return dataclasses.replace(table, decimal=decimal, missing=[*missing, *self.missing])
+
+    def _in_its_form(self, table: Table, like: Schema | None) -> Table:
+        """Sparse features can only be taken all together, as plain numbers."""
+        if table.sparse is None:
+            return table
+        if like is not None:
+            return table if like.reads_sparse_files else with_zeros(table)
+        as_label, as_group = {self.label, *self.keep, *self.text}, {self.group, *self.drop}
+        if self.missing or not (as_label <= {None, "label"} and as_group <= {None, "none", "qid"}):
+            return with_zeros(table, ", which --missing or an option that names a feature needs")
+        return table if is_worth_keeping_sparse(table.sparse.values) else with_zeros(table)

@@ -1,6 +1,5 @@
 """What each column of a file means. It is plain data, so that a later file can be read alike."""
 
-import re
 from typing import Any, Literal
 
 import numpy as np
@@ -9,6 +8,7 @@ from pydantic import BaseModel
 
 from .columns import Column
 from .features import Feature
+from .sparse_columns import feature_number
 from .table import Table
 from .values import each, key_of, listed
 
@@ -54,14 +54,29 @@ class Schema(BaseModel):
             "expected, or one fewer without the label."
         )
 
+    @property
+    def has_only_numbers(self) -> bool:
+        """Whether every feature's cells are taken as they are."""
+        return not self.missing and all(each.categories is None for each in self.features)
+
+    @property
+    def reads_sparse_files(self) -> bool:
+        """Whether its features are a sparse file's numbered ones, and nothing else of it is."""
+        others = [self.label, *self.identifying_names]
+        if not self.has_only_numbers or any(feature_number(name) is not None for name in others):
+            return False
+        return all(feature_number(each.name) is not None for each in self.features)
+
     def inputs(self, table: Table) -> Any:
         """The `Feature.values` of each feature: a table of them, or a matrix's pair."""
+        if table.sparse is not None:
+            return table.sparse.named(table.source, [each.name for each in self.features])
         columns, is_matrix, parts = self.columns_in(table), self.task == "entries", []
         for feature in self.features:
             if column := columns.get(feature.name):
                 parts.append(feature.values(column, is_id=is_matrix))
                 column.refuse(np.isnan(parts[-1]) & is_matrix, "an entry needs both ids.")
-            elif table.omits_zeros and re.fullmatch(r"feature \d+", feature.name):
+            elif table.omits_zeros and feature_number(feature.name) is not None:
                 parts.append(np.zeros(len(table.cells)))
             else:
                 raise ValueError(f"{table.source} lacks the column {feature.name!r}.")

@@ -12,6 +12,7 @@ from ..._support import checks
 from ...core.labelling import numbered_repeats
 from . import limits
 from .columns import Column, Kind
+from .sparse_columns import SparseColumns
 from .values import key_of
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
@@ -30,6 +31,8 @@ class Table:
     notes: list[str] = field(default_factory=list)
     #: True for a format that leaves out zeros, and so whole columns.
     omits_zeros: bool = False
+    #: Further columns, which are not among the cells.
+    sparse: SparseColumns | None = None
     separator: str | None = None
     row_word: str = "line"
     decimal: str = "."
@@ -43,6 +46,10 @@ class Table:
             name: Column(name, cells, self.kinds.get(name, "unknown"), *shared)
             for name, cells in self.cells.items()
         }
+
+    @property
+    def sparse_names(self) -> list[str]:
+        return [] if self.sparse is None else self.sparse.names
 
     def column(self, wanted: str | int) -> Column:
         """By its name in any case, or else by its position from 1."""

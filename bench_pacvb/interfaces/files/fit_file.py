@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import issparse
 
 from ..._support import checks
 from ..._support.progress import stage
+from ..._support.sparse_tables import densified, stored_values
 from ...bounds.certificate import Certificate
 from ...core.problem import PROBLEMS, Problem
 from ...core.tuning_history import TuningHistory
@@ -24,6 +26,7 @@ from ...data.reading.values import key_of
 from ...data.splits import Rows, split_rows
 from ...losses.squared import usable_variance
 from ...models.base import MODELS, Model
+from ...models.linear import Linear
 from ...posteriors.base import Posterior
 from ...problems.evaluation import evaluation_of, metrics_of_mean
 from ...problems.regression.label_scale import at_label_scale
@@ -76,6 +79,7 @@ def fit_file(path: Path, reading: Reading, plan: Plan) -> Fitted:
     family = _model(plan)
     with stage(f"reading {path}"):
         loaded = _loaded(path, reading, plan.problem)
+    _settle_form(loaded, family)
     name = plan.problem or _PROBLEM_FOR[loaded.schema.task]
     on_class = _code_of(plan.on_class, loaded.schema, name)
     is_informed = _is_informed(loaded, plan)
@@ -155,6 +159,15 @@ def _loaded(path: Path, reading: Reading, problem: str | None) -> Loaded:
         return load_file(path, reading, None)
     wanted = evaluation_of(PROBLEMS.get(problem))
     return load_file(path, reading, wanted.file_task, many_classes=wanted.takes_many_classes)
+
+
+def _settle_form(loaded: Loaded, model: Model) -> None:
+    """Models other than the linear one want centred columns."""
+    if type(model) is not Linear:
+        inputs = densified(loaded.dataset.inputs, f"The model {type(model).__name__}")
+        loaded.dataset = dataclasses.replace(loaded.dataset, inputs=inputs)
+    elif issparse(loaded.dataset.inputs):
+        loaded.notes.append("The features are mostly zeros, so they are scaled but not centred.")
 
 
 def _code_of(label: str | None, schema: Schema, problem: str) -> float | None:
@@ -271,7 +284,7 @@ def _contents(loaded: Loaded) -> dict[str, Any]:
         "rows": len(dataset.labels),
         "groups": None if dataset.groups is None else len(np.unique(dataset.groups)),
         "features": len(schema.features),
-        "missing_cells": int(np.isnan(dataset.inputs).sum()),
+        "missing_cells": int(np.isnan(stored_values(dataset.inputs)).sum()),
         "label": schema.label,
         "class_counts": schema.classes and dict(zip(schema.classes, counts, strict=True)),
         "positive_class": schema.classes[1] if schema.classes and len(counts) == 2 else None,

@@ -4,7 +4,9 @@ import dataclasses
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
+from ..._support import checks
 from ...data.dataset import Dataset
 from ...data.groups import Groups
 from ...data.reading.dependence import group_codes
@@ -39,7 +41,11 @@ def with_test_file(
     """Both files as one data set, with the test file's rows last."""
     first, second = loaded.dataset, test.dataset
     is_matrix = isinstance(first.inputs, tuple)
-    inputs = np.concatenate([first.inputs, second.inputs], axis=int(is_matrix))
+    if sparse.issparse(first.inputs):
+        inputs = sparse.vstack([first.inputs, sparse.csr_array(second.inputs)], format="csr")
+    else:
+        parts = first.inputs, checks.dense("the test file", second.inputs)
+        inputs = np.concatenate(parts, axis=int(is_matrix))
     groups = None
     if loaded.group_keys is not None:
         if test.group_keys is None:

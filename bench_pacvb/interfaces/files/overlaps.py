@@ -2,8 +2,10 @@
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 from scipy.special import bdtrc
 
+from ..._support.sparse_tables import Rows, side_by_side
 from ...data.reading.dependence import row_keys
 from ...data.reading.identifiers import names_an_example
 from ...data.reading.loading import Loaded
@@ -21,7 +23,7 @@ def refuse_overlap(train: Loaded, test: Loaded) -> None:
 
     ours, theirs = _table(train), _table(test)
     keys = pd.Series(row_keys(ours)), pd.Series(row_keys(theirs))
-    is_fine = (pd.DataFrame(ours).nunique() > _FINE_SHARE * len(ours)).sum() >= _FINE_COLUMNS
+    is_fine = _fine_columns(ours) >= _FINE_COLUMNS
     if (is_fine and keys[0].is_unique) or train.schema.groups_equal_rows or _beyond_chance(*keys):
         _refuse(test, keys[1].isin(keys[0]).to_numpy(), "all the values of a row")
 
@@ -34,10 +36,17 @@ def refuse_overlap(train: Loaded, test: Loaded) -> None:
             _refuse(test, cells[1].isin(given[0]).to_numpy(), f"the {name!r} of a row")
 
 
-def _table(loaded: Loaded) -> np.ndarray:
+def _table(loaded: Loaded) -> Rows:
     inputs = loaded.dataset.inputs
-    columns = inputs if isinstance(inputs, tuple) else [inputs]
-    return np.column_stack([*columns, loaded.dataset.labels])
+    table = np.column_stack(inputs) if isinstance(inputs, tuple) else inputs
+    return side_by_side(table, loaded.dataset.labels[:, None])
+
+
+def _fine_columns(table: Rows) -> int:
+    least = _FINE_SHARE * table.shape[0]
+    if issparse(table):
+        table = table[:, np.flatnonzero(np.bincount(table.indices) + 1 > least)].toarray()
+    return int((pd.DataFrame(table).nunique() > least).sum())
 
 
 def _beyond_chance(train: pd.Series, test: pd.Series) -> bool:
