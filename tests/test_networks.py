@@ -71,7 +71,7 @@ def test_rows_with_their_own_draws_give_the_mean_risk(classes, grouped, rng, few
     posterior = bp.Gaussian(problem, rng.normal(size=size), rng.uniform(0.05, 1, size))
     risk, terms = posterior.certified_risk
     whole = problem.certified_risk(posterior.sample(50_000))
-    assert terms == 18_000
+    assert 18_000 <= terms < 21_000
     assert abs(risk - whole.mean()) < 4 * np.sqrt(0.25 / terms + whole.var() / len(whole))
     assert risk < bp.certify(posterior).risk < risk + 0.02
 

@@ -156,8 +156,8 @@ def test_monte_carlo_draws_that_helped_to_choose_are_paid_for(rng):
         "factorization", tuple(positions), rng.random(60), rank=1, label_range=(0, 1)
     )
     posterior = bp.tune(problem, "vb-cavi", lams=[30, 60, 120])
-    risk, draws = posterior.certified_risk
-    assert bp.certify(posterior).risk == pytest.approx(formulas.chernoff(risk, draws, 0.001 / 3))
+    average = posterior.certified_risk
+    assert bp.certify(posterior).risk == pytest.approx(average.value + average.margin(0.001 / 3))
 
 
 @given(sizes=st.lists(st.integers(2, 30), min_size=1, max_size=2), folds=st.integers(2, 7))

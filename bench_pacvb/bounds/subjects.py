@@ -8,6 +8,7 @@ from ..core.capabilities import BoundedMargins, Testable
 from ..core.problem import Problem
 from ..outputs.labels import refuse_other_classes
 from ..posteriors.base import Draw, Posterior
+from ..posteriors.monte_carlo import GuessedAverage
 from .budget import Budget
 from .certificate import NoBound
 from .formulas import chernoff
@@ -49,10 +50,9 @@ class Subject:
 
     def empirical_risk(self, posterior: Posterior, rows: Problem, budget: Budget) -> float:
         budget.assume(*rows.assumptions)
-        if rows is posterior.problem:
-            risk, draws = posterior.certified_risk
-        else:
-            risk, draws = posterior.mean_risk(rows, certified=True)
+        is_own = rows is posterior.problem
+        average = posterior.certified_risk if is_own else posterior.mean_risk(rows, certified=True)
+        risk, draws = average
         risk = min(1.0, max(0.0, checks.finite_number("The empirical risk", risk)))
         if draws is None:
             return risk
@@ -62,7 +62,10 @@ class Subject:
             f"{spent:g} of ε."
         )
         # Tuning may have preferred this candidate for the luck of these very draws.
-        return chernoff(risk, draws, spent / posterior.problem.tuning_history.candidates)
+        spent /= posterior.problem.tuning_history.candidates
+        if isinstance(average, GuessedAverage):
+            return min(1.0, risk + average.margin(spent))
+        return chernoff(risk, draws, spent)
 
     def constant_risk(self, rows: Problem) -> float | None:
         return rows.constant_risk

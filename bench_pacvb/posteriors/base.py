@@ -1,5 +1,6 @@
 """The base class of what backends return, and one predictor drawn from it."""
 
+import itertools
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any, ClassVar
@@ -15,9 +16,14 @@ from ..core.tuning_history import Trial
 from .alarms import from_diagnostics
 from .divergence import Divergence, KLStatus, at_one_draw, checked_claim, from_log_ratios, unknown
 from .guards import Witness, checked_shape, fitted_array, risks_of
+from .monte_carlo import average_of_rounds
 from .predictor import RandomPredictor
 
 FRESH_DRAWS = 10_000
+_DRAWS_OF_A_ROUND = 1000
+# Limits on the most that a certificate may take, which depends on the rows and the dimension.
+_FEWEST_CERTIFIED_DRAWS, _MOST_CERTIFIED_DRAWS = 20_000, 400_000
+_MOST_CERTIFIED_CELLS = 100_000_000
 
 
 class Posterior(RandomPredictor):
@@ -134,8 +140,17 @@ class Posterior(RandomPredictor):
         By default it is a mean over fresh draws, and a certificate pays for its error. Those of a
         certificate are not those of `risk`, which a backend may have minimised.
         """
-        theta = self._draws(FRESH_DRAWS, 0, "certified draws" if certified else "fresh draws")
-        return mean_over_draws(problem, theta, certified=certified)
+        if not certified:
+            return mean_over_draws(problem, self._draws(FRESH_DRAWS, 0, "fresh draws"))
+        seeds = itertools.count()
+
+        def next_round() -> np.ndarray:
+            theta = self._draws(_DRAWS_OF_A_ROUND, next(seeds), "certified draws")
+            return risks_of(problem, theta, certified=True)[:, None]
+
+        affordable = _MOST_CERTIFIED_CELLS // (problem.size + problem.dimension)
+        most = min(max(affordable, _FEWEST_CERTIFIED_DRAWS), _MOST_CERTIFIED_DRAWS)
+        return average_of_rounds(next_round, most, certified=True)
 
     def to_saved(self) -> dict[str, Any] | None:
         """What `bp.save` keeps of a registered type. It must hold no example.
@@ -303,6 +318,6 @@ class Draw(Posterior):
         return self
 
 
-def mean_over_draws(problem: Problem, theta: np.ndarray, *, certified: bool) -> Average:
-    """The draws must be independent, and have had no part in the fit."""
-    return Average(float(risks_of(problem, theta, certified=certified).mean()), len(theta))
+def mean_over_draws(problem: Problem, theta: np.ndarray) -> Average:
+    """Of the fitted loss, over independent draws."""
+    return Average(float(risks_of(problem, theta).mean()), len(theta))

@@ -66,4 +66,6 @@ class Exact(WithLogZ):
         known = self.solution.certified_risk if certified else self.solution.risk
         if problem is self.problem and known is not None:
             return Average(known)
-        return mean_over_draws(problem, self._fresh_draws, certified=certified)
+        if certified:
+            return super().mean_risk(problem, certified=True)
+        return mean_over_draws(problem, self._fresh_draws)

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from .._support.item_streams import item_streams, next_normal
+from .._support.native import native
 from .._support.numerics import random_stream
 from ..core.block_capabilities import BoundedByBlocks, ConjugateBlocks
 from ..core.capabilities import Average
@@ -62,9 +64,8 @@ class Factorised(Posterior):
         return True  # a score is linear in each of two independent blocks
 
     def _draw_vectors(self, side: int, indices: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        roots = self._roots[side][indices]
-        noise = rng.standard_normal(roots.shape[:2])
-        return self.means[side][:, indices] + np.einsum("nij,nj->in", roots, noise)
+        means, streams = np.ascontiguousarray(self.means[side].T), item_streams(rng, 1)
+        return _drawn(means, self._roots[side], indices.astype(np.int64), streams)
 
     def random_draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
         drawn = []
@@ -91,7 +92,24 @@ class Factorised(Posterior):
             risk = problem.capability(ConjugateBlocks).risk_in_block(0, means[1], triangles[1])
             return Average(float(risk.at(means[0], triangles[0])))
         # Clipping has no closed form, and leaving it out would hold VB to a looser bound.
-        rng = random_stream(0, "fresh draws")
+        rng = random_stream(0, "certified draws" if certified else "fresh draws")
         return problem.capability(BoundedByBlocks).risk_of_vectors(
             lambda side, indices: self._draw_vectors(side, indices, rng), certified=certified
         )
+
+
+@native
+def _drawn(
+    means: np.ndarray, roots: np.ndarray, indices: np.ndarray, streams: np.ndarray
+) -> np.ndarray:
+    """A new draw (k, count) for each index, from means (m, k) and lower roots (m, k, k)."""
+    width = means.shape[1]
+    drawn, noise = np.empty((width, len(indices))), np.empty(width)
+    for place, index in enumerate(indices):
+        for i in range(width):
+            noise[i] = next_normal(streams, 0)
+            value = means[index, i]
+            for j in range(i + 1):
+                value += roots[index, i, j] * noise[j]
+            drawn[i, place] = value
+    return drawn

@@ -3,6 +3,7 @@
 A pass over n rows then gives n independent terms, where one θ for all the rows would give one.
 """
 
+import math
 from collections.abc import Callable
 from typing import Protocol
 
@@ -11,8 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..._support.magnitudes import near_unit_size
-from ..._support.numerics import Array, block_length, full_precision, random_stream
-from ..._support.progress import tracked
+from ..._support.numerics import Array, block_length, full_precision, padded, random_stream
 from ..._support.tracing import random_indices
 from ...core.capabilities import Average
 from ...data.shares import mean_over_batch
@@ -23,14 +23,17 @@ from ...losses.margins import ZeroOne
 from ...models.base import Model
 from ...models.linear import Linear
 from ...models.network import Network
+from ...posteriors.monte_carlo import Strata, average_of_rounds
 
-# At a risk of 0.1, so many terms add 0.001 to a certificate.
-_MOST_TERMS = 1_000_000
-_FEWEST_TERMS = 10_000
+# In rows. At a risk of 0.1, so many add about 0.001 to a certificate at worst.
+_MOST_TERMS = 1_500_000
+_FEWEST_TERMS = 16_000
 # With so many for each row, they add a thirtieth of what the rows' own number does.
 _MOST_PASSES = 1000
-# In normal numbers, of which a term takes d if its θ is drawn whole.
-_MOST_NOISE = 100_000_000
+# Where θ is drawn whole, one more row shares it for so many of its numbers, up to a limit.
+_NUMBERS_PER_ROW, _MOST_ROWS_TOGETHER = 64, 64
+# In normal numbers, for a risk that no certificate rests on: in all, and as counted for a term.
+_MOST_NOISE, _LEAST_NOISE = 100_000_000, 100
 _DRAWS_PER_BATCH = 8
 
 
@@ -57,33 +60,45 @@ def can_reparameterise(kernel: Rows) -> bool:
 
 def average_of_terms(kernel: Rows, normal: AnyNormal, purpose: str) -> Average:
     """Of independent terms whose expectations average to the mean risk, in float64."""
-    rng, model = random_stream(0, purpose), kernel.model
+    rng, model, certified = random_stream(0, purpose), kernel.model, purpose == "certified terms"
     rank = normal.rank if isinstance(normal, LowRankNormal) else 0
     is_local = (normal.is_diagonal or rank > 0) and has_score_moments(model)
-    wanted = _MOST_TERMS if is_local else _MOST_NOISE // normal.dimension
-    wanted = max(min(wanted, _MOST_PASSES * len(kernel.targets), _MOST_TERMS), _FEWEST_TERMS)
-    if kernel.shares is None and wanted >= len(kernel.targets):
-        rows = np.tile(np.arange(len(kernel.targets)), wanted // len(kernel.targets))
-    else:
-        rows = rng.choice(len(kernel.targets), wanted, p=kernel.shares)
-    cells = kernel.inputs.shape[1] + (
+    size = len(kernel.targets)
+    most, together = _terms_and_their_rows(size, 0 if is_local else normal.dimension, certified)
+    strata = Strata(size, kernel.shares, most, together)
+    cells = together * kernel.inputs.shape[1] + (
         (4 + rank) * model.cells_per_row if is_local else normal.dimension
     )
-    length, total = min(block_length(max(cells, model.outputs)), len(rows)), 0.0
+    # Blocks of one length compile once.
+    count = strata.passes * strata.count
+    length = math.ceil(count / math.ceil(count / block_length(max(cells, model.outputs))))
     # A row's size changes no such prediction, and a variance that underflowed would hide errors.
     is_scale_free = type(model) is Linear and type(kernel.loss) is ManyClassZeroOne
     inputs = near_unit_size(kernel.inputs) if is_scale_free else kernel.inputs
+
+    def of_block(rows: np.ndarray) -> Array:
+        if not is_local:
+            return _paired_losses(placed, normal.sample(length, rng), rows)
+        return _losses(placed, _own_scores(model, normal, inputs[rows[:, 0]], rng), rows[:, 0])
+
+    def next_round() -> np.ndarray:
+        rows = strata.rows(rng)
+        parts = (padded(rows[start : start + length], length) for start in range(0, count, length))
+        terms = np.concatenate([np.asarray(of_block(part)) for part in parts])
+        return terms[:count].reshape(strata.passes, -1)
+
     with full_precision():
         placed = jax.device_put(kernel)
-        for start in tracked(range(0, len(rows), length), "mean risk"):
-            chosen = rows.take(start + np.arange(length), mode="clip")
-            if is_local:
-                scores = _own_scores(model, normal, inputs[chosen], rng)
-                losses = _losses(placed, scores, chosen)
-            else:
-                losses = _paired_losses(placed, normal.sample(length, rng), chosen)
-            total += np.asarray(losses)[: len(rows) - start].sum()
-    return Average(float(total / len(rows)), len(rows))
+        return average_of_rounds(next_round, most, certified=certified)
+
+
+def _terms_and_their_rows(size: int, drawn: int, certified: bool) -> tuple[int, int]:
+    """The most terms, and the rows in each. A term draws `drawn` numbers of θ for them."""
+    rows = max(min(_MOST_PASSES * size, _MOST_TERMS), _FEWEST_TERMS)
+    if not certified:
+        return max(min(rows, _MOST_NOISE // max(drawn, _LEAST_NOISE)), _FEWEST_TERMS), 1
+    together = min(1 + drawn // _NUMBERS_PER_ROW, _MOST_ROWS_TOGETHER, rows // _FEWEST_TERMS)
+    return rows // together, together
 
 
 def _own_scores(model: Model, normal: AnyNormal, inputs: Array, rng: np.random.Generator) -> Array:
@@ -117,10 +132,14 @@ def _losses(kernel: Rows, scores: Array, rows: Array) -> Array:
 
 @jax.jit
 def _paired_losses(kernel: Rows, theta: Array, rows: Array) -> Array:
-    def score(pair: tuple[Array, Array]) -> Array:
-        return kernel.model.scores(pair[0][None], pair[1][None])[0, 0]
+    """The mean loss of each θ on its own line of `rows`."""
 
-    return _losses(kernel, jax.lax.map(score, (theta, kernel.inputs[rows])), rows)
+    def scores(pair: tuple[Array, Array]) -> Array:
+        return kernel.model.scores(pair[0][None], pair[1])[0]
+
+    scored = jax.lax.map(scores, (theta, kernel.inputs[rows]))
+    losses = _losses(kernel, scored.reshape(rows.size, *scored.shape[2:]), rows.ravel())
+    return losses.reshape(rows.shape).mean(axis=1)
 
 
 def noisy_risk(kernel: Rows, mean: Array, deviation: Array, key: Array, size: int) -> Array:

@@ -8,13 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..._support import checks
-from ..._support.numerics import Array, Seed, blocks, random_stream
+from ..._support.numerics import Array, Seed, random_stream
 from ..._support.placement import in_host_blocks, risk_of_each
 from ..._support.tracing import random_indices
 from ...core.block_capabilities import ConjugateBlocks
 from ...core.capabilities import Average, Continuous, Differentiable, Plantable
 from ...core.labelling import Ids, MatrixPositions, has_ids
 from ...core.table_capabilities import EntryTable, SquaredEntries
+from ...distributions.low_rank import AnyNormal
 from ...distributions.triangles import Quadratic
 from ...losses.base import LOSSES, why_unplantable
 from ...losses.margins import Hinge
@@ -22,6 +23,7 @@ from ...losses.squared import Squared
 from ...outputs.numbers import Numbers
 from ...outputs.two_classes import TwoClasses
 from ...posteriors.exact import Exact, Solvable
+from ...posteriors.monte_carlo import Strata, average_of_rounds
 from ...priors.factor import FactorPrior
 from ...priors.informed_factor import InformedFactorPrior
 from ..examples import OnExamples
@@ -30,7 +32,8 @@ from .entries import Entries, checked_indices, checked_shape, smallest_shape
 from .solution import of_two_columns
 
 _LOSSES = {"squared": Squared(), "hinge": Hinge()}
-_FEWEST_FRESH_DRAWS = 400_000
+_MOST_CERTIFIED_TERMS = 4_000_000
+_FITTED_TERMS = 400_000
 
 
 class Factorization(OnExamples, Continuous, Differentiable):
@@ -214,14 +217,29 @@ class Factorization(OnExamples, Continuous, Differentiable):
     def risk_of_vectors(
         self, draw: Callable[[int, np.ndarray], np.ndarray], *, certified: bool
     ) -> Average:
-        # Each entry has as many terms. Hoeffding's bound asks only that they be independent.
-        count, total = self.size * -(-_FEWEST_FRESH_DRAWS // self.size), 0.0
-        for block in blocks(count, self.prior.width**2):
-            chosen = np.arange(block.start, block.stop) % self.size
+        most = _MOST_CERTIFIED_TERMS if certified else _FITTED_TERMS
+        strata, rng = Strata(self.size, None, most), random_stream(0, "entries of the terms")
+
+        def next_round() -> np.ndarray:
+            chosen = strata.rows(rng)[:, 0]
             rows, cols = self.entries.indices[chosen].T
             scores = bilinear_scores(self.prior.rank, draw(0, rows), draw(1, cols))
-            total += self._losses(scores, self.entries.values[chosen], certified=certified).sum()
-        return Average(float(total / count), count)
+            losses = self._losses(scores, self.entries.values[chosen], certified=certified)
+            return losses.reshape(strata.passes, -1)
+
+        return average_of_rounds(next_round, most, certified=certified)
+
+    def gaussian_risk(self, normal: AnyNormal, *, certified: bool) -> Average | None:
+        if not (certified and normal.is_diagonal):
+            return None
+        means, deviations = map(self.prior.blocks, (normal.mean, np.sqrt(normal.variances)))
+        rng = random_stream(0, "certified draws")
+
+        def draw(side: int, lines: np.ndarray) -> np.ndarray:
+            noise = rng.standard_normal((self.prior.width, len(lines)))
+            return means[side][:, lines] + deviations[side][:, lines] * noise
+
+        return self.risk_of_vectors(draw, certified=True)
 
     def starting_points(self, count: int, seed: Seed) -> np.ndarray:
         """Factors whose products have the data's scale. The prior's tails are too heavy."""
