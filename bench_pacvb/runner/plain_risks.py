@@ -1,6 +1,9 @@
 """Each built-in risk on 600 examples, beside the few lines of NumPy that a user would write."""
 
+import re
+import timeit
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +17,9 @@ from ..models.single_index import SingleIndex
 ROWS, COLUMNS = 600, 12
 _CLASSES, _HIDDEN, _CENTRES, _SIDE, _RANK, _TERMS = 4, 32, 50, 40, 3, 6
 _FLOOR, _RANGE, _GAIN = 0.01, (-6.0, 6.0), 10.0
+_CALLS, _ROUNDS = 100, 9
+#: Starts the name of each metric of `one_theta`. The rest names the risk.
+OVER_NUMPY = "over_numpy_"
 
 Risk = Callable[[np.ndarray], float]
 
@@ -161,3 +167,15 @@ def races(seed: int) -> Iterator[Race]:
     losses = rng.random((ROWS, COLUMNS))
     means = losses.mean(axis=0)
     yield Race("aggregation", problem("aggregation", losses, None), lambda theta: means @ theta)
+
+
+def one_theta(unused: Problem | None, seed: int) -> dict[str, float]:
+    """For each built-in risk of one θ, its time over plain NumPy's. They take turns."""
+    metrics = {}
+    for race in races(seed):
+        theta = np.random.default_rng(seed).normal(size=race.problem.dimension)
+        calls = partial(race.problem.risk, theta), partial(race.plain, theta)
+        seconds = [[timeit.timeit(call, number=_CALLS) for call in calls] for _ in range(_ROUNDS)]
+        ours, plain = np.median(seconds, axis=0)
+        metrics[OVER_NUMPY + re.sub(r"\W+", "_", race.name)] = float(ours / plain)
+    return metrics

@@ -22,7 +22,9 @@ from ..core.errors import Unsupported
 from ..core.problem import Problem
 from ..fitting import fit
 from ..references.bracketing import bracket
+from .footprints import many_shapes, sparse_array, sparse_file
 from .lbfgs import lbfgs_to_within, margins_for_peer
+from .plain_risks import one_theta
 from .timing import Timing, timed
 
 COVARIANCES = ("isotropic", "diagonal", "full")
@@ -141,4 +143,8 @@ PROBES: dict[str, Callable[[Problem, int], dict[str, float]]] = {
     "lbfgs-race": lbfgs_race,
     "second-process": second_process,
     "start-up": start_up,
+    "one-theta": one_theta,
+    "sparse-array": sparse_array,
+    "sparse-file": sparse_file,
+    "many-shapes": many_shapes,
 }

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from .chains import chain_target
+from .footprints import footprint_targets
 from .gaussian_fits import advi_targets, lbfgs_targets
 from .judging import Target
 from .log_z import log_z_targets
@@ -20,5 +21,6 @@ def targets(table: pd.DataFrame) -> list[Target]:
         *advi_targets(table),
         *process_targets(table),
         *size_targets(table),
+        *footprint_targets(table),
         *two_core_targets(table),
     ]
