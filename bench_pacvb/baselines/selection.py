@@ -1,15 +1,22 @@
 """Cross-validation of a scikit-learn estimator's settings."""
 
+import itertools
 import warnings
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold, train_test_split
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import KFold, ParameterGrid, StratifiedKFold, train_test_split
+
+from .._support.numerics import serial_blas
+from .._support.spreading import spread
 
 _FOLDS = 5
+# For each cell of the table, about the least that a fit spends with the GIL released.
+_NANOSECONDS = 2
 
 
 def cross_validated(
@@ -39,7 +46,34 @@ def cross_validated(
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         if folds >= 2 and len(counts) >= 2:
             kind = StratifiedKFold if classifies else KFold
-            splits = kind(folds, shuffle=True, random_state=state)
-            search = GridSearchCV(estimator, grid, scoring=scoring, cv=splits, refit=False)
-            estimator.set_params(**search.fit(tried_inputs, tried_labels).best_params_)
+            splits = kind(folds, shuffle=True, random_state=state).split(tried_inputs, tried_labels)
+            best = _best(estimator, grid, tried_inputs, tried_labels, list(splits), scoring)
+            estimator.set_params(**best)
         return estimator.fit(inputs, labels)
+
+
+def _best(
+    estimator: BaseEstimator,
+    grid: Mapping[str, Sequence[float]],
+    inputs: np.ndarray | sparse.sparray,
+    labels: np.ndarray,
+    splits: list[tuple[np.ndarray, np.ndarray]],
+    scoring: str,
+) -> dict[str, float]:
+    """The choice of `GridSearchCV`, made on the same threads that a backend's work spreads over."""
+    candidates, scorer = list(ParameterGrid(grid)), get_scorer(scoring)
+    trials = list(itertools.product(candidates, splits))
+
+    def score(settings: dict[str, float], rows: tuple[np.ndarray, np.ndarray]) -> float:
+        train, test = rows
+        fitted = clone(estimator).set_params(**settings).fit(inputs[train], labels[train])
+        return scorer(fitted, inputs[test], labels[test])
+
+    with serial_blas():
+        parts = spread(
+            lambda part: [score(*trial) for trial in trials[part]],
+            len(trials),
+            _NANOSECONDS * inputs.size,
+        )
+    means = np.concatenate(parts).reshape(len(candidates), -1).mean(axis=1)
+    return candidates[np.argmax(np.nan_to_num(means, nan=-np.inf))]

@@ -145,7 +145,7 @@ def _measure_baseline(cell: Cell, split: Split) -> Outcome:
     baseline = evaluation_of(problem).baseline_for(problem, cell.method.name)
     inputs, labels = problem.capability(Testable).examples()
     inputs = problem.checked_inputs(inputs)
+    with timed() as timing:  # on all the cell's threads, as a backend is
+        predictor = baseline(inputs, labels, cell.seed)
     with serial_blas():
-        with timed() as timing:
-            predictor = baseline(inputs, labels, cell.seed)
         return scored_baseline(predictor, timing, split, cell.case.eps)
