@@ -86,3 +86,5 @@ def test_a_chain_has_one_rank_by_ess_however_often_it_is_repeated():
     ]
     ranks = results_table(records).groupby("backend")["ess_rank"].agg(set)
     assert ranks.to_dict() == {"mala": {1}, "rwm": {2}, "nuts": {3}}
+    records.append(record("emcee", alarms=["the ensemble has not mixed"], ess_per_second=1e6))
+    assert results_table(records).set_index("backend")["ess_rank"]["emcee"] == 4

@@ -49,9 +49,14 @@ def with_comparisons(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _ess_ranks(table: pd.DataFrame) -> pd.Series:
-    """Among the methods on one posterior and machine, by the median of a method's repeats."""
+    """Among the methods on one posterior and machine, by the median of a method's repeats.
+
+    The ESS of a chain that raised an alarm means little, so such chains come after all others.
+    """
     keys = ["target", "machine", "method"]
-    speeds = table.groupby(keys)["ess_per_second"].median()
+    methods = table.assign(has_alarm=table["alarms"].map(bool)).groupby(keys)
+    places = methods["ess_per_second"].median().rank()
+    speeds = places - len(places) * methods["has_alarm"].any()
     ranks = speeds.groupby(keys[:2]).rank(ascending=False, method="max").rename("rank")
     return table[keys].join(ranks, on=keys)["rank"].where(table["ess_per_second"].notna())
 

@@ -118,11 +118,13 @@ def _is_stuck(cells: pd.DataFrame) -> bool:
     return bool((cells["ess"] == 0).any())
 
 
-def _slowness(cells: pd.DataFrame) -> tuple[bool, tuple[str, float]]:
-    """What is not a chain stays in front. Chains are ranked among those of one machine."""
+def _slowness(cells: pd.DataFrame) -> tuple[bool, tuple[str, bool, float]]:
+    """What is not a chain stays in front. Chains are ranked among those of one machine, and those
+    that raised an alarm come last.
+    """
     machine = cells["machine"].min()
     rates = cells.loc[cells["machine"] == machine, "ess_per_second"].dropna()
-    speed = ("", 0.0) if rates.empty else (machine, -rates.median())
+    speed = ("", False, 0.0) if rates.empty else (machine, has_alarm(cells), -rates.median())
     return _is_stuck(cells), speed
 
 
