@@ -1,7 +1,5 @@
 """How the speed suite turns cells into verdicts. No test here asserts on a measured time."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -69,20 +67,21 @@ def test_the_speed_tables_do_not_claim_the_statistics_of_other_tables(table):
         assert not any("median time" in text for text in exported([grid], "median time").values())
 
 
-def test_the_peer_is_the_cheapest_from_our_own_start_that_finished_every_seed(table):
+def test_the_peer_is_the_cheapest_of_any_library_that_finished_every_seed(table):
     ours = table[table["backend"] == "smc"].assign(log_z_error=[0.01, -0.01], cpu_time=1.0)
 
-    def peer(name, error, start="vb", status="ok"):
-        described = {"backend": "smc-blackjax", "settings": json.dumps({"start": start})}
-        return ours.assign(method=name, log_z_error=error, status=["ok", status], **described)
+    def peer(backend, error, status="ok"):
+        return ours.assign(
+            backend=backend, method=backend, log_z_error=error, status=["ok", status]
+        )
 
+    ours_tuned = ours.assign(method="smc (effort=4)", log_z_error=0.001)
     peers = [
-        peer("a", 0.3),
-        peer("b", 0.05),
-        peer("c", 0.02, "prior"),
-        peer("d", 0.01, status="failed"),
+        peer("smc-blackjax", 0.3),
+        peer("dynesty", 0.05),
+        peer("smc-particles", 0.01, "failed"),
     ]
-    missed = targets(pd.concat([ours, *peers], ignore_index=True))[0]
+    missed = targets(pd.concat([ours_tuned, ours, *peers], ignore_index=True))[0]
     assert (missed.measured.split()[0], missed.is_met) == ("25", False)
     met = targets(pd.concat([ours, peers[0]], ignore_index=True))[0]
     assert (met.measured.split()[0], met.is_met) == ("900", True)

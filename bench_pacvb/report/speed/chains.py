@@ -12,7 +12,7 @@ _OUR_CHAINS = ("coordinate", "mala")
 
 def chain_target(table: pd.DataFrame) -> Target:
     """The ESS of chains that have not converged measures nothing, so no ratio rests on it."""
-    what, goal = "MCMC on credit: smallest ESS a second, ours over emcee's", 20
+    what, goal = "MCMC on credit (two-class linear): smallest ESS a second, ours over emcee's", 20
     best = []
     for side, backends in {"our chains have": _OUR_CHAINS, "emcee has": ("emcee",)}.items():
         methods = finished_methods(on_design(table, "credit"), *backends)

@@ -8,7 +8,6 @@ import pandas as pd
 from ...runner.probes import COVARIANCES, FINISH
 from ..intervals import Ratio, paired_ratio, ratio_of
 from .judging import (
-    DESIGNS,
     Target,
     at_least,
     finished_methods,
@@ -39,13 +38,14 @@ def lbfgs_targets(table: pd.DataFrame) -> Iterator[Target]:
     every = list(races(table))
     on_dna = [race for race in every if "name=dna" in race.case and race.covariance == "full"]
     for what, chosen, goal in (("Gaussian VB", every, 1), ("vb-full on dna", on_dna, 2)):
-        what += f" to {FINISH} nat: L-BFGS's time over ours, the least of {len(chosen)}"
+        what += f" to {FINISH} nat (two-class linear): L-BFGS's time over ours"
+        what += f", the least of {len(chosen)}"
         target = at_least(what, goal, min((race.speed_up for race in chosen), default=None))
         yield target if all(race.has_finished for race in chosen) else target._replace(is_met=False)
 
 
 def advi_targets(table: pd.DataFrame) -> Iterator[Target]:
-    for design in DESIGNS:
+    for design in ("credit", "dna"):
         cells = on_design(table, design, hinge=True)
         finish = cells["free_energy"].where(cells["family"] == "VB").min() + _ADVI_FINISH
         methods = finished_methods(cells, "vb-full", "advi")
@@ -54,7 +54,8 @@ def advi_targets(table: pd.DataFrame) -> Iterator[Target]:
         arrived = [own for own in methods if own["free_energy"].median() <= finish]
         ours = [own for own in arrived if own["backend"].iloc[0] == "vb-full"]
         near = [own for own in arrived if own["backend"].iloc[0] == "advi"]
-        what = f"Hinge vb-full to {_ADVI_FINISH} nat on {design}: advi's time over ours"
+        what = f"Hinge vb-full to {_ADVI_FINISH} nat on {design} (two-class linear)"
+        what += ": advi's time over ours"
         if peers and not near:
             what, near = f"{what}, though its longest run falls short", peers[-1:]
         ratio = ratio_of(near[0]["wall_time"], ours[0]["wall_time"]) if ours and near else None

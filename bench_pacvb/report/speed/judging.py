@@ -8,7 +8,6 @@ import pandas as pd
 from ..intervals import Ratio
 from ..over_seeds import has_alarm
 
-DESIGNS = ("breast", "credit", "dna")
 UNMEASURED = "–"
 
 

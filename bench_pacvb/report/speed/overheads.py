@@ -18,7 +18,9 @@ from .judging import (
 def risk_target(table: pd.DataFrame) -> Target:
     rates = finished_methods(on_design(table, "dna"), "risk-rate")
     share = paired_ratio(rates[0]["risk_gflops"], rates[0]["product_gflops"]) if rates else None
-    return at_least("Zero-one risk on dna: share of the float32 product rate", 0.6, share)
+    return at_least(
+        "Zero-one risk on dna (two-class linear): share of the float32 product rate", 0.6, share
+    )
 
 
 def process_targets(table: pd.DataFrame) -> Iterator[Target]:

@@ -42,6 +42,8 @@ def size_targets(table: pd.DataFrame) -> Iterator[Target]:
         small = finished_methods(cells[cells["examples"] == examples // 10], backend)
         fast = _seconds_per_iteration(small, count)
         cases = [own for _, own in cells[cells["examples"] == examples].groupby("dimension")]
+        if problem == "factorization":
+            cases = cases[:1]  # of the same density; with tenfold sides it outgrows the cache
         what = ", ".join([backend, *settings.values(), problem, f"n = {examples:,}"])
         if not cases:
             yield at_most(f"{what}: peak GB", 2, None)

@@ -9,8 +9,8 @@ from ..grid import Grid, Row
 from ..intervals import cost, cost_ratio, plain
 from ..over_seeds import has_alarm, summarised, with_alarm
 from .gaussian_fits import races
-from .judging import DESIGNS, UNMEASURED, finished_methods, on_design
-from .log_z import cheapest_peer
+from .judging import UNMEASURED
+from .log_z import Contest, contests
 from .targets import targets
 
 _VERDICTS = {True: "met", False: "missed", None: "not measured"}
@@ -30,10 +30,10 @@ def speed_grids(table: pd.DataFrame, machine: str = "") -> Iterator[Grid]:
 
     caption = (
         f"The cost of log Z{machine}: mean square error × mean CPU seconds. The gain is over the "
-        f"cheapest smc-blackjax from the VB fit, where smc starts too. {_ALARM}"
+        f"cheapest peer of the case. Every start counts toward its method's time. {_ALARM}"
     )
-    headings = ["seeds", "RMS error", "CPU s", "compile s", "cost", "gain"]
-    rows = [row for design in DESIGNS for row in _cost_rows(on_design(table, design), design)]
+    headings = ["seeds", "mean error", "RMS error", "CPU s", "compile s", "cost", "gain"]
+    rows = [row for contest in contests(table) for row in _cost_rows(contest)]
     yield Grid(caption, headings, rows, name=f"cost{machine}", follows_legend=False)
 
     by_case: dict[str, Row] = {}
@@ -41,18 +41,22 @@ def speed_grids(table: pd.DataFrame, machine: str = "") -> Iterator[Grid]:
         entry = f"{plain(1000 * race.seconds)} ms, {race.speed_up}"
         row = by_case.setdefault(race.case, Row(race.case, []))
         row.values.append(entry if race.has_finished else f"{entry} (stopped short)")
-    caption = f"Gaussian VB to {FINISH} nat{machine}: our time, and L-BFGS's over ours."
+    caption = (
+        f"Gaussian VB to {FINISH} nat on two-class linear problems{machine}: our time, and "
+        "L-BFGS's over ours."
+    )
     rows = list(by_case.values())
     yield Grid(caption, list(COVARIANCES), rows, "case", f"races{machine}", follows_legend=False)
 
 
-def _cost_rows(cells: pd.DataFrame, design: str) -> Iterator[Row]:
-    """For each SMC method. Its gain is the cheapest peer's cost over its own."""
-    peer = cheapest_peer(cells)
-    for own in finished_methods(cells, "smc", "smc-blackjax"):
+def _cost_rows(contest: Contest) -> Iterator[Row]:
+    """A method's gain is the best peer's cost over its own."""
+    peer = contest.best_peer
+    for own in [*contest.smc, *sorted(contest.peers, key=cost)]:
         gain = "–" if peer is None else "1"
-        if peer is not None and not own.index.equals(peer.index):
+        if peer is not None and own is not peer:
             gain = with_alarm(str(cost_ratio(peer, own)), peer)
-        figures = summarised(own, "log_z_error"), own["cpu_time"].mean(), own["compile_time"].max()
+        errors = own["log_z_error"].mean(), summarised(own, "log_z_error")
+        figures = *errors, own["cpu_time"].mean(), own["compile_time"].max()
         values = [str(len(own)), *map(plain, figures), f"{cost(own):.1e}", gain]
-        yield Row(f"{design}: {own['method'].iloc[0]}", values, "SMC", has_alarm(own))
+        yield Row(f"{contest.title}: {own['method'].iloc[0]}", values, "SMC", has_alarm(own))
