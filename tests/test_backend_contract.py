@@ -60,7 +60,7 @@ PAIRS = [
     (kind, backend)
     for kind in PROBLEMS.names()
     for backend in bp.backends()
-    if backend not in SLOW_TO_COMPILE
+    if backend not in (*SLOW_TO_COMPILE, "dynesty")  # which is slow to run, and all NumPy
     and configure(backend, {}).refusal(small_problem(kind, 0, 20)) is None
 ]
 

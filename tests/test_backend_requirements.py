@@ -13,6 +13,7 @@ X = np.linspace(-1, 2, 20)[:, None]
 LABELS = np.where(np.sin(7 * X[:, 0]) + X[:, 0] > 0, 1, -1)
 GRID = np.linspace(-30, 30, 60_001)[:, None]
 GENERAL = {"smc", "smc-blackjax", "smc-waste-free", "nested", "emcee", "rwm", "elliptical-slice"}
+GENERAL |= {"smc-particles"}
 BY_GRADIENT = {"mala", "nuts", "ula", "sgld", "advi"}
 BY_ADAM = {"vb-diagonal", "vb-low-rank"}
 
@@ -75,9 +76,9 @@ def test_a_prior_with_only_draws_and_a_density_is_refused_where_more_is_needed()
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        ({"loss": Exponential()}, GENERAL),
-        ({"loss": "hinge", "model": Saturating()}, GENERAL | BY_GRADIENT | BY_ADAM),
-        ({"loss": "zero-one", "model": Saturating()}, GENERAL | {"mala"}),
+        ({"loss": Exponential()}, GENERAL | {"dynesty"}),
+        ({"loss": "hinge", "model": Saturating()}, GENERAL | BY_GRADIENT | BY_ADAM | {"dynesty"}),
+        ({"loss": "zero-one", "model": Saturating()}, GENERAL | {"mala", "dynesty"}),
         ({"loss": "zero-one", "prior": Logistic()}, GENERAL | {"mala"}),
     ],
 )

@@ -58,9 +58,12 @@ OTHER_THAN_THE_FIRST = {
     "advi": ["two-columns"],
     "smc-waste-free": [PLANE],
     "nested": [PLANE],
+    "smc-particles": [PLANE],
+    "dynesty": [PLANE],
     "mclmc": ["plane/classification/hinge"],
     "vb-low-rank": ["five-planes", "plane"],
 }
+SMALLER = {"dynesty": {"live_points": 60, "moves": 4}}  # it scores one θ at a time
 OTHER_MODELS = ("kernel/", "network/", "single-index/")
 
 
@@ -73,7 +76,7 @@ def test_every_registered_backend_passes(backend):
     is_cheap = method.family in ("VB", "Truth", "Online") and Differentiable not in method.requires
     takes_all = is_cheap or backend == "smc"  # certificates rest on its Ẑ
     cases = OTHER_THAN_THE_FIRST.get(backend, [first.name, *linear] if takes_all else first.name)
-    findings = bp.check(backend, cases=cases)
+    findings = bp.check(backend, cases=cases, **SMALLER.get(backend, {}))
     assert {finding.claim for finding in findings if finding.passed} > {"same seed"}
 
 

@@ -65,7 +65,7 @@ SMC = ["smc", "smc-blackjax"]
 GAUSSIAN = ["vb-full", "vb-diagonal", "vb-isotropic", "vb-fixed", "vb-low-rank"]
 TAKE_A_LOSS = [*CHAINS, *SMC, *GAUSSIAN, "advi", "exact"]
 # These read a loss as the others do, and are too slow to compile for each part.
-ALSO_GENERAL = ["smc-waste-free", "nested"]
+ALSO_GENERAL = ["smc-waste-free", "nested", "smc-particles"]
 
 
 @pytest.fixture(scope="module")
@@ -92,8 +92,8 @@ def test_the_backends_that_cannot_take_a_loss_say_what_it_lacks(squared_hinge):
         value = SquaredHinge.value
 
     bare = bp.problem("classification", X, Y, loss=Bare())
-    assert accepting(squared_hinge[0]) == {*TAKE_A_LOSS, *ALSO_GENERAL, "mclmc"}
-    assert accepting(bare) == {"rwm", "elliptical-slice", "emcee", *SMC, *ALSO_GENERAL}
+    assert accepting(squared_hinge[0]) == {*TAKE_A_LOSS, *ALSO_GENERAL, "mclmc", "dynesty"}
+    assert accepting(bare) == {"dynesty", "rwm", "elliptical-slice", "emcee", *SMC, *ALSO_GENERAL}
     lacks = {"vb-full": "mean_under_normal", "nuts": "is_differentiable", "mala": "smoothed"}
     for backend, name in lacks.items():
         with pytest.raises(Unsupported, match=f"Bare .*{name}"):
@@ -194,7 +194,15 @@ def test_a_users_model_is_fitted_certified_and_saved(tmp_path):
     bp.save(posterior, tmp_path / "model.npz")
     loaded = bp.load(tmp_path / "model.npz")
     assert loaded.decision_function(X) == pytest.approx(posterior.decision_function(X))
-    assert accepting(problem) == {"rwm", "elliptical-slice", "emcee", "mala", *SMC, *ALSO_GENERAL}
+    assert accepting(problem) == {
+        "dynesty",
+        "rwm",
+        "elliptical-slice",
+        "emcee",
+        "mala",
+        *SMC,
+        *ALSO_GENERAL,
+    }
 
 
 def test_a_model_that_would_load_as_another_is_not_saved(tmp_path):

@@ -42,6 +42,8 @@ _BUNDLED: dict[str, tuple[str, Marker]] = {
     "smc": (_BLUE, "o"),
     "smc-blackjax": (_SKY, "p"),
     "smc-waste-free": (_BLUE, "h"),
+    "smc-particles": (_GREEN, "H"),
+    "dynesty": (_SKY, (5, 1, 180)),
     "nested": (_BLACK, _FUNNEL),
     "emcee": (_GREEN, "P"),
     "rwm": (_BLACK, "X"),
