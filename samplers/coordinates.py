@@ -9,14 +9,22 @@ from typing import Any
 
 import numpy as np
 from numpy.random import Generator
+from scipy.linalg import norm
 from scipy.linalg.lapack import dgejsv
 from scipy.special import gammaln
 
 import bench_pacvb as bp
-from bench_pacvb.extend import Normal, StoredMargins, blocks, count_evaluations
+from bench_pacvb.extend import (
+    Normal,
+    StoredMargins,
+    blocks,
+    count_evaluations,
+    item_streams,
+    spread,
+)
 
 from .annealing import RESAMPLE_BELOW, Path
-from .margin_sweeps import FRESH_STEP, ROW_GROUP, Margins, Smooth, sweep
+from .margin_sweeps import ALIGNMENT, FRESH_STEP, ROW_GROUP, TOGETHER, Margins, Smooth, sweep
 from .population import Population
 
 # Low, since a rough risk rejects even short moves, so long ones pay.
@@ -41,7 +49,8 @@ class CoordinatePath(Path):
         relative = deviations**2 / prior.variance
         smooth = _on_directions(centre, relative) if self._is_scale_free else _on_points(relative)
         self._to_z, self._centre, self._smooth = axes / deviations, centre, smooth
-        margins = _margins(problem, fit.mean, self._factor)
+        margins = _margins(problem, fit.mean, self._factor, fit.mean @ self._to_z)
+        self._move_nanoseconds = 25 + 0.06 * problem.size
         self._compiled_sweep = partial(sweep, margins, smooth, centre, relative)
         self._step_sizes = np.full(problem.dimension, FRESH_STEP)
 
@@ -99,10 +108,25 @@ class CoordinatePath(Path):
         squares = self._prior_variance * rng.chisquare(z.shape[1], size=len(z))
         return theta * (np.sqrt(squares) / np.linalg.norm(theta, axis=1))[:, None]
 
-    def _sweep(self, z: np.ndarray, step_sizes: np.ndarray, sweeps: int, *rest: Any) -> Any:
+    def _sweep(
+        self,
+        z: np.ndarray,
+        step_sizes: np.ndarray,
+        sweeps: int,
+        betas: tuple[float, float],
+        rng: Generator,
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         # One pass computes the margins, and each sweep reads each column once.
         count_evaluations(risk=len(z) * (1 + sweeps))
-        return self._compiled_sweep(z, step_sizes, sweeps, *rest)
+        streams = item_streams(rng, len(z))
+        results = spread(
+            lambda part: self._compiled_sweep(z[part], streams[part], step_sizes, sweeps, betas),
+            len(z),
+            (0.5 + sweeps) * z.shape[1] * self._move_nanoseconds,
+            multiple=TOGETHER,
+        )
+        potentials, log_factors, accepted = zip(*results, strict=True)
+        return np.concatenate(potentials), np.concatenate(log_factors), sum(accepted)
 
     def _swept(self, population: Population, *settings: Any) -> tuple[np.ndarray, np.ndarray]:
         """Apply `sweep`. Gives the log factors on the weights, and each coordinate's accepts."""
@@ -138,8 +162,19 @@ def _on_directions(centre: np.ndarray, variances: np.ndarray) -> Smooth:
     return Smooth(constant, rate, -shape, 0.0, half)
 
 
-def _margins(problem: bp.Problem, mean: np.ndarray, factor: np.ndarray) -> Margins:
+def aligned_zeros(shape: tuple[int, int], kind: Any) -> np.ndarray:
+    size = shape[0] * shape[1]
+    space = np.zeros(size + ALIGNMENT, kind)
+    skipped = -space.ctypes.data % ALIGNMENT // space.itemsize
+    return space[skipped : skipped + size].reshape(shape)
+
+
+def _margins(
+    problem: bp.Problem, mean: np.ndarray, factor: np.ndarray, white_mean: np.ndarray
+) -> Margins:
     """Zero-one rows are scaled to unit length in z, where float32 is safe whatever their units."""
+    distance = float(norm(white_mean))
+    nearness = 1 / distance if 1 / _FARTHEST < distance < _FARTHEST else 0.0
     table = problem.capability(StoredMargins).margin_table()
     is_hinge = table.is_hinge
     parts = blocks(*table.rows.shape)
@@ -156,7 +191,7 @@ def _margins(problem: bp.Problem, mean: np.ndarray, factor: np.ndarray) -> Margi
 
     groups = -(-len(moving) // ROW_GROUP)
     kind: Any = np.float64 if is_hinge else np.float32
-    columns = np.zeros((len(mean), groups * ROW_GROUP), kind)
+    columns = aligned_zeros((len(mean), groups * ROW_GROUP), kind)
     for part in blocks(len(moving), len(mean)):
         chosen = moving[part]
         columns[:, part] = (table.rows[chosen] @ factor / scales[chosen, None]).T
@@ -172,6 +207,8 @@ def _margins(problem: bp.Problem, mean: np.ndarray, factor: np.ndarray) -> Margi
         is_hinge,
         problem.lam / len(lengths),
         (_REACH_SAFETY * distances[::ROW_GROUP]) ** 2,
+        white_mean * nearness,
+        nearness,
         errors[::-1].cumsum()[::-1] + float(of_zero_rows.sum()),
         None if table.shares is None else weights,
     )

@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bench_pacvb.extend import native
+from bench_pacvb.extend import native, next_uniform
+
+from .branch_free import exponential, log, normal
 
 #: Rows come in whole groups of this many, which leaves the vector loops no remainder.
 ROW_GROUP = 64
@@ -16,8 +18,10 @@ ROW_GROUP = 64
 FRESH_STEP = 1.3
 # Fresh proposals are wider than the start, whose tails are too light.
 _FRESH_DEVIATION = 1.3
-# These particles share each column while it is in the nearest cache.
-_TOGETHER = 4
+#: These particles move in step: they fill a vector, and share a column while it is in the cache.
+TOGETHER = 8
+#: In bytes. A vector that straddles two cache lines takes twice as long to load.
+ALIGNMENT = 64
 
 
 class Margins(NamedTuple):
@@ -27,8 +31,11 @@ class Margins(NamedTuple):
     offsets: np.ndarray
     is_hinge: bool
     unit: float
-    #: For each group of rows: no margin in it or after it changes sign while ‖z‖² is below this.
+    #: For each group of rows: no margin from there on changes sign while `_stray` is below this.
     reach: np.ndarray
+    #: The unit vector in z along which θ grows at z = 0, and one over the distance back to θ = 0.
+    outward: np.ndarray
+    nearness: float
     #: For each group, and for none: the loss of the rows from there on, while out of reach.
     loss_beyond: np.ndarray
     #: What each row's loss is multiplied by. None compiles to loops that have no weights.
@@ -51,9 +58,14 @@ class Smooth(NamedTuple):
 @native
 def _smooth_part(smooth: Smooth, norm: float, a: float, b: float) -> float:
     value = smooth.constant - norm / 2 + smooth.by_a * a + smooth.by_b * b
-    if smooth.by_log_a:
-        value += smooth.by_log_a * np.log(a) + smooth.by_log_b * np.log(b)
-    return value
+    return value + smooth.by_log_a * log(a) + smooth.by_log_b * log(b)
+
+
+@native
+def _stray(norm: float, along: float, nearness: float) -> float:
+    """The squared distance from z = 0 to the ray of θ's multiples, which all have its signs."""
+    across, forward = max(norm - along**2, 0.0), 1 + along * nearness
+    return across / (forward**2 + across * nearness**2) if forward > 0 else np.inf
 
 
 @native
@@ -66,48 +78,72 @@ def _add(
 
 
 @native
-def _loss(
+def _counted(errors: np.int32, margin: float) -> np.int32:
+    """By the sign bit, which is quicker than a comparison. A wider count would halve the lanes."""
+    return np.int32(errors - (np.float32(margin).view(np.int32) >> 31))
+
+
+@native
+def _losses(
+    losses: np.ndarray,
+    slots: int,
     cache: np.ndarray,
-    slot: int,
     columns: np.ndarray,
     j: int,
-    shift: float,
+    shifts: np.ndarray,
     groups: int,
     is_hinge: bool,
     weights: np.ndarray | None,
-) -> float:
-    step = columns.dtype.type(shift)
-    if weights is not None:
-        total = 0.0
+) -> None:
+    """Of the cached rows, if each slot's coordinate j moved by its shift."""
+    if weights is None and not is_hinge:
+        # Four slots are written out, so that one read of the column serves them all.
+        for quartet in range((slots + 3) // 4):
+            s = 4 * quartet
+            a, b = np.float32(shifts[s]), np.float32(shifts[s + 1])
+            c, d = np.float32(shifts[s + 2]), np.float32(shifts[s + 3])
+            first = second = third = fourth = np.int32(0)
+            for i in range(groups * ROW_GROUP):
+                first = _counted(first, cache[s, i] + a * columns[j, i])
+                second = _counted(second, cache[s + 1, i] + b * columns[j, i])
+                third = _counted(third, cache[s + 2, i] + c * columns[j, i])
+                fourth = _counted(fourth, cache[s + 3, i] + d * columns[j, i])
+            losses[s], losses[s + 1], losses[s + 2], losses[s + 3] = first, second, third, fourth
+        return
+    for slot in range(slots):
+        step, total = columns.dtype.type(shifts[slot]), 0.0
         for i in range(groups * ROW_GROUP):
             margin = cache[slot, i] + step * columns[j, i]
-            total += weights[i] * (-margin if is_hinge else 1.0) * (margin < 0)
-        return total
-    if is_hinge:
-        total = 0.0
-        for i in range(groups * ROW_GROUP):
-            margin = cache[slot, i] + step * columns[j, i]
-            total -= margin if margin < 0 else 0.0
-        return total
-    errors = np.int32(0)  # a wider count would halve the lanes of each vector
-    for i in range(groups * ROW_GROUP):
-        errors = np.int32(errors + np.int32(cache[slot, i] + step * columns[j, i] < 0))
-    return float(errors)
+            if weights is None:
+                total -= margin if margin < 0 else 0.0
+            else:
+                total += weights[i] * (-margin if is_hinge else 1.0) * (margin < 0)
+        losses[slot] = total
 
 
 @native
 def _extend(
-    cache: np.ndarray, slot: int, margins: Margins, z: np.ndarray, groups: int, norm: float
-) -> int:
-    """Cache further groups, up to all that are within reach of `norm`, and count them."""
+    cache: np.ndarray, slots: int, margins: Margins, z: np.ndarray, groups: int, stray: float
+) -> tuple[int, float]:
+    """Cache all further groups within reach of `stray`. Gives their number and the next's reach."""
     stop = groups
-    while stop < len(margins.reach) and margins.reach[stop] <= norm:
+    while stop < len(margins.reach) and margins.reach[stop] <= stray:
         stop += 1
-    for i in range(np.uint64(groups * ROW_GROUP), np.uint64(stop * ROW_GROUP)):
-        cache[slot, i] = margins.offsets[i]
+    for slot in range(slots):
+        for i in range(np.uint64(groups * ROW_GROUP), np.uint64(stop * ROW_GROUP)):
+            cache[slot, i] = margins.offsets[i]
     for j in range(len(z)):
-        _add(cache, slot, margins.columns, j, z[j], groups, stop)
-    return stop
+        for slot in range(slots):
+            _add(cache, slot, margins.columns, j, z[j, slot], groups, stop)
+    return stop, margins.reach[stop] if stop < len(margins.reach) else np.inf
+
+
+@native
+def _empty_cache(columns: np.ndarray) -> np.ndarray:
+    size = TOGETHER * columns.shape[1]
+    space = np.empty(size + ALIGNMENT, columns.dtype)
+    skipped = -np.int64(space.ctypes.data) % ALIGNMENT // columns.itemsize
+    return space[skipped : skipped + size].reshape(TOGETHER, columns.shape[1])
 
 
 @native
@@ -116,75 +152,98 @@ def sweep(
     smooth: Smooth,
     centre: np.ndarray,
     variances: np.ndarray,
-    z: np.ndarray,
+    particles: np.ndarray,
+    all_streams: np.ndarray,
     step_sizes: np.ndarray,
     sweeps: int,
     betas: tuple[float, float],
-    rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Move the rows of `z` in place, while β rises a little before each move.
+    """Move the particles in place, each on its own stream, while β rises before each move.
 
     Returns their potentials, the logs of the factors on their weights, and how many moves of each
     coordinate were accepted.
     """
-    count, dimension = z.shape
-    potentials, log_factors, accepted = np.empty(count), np.zeros(count), np.zeros(dimension)
-    columns, _, is_hinge, unit, reach, loss_beyond, weights = margins
-    cache = np.empty((_TOGETHER, columns.shape[1]), columns.dtype)
-    cached = np.empty(_TOGETHER, np.int64)
-    # ‖z‖², a and b of each particle, now and as proposed.
-    sums, new_sums = np.empty((3, _TOGETHER)), np.empty((3, _TOGETHER))
+    count, dimension = particles.shape
+    all_potentials, all_log_factors = np.empty(count), np.empty(count)
+    columns, _, is_hinge, unit, _, outward, nearness, loss_beyond, weights = margins
+    cache, accepted = _empty_cache(columns), np.zeros(dimension)
+    z, movers = np.empty((dimension, TOGETHER)), np.empty(TOGETHER, np.uint64)
+    # Rows of one array, so that the compiler sees that they do not overlap.
+    state = np.empty((16, TOGETHER))
+    norms, a, b, alongs, potentials = state[0], state[1], state[2], state[3], state[4]
+    new_norms, new_a, new_b, new_alongs, smooths = state[5], state[6], state[7], state[8], state[9]
+    shifts, strays, losses, log_factors = state[10], state[11], state[12], state[13]
     # A move is accepted if β times the rise in potential is below its allowance.
-    shifts, allowances, proposed = np.empty(_TOGETHER), np.empty(_TOGETHER), np.empty(_TOGETHER)
+    allowances, is_accepted = state[14], state[15]
     rise = (betas[1] - betas[0]) / max(sweeps * dimension, 1)
-    for first in range(0, count, _TOGETHER):
-        slots = min(_TOGETHER, count - first)
+    for first in range(0, count, TOGETHER):
+        streams = all_streams[first : first + TOGETHER]
+        slots = len(streams)
+        state[:], cache[slots:] = 0, 0
+        for j in range(dimension):
+            for slot in range(slots):
+                z[j, slot] = value = particles[first + slot, j]
+                norms[slot] += value**2
+                a[slot] += (value + centre[j]) ** 2
+                b[slot] += (value + centre[j]) ** 2 * variances[j]
+                alongs[slot] += value * outward[j]
         for slot in range(slots):
-            p, norm, a, b = first + slot, 0.0, 0.0, 0.0
-            for j in range(dimension):
-                square = (z[p, j] + centre[j]) ** 2
-                norm, a, b = norm + z[p, j] ** 2, a + square, b + square * variances[j]
-            sums[0, slot], sums[1, slot], sums[2, slot] = norm, a, b
-            cached[slot] = groups = _extend(cache, slot, margins, z[p], 0, norm)
-            loss = _loss(cache, slot, columns, 0, 0.0, groups, is_hinge, weights)
-            potentials[p] = unit * (loss + loss_beyond[groups]) + _smooth_part(smooth, norm, a, b)
+            strays[slot] = _stray(norms[slot], alongs[slot], nearness)
+        groups, next_reach = _extend(cache, slots, margins, z, 0, strays.max())
+        _losses(losses, slots, cache, columns, 0, shifts, groups, is_hinge, weights)
+        for slot in range(slots):
+            potentials[slot] = _smooth_part(smooth, norms[slot], a[slot], b[slot])
+            potentials[slot] += unit * (losses[slot] + loss_beyond[groups])
 
-        # Each part of a move is made for all slots in turn, so that the processor overlaps them.
-        for move in range(sweeps * dimension):
-            j, beta = move % dimension, betas[0] + rise * (move + 1)
-            for slot in range(slots):
-                old = z[first + slot, j]
-                if step_sizes[j] < FRESH_STEP:
-                    # Never a very short step, which would cost as much and gain little.
-                    noise = 2 * rng.random() - 1
-                    shift, half_precision = step_sizes[j] * (noise + np.copysign(0.5, noise)), 0.5
+        for done in range(sweeps):
+            for j in range(dimension):
+                step, middle, variance, lean = step_sizes[j], centre[j], variances[j], outward[j]
+                if step < FRESH_STEP:
+                    half_precision = 0.5
+                    for slot in range(slots):
+                        # Never a very short step, which would cost as much and gain little.
+                        noise = 2 * next_uniform(streams, slot) - 1
+                        shifts[slot] = step * (noise + np.copysign(0.5, noise))
                 else:
-                    shift = _FRESH_DEVIATION * rng.standard_normal() - old
                     half_precision = 0.5 - 0.5 / _FRESH_DEVIATION**2
-                growth = shift * (2 * old + shift)
-                stretch = growth + 2 * shift * centre[j]
-                shifts[slot] = shift
-                allowances[slot] = rng.standard_exponential() - half_precision * growth
-                new_sums[0, slot] = sums[0, slot] + growth
-                new_sums[1, slot] = sums[1, slot] + stretch
-                new_sums[2, slot] = sums[2, slot] + stretch * variances[j]
-            for slot in range(slots):
-                norm, a, b = new_sums[0, slot], new_sums[1, slot], new_sums[2, slot]
-                proposed[slot] = _smooth_part(smooth, norm, a, b)
-                if cached[slot] < len(reach) and reach[cached[slot]] <= norm:
-                    cached[slot] = _extend(
-                        cache, slot, margins, z[first + slot], cached[slot], norm
-                    )
-            for slot in range(slots):
-                loss = _loss(cache, slot, columns, j, shifts[slot], cached[slot], is_hinge, weights)
-                proposed[slot] += unit * (loss + loss_beyond[cached[slot]])
-            for slot in range(slots):
-                p = first + slot
-                log_factors[p] -= rise * potentials[p]
-                if beta * (proposed[slot] - potentials[p]) < allowances[slot]:
-                    _add(cache, slot, columns, j, shifts[slot], 0, cached[slot])
-                    z[p, j], potentials[p] = z[p, j] + shifts[slot], proposed[slot]
-                    for part in range(3):
-                        sums[part, slot] = new_sums[part, slot]
-                    accepted[j] += 1
-    return potentials, log_factors, accepted
+                    for slot in range(slots):
+                        shifts[slot] = _FRESH_DEVIATION * normal(streams, slot) - z[j, slot]
+                in_reach = 0
+                for slot in range(slots):
+                    growth = shifts[slot] * (2 * z[j, slot] + shifts[slot])
+                    stretch = growth + 2 * shifts[slot] * middle
+                    allowances[slot] = exponential(streams, slot) - half_precision * growth
+                    new_norms[slot] = norms[slot] + growth
+                    new_a[slot], new_b[slot] = a[slot] + stretch, b[slot] + stretch * variance
+                    new_alongs[slot] = alongs[slot] + shifts[slot] * lean
+                    smooths[slot] = _smooth_part(smooth, new_norms[slot], new_a[slot], new_b[slot])
+                    strays[slot] = _stray(new_norms[slot], new_alongs[slot], nearness)
+                    in_reach += strays[slot] >= next_reach
+                if in_reach:
+                    groups, next_reach = _extend(cache, slots, margins, z, groups, strays.max())
+                _losses(losses, slots, cache, columns, j, shifts, groups, is_hinge, weights)
+
+                beta, beyond = betas[0] + rise * (done * dimension + j + 1), loss_beyond[groups]
+                for slot in range(slots):
+                    old, new = potentials[slot], smooths[slot] + unit * (losses[slot] + beyond)
+                    log_factors[slot] -= rise * old
+                    is_accepted[slot] = beta * (new - old) < allowances[slot]
+                    if is_accepted[slot]:
+                        z[j, slot], potentials[slot] = z[j, slot] + shifts[slot], new
+                        norms[slot], alongs[slot] = new_norms[slot], new_alongs[slot]
+                        a[slot], b[slot] = new_a[slot], new_b[slot]
+                # They are listed first, since a branch on each would often be mispredicted.
+                moved = 0
+                for slot in range(slots):
+                    movers[moved] = slot
+                    moved += int(is_accepted[slot])
+                for index in range(moved):
+                    _add(cache, movers[index], columns, j, shifts[movers[index]], 0, groups)
+                accepted[j] += moved
+
+        for slot in range(slots):
+            all_potentials[first + slot] = potentials[slot]
+            all_log_factors[first + slot] = log_factors[slot]
+            for j in range(dimension):
+                particles[first + slot, j] = z[j, slot]
+    return all_potentials, all_log_factors, accepted

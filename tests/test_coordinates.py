@@ -4,6 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from bench_pacvb_samplers import branch_free
 from bench_pacvb_samplers.coordinates import CoordinatePath
 from hypothesis import given, strategies as st
 from scipy import stats
@@ -11,6 +12,7 @@ from truth import assert_mean, looped_risk
 
 import bench_pacvb as bp
 from bench_pacvb.distributions.normal import Normal
+from bench_pacvb.extend import item_streams, native
 from bench_pacvb.references import references
 
 
@@ -47,6 +49,50 @@ def test_the_running_potential_is_the_true_one(seed, loss, rows, dimension, widt
     expected -= stats.norm.logpdf(theta, 0.5, np.sqrt(3)).sum(axis=1)
     assert not np.array_equal(moved.theta, z)
     assert moved.potentials == pytest.approx(expected, rel=1e-9, abs=1e-7)
+
+
+@pytest.mark.parametrize("length", [0.5, 3, 8])
+def test_rows_beyond_a_narrow_cone_are_skipped_and_still_counted(length, rng):
+    """The fit is long along its mean, so that only an angle bounds a row. Some θ pass zero."""
+    X = rng.normal(size=(3000, 3))
+    problem = bp.problem("classification", X, X[:, 0] + rng.normal(size=3000) > 0, prior_mean=0.1)
+    fit = Normal(np.array([length, 0, 0]), np.array([1, 0.02, 0.02]))
+    path = CoordinatePath(problem, fit)
+    moved = path.start(203, rng)
+    path.move(moved, 0.0, np.full(3, 2.0), rng)
+    theta = path.parameters(moved.theta, rng)
+    expected = fit.log_density(theta) - problem.log_posterior(theta)
+    assert moved.potentials == pytest.approx(expected, abs=1e-7)
+
+
+def test_a_seed_gives_the_same_run_on_one_core_and_on_two(on_cores):
+    problem, runs = references()["credit/classification/zero-one"].build(), []
+    for count in (1, 2):
+        with on_cores(count):
+            runs.append(bp.fit(problem, "smc", particles=70, stages=5))
+    assert runs[0].free_energy == runs[1].free_energy
+    np.testing.assert_array_equal(*(run.sample(200) for run in runs))
+
+
+@native
+def branch_free_values(x, streams):
+    values = np.empty((3, len(x)))
+    for item in range(len(x)):
+        values[0, item] = branch_free.log(x[item])
+        values[1, item] = branch_free.normal(streams, item)
+        values[2, item] = branch_free.exponential(streams, item)
+    return values
+
+
+def test_the_branch_free_functions_are_exact_to_rounding(rng):
+    x = np.r_[np.geomspace(1e-300, 1e300, 5000), rng.uniform(0.5, 2, 5000), 1]
+    streams = item_streams(rng, len(x))
+    logs, normals, exponentials = branch_free_values(x, streams.copy())
+    u = np.array([[bp.extend.next_uniform(streams, item) for _ in "abc"] for item in range(len(x))])
+    assert logs == pytest.approx(np.log(x), rel=2e-15)
+    radii = np.sqrt(-2 * np.log(1 - u[:, 0]))
+    assert normals == pytest.approx(radii * np.sin(np.pi * (u[:, 1] - 0.5)), abs=1e-14)
+    assert exponentials == pytest.approx(-np.log(1 - u[:, 2]), rel=2e-15)
 
 
 @pytest.mark.parametrize("dimension", [1, 2, 7])

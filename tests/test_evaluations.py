@@ -137,7 +137,7 @@ def test_a_coordinate_move_is_one_column_and_the_warm_start_counts(
     backend, settings, spy, monkeypatch
 ):
     monkeypatch.setattr(coordinates, "sweep", margin_sweeps.sweep.py_func)
-    spy(margin_sweeps, "_loss", "risk", lambda *given: 1 / 2 if given[4] else 1)
+    spy(margin_sweeps, "_losses", "risk", lambda *given: given[1] / (2 if given[5].any() else 1))
     spy(margins, "summed_over_rows", "gradient", lambda *_: 1)
     assert_seen(bp.problem("classification", X, X[:, 0] > 0), backend, **settings)
 
