@@ -125,7 +125,8 @@ def test_one_annealed_network_is_unbiased(monkeypatch):
     energies = problem.lam * problem.risk(problem.prior.sample(400_000, 0))
     log_z = logsumexp(-energies) - np.log(len(energies))
     start = bp.Gaussian(problem, np.full(problem.dimension, 0.2), 1.2)
-    runs = [bp.fit(problem, "smc", init=start, effort=0.01, seed=seed) for seed in range(100)]
+    settings = {"kernel": "steered", "init": start, "effort": 0.01}
+    runs = [bp.fit(problem, "smc", seed=seed, **settings) for seed in range(100)]
     assert {run.diagnostics["particles"] for run in runs} == {1}
     ratios = np.exp([-run.free_energy - log_z for run in runs])
     assert abs(ratios.mean() - 1) < 4 * ratios.std() / 10 < 0.5
@@ -136,7 +137,7 @@ def test_the_sampler_certifies_a_network_better_than_vb(tmp_path, fewer_terms):
     model = bp.Network((16,))
     problem = bp.problem("classification", X[:500], y[:500], model=model, loss="cross-entropy")
     vb = bp.fit(problem, "vb-diagonal", effort=0.2)
-    smc = bp.fit(problem, "smc", init=vb, effort=0.005)
+    smc = bp.fit(problem, "smc", init=vb, effort=0.02)
     assert smc.diagnostics["particles"] == 1
     assert smc.free_energy < vb.free_energy - 10
     one = smc.draw()

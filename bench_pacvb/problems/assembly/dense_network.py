@@ -1,0 +1,91 @@
+"""A dense network's risk and gradient in float32, on the host and on all of its cores."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._support.numerics import Array
+from ..._support.spreading import spread
+from ...distributions.normal import Normal
+from ...losses.cross_entropy import CrossEntropy, ManyClassCrossEntropy
+from ...losses.squared import Squared
+from ...models.network import Network
+from .backpropagation import BLOCK_ROWS, LOGISTIC, SOFTMAX, SQUARED, aligned_ones, loss_and_gradient
+from .mean_loss import MeanLoss
+
+# By exact type: a subclass may change the formula that the kernel has built in.
+_LOSSES: dict[type, int] = {Squared: SQUARED, CrossEntropy: LOGISTIC, ManyClassCrossEntropy: SOFTMAX}
+_NANOSECONDS_PER_WEIGHT = 0.03
+
+
+def has_host_kernel(network: MeanLoss) -> bool:
+    return type(network.model) is Network and type(network.loss) in _LOSSES
+
+
+class HostRisk:
+    """The blocks are summed in parts that the sizes fix, so any number of cores gives one sum."""
+
+    def __init__(self, network: MeanLoss) -> None:
+        model, loss, self._size = network.model, network.loss, network.size
+        assert isinstance(model, Network)
+        floor = np.float32(getattr(getattr(loss, "named", loss), "floor", 0))
+        widths = np.array([network.columns, *model.hidden, model.outputs])
+        self._settings = widths, model.activation == "tanh", _LOSSES[type(loss)], floor
+        self._coordinates, self._scales = _layout(model, network.columns)
+        self._places = self._coordinates.argsort()
+        # Shares near 1 keep the slopes of rows that are well fitted clear of underflow.
+        shares = np.ones(self._size) if network.shares is None else self._size * network.shares
+        targets = network.targets - network.centre
+        self._tables = _in_blocks(network.inputs), _padded(targets), _padded(shares)
+        self._blocks = len(self._tables[0])
+        self._block_time = _NANOSECONDS_PER_WEIGHT * BLOCK_ROWS * network.dimension
+
+    def __call__(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        weights = (theta * self._scales).take(self._coordinates, axis=1).astype(np.float32)
+        risks, slopes = np.zeros(len(theta)), np.zeros_like(weights)
+
+        def of_particles(part: slice) -> None:
+            for index in range(part.start, part.stop):
+                of_blocks = partial(self._of_blocks, weights[index])
+                for risk, slope in spread(of_blocks, self._blocks, self._block_time):
+                    risks[index] += risk
+                    slopes[index] += slope
+
+        spread(of_particles, len(theta), self._blocks * self._block_time)
+        return risks / self._size, slopes.take(self._places, axis=1) * (self._scales / self._size)
+
+    def _of_blocks(self, weights: np.ndarray, part: slice) -> tuple[float, np.ndarray]:
+        return loss_and_gradient(weights, *self._settings, *(each[part] for each in self._tables))
+
+
+class HostSteering(NamedTuple):
+    risk: HostRisk
+    whitening: Normal
+
+    def gradient(self, z: Array, width: Array) -> Array:
+        return self.whitening.whitened_rows(self.risk(self.whitening.from_white(z))[1])
+
+
+def _layout(model: Network, columns: int) -> tuple[np.ndarray, np.ndarray]:
+    """The coordinate of θ behind each of the kernel's weights, and the scale of each coordinate."""
+    coordinates, scales = [], []
+    for start, middle, end, units, scale in model.layers(columns):
+        weights = np.arange(start, middle).reshape(units, -1)
+        coordinates.append(np.column_stack([weights, np.arange(middle, end)]).ravel())
+        scales.append(np.full(end - start, scale))
+    return np.concatenate(coordinates), np.concatenate(scales)
+
+
+def _in_blocks(inputs: np.ndarray) -> np.ndarray:
+    """The rows that fill up the last block have no share."""
+    starts, height = range(0, len(inputs), BLOCK_ROWS), inputs.shape[1] + 1
+    table = aligned_ones(len(starts) * height).reshape(-1, height, BLOCK_ROWS)
+    for block, start in zip(table, starts, strict=True):
+        rows = inputs[start : start + BLOCK_ROWS]
+        block[:-1, : len(rows)] = rows.T
+    return table
+
+
+def _padded(values: np.ndarray) -> np.ndarray:
+    return np.pad(values.astype(np.float32), (0, -len(values) % BLOCK_ROWS)).reshape(-1, BLOCK_ROWS)
