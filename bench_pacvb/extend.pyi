@@ -41,6 +41,8 @@ from .core.gaussian_capabilities import Curved as Curved
 from .core.gaussian_capabilities import ListedMargins as ListedMargins
 from .core.gaussian_capabilities import LowRankClosedForm as LowRankClosedForm
 from .core.index_capability import SquaredIndex as SquaredIndex
+from .core.network_capabilities import Layered as Layered
+from .core.network_capabilities import Turnable as Turnable
 from .core.table_capabilities import ClassErrors as ClassErrors
 from .core.table_capabilities import RankedRows as RankedRows
 from .core.table_capabilities import SquaredEntries as SquaredEntries
@@ -51,6 +53,7 @@ from .posteriors.exact import Solvable as Solvable
 # What capabilities hand over
 from .core.capabilities import ExpectedRisk as ExpectedRisk
 from .core.capabilities import Steering as Steering
+from .core.network_capabilities import Axes as Axes
 from .distributions.normal import KLGradient as KLGradient
 from .distributions.triangles import Quadratic as Quadratic
 from .priors.factor import FactorPrior as FactorPrior

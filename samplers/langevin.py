@@ -6,13 +6,14 @@ leapfrog step. That is a bijection which keeps volume, whatever the force. So th
 that it causes can go into the weight, and Ẑ stays unbiased. A step with a very large change is
 refused, and the momentum reversed, which is such a bijection too.
 
-The energies are those of a rough risk. They cancel from step to step, and at β = 1 the weights trade
-the last one for the exact risk.
+The energies are those of a rough risk. They cancel from step to step, and at β = 1 the weights
+trade the last one for the exact risk.
 
 On the host the steps are NumPy's. Otherwise a stage is one compiled loop, and all but each
 particle's potential and weight stays on the devices.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -20,7 +21,7 @@ import numpy as np
 from numpy.random import Generator
 
 import bench_pacvb as bp
-from bench_pacvb.extend import Array, FastOnHost, Layered, Normal, RoughRisk, count_evaluations
+from bench_pacvb.extend import Array, FastOnHost, Layered, Normal, count_evaluations
 
 from .annealing import RESAMPLE_BELOW, Path
 from .population import Population
@@ -54,7 +55,7 @@ class _Point(NamedTuple):
 
 
 class _Target(NamedTuple):
-    risk: RoughRisk
+    risk: Callable[[Array], tuple[Array, Array]]
     lam: float
     prior: bp.GaussianPrior
     #: Its `covariance_factor` is a vector.
@@ -69,7 +70,9 @@ class _Target(NamedTuple):
         base_slope = whitened(start.from_white(z / start.covariance_factor**2) - start.mean)
         energy = self.lam * risk - self.prior.log_density(theta)
         slope = whitened(self.lam * gradient + (theta - self.prior.mean) / self.prior.variance)
-        return _Point(theta, base[:, None], (energy - base)[:, None], base_slope, slope - base_slope)
+        return _Point(
+            theta, base[:, None], (energy - base)[:, None], base_slope, slope - base_slope
+        )
 
 
 class _Tally(NamedTuple):
@@ -89,7 +92,9 @@ class _Moving(Population):
 class LangevinPath(Path):
     """`Steps` are its kernels. It is made for `count` particles."""
 
-    def __init__(self, problem: bp.Problem, count: int, start: Normal, inverse_mass: Normal) -> None:
+    def __init__(
+        self, problem: bp.Problem, count: int, start: Normal, inverse_mass: Normal
+    ) -> None:
         self._problem, self._start, self._on_host = problem, start, problem.offers(FastOnHost)
         risk = problem.capability(Layered).rough_risk(count)
         self._target = _Target(risk, problem.lam, problem.prior, start, inverse_mass)
@@ -163,7 +168,13 @@ _State = tuple[_Point, Array, _Tally]
 
 
 def _step(
-    target: _Target, state: _State, noise: Array, index: Array, first: Array, last: Array, steps: Steps
+    target: _Target,
+    state: _State,
+    noise: Array,
+    index: Array,
+    first: Array,
+    last: Array,
+    steps: Steps,
 ) -> _State:
     """One of the steps from the `first` β to the `last`, at the middle of its own share of that."""
     (point, momentum, tally), xp = state, noise.__array_namespace__()
@@ -178,7 +189,9 @@ def _step(
     after = _Point(*(xp.where(is_kept, new, old) for new, old in zip(moved, point, strict=True)))
     work = rise * (point.potential + after.potential) / 2 + xp.where(is_kept, error, 0)
     squared_error = xp.where(is_kept, error, _LARGEST_ERROR) ** 2
-    tally = _Tally(tally.log_weight - work, tally.squared_error + squared_error, tally.kept + is_kept)
+    tally = _Tally(
+        tally.log_weight - work, tally.squared_error + squared_error, tally.kept + is_kept
+    )
     return after, xp.where(is_kept, pushed, -momentum), tally
 
 

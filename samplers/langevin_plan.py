@@ -20,7 +20,7 @@ from .network_start import inverse_mass, network_fit, turned_back
 from .plans import Plan
 from .request import Request
 
-# A run at effort 1 takes as many gradients as make up so many rows times coordinates, within limits.
+# At effort 1, the gradients make up so many rows times coordinates, within limits.
 _USUAL_WORK, _FEWEST_GRADIENTS, _MOST_GRADIENTS = 4e10, 2000, 40_000
 _STEPS_PER_STAGE = 16
 _PILOT_STAGES, _PILOT_SHARE, _MOST_PILOT_STEPS = 12, 0.05, 32
@@ -58,7 +58,9 @@ def langevin_plan(run: Request, fit: Posterior | None, rng: Generator) -> Plan:
     assert fit is not None
     problem, start = run.problem, turned_back(run, fit.as_normal())
     particles = run.scaled(run.particles) if run.particles else 1
-    usual = np.clip(_USUAL_WORK / (problem.size * problem.dimension), _FEWEST_GRADIENTS, _MOST_GRADIENTS)
+    usual = np.clip(
+        _USUAL_WORK / (problem.size * problem.dimension), _FEWEST_GRADIENTS, _MOST_GRADIENTS
+    )
     stages = math.ceil(run.effort * usual / particles / _STEPS_PER_STAGE)
     stages = run.scaled(run.stages) if run.stages else stages
     steps, kl = stages * _STEPS_PER_STAGE, max(fit.kl or 0.0, 1.0)

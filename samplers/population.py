@@ -55,8 +55,8 @@ class Population:
         log_mean = float(top + np.log(np.exp(log_weights - top).sum()))
         self.log_weights, self.log_z = log_weights - log_mean, self.log_z + log_mean
 
-    def resample(self, rng: np.random.Generator) -> None:
-        """Systematic resampling: each particle's expected number of copies is count × weight."""
+    def resample(self, rng: np.random.Generator) -> np.ndarray:
+        """Gives the chosen. Each particle's expected number of copies is count × weight."""
         self._variance_of_past_epochs += self._variance_of_epoch
         count = len(self.log_weights)
         cumulative = np.cumsum(np.exp(self.log_weights))
@@ -66,6 +66,7 @@ class Population:
         self.ancestors = self.ancestors[chosen]
         self.log_weights = np.full(count, -np.log(count))
         self.resamplings += 1
+        return chosen
 
 
 def ancestor_ess(ancestors: np.ndarray, weights: np.ndarray) -> float:

@@ -13,8 +13,10 @@ from .annealing import Path
 from .conjugate import ConjugatePath, EvenPath
 from .index_path import IndexPath
 from .informed_path import InformedPath
+from .langevin_plan import langevin_memory, langevin_plan, short_fit, suits_langevin
 from .leapfrog import LeapfrogPath
 from .long_ladder import has_fit_by_adam, long_plan, suits_long_ladder
+from .network_start import network_fit, turned_back
 from .plans import MOST_EXTRA_PARTICLES, Plan, coordinate_plan, lengthened, topped_up, usual_plan
 from .request import Request
 from .starts import NO_VB_FIT, gaussian_fit, has_gaussian_fit, widened
@@ -82,7 +84,13 @@ def _along(path: Path, run: Request, rng: Generator) -> Plan:
 
 def _by_long_ladder(run: Request, start: Posterior | None, rng: Generator) -> Plan:
     particles = run.particles and run.scaled(run.particles)
-    return long_plan(run.problem, widened(start) if start else None, run.effort, particles, rng)
+    fit = turned_back(run, widened(start)) if start else None
+    return long_plan(run.problem, fit, run.effort, particles, rng)
+
+
+def _long_ladder_start(run: Request) -> Posterior | None:
+    is_turnable = run.problem.offers(extend.Turnable) and starts_from_fit(run)
+    return network_fit(run, effort=1.0) if is_turnable else usual_start(run)
 
 
 def _long_ladder_memory(run: Request) -> float:
@@ -122,8 +130,16 @@ def _suits_index(run: Request) -> bool:
 
 ROUTES = (
     Route(
+        lambda run: suits_langevin(run) and starts_from_fit(run),
+        langevin_plan,
+        short_fit,
+        langevin_memory,
+        sizes_itself=True,
+    ),
+    Route(
         lambda run: run.kernel != "pcn" and suits_long_ladder(run.problem),
         _by_long_ladder,
+        _long_ladder_start,
         memory=_long_ladder_memory,
         sizes_itself=True,
     ),

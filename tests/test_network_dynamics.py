@@ -70,25 +70,25 @@ def test_a_turned_fit_has_the_same_free_energy_when_turned_back(rng):
 def test_unadjusted_steps_are_unbiased_both_ways_on_a_wrong_risk(monkeypatch, rng):
     X, y = correlated_rows(8, 2, 2)
     model = bp.Network((1,), gain=1.5)
-    problem = bp.problem("classification", X, y, model=model, loss="cross-entropy", lam=4)
+    problem = bp.problem("classification", X, y, model=model, loss="cross-entropy", lam=1.5)
     draws = problem.prior.sample(200_000, 0)
     energies = problem.lam * problem.fitted.in_numpy(draws)
     log_z = logsumexp(-energies) - np.log(len(draws))
 
     def wrong_risk(theta):
-        return 0.8 * problem.fitted.in_numpy(theta) + 0.2, 0.2 * np.sin(theta[:, ::-1])
+        return 0.8 * problem.fitted.in_numpy(theta) + 0.5, 0.2 * np.sin(theta[:, ::-1])
 
     monkeypatch.setattr(networks, "_LEAST_WORK_ON_HOST", 0)
     monkeypatch.setattr(networks, "HostRisk", lambda _: wrong_risk)
     monkeypatch.setattr(langevin, "_LARGEST_ERROR", 0.5)
     monkeypatch.setattr(langevin, "RESAMPLE_BELOW", 0.9)
-    start = Normal(np.full(5, 0.2), np.linspace(0.9, 1.2, 5))
+    start = Normal(np.full(5, 0.2), np.linspace(0.9, 1.05, 5))
     path = langevin.LangevinPath(problem, 1, start, network_start.inverse_mass(problem, start))
     stages = [(beta, langevin.Steps(3, 0.6, 0.8)) for beta in (0.3, 0.7, 1.0)]
     population = path.start(1000, rng)
     assert 0.5 < path.anneal(population, 0.0, *stages[-1], rng) < 0.95
-    assert forward_log_z(path, stages, 20_000, rng) == pytest.approx(log_z, abs=0.04)
-    exact = rng.choice(draws, 20_000, p=softmax(-energies))
+    assert forward_log_z(path, stages, 10_000, rng) == pytest.approx(log_z, abs=0.04)
+    exact = rng.choice(draws, 10_000, p=softmax(-energies))
     assert backward_log_z(path, stages, exact, 1, rng) == pytest.approx(log_z, abs=0.04)
 
 

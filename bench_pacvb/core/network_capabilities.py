@@ -51,11 +51,26 @@ class Layered(Protocol):
 
 
 class Axes(NamedTuple):
-    #: Orthogonal, with a column for each axis.
+    """The principal axes of a network's inputs.
+
+    Parameters
+    ----------
+    directions
+        Orthogonal, with a column for each axis.
+    moments
+        The mean square of the inputs along each.
+    units
+        θ begins with so many rows of weights on the inputs.
+
+    Examples
+    --------
+    >>> network = bp.problem("regression", np.eye(2), [0.5, 1.0], model=bp.Network((3,)))
+    >>> network.capability(bp.extend.Turnable).principal_axes().units
+    3
+    """
+
     directions: np.ndarray
-    #: The mean square of the inputs along each.
     moments: np.ndarray
-    #: θ begins with so many rows of weights on the inputs.
     units: int
 
 
@@ -77,9 +92,7 @@ class Turnable(Protocol):
 
         Returns
         -------
-        named tuple
-            The `directions`, as columns; the inputs' second `moments` along them; and the number
-            of `units` in the first layer.
+        Axes
         """
 
     def turned(self, axes: Axes) -> Problem:

@@ -117,7 +117,9 @@ class _Tile:
     def __init__(self, context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         self.code = builder
         self.arguments = [
-            context.make_array(kind)(context, builder, each) if isinstance(kind, types.Array) else each
+            context.make_array(kind)(context, builder, each)
+            if isinstance(kind, types.Array)
+            else each
             for kind, each in zip(signature.args, arguments, strict=True)
         ]
         self.sums = {
@@ -151,7 +153,9 @@ class _Tile:
     def add_products(self, lefts: list[Any], rights: list[Any]) -> None:
         for (i, j), total in self.sums.items():
             product = self.code.fmul(lefts[i], rights[j], flags=["contract"])
-            self.code.store(self.code.fadd(self.code.load(total), product, flags=["contract"]), total)
+            self.code.store(
+                self.code.fadd(self.code.load(total), product, flags=["contract"]), total
+            )
 
     def sum_of_lanes(self, vector: Any) -> Any:
         kind = ir.FunctionType(_VECTOR.element, [_VECTOR.element, _VECTOR])

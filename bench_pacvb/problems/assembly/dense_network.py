@@ -15,7 +15,11 @@ from .backpropagation import BLOCK_ROWS, LOGISTIC, SOFTMAX, SQUARED, aligned_one
 from .mean_loss import MeanLoss
 
 # By exact type: a subclass may change the formula that the kernel has built in.
-_LOSSES: dict[type, int] = {Squared: SQUARED, CrossEntropy: LOGISTIC, ManyClassCrossEntropy: SOFTMAX}
+_LOSSES: dict[type, int] = {
+    Squared: SQUARED,
+    CrossEntropy: LOGISTIC,
+    ManyClassCrossEntropy: SOFTMAX,
+}
 _NANOSECONDS_PER_WEIGHT = 0.03
 
 
@@ -69,12 +73,11 @@ class HostSteering(NamedTuple):
 
 def _layout(model: Network, columns: int) -> tuple[np.ndarray, np.ndarray]:
     """The coordinate of θ behind each of the kernel's weights, and the scale of each coordinate."""
-    coordinates, scales = [], []
-    for start, middle, end, units, scale in model.layers(columns):
-        weights = np.arange(start, middle).reshape(units, -1)
-        coordinates.append(np.column_stack([weights, np.arange(middle, end)]).ravel())
-        scales.append(np.full(end - start, scale))
-    return np.concatenate(coordinates), np.concatenate(scales)
+    dimension = model.dimension(columns)
+    numbered = model._layers(np.arange(dimension), columns, power=0)
+    coordinates = np.concatenate([np.hstack(layer).ravel() for layer in numbered]).astype(int)
+    scaled = model._layers(np.ones(dimension), columns, power=1)
+    return coordinates, np.concatenate([part.ravel() for layer in scaled for part in layer])
 
 
 def _in_blocks(inputs: np.ndarray) -> np.ndarray:

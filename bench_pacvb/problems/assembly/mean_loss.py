@@ -155,10 +155,15 @@ class MeanLoss(Traceable):
         losses = self.loss.smoothed(self._scores(theta, self.inputs), self.targets, width)
         return mean_over_rows(losses, self.shares)
 
+    @property
+    def steers_in_float32(self) -> bool:
+        """A kernel may hold more than the inputs that such a steering rounds."""
+        return type(self) is MeanLoss
+
     def steering(self, whitening: Normal) -> Steering:
         if not self.loss.is_differentiable:
             return _SmoothedGradient(self, whitening)
-        if self.size * self.dimension < _LEAST_WORK_IN_FLOAT32 or type(self) is not MeanLoss:
+        if self.size * self.dimension < _LEAST_WORK_IN_FLOAT32 or not self.steers_in_float32:
             return TrueGradient(self, whitening)
         return _GradientInFloat32(self, whitening)
 

@@ -20,6 +20,7 @@ _LEAST_WORK_ON_HOST = 20_000
 
 class NetworkLoss(MeanLoss):
     model: Network | Function
+    steers_in_float32 = True
 
     def withholds(self, capability: object) -> str | None:
         if capability is not FastOnHost:
@@ -38,7 +39,10 @@ class NetworkLoss(MeanLoss):
 
     def layer_slices(self) -> list[slice]:
         if isinstance(self.model, Function):
-            ends = list(accumulate(int(np.prod(shape)) for shape in self.model.shapes))
+            sizes = [int(np.prod(shape)) for shape in self.model.shapes]
         else:
-            ends = [end for at in self.model.layers(self.columns) for end in (at.middle, at.end)]
-        return [slice(start, end) for start, end in pairwise([0, *ends]) if start < end]
+            shapes = self.model._shapes(self.columns)
+            sizes = [size for inputs, units in shapes for size in (units * inputs, units)]
+        return [
+            slice(start, end) for start, end in pairwise([0, *accumulate(sizes)]) if start < end
+        ]

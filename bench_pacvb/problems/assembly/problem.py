@@ -19,6 +19,7 @@ from ...core.capabilities import (
     Plantable,
     StoredMargins,
 )
+from ...core.network_capabilities import Layered, Turnable
 from ...core.problem import PROBLEMS
 from ...core.tuning_history import TuningHistory
 from ...distributions.low_rank import AnyNormal
@@ -38,6 +39,7 @@ from .kernels import kernel_for
 from .mean_loss import MeanLoss
 from .own_draws import average_of_terms
 from .sparse_loss import SparseLoss, who_needs_dense_rows
+from .turning import Turning
 
 #: An instance, a registered name, or {"name": ..., setting: ...}.
 Choice = Any
@@ -47,9 +49,10 @@ MOST_EXACT_WORK = 2e9
 _QUADRATURE_NODES = 200_000
 # Rows times coordinates.
 _MOST_WORK_OF_A_DRAW = 200_000
+_NEED_NORMAL_PRIOR = (HingeMargins, StoredMargins, FastOnHost, Layered, Turnable)
 
 
-class Assembled(OnExamples, Continuous):
+class Assembled(OnExamples, Turning, Continuous):
     """The kernel `fitted` holds the examples, the model and the loss, and most capabilities.
 
     For a `Kernel`, it holds the linear model on the features, and that is all that backends see.
@@ -219,8 +222,10 @@ class Assembled(OnExamples, Continuous):
             return "this problem's table is sparse" if self.is_sparse else self._why_unsolvable()
         if capability is Plantable:
             return self._why_unplantable()
-        if capability in (HingeMargins, StoredMargins, FastOnHost) and not self._has_normal_prior:
+        if capability in _NEED_NORMAL_PRIOR and not self._has_normal_prior:
             return "this problem's prior is not Gaussian"
+        if capability is Turnable:
+            return self._why_not_turnable()
         return self.fitted.withholds(capability)
 
     @property
