@@ -54,8 +54,8 @@ def unusual_jax_settings():
         yield
 
 
-# test_library_samplers.py counts their compilations, on a problem that they compile anyway.
-SLOW_TO_COMPILE = ("smc-waste-free", "nested", "mclmc")
+# Their own tests count their compilations, on a problem that they compile anyway.
+SLOW_TO_COMPILE = ("smc-waste-free", "nested", "mclmc", "vb-flow")
 PAIRS = [
     (kind, backend)
     for kind in PROBLEMS.names()
@@ -179,6 +179,7 @@ def test_the_public_names_load_and_importing_them_stays_light():
         "import sys, bench_pacvb, bench_pacvb.cli; bench_pacvb.backends(); "
         "assert 'jax' not in sys.modules; "
         "import bench_pacvb.runner.run, bench_pacvb.report.write; "
-        "assert not [name for name in sys.modules if name.startswith('bench_pacvb_')]"
+        "assert not [name for name in sys.modules if name.startswith('bench_pacvb_')]; "
+        "import bench_pacvb_variational.flow; assert 'flowjax' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -14,7 +14,7 @@ LABELS = np.where(np.sin(7 * X[:, 0]) + X[:, 0] > 0, 1, -1)
 GRID = np.linspace(-30, 30, 60_001)[:, None]
 GENERAL = {"smc", "smc-blackjax", "smc-waste-free", "nested", "emcee", "rwm", "elliptical-slice"}
 GENERAL |= {"smc-particles"}
-BY_GRADIENT = {"mala", "nuts", "ula", "sgld", "advi"}
+BY_GRADIENT = {"mala", "nuts", "ula", "sgld", "advi", "vb-flow"}
 BY_ADAM = {"vb-diagonal", "vb-low-rank"}
 
 

@@ -61,6 +61,7 @@ OTHER_THAN_THE_FIRST = {
     "smc-particles": [PLANE],
     "dynesty": [PLANE],
     "mclmc": ["plane/classification/hinge"],
+    "vb-flow": [PLANE],
     "vb-low-rank": ["five-planes", "plane"],
 }
 SMALLER = {"dynesty": {"live_points": 60, "moves": 4}}  # it scores one θ at a time

@@ -39,9 +39,13 @@ def test_certificates_hold_where_the_controls_fail():
         has_slow_fits = cases.members[0].data_options.get("classes", 2) > 2
         assert len(cases.seeds or suite.seeds) >= (100 if has_slow_fits else 500)
     seeds = list(range(12))
-    cases = [cases.model_copy(update={"seeds": seeds}) for cases in suite.cases]
+    # A flow takes seconds to compile. test_fresh_draws.py tests what its certificate rests on.
+    quick = [
+        each for each in suite.cases if not each.backends or each.backends[0].name != "vb-flow"
+    ]
+    cases = [cases.model_copy(update={"seeds": seeds}) for cases in quick]
     cells = suite.model_copy(update={"cases": cases}).cells()
-    assert len({cell.data_hash for cell, _ in cells}) == len(seeds) * len(suite.cases)
+    assert len({cell.data_hash for cell, _ in cells}) == len(seeds) * len(cases)
     table = results_table([run_cell(*cell) for cell in cells])
     assert (table["bound_status"] == "certified").all()
     assert table[["false_kl", "false_draw"]].notna().all(axis=None)

@@ -92,7 +92,12 @@ def test_the_backends_that_cannot_take_a_loss_say_what_it_lacks(squared_hinge):
         value = SquaredHinge.value
 
     bare = bp.problem("classification", X, Y, loss=Bare())
-    assert accepting(squared_hinge[0]) == {*TAKE_A_LOSS, *ALSO_GENERAL, "mclmc", "dynesty"}
+    assert accepting(squared_hinge[0]) == {
+        *TAKE_A_LOSS,
+        *ALSO_GENERAL,
+        "mclmc",
+        "dynesty",
+    }
     assert accepting(bare) == {"dynesty", "rwm", "elliptical-slice", "emcee", *SMC, *ALSO_GENERAL}
     lacks = {"vb-full": "mean_under_normal", "nuts": "is_differentiable", "mala": "smoothed"}
     for backend, name in lacks.items():
@@ -162,7 +167,7 @@ def test_a_users_prior_is_sampled_rightly_or_refused():
     assert -posterior.free_energy == pytest.approx(log_z, abs=0.15)
     assert np.abs((posterior.mean - mean) / deviation).max() < 4 / np.sqrt(200)
     assert bp.certify(posterior).status == "certified"
-    assert accepting(problem) == {*CHAINS, *SMC, *ALSO_GENERAL, "mclmc", "advi"}
+    assert accepting(problem) == {*CHAINS, *SMC, *ALSO_GENERAL, "mclmc", "advi", "vb-flow"}
     assert not bp.problem("ranking", X, Y, prior=prior).is_scale_free
 
 
@@ -196,6 +201,7 @@ def test_a_users_model_is_fitted_certified_and_saved(tmp_path):
     assert loaded.decision_function(X) == pytest.approx(posterior.decision_function(X))
     assert accepting(problem) == {
         "dynesty",
+        "vb-flow",
         "rwm",
         "elliptical-slice",
         "emcee",

@@ -1,8 +1,8 @@
 """The flow, as a chain of flowjax's bijections. At first it leaves N(0, I) as it is.
 
-Affine couplings (Dinh, Sohl-Dickstein and Bengio 2017) give it a smooth shape. Under the zero-one
-loss the posterior's density also jumps where a margin changes sign, so a `Ridge` follows for each
-row whose margin may.
+Affine couplings (Dinh, Sohl-Dickstein and Bengio 2017) and `Tails` give it a smooth shape. Under
+the zero-one loss the posterior's density jumps where a margin changes sign, and those jumps are
+most of a Gaussian's gap. So there the flow has a `Ridge` for each row whose margin may.
 
 The chain is built under the trace, from plain arrays. Two fits of one size then share their code.
 """
@@ -27,6 +27,8 @@ _SHARP_WIDTH, _BROAD_WIDTH = 0.12, 1.3
 _LARGEST_JUMP = 2.0
 # Adam moves all parameters alike, and the fit's mean and variance are nearly right already.
 _AFFINE_PACE = 0.2
+# Under N(0, 1), how a skew moves the mean and a power the deviation. Both are taken out again.
+_MEAN_SKEW, _SPREAD_BY_POWER = 1.35, 1.5
 _NODES = np.linspace(-4, 4, 33)
 _NODE_WEIGHTS = np.exp(-(_NODES**2) / 2) / np.exp(-(_NODES**2) / 2).sum()
 
@@ -112,6 +114,31 @@ def _ridges(edges: Edges, coefficients: Array) -> Scan:
     return Scan(eqx.filter_vmap(_ridge)(*edges, features @ coefficients))
 
 
+class Tails(AbstractBijection):
+    """Gives each coordinate its own skew and weight of tails, by the sinh-arcsinh map."""
+
+    shape: tuple[int, ...]
+    cond_shape: ClassVar[None] = None
+    skew: Array
+    log_power: Array
+
+    def transform_and_log_det(self, x: Array, condition: None = None) -> tuple[Array, Array]:
+        power = jnp.exp(self.log_power)
+        stretched = jnp.sinh(power * jnp.arcsinh(x) + self.skew)
+        y = (stretched - _MEAN_SKEW * jnp.sinh(self.skew)) / power**_SPREAD_BY_POWER
+        return y, self._log_det(x, stretched)
+
+    def inverse_and_log_det(self, y: Array, condition: None = None) -> tuple[Array, Array]:
+        power = jnp.exp(self.log_power)
+        stretched = y * power**_SPREAD_BY_POWER + _MEAN_SKEW * jnp.sinh(self.skew)
+        x = jnp.sinh((jnp.arcsinh(stretched) - self.skew) / power)
+        return x, -self._log_det(x, stretched)
+
+    def _log_det(self, x: Array, stretched: Array) -> Array:
+        log_slopes = (jnp.log1p(stretched**2) - jnp.log1p(x**2)) / 2
+        return (log_slopes + (1 - _SPREAD_BY_POWER) * self.log_power).sum()
+
+
 def _coupling(dimension: int, weights: list[Array]) -> Coupling:
     layer = Coupling(
         jax.random.key(0),  # its random weights are replaced
@@ -139,6 +166,8 @@ def bijection(flow: Flow) -> Chain:
     layers: list[AbstractBijection] = []
     for weights in parameters["couplings"]:
         layers += [_coupling(dimension, weights), Flip((dimension,))]
+    if flow.edges is None:
+        layers.append(Tails((dimension,), *_AFFINE_PACE * parameters["tails"]))
     shift, log_scale = _AFFINE_PACE * parameters["affine"]
     layers.append(Affine(shift, jnp.exp(log_scale)))
     if flow.edges is not None:
@@ -152,7 +181,6 @@ def untrained(
     given = dimension // 2
     parameters: Parameters = {
         "affine": np.zeros((2, dimension)),
-        "ridges": np.zeros((3, 6)),
         "couplings": [
             [
                 rng.standard_normal((_HIDDEN_UNITS, given)),
@@ -162,7 +190,8 @@ def untrained(
             for _ in range(couplings if given else 0)
         ],
     }
-    return Flow(parameters, edges)
+    shape = {"tails": np.zeros((2, dimension))} if edges is None else {"ridges": np.zeros((3, 6))}
+    return Flow(parameters | shape, edges)
 
 
 @jax.jit

@@ -63,6 +63,7 @@ _BUNDLED: dict[str, tuple[str, Marker]] = {
     "vb-cavi": (_RED, _CORNER),
     "advi": (_RED, _HOOK),
     "vb-low-rank": (_RED, "d"),
+    "vb-flow": (_PINK, "8"),
     "ep": (_ORANGE, _KITE),
     "laplace": (_PINK, _DART),
     "ewa": (_BLUE, "X"),
