@@ -103,7 +103,8 @@ def in_form_for(problem: Problem, name: str, settings: dict[str, Any]) -> Proble
     try:
         return problem.densified("it")
     except ValueError as error:
-        raise Unsupported(f"takes no sparse rows, as vb-diagonal does: {error}", name) from None
+        reason = f"does not take sparse rows, unlike vb-diagonal: {str(error).removesuffix('.')}"
+        raise Unsupported(reason, name) from None
 
 
 def backend_for(problem: Problem, name: str, settings: dict[str, Any], effort: float) -> Backend:

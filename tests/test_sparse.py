@@ -146,7 +146,7 @@ def test_what_needs_a_dense_table_gets_a_small_one_and_refuses_a_large_one(rng, 
         with pytest.raises(ValueError, match=f"{who}.* needs a dense table.* 60 × 4"):
             bp.problem("classification", X, labels, **options)
     for run in (bp.fit, bp.tune):
-        with pytest.raises(ValueError, match="smc takes no sparse rows, as vb-diagonal does"):
+        with pytest.raises(ValueError, match="smc does not take sparse rows, unlike vb-diagonal"):
             run(problem, "smc")
 
 

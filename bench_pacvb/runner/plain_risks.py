@@ -176,6 +176,6 @@ def one_theta(unused: Problem | None, seed: int) -> dict[str, float]:
         theta = np.random.default_rng(seed).normal(size=race.problem.dimension)
         calls = partial(race.problem.risk, theta), partial(race.plain, theta)
         seconds = [[timeit.timeit(call, number=_CALLS) for call in calls] for _ in range(_ROUNDS)]
-        ours, plain = np.median(seconds, axis=0)
+        ours, plain = np.min(seconds, axis=0)  # a round is so short that any pause swamps it
         metrics[OVER_NUMPY + re.sub(r"\W+", "_", race.name)] = float(ours / plain)
     return metrics
