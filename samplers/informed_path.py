@@ -59,10 +59,10 @@ class InformedPath(Path):
 
     def _energy(self, side: int, beta: float) -> Quadratic:
         """Of start^(1−β)·prior^β, with an axis for the particles."""
-        energy = self._start.energy(side)
-        if self._start is not self._prior:
-            energy = energy.plus(energy, -beta).plus(self._prior.energy(side), beta)
-        return Quadratic(energy.curvature[:, None], energy.slope[:, None], 0.0)
+        energy = self._start.energy(side, batched=True)
+        if self._start is self._prior:
+            return energy
+        return energy.plus(energy, -beta).plus(self._prior.energy(side, batched=True), beta)
 
     def _potentials(self, theta: np.ndarray, risks: np.ndarray) -> np.ndarray:
         if self._start is self._prior:

@@ -99,9 +99,9 @@ def test_scores_and_sums_over_entries_equal_those_of_the_whole_matrix(size, rank
     for side in (0, 1):
         features = rng.normal(size=(rank, shape[1 - side]))
         by_entry, owners = features[:, indices[:, 1 - side]], np.eye(shape[side])[indices[:, side]]
-        for of_values, factor in ((False, 1.0), (True, values)):
-            for entries, weight in ((plain, 1.0), (plain.reweighted(values, weights), weights)):
-                shares = entries.shares(side, features, of_values=of_values)
+        for entries, weight in ((plain, 1.0), (plain.reweighted(values, weights), weights)):
+            both = entries.shares(side, *[np.ascontiguousarray(features.T)] * 2)
+            for shares, factor in zip(both, (1.0, values), strict=True):
                 expected = (by_entry * factor * weight) @ owners / size
                 np.testing.assert_allclose(shares, expected, atol=1e-12)
 

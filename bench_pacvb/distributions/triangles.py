@@ -10,6 +10,7 @@ import numpy as np
 
 from .._support.native import native
 from .._support.numerics import Array
+from .._support.spreading import spread
 
 # So many matrices are eliminated at once. They stay in the first-level cache.
 _LANES = 64
@@ -59,17 +60,19 @@ def _eliminate(
     pivots: np.ndarray,
     vectors: np.ndarray,
     covariances: np.ndarray,
+    begin: int,
+    end: int,
 ) -> None:
-    """P = L·D·Lᵀ. LAPACK would take the matrices one by one.
+    """P = L·D·Lᵀ, for the matrices from `begin` to `end`. LAPACK would take them one by one.
 
     `pivots` comes in as the added diagonal and leaves as D; `vectors` comes in as noise and leaves
     as the draws. `covariances` is filled unless it is empty.
     """
-    order, count = slope.shape
+    order = len(slope)
     lower, inverse = np.empty((len(curvature), _LANES)), np.empty((len(curvature), _LANES))
     x, reciprocals, ratios = np.empty((order, _LANES)), np.empty((order, _LANES)), np.empty(_LANES)
-    for start in range(0, count, _LANES):
-        first, lanes = np.uint64(start), np.uint64(min(_LANES, count - start))
+    for start in range(begin, end, _LANES):
+        first, lanes = np.uint64(start), np.uint64(min(_LANES, end - start))
         for place in range(len(lower)):
             for n in range(lanes):
                 lower[place, n] = weight * curvature[place, first + n]
@@ -151,11 +154,21 @@ class Quadratic(NamedTuple):
 
     def at(self, mean: Array, covariance: Array | None = None) -> Array:
         """The value at the vectors `mean`, or its expectation if they have a covariance."""
-        moments = outer_products(mean)
-        if covariance is not None:
-            moments += covariance
-        square = multiplicities(len(mean)) @ np.einsum("t...m,t...m->t...", self.curvature, moments)
-        return square - 2 * np.einsum("k...m,k...m->...", self.slope, mean) + self.constant
+
+        def of_vectors(part: slice) -> Array:
+            curvature, slope, own = (
+                self.curvature[..., part],
+                self.slope[..., part],
+                mean[..., part],
+            )
+            moments = outer_products(own)
+            if covariance is not None:
+                moments += covariance[..., part]
+            square = multiplicities(len(own)) @ np.einsum("t...m,t...m->t...", curvature, moments)
+            return square - 2 * np.einsum("k...m,k...m->...", slope, own)
+
+        count = mean.shape[-1]
+        return sum(spread(of_vectors, count, len(mean) * mean.size / count / 2)) + self.constant
 
     def plus(self, other: "Quadratic", weight: float) -> "Quadratic":
         """This one plus weight × the other, whose batch axes may have length one."""
@@ -164,8 +177,7 @@ class Quadratic(NamedTuple):
     def normals(self, weight: float, diagonal: Array) -> Normals:
         """For each vector, N(P⁻¹·weight·slope, P⁻¹) with P = weight·curvature + diag(diagonal)."""
         means, covariances = np.zeros(self.slope.shape), np.empty(self.curvature.shape)
-        pivots = self._solved(weight, diagonal, means, covariances)
-        return Normals(means, covariances, -float(np.log(pivots).sum()))
+        return Normals(means, covariances, self._solved(weight, diagonal, means, covariances))
 
     def draws(self, weight: float, diagonal: Array, noise: np.ndarray) -> np.ndarray:
         """A draw from each of the `normals`, made of standard normal noise."""
@@ -175,12 +187,21 @@ class Quadratic(NamedTuple):
 
     def _solved(
         self, weight: float, diagonal: Array, vectors: np.ndarray, covariances: np.ndarray
-    ) -> np.ndarray:
+    ) -> float:
+        """Gives the sum of the log determinants of the covariances, if those are wanted."""
+
         def flat(array: np.ndarray) -> np.ndarray:
             return np.ascontiguousarray(array).reshape(len(array), -1) if array.size else array
 
+        curvature, slope = flat(self.curvature), flat(self.slope)
         pivots = np.empty(self.slope.shape)
         pivots[:] = diagonal
-        outputs = flat(pivots), flat(vectors), flat(covariances)
-        _eliminate(flat(self.curvature), flat(self.slope), float(weight), *outputs)
-        return pivots
+        pivots, vectors, covariances = flat(pivots), flat(vectors), flat(covariances)
+
+        def solve(part: slice) -> float:
+            ends = part.start, part.stop
+            _eliminate(curvature, slope, float(weight), pivots, vectors, covariances, *ends)
+            return -float(np.log(pivots[:, part]).sum()) if covariances.size else 0.0
+
+        order, count = slope.shape
+        return sum(spread(solve, count, order**2 * (order + 10) / 15, multiple=_LANES))

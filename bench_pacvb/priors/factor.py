@@ -139,8 +139,9 @@ class FactorPrior(OnVectors):
 
     def expected_squares(self, means: list[Array], covariances: list[Array]) -> Array:
         """The mean of `squares` under independent normal vectors. Covariances are triangles."""
+        diagonal = diagonal_places(self.width)
         return sum(
-            (mean**2).sum(axis=-1) + covariance[diagonal_places(self.width)].sum(axis=-1)
+            np.vecdot(mean, mean) + np.array([covariance[at].sum(axis=-1) for at in diagonal])
             for mean, covariance in zip(means, covariances, strict=True)
         )
 

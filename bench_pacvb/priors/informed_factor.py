@@ -78,13 +78,14 @@ class InformedFactorPrior(OnVectors):
         normaliser = self.dimension * xp.log(2 * math.pi * self.variance) + self.given_log_det
         return -(squares + normaliser) / 2
 
-    def energy(self, side: int) -> Quadratic:
-        """Minus the log density of a block, but for a constant."""
+    def energy(self, side: int, *, batched: bool = False) -> Quadratic:
+        """Minus the log density of a block, but for a constant. It may have an axis for a batch."""
         if side not in self._energies:
             halves = self._precisions[side] / (2 * self.variance)
             slope = (halves * self.blocks(self.mean)[side]).sum(axis=1)
             self._energies[side] = Quadratic(packed(halves), slope, 0.0)
-        return self._energies[side]
+        curvature, slope, _ = energy = self._energies[side]
+        return Quadratic(curvature[:, None], slope[:, None], 0.0) if batched else energy
 
     def mean_field_kl(self, means: list[Array], covariances: list[Array], log_det: float) -> float:
         """The KL of independent normal vectors. The arguments are as for `FactorPrior`."""

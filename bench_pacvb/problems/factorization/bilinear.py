@@ -5,14 +5,19 @@ import numpy as np
 
 from ..._support.native import native
 from ..._support.numerics import Array
+from ..._support.spreading import spread
 from ...distributions.triangles import (
     Quadratic,
     multiplicities,
-    outer_products,
     row_of,
     triangle_size,
 )
 from .entries import Entries
+
+# Among the coordinates of a lifted vector, the one that is constant.
+_ONE = -1
+# The moments of so many vectors are written at once. They stay in the first-level cache.
+_TILE = 32
 
 
 def bilinear_scores(rank: int, rows: Array, cols: Array) -> Array:
@@ -56,18 +61,62 @@ def _lifted(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The first and second moments of vectors with a one put before or after their offset.
 
-    A score is the dot product of (U_i, a_i, 1) and (V_j, 1, b_j).
+    A score is the dot product of (U_i, a_i, 1) and (V_j, 1, b_j). Means (k, ..., m) give arrays
+    (m, k or k + 1, batch) and (m, triangle, batch), so that each vector's are one run of memory.
     """
-    cut = rank + (not one_first)
-    if has_offsets := len(mean) > rank:
-        mean = np.concatenate([mean[:cut], np.ones_like(mean[:1]), mean[cut:]])
-    moments = outer_products(mean)
+    width, count = len(mean), mean.shape[-1]
+    sources = np.arange(width + (width > rank))
+    if width > rank:
+        sources[rank:] = (_ONE, rank) if one_first else (rank, _ONE)
+    means = np.require(mean.reshape(width, -1, count), np.float64, ["C", "W"])
+    covariances = np.empty((0, 0, 0))
     if covariance is not None:
-        moments[: triangle_size(cut)] += covariance[: triangle_size(cut)]
-        if has_offsets and one_first:
-            moments[row_of(rank + 1)][:rank] += covariance[row_of(rank)][:rank]
-            moments[-1] += covariance[-1]
-    return mean, moments
+        covariances = np.require(covariance.reshape(-1, *means.shape[1:]), np.float64, ["C", "W"])
+    firsts = np.empty((count, len(sources), means.shape[1]))
+    seconds = np.empty((count, triangle_size(len(sources)), means.shape[1]))
+
+    def fill(part: slice) -> None:
+        _fill_moments(sources, means, covariances, part.start, firsts[part], seconds[part])
+
+    spread(fill, count, seconds[0].size, multiple=_TILE)
+    return firsts, seconds
+
+
+@native
+def _fill_moments(
+    sources: np.ndarray,
+    means: np.ndarray,
+    covariances: np.ndarray,
+    start: int,
+    firsts: np.ndarray,
+    seconds: np.ndarray,
+) -> None:
+    """Of the vectors from `start` on. `sources` has the coordinate of a mean for each place."""
+    count, order, batch = firsts.shape
+    x = np.ones((order, batch, _TILE))
+    for tile in range(0, count, _TILE):
+        lines = np.uint64(min(_TILE, count - tile))
+        written, read = np.uint64(tile), np.uint64(start + tile)
+        for i in range(order):
+            for b in range(batch):
+                if sources[i] != _ONE:
+                    source = np.uint64(sources[i])
+                    for n in range(lines):
+                        x[i, b, n] = means[source, b, read + n]
+                for n in range(lines):
+                    firsts[written + n, i, b] = x[i, b, n]
+        for i in range(order):
+            for j in range(i + 1):
+                place = np.uint64(i * (i + 1) // 2 + j)
+                source = np.uint64(sources[i] * (sources[i] + 1) // 2 + sources[j])
+                for b in range(batch):
+                    if len(covariances) and sources[i] != _ONE and sources[j] != _ONE:
+                        for n in range(lines):
+                            added = covariances[source, b, read + n]
+                            seconds[written + n, place, b] = x[i, b, n] * x[j, b, n] + added
+                    else:
+                        for n in range(lines):
+                            seconds[written + n, place, b] = x[i, b, n] * x[j, b, n]
 
 
 def score_moments(
@@ -76,11 +125,15 @@ def score_moments(
     """The mean and the variance of each entry's score, for independent normal vectors."""
     row_means, row_moments = _lifted(rank, means[0], covariances[0], one_first=False)
     col_means, col_moments = _lifted(rank, means[1], covariances[1], one_first=True)
-    row_moments *= multiplicities(len(row_means))[:, None]
+    row_moments *= multiplicities(row_means.shape[1])[:, None]
 
     def dot_products(rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
-        vectors = np.concatenate([rows.T, cols.T])[None]
-        return entry_scores(len(rows), vectors, rows.shape[1], indices)[0]
+        vectors, width = np.concatenate([rows, cols])[None, ..., 0], rows.shape[1]
+
+        def of_entries(part: slice) -> np.ndarray:
+            return entry_scores(width, vectors, len(rows), indices[part])[0]
+
+        return np.concatenate(spread(of_entries, len(indices), width / 3))
 
     mean = dot_products(row_means, col_means)
     return mean, dot_products(row_moments, col_moments) - mean**2
@@ -100,7 +153,8 @@ class SquaredErrors:
         # one in place of its offset, and b is that offset.
         entries, width = self._entries, len(other_mean)
         other, moments = _lifted(self._rank, other_mean, other_covariance, one_first=True)
-        moments, linear = entries.shares(side, moments), entries.shares(side, other, of_values=True)
+        shape = -1, *other_mean.shape[1:-1], entries.shape[side]
+        moments, linear = (each.reshape(shape) for each in entries.shares(side, moments, other))
         constant = entries.mean_square
         if width > self._rank:
             constant = constant + (moments[-1] - 2 * linear[-1]).sum(axis=-1)

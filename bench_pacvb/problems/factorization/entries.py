@@ -1,12 +1,14 @@
 """The observed entries of a matrix, and sums over the entries of each of its rows or columns."""
 
 import copy
+import itertools
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from ..._support import checks
 from ..._support.native import native
+from ..._support.spreading import spread
 from ..._support.tracing import Traceable
 
 # Under JAX, a dense product beats gathers while the matrix is small and a twentieth is observed.
@@ -14,6 +16,8 @@ DENSE_CELLS = 4_000_000
 DENSE_CELLS_PER_ENTRY = 20
 # On the host, it beats the loop over the entries while a third is.
 _HOST_CELLS_PER_ENTRY = 3
+# To start a line and write its sums takes as long as so many entries.
+_ENTRIES_PER_LINE = 8
 
 
 def checked_indices(inputs: Any, shape: tuple[int, int] | None = None) -> np.ndarray:
@@ -47,6 +51,8 @@ class _Lines(NamedTuple):
     order: np.ndarray
     starts: np.ndarray
     partners: np.ndarray
+    #: In entries, the work on all the lines before each.
+    work: np.ndarray
 
 
 class Entries(Traceable):
@@ -63,7 +69,7 @@ class Entries(Traceable):
         if self.is_dense:
             self.counts, self.totals = self.dense_sums()
         self._lines: dict[int, _Lines] = {}
-        self._coefficients: dict[tuple[int, bool], np.ndarray] = {}
+        self._coefficients: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
     def reweighted(self, values: np.ndarray, weights: np.ndarray) -> Self:
         """The same positions with other values and weights, for use on the host."""
@@ -80,37 +86,79 @@ class Entries(Traceable):
         np.add.at(totals, tuple(self.indices.T), self.values)
         return counts, totals
 
-    def shares(self, side: int, features: np.ndarray, *, of_values: bool = False) -> np.ndarray:
+    def shares(self, side: int, plain: np.ndarray, by_value: np.ndarray) -> list[np.ndarray]:
         """What each index on `side` adds to the entries' mean of weight × the other's features.
 
-        `features` has shape (..., m_other) and the result (..., m_side). With `of_values`, each
-        weight is multiplied by the entry's value.
+        The features have shapes (m_other, ...), and each result (features, m_side). For the second,
+        each weight is multiplied by the entry's value.
         """
-        flat = features.reshape(-1, features.shape[-1])
-        if (side, of_values) not in self._coefficients:
-            self._coefficients[side, of_values] = self._coefficients_of(side, of_values)
-        coefficients = self._coefficients[side, of_values]
-        if coefficients.ndim == 2:
-            summed = flat @ coefficients
-        else:
-            _, starts, partners = self._lines[side]
-            summed = np.empty((len(flat), self.shape[side]))
-            _sum_by_line(starts, partners, coefficients, np.ascontiguousarray(flat.T), summed)
-        return summed.reshape(*features.shape[:-1], self.shape[side])
+        if not self._coefficients:
+            both = spread(
+                lambda part: list(map(self._coefficients_of, (0, 1)[part])), 2, 5 * len(self.values)
+            )
+            self._coefficients = dict(enumerate(itertools.chain(*both)))
+        features = [each.reshape(len(each), -1) for each in (plain, by_value)]
+        sums = [np.empty((each.shape[1], self.shape[side])) for each in features]
+        jobs, width = (
+            list(zip(self._coefficients[side], features, sums, strict=True)),
+            sum(map(len, sums)),
+        )
 
-    def _coefficients_of(self, side: int, of_values: bool) -> np.ndarray:
-        """A matrix (m_other, m_side) if most cells are observed; else one for each entry."""
+        def by_products(part: slice) -> None:
+            for cells, feature, summed in jobs:
+                np.matmul(feature.T, cells[:, part], out=summed[:, part])
+
+        def by_lines(part: slice) -> None:
+            first, end = lines.work.searchsorted([part.start, part.stop]).tolist()
+            for weights, feature, summed in jobs:
+                _sum_by_line(lines.starts, lines.partners, weights, feature, summed, first, end)
+
+        if self._is_mostly_observed:
+            spread(by_products, self.shape[side], len(plain) * width / 20, multiple=16)
+        else:
+            # Lines differ widely in length, so the slices are of the work.
+            lines = self._lines[side]
+            spread(by_lines, int(lines.work[-1]), width / 8)
+        return sums
+
+    @property
+    def _is_mostly_observed(self) -> bool:
+        return self.is_dense and self.counts.size <= _HOST_CELLS_PER_ENTRY * len(self.values)
+
+    def _coefficients_of(self, side: int) -> tuple[np.ndarray, np.ndarray]:
+        """Weights, and weights × values: matrices (m_other, m_side), or one for each entry."""
         size = len(self.values)
-        if self.is_dense and self.counts.size <= _HOST_CELLS_PER_ENTRY * size:
-            cells = (self.totals if of_values else self.counts) / size
-            return np.ascontiguousarray(cells.T) if side == 0 else cells
+        if self._is_mostly_observed:
+            counts, totals = (
+                np.ascontiguousarray(cells.T if side == 0 else cells) / size
+                for cells in (self.counts, self.totals)
+            )
+            return counts, totals
         if side not in self._lines:
-            order = np.lexsort((self.indices[:, 1 - side], self.indices[:, side]))
-            starts = np.searchsorted(self.indices[order, side], np.arange(self.shape[side] + 1))
-            partners = self.indices[order, 1 - side].astype(np.uint32)
-            self._lines[side] = _Lines(order, starts, partners)
-        weights = self._weights * (self.values if of_values else np.ones(size))
-        return weights[self._lines[side].order] / size
+            own, other = (np.ascontiguousarray(self.indices[:, each]) for each in (side, 1 - side))
+            by_partner, _ = _counting_sort(other, self.shape[1 - side], np.arange(size))
+            order, starts = _counting_sort(own, self.shape[side], by_partner)
+            work = starts + _ENTRIES_PER_LINE * np.arange(len(starts))
+            self._lines[side] = _Lines(order, starts, other[order].astype(np.uint32), work)
+        order = self._lines[side].order
+        weights = np.broadcast_to(self._weights / size, size)[order]
+        return weights, weights * self.values[order]
+
+
+@native
+def _counting_sort(
+    keys: np.ndarray, limit: int, items: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The items in order of their keys, with ties as they came, and where each key's start."""
+    starts = np.zeros(limit + 1, np.int64)
+    for key in keys:
+        starts[key + 1] += 1
+    starts = np.cumsum(starts)
+    places, ordered = starts.copy(), np.empty_like(items)
+    for item in items:
+        ordered[places[keys[item]]] = item
+        places[keys[item]] += 1
+    return ordered, starts
 
 
 @native
@@ -120,11 +168,13 @@ def _sum_by_line(
     weights: np.ndarray,
     features: np.ndarray,
     summed: np.ndarray,
+    first_line: int,
+    end_line: int,
 ) -> None:
-    """A sparse matrix times features (m_other, f), into `summed` (f, m_side)."""
+    """A sparse matrix times features (m_other, f), into those lines of `summed` (f, m_side)."""
     width = features.shape[1]
     total = np.empty(width)
-    for line in range(len(starts) - 1):
+    for line in range(first_line, end_line):
         for f in range(width):
             total[f] = 0.0
         entry, end = starts[line], starts[line + 1]
