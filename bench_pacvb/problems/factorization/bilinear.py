@@ -16,8 +16,10 @@ from .entries import Entries
 
 # Among the coordinates of a lifted vector, the one that is constant.
 _ONE = -1
-# The moments of so many vectors are written at once. They stay in the first-level cache.
-_TILE = 32
+# The moments of so many vectors are made at once, and then turned.
+_TILE = 64
+# Rows of a power of two in length would compete for the same few places in the cache.
+_SKEW = 8
 
 
 def bilinear_scores(rank: int, rows: Array, cols: Array) -> Array:
@@ -62,7 +64,7 @@ def _lifted(
     """The first and second moments of vectors with a one put before or after their offset.
 
     A score is the dot product of (U_i, a_i, 1) and (V_j, 1, b_j). Means (k, ..., m) give arrays
-    (m, k or k + 1, batch) and (m, triangle, batch), so that each vector's are one run of memory.
+    with a row for each of the m vectors, which runs over the moments and within them the batch.
     """
     width, count = len(mean), mean.shape[-1]
     sources = np.arange(width + (width > rank))
@@ -72,8 +74,8 @@ def _lifted(
     covariances = np.empty((0, 0, 0))
     if covariance is not None:
         covariances = np.require(covariance.reshape(-1, *means.shape[1:]), np.float64, ["C", "W"])
-    firsts = np.empty((count, len(sources), means.shape[1]))
-    seconds = np.empty((count, triangle_size(len(sources)), means.shape[1]))
+    firsts = np.empty((count, len(sources) * means.shape[1]))
+    seconds = np.empty((count, triangle_size(len(sources)) * means.shape[1]))
 
     def fill(part: slice) -> None:
         _fill_moments(sources, means, covariances, part.start, firsts[part], seconds[part])
@@ -92,31 +94,32 @@ def _fill_moments(
     seconds: np.ndarray,
 ) -> None:
     """Of the vectors from `start` on. `sources` has the coordinate of a mean for each place."""
-    count, order, batch = firsts.shape
-    x = np.ones((order, batch, _TILE))
+    count, order, batch = len(firsts), len(sources), means.shape[1]
+    x = np.ones((order * batch, min(count, _TILE) + _SKEW))
+    products = np.empty((seconds.shape[1], x.shape[1]))
     for tile in range(0, count, _TILE):
-        lines = np.uint64(min(_TILE, count - tile))
-        written, read = np.uint64(tile), np.uint64(start + tile)
+        lines, read = np.uint64(min(_TILE, count - tile)), np.uint64(start + tile)
         for i in range(order):
             for b in range(batch):
+                own, source = np.uint64(i * batch + b), np.uint64(sources[i])
                 if sources[i] != _ONE:
-                    source = np.uint64(sources[i])
                     for n in range(lines):
-                        x[i, b, n] = means[source, b, read + n]
-                for n in range(lines):
-                    firsts[written + n, i, b] = x[i, b, n]
-        for i in range(order):
-            for j in range(i + 1):
-                place = np.uint64(i * (i + 1) // 2 + j)
-                source = np.uint64(sources[i] * (sources[i] + 1) // 2 + sources[j])
-                for b in range(batch):
+                        x[own, n] = means[source, b, read + n]
+                for j in range(i + 1):
+                    place = np.uint64((i * (i + 1) // 2 + j) * batch + b)
+                    other = np.uint64(j * batch + b)
+                    for n in range(lines):
+                        products[place, n] = x[own, n] * x[other, n]
                     if len(covariances) and sources[i] != _ONE and sources[j] != _ONE:
+                        cell = np.uint64(sources[i] * (sources[i] + 1) // 2 + sources[j])
                         for n in range(lines):
-                            added = covariances[source, b, read + n]
-                            seconds[written + n, place, b] = x[i, b, n] * x[j, b, n] + added
-                    else:
-                        for n in range(lines):
-                            seconds[written + n, place, b] = x[i, b, n] * x[j, b, n]
+                            products[place, n] += covariances[cell, b, read + n]
+        for n in range(lines):
+            line = np.uint64(tile) + n
+            for column in range(len(x)):
+                firsts[line, column] = x[column, n]
+            for column in range(len(products)):
+                seconds[line, column] = products[column, n]
 
 
 def score_moments(
@@ -125,10 +128,10 @@ def score_moments(
     """The mean and the variance of each entry's score, for independent normal vectors."""
     row_means, row_moments = _lifted(rank, means[0], covariances[0], one_first=False)
     col_means, col_moments = _lifted(rank, means[1], covariances[1], one_first=True)
-    row_moments *= multiplicities(row_means.shape[1])[:, None]
+    row_moments *= multiplicities(row_means.shape[1])
 
     def dot_products(rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
-        vectors, width = np.concatenate([rows, cols])[None, ..., 0], rows.shape[1]
+        vectors, width = np.concatenate([rows, cols])[None], rows.shape[1]
 
         def of_entries(part: slice) -> np.ndarray:
             return entry_scores(width, vectors, len(rows), indices[part])[0]

@@ -18,6 +18,8 @@ DENSE_CELLS_PER_ENTRY = 20
 _HOST_CELLS_PER_ENTRY = 3
 # To start a line and write its sums takes as long as so many entries.
 _ENTRIES_PER_LINE = 8
+# A matrix product for fewer lines spends most of its time reading the features.
+_PRODUCT_LINES = 256
 
 
 def checked_indices(inputs: Any, shape: tuple[int, int] | None = None) -> np.ndarray:
@@ -89,7 +91,7 @@ class Entries(Traceable):
     def shares(self, side: int, plain: np.ndarray, by_value: np.ndarray) -> list[np.ndarray]:
         """What each index on `side` adds to the entries' mean of weight × the other's features.
 
-        The features have shapes (m_other, ...), and each result (features, m_side). For the second,
+        The features have shapes (m_other, f), and each result (f, m_side). For the second,
         each weight is multiplied by the entry's value.
         """
         if not self._coefficients:
@@ -97,7 +99,7 @@ class Entries(Traceable):
                 lambda part: list(map(self._coefficients_of, (0, 1)[part])), 2, 5 * len(self.values)
             )
             self._coefficients = dict(enumerate(itertools.chain(*both)))
-        features = [each.reshape(len(each), -1) for each in (plain, by_value)]
+        features = plain, by_value
         sums = [np.empty((each.shape[1], self.shape[side])) for each in features]
         jobs, width = (
             list(zip(self._coefficients[side], features, sums, strict=True)),
@@ -114,7 +116,7 @@ class Entries(Traceable):
                 _sum_by_line(lines.starts, lines.partners, weights, feature, summed, first, end)
 
         if self._is_mostly_observed:
-            spread(by_products, self.shape[side], len(plain) * width / 20, multiple=16)
+            spread(by_products, self.shape[side], len(plain) * width / 20, multiple=_PRODUCT_LINES)
         else:
             # Lines differ widely in length, so the slices are of the work.
             lines = self._lines[side]
@@ -174,10 +176,10 @@ def _sum_by_line(
     """A sparse matrix times features (m_other, f), into those lines of `summed` (f, m_side)."""
     width = features.shape[1]
     total = np.empty(width)
-    for line in range(first_line, end_line):
+    for line in range(np.uint64(first_line), np.uint64(end_line)):
         for f in range(width):
             total[f] = 0.0
-        entry, end = starts[line], starts[line + 1]
+        entry, end = starts[line], starts[line + np.uint64(1)]
         while entry + 4 <= end:  # four at a time, so that the total is read and written less often
             a, b = partners[entry], partners[entry + 1]
             c, d = partners[entry + 2], partners[entry + 3]
