@@ -1,11 +1,14 @@
 import numpy as np
 import pytest
 from bench_pacvb_samplers.conjugate import ConjugatePath
+from bench_pacvb_samplers.gibbs import Sweeps
 from bench_pacvb_variational.cavi import Ascent
 from scipy import integrate, stats
 from truth import assert_mean, matrix_scores, traced, two_column_log_z
 
 import bench_pacvb as bp
+from bench_pacvb._support import spreading
+from bench_pacvb.data.synthetic import matrix
 from bench_pacvb.problems.factorization import entries
 from bench_pacvb.references import design, references
 
@@ -112,8 +115,11 @@ def test_gibbs_sweep_keeps_the_gibbs_posterior(layout, rng):
     weights = np.exp(-problem.lam * problem.risk(theta))
     moved, potentials = ConjugatePath(problem).sweep(theta, 1.0, rng)
     np.testing.assert_allclose(potentials, problem.lam * problem.risk(moved))
-    for statistic in (problem.risk, problem.prior.log_density):
-        assert_mean(weights * (statistic(moved) - statistic(theta)), 0)
+    chains = Sweeps(problem, theta)
+    chains.sweep(rng)
+    for after in (moved, problem.prior.joined(chains.vectors)):
+        for statistic in (problem.risk, problem.prior.log_density):
+            assert_mean(weights * (statistic(after) - statistic(theta)), 0)
 
 
 def test_stored_two_column_answer_is_the_quadrature():
@@ -131,3 +137,23 @@ def test_no_certificate_without_a_declared_label_range(rng):
     posterior = bp.fit(small_matrix(rng, label_range=None)[0], "vb-cavi")
     with pytest.raises(ValueError, match="label_range"):
         bp.certify(posterior)
+
+
+@pytest.mark.parametrize(
+    ("backend", "loss"), [("vb-cavi", "squared"), ("vb-cavi", "hinge"), ("gibbs", "squared")]
+)
+def test_slices_and_cores_leave_a_fit_as_it_is(backend, loss, layout, on_cores, monkeypatch):
+    data = matrix(300, 5, 1, 600, signs=loss == "hinge")
+
+    def fitted():
+        options = {"rank": 2, "offsets": True, "loss": loss}
+        problem = bp.problem("factorization", data.inputs, data.labels, **options)
+        return bp.fit(problem, backend, effort=0.002).mean
+
+    whole = fitted()
+    monkeypatch.setattr(spreading, "_LEAST_SHARED", 1000)
+    with on_cores(1):
+        sliced = fitted()
+    with on_cores(2):
+        np.testing.assert_array_equal(fitted(), sliced)
+    np.testing.assert_allclose(sliced, whole, atol=1e-8)
