@@ -42,4 +42,5 @@ from .references.planting import plant as plant
 from .report.sections import load_results as load_results
 from .saving.archive import load as load, save as save
 from .saving.kinds import register_posterior as register_posterior
+from .tuning.stages import fit_in_stages as fit_in_stages
 from .tuning.tune import tune as tune

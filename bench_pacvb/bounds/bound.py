@@ -34,6 +34,7 @@ class Bound(ABC):
     """
 
     subject: ClassVar[Subject] = RISK_OF_DRAW
+    uses_kl: ClassVar[bool] = True
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
@@ -143,6 +144,8 @@ def lowest_value(
             raise ValueError(f"The {name} bound has no temperature t.")
         budget.assume(f"t = {t:g} was fixed before the data were seen.")
         grid = [t]
+    elif len(grid) == 1:
+        budget.assume(f"t = {grid[0]:g} was set without looking at these examples.")
     elif grid:
         budget.split_among(len(grid), "values of t")
         budget.assume(f"t is the best of {len(grid)} values set by N, which share ε equally.")

@@ -8,6 +8,7 @@ from ..priors.gaussian import GaussianPrior
 from . import formulas
 from .bound import Bound
 from .certificate import NoBound
+from .progressive import RISK_OF_A_STAGE
 from .subjects import ERROR_OF_VOTE, HINGE_RISK, RISK_OF_MEAN
 
 
@@ -15,14 +16,26 @@ class Catoni(Bound):
     """Catoni's bound, at a temperature t."""
 
     def temperatures(self, n: int) -> list[float]:
-        return formulas.temperature_grid(n)
+        if (forecast := self.problem.tuning_history.forecast) is None:
+            return formulas.temperature_grid(n)
+        return [formulas.best_temperature(forecast.risk, forecast.nats, n)]
 
     def value(self, risk: float, kl: float, n: int, eps: float, t: float) -> float:
         return formulas.catoni(risk, kl, n, eps, t)
 
 
-class Hoeffding(Catoni):
+class Progressive(Catoni):
+    """On a random stage of `fit_in_stages`, from its errors on rows that it had not yet seen."""
+
+    subject = RISK_OF_A_STAGE
+    uses_kl = False
+
+
+class Hoeffding(Bound):
     """The bound that is linear in the KL, at a temperature t."""
+
+    def temperatures(self, n: int) -> list[float]:
+        return formulas.temperature_grid(n)
 
     def value(self, risk: float, kl: float, n: int, eps: float, t: float) -> float:
         return formulas.hoeffding(risk, kl, n, eps, t)
@@ -82,6 +95,7 @@ class Holdout(Bound):
     """On the risk of the posterior mean, from unseen examples."""
 
     subject = RISK_OF_MEAN
+    uses_kl = False
 
     def value(self, risk: float, kl: float, n: int, eps: float, t: None) -> float:
         counts_errors = self.problem.classes is not None and not self.problem.has_groups
@@ -98,4 +112,5 @@ BUNDLED: dict[str, Callable[..., Any]] = {
     "vote": Vote,
     "hinge": Hinge,
     "holdout": Holdout,
+    "progressive": Progressive,
 }

@@ -35,7 +35,7 @@ class Certificate:
     eps, spent
         The chance that the statement is false, and where it went. The amounts add up to `eps`.
     risk, kl, n
-        What went into the bound: the empirical risk, the KL (None for "holdout") and N.
+        What went into the bound: the empirical risk, the KL (None if it has none) and N.
     constant_risk
         The risk of the best constant prediction on the same examples, if known.
 

@@ -45,7 +45,7 @@ def certify(
     bound
         "kl", "catoni", "mcallester", "hoeffding", or a name given to `register_bound`. Three
         bound other things: "hinge" the hinge risk of a draw, "vote" the error of the majority
-        vote, and "holdout" the risk of the posterior mean.
+        vote, and "holdout" the risk of the posterior mean. "progressive" is for `fit_in_stages`.
     eps
         The chance that the certificate is false.
     allow_estimate
@@ -91,9 +91,9 @@ def certify(
 
     posterior.refuse_changed_problem()
     about = subject.about(posterior, budget)
-    kl = None if subject.uses_test else _usable_kl(posterior, allow_estimate)
+    kl = _usable_kl(posterior, allow_estimate) if kind.uses_kl else None
     risk = subject.empirical_risk(posterior, rows, budget)
-    if kl is not None:
+    if not subject.uses_test:
         _pay_for_the_prior(posterior, budget)
     value = lowest_value(kind(rows), bound, risk, kl or 0.0, budget, t)
     if on_class is not None:

@@ -56,6 +56,16 @@ def temperature_grid(n: int) -> list[float]:
     return [8 * n / 1.5**step for step in range(steps + 1)]
 
 
+def best_temperature(risk: float, nats: float, n: int) -> float:
+    """The t at which Catoni's bound is lowest, for a risk in (0, 1) and KL + log 1/ε = `nats`.
+
+    There it equals the inverse kl, with no log 2√N. It is at most 8N, as on the grid.
+    """
+    limit = kl_inverse(risk, nats / n)
+    odds_ratio = limit * (1 - risk) / (risk * (1 - limit)) if limit < 1 else math.inf
+    return n * min(8.0, math.log(odds_ratio))
+
+
 def hinge(risk: float, kl: float, n: int, eps: float, t: float, spread: float) -> float:
     """For the unbounded hinge loss. `spread` is v·c², and t must be below `hottest_hinge`."""
     moment = t**2 / n - math.log1p(-2 * spread * t**2 / n) / 2

@@ -13,7 +13,7 @@ from .bundled import BUNDLED
 #: A bound has the columns bound_NAME and false_NAME. With these names, those mean other things.
 RESERVED = (
     *("class", "draw", "status", "minus_test_risk"),
-    *("without_kl", "kl_for_draw", "counting_rows", "counting_both_classes"),
+    *("without_kl", "kl_for_draw", "counting_rows", "counting_both_classes", "on_seen_rows"),
 )
 
 

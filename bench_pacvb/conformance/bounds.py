@@ -11,6 +11,7 @@ from ..bounds.bound import lowest_value
 from ..bounds.budget import Budget
 from ..bounds.certificate import NoBound
 from ..bounds.formulas import binary_kl
+from ..bounds.progressive import RISK_OF_A_STAGE
 from ..bounds.registry import bound_named
 from ..bounds.subjects import ERROR_OF_VOTE, HINGE_RISK, RISK_OF_DRAW, RISK_OF_MEAN
 from ..core.problem import problem
@@ -80,6 +81,7 @@ _EXPERIMENTS: dict[object, list[tuple[Callable[[Limit, int], Verdict], int]]] = 
     RISK_OF_DRAW: [*_ON_A_DRAW],
     ERROR_OF_VOTE: [*_ON_A_DRAW],
     HINGE_RISK: [(_tilted_hinge, n) for n in _SMALL + _LARGE],
+    RISK_OF_A_STAGE: [(_one_predictor, n) for n in _SMALL],
     RISK_OF_MEAN: [(_one_predictor, n) for n in _SMALL],
 }
 

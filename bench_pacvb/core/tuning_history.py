@@ -13,6 +13,14 @@ class Trial(NamedTuple):
     score: float
 
 
+class Forecast(NamedTuple):
+    """What rows that are not certified lead one to expect. It fixes a bound's temperature."""
+
+    risk: float
+    #: The KL plus log 1/ε.
+    nats: float
+
+
 class TuningHistory(NamedTuple):
     """What tuning tried on a problem's examples. Every later certificate on it pays for that."""
 
@@ -26,6 +34,7 @@ class TuningHistory(NamedTuple):
     informing_groups: tuple[np.ndarray, ...] = ()
     #: How the prior depends on the examples, if no share of ε can pay for that.
     refusal: str | None = None
+    forecast: Forecast | None = None
 
     def followed_by(self, later: "TuningHistory") -> "TuningHistory":
         return TuningHistory(
@@ -35,4 +44,5 @@ class TuningHistory(NamedTuple):
             self.informants + later.informants,
             self.informing_groups + later.informing_groups,
             self.refusal or later.refusal,
+            later.forecast or self.forecast,
         )

@@ -22,6 +22,9 @@ class Model(Part):
     has_symmetries
         Set it to True if coordinates of θ can be swapped or flipped with no change to a score.
         Chains are then judged by their predictions, and no coordinate gets an interval.
+    has_idle_weights
+        Set it to True if a fit leaves most of θ at the prior, as a network's does. A prior is then
+        informed by a colder fit, and is narrower.
     cells_per_row
         About how many numbers the score of one row takes to compute. It sets the size of blocks.
     wants_intercept
@@ -47,6 +50,7 @@ class Model(Part):
     """
 
     has_symmetries: bool = False
+    has_idle_weights: bool = False
     cells_per_row: int = 1
     wants_intercept: bool = True
     has_many_outputs: bool = False
@@ -85,6 +89,10 @@ class Model(Part):
     def starting_points(self, draws: np.ndarray, seed: Seed) -> np.ndarray:
         """Values of θ for chains to start from, given as many `draws` from the prior."""
         return draws
+
+    def in_one_mode(self, theta: np.ndarray) -> np.ndarray:
+        """Draws with the same scores, all on one side of a symmetry, so that their mean is one."""
+        return theta
 
 
 MODELS = Parts("model", "bench_pacvb.models", Model)

@@ -42,7 +42,7 @@ class Function(Model):
     0.0
     """
 
-    has_symmetries = has_many_outputs = True
+    has_symmetries = has_many_outputs = has_idle_weights = True
     wants_intercept = False
 
     def __init__(self, apply: Callable[[Any, Array], Array], params: Any) -> None:

@@ -42,7 +42,7 @@ class Network(Model):
     33
     """
 
-    has_symmetries = has_many_outputs = True
+    has_symmetries = has_many_outputs = has_idle_weights = True
     wants_intercept = False
 
     def __init__(

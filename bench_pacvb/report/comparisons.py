@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..posteriors.alarms import TOO_LOW, apart_from, below_variational_bound
+from ..runner.cell import HOLDOUT
 from .score_names import bounds_on_a_draw
 
 #: Like false_NAME for a bound on a draw, each says whether a value fell below a true risk.
@@ -13,6 +14,7 @@ COVERAGE = {
     "false_without_kl": ("control_without_kl", "true_risk"),
     "false_counting_rows": ("control_counting_rows", "true_risk"),
     "false_centres_from_labels": ("control_centres_from_labels", "true_risk"),
+    "false_on_seen_rows": ("control_on_seen_rows", "true_risk"),
     "false_class": ("bound_class", "true_class_risk"),
     "false_counting_both_classes": ("control_counting_both_classes", "true_class_risk"),
     "false_draw": ("bound_draw", "true_draw_risk"),
@@ -40,12 +42,23 @@ def with_comparisons(table: pd.DataFrame) -> pd.DataFrame:
         "constant_beats_bound": table["bound_kl"] >= table["constant_risk"],
         "ess_rank": _ess_ranks(table.assign(target=target)),
         "alarms": _alarms(table, on_instance(exact_energy, "min"), sound.where(truth.isna())),
-    }
+    } | _same_rows_holdout(table)
     plain = {f"false_{name}": (f"bound_{name}", "true_risk") for name in bounds_on_a_draw(table)}
     for name, (bound, risk) in (plain | COVERAGE).items():
         known = table[bound].notna() & table[risk].notna()
         added[name] = (table[bound] < table[risk]).astype(float).where(known)
     return table.assign(**added)
+
+
+def _same_rows_holdout(table: pd.DataFrame) -> dict[str, pd.Series]:
+    """The scores of the `holdout` baseline, for each cell that has a bound on the same split."""
+    split = [table[key] for key in ("case", "data_hash", "seed")]
+    is_rival, has_bound = table["method"] == HOLDOUT, table["bound_status"] != ""
+    sources = {"same_rows_bound": "holdout_bound", "same_rows_test_risk": "test_error_mean"}
+    return {
+        name: table[score].where(is_rival).groupby(split).transform("first").where(has_bound)
+        for name, score in sources.items()
+    }
 
 
 def _ess_ranks(table: pd.DataFrame) -> pd.Series:

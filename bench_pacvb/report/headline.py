@@ -6,6 +6,7 @@ import pandas as pd
 
 from ..runner.suite import Suite
 from .grid import Grid, Row
+from .holdout import holdout_grids
 from .machines import by_machine, is_timing, once
 from .naming import case_groups, row_labels
 from .over_seeds import MEAN, finished, marked, statistic_of, summarised, with_alarm
@@ -28,6 +29,7 @@ def opening_grids(
             yield from speed_grids(cells, machine)
     yield from planted_grids(every_fit)
     yield from _score_grids(table, suite)
+    yield from holdout_grids(table)
     if suite.figures is None or "rates" in suite.figures:
         yield from slope_grids(table)
 

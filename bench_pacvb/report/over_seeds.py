@@ -78,7 +78,9 @@ def finished(cells: pd.DataFrame) -> pd.DataFrame:
 
 
 def _is_bound(score: str) -> bool:
-    return score.startswith("bound_") and score != "bound_minus_test_risk"
+    return score in ("holdout_bound", "same_rows_bound") or (
+        score.startswith("bound_") and score != "bound_minus_test_risk"
+    )
 
 
 def is_vacuous(cells: pd.DataFrame, score: str) -> bool:

@@ -24,8 +24,9 @@ from .score_names import is_users
 # Only the tables of coverage read these.
 _OF_COVERAGE = (
     *("control_counting_rows", "true_class_risk", "bound_class", "control_counting_both_classes"),
-    *("true_draw_risk", "bound_draw", "control_centres_from_labels"),
+    *("true_draw_risk", "bound_draw", "control_centres_from_labels", "control_on_seen_rows"),
 )
+_OF_HOLDOUTS = "bound_progressive", "holdout_bound", "same_rows_bound", "same_rows_test_risk"
 _OF_NETWORKS = "width", "depth"
 #: These columns are always there, in this order. Any other metric follows them.
 SCORES = (
@@ -34,7 +35,7 @@ SCORES = (
     *("test_error_mean", "test_error_vote", "test_auc", "test_rmse"),
     *("kl", "free_energy", "log_z", "vb_gap"),
     *("bound_kl", "bound_catoni", "bound_mcallester", "bound_hoeffding"),
-    *("bound_vote", "bound_hinge", "bound_holdout", "bound_minus_test_risk"),
+    *("bound_vote", "bound_hinge", "bound_holdout", "bound_minus_test_risk", *_OF_HOLDOUTS),
     *("wall_time", "cpu_time", "compile_time", "trace_time", "kl_time", "peak_memory"),
     *("evaluations", "risk_evaluations", "gradient_evaluations", "kl_evaluations"),
     *("true_log_z", "true_log_z_se", "log_z_error", "risk_error", "predictive_error"),
@@ -49,7 +50,11 @@ COLUMNS = (
     *("family", "seed", "effort", "status", "reason", "alarms", "bound_status", "machine", "cell"),
     *("instance", "series", "charts", "vb_gap_source", "kl_status", "is_budget_seed"),
     *("method_name", "case_naming", "repeat"),
-    *(score for score in SCORES if score not in (*_OF_COVERAGE, *_OF_NETWORKS, *BRACKET)),
+    *(
+        score
+        for score in SCORES
+        if score not in (*_OF_COVERAGE, *_OF_NETWORKS, *_OF_HOLDOUTS, *BRACKET)
+    ),
 )
 _BOUND_STATUS = {"exact": "certified", "certified": "certified", "estimated": "estimated"}
 # Cases of the bundled suites whose records, if older than `prior_saw_data`, hold bounds.
@@ -129,7 +134,7 @@ def _with_floors(record: Record) -> Record:
 
 def _description(record: Record, machine: str) -> dict[str, object]:
     cell = record.cell
-    has_bound = "bound_kl" in record.metrics
+    status = _BOUND_STATUS.get(record.kl_status or "", "") if "bound_kl" in record.metrics else ""
     has_one_test_set = cell.case.first_rows or record.has_published_split
     return {
         "case": cell.case.title,
@@ -152,7 +157,7 @@ def _description(record: Record, machine: str) -> dict[str, object]:
         "notes": tuple(record.notes),
         "stale": is_stale(record.fingerprint),
         "kl_status": record.kl_status or "",
-        "bound_status": _BOUND_STATUS[record.kl_status] if has_bound and record.kl_status else "",
+        "bound_status": "certified" if "bound_progressive" in record.metrics else status,
         "users_scores": "; ".join(filter(is_users, record.metrics)),
         "vacuous": record.metrics.get("bound_kl", 0) >= 1,
         "settings": json.dumps(record.settings, ensure_ascii=False),

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from ..bounds.bundled import BUNDLED
+from ..bounds.progressive import RISK_OF_A_STAGE
 from ..bounds.registry import RESERVED, bound_named
 from ..bounds.subjects import RISK_OF_DRAW
 
@@ -28,12 +29,12 @@ def bounds_on_a_draw(scores: Iterable[str]) -> list[str]:
     return [
         score.removeprefix("bound_")
         for score in scores
-        if _OUR_SUBJECTS.get(score) is RISK_OF_DRAW
+        if _OUR_SUBJECTS.get(score) in (RISK_OF_DRAW, RISK_OF_A_STAGE)
         or (score.startswith("bound_") and is_users(score))
     ]
 
 
 def is_from_kl(score: str) -> bool:
     if score in _OUR_SUBJECTS:
-        return not _OUR_SUBJECTS[score].uses_test
+        return bound_named(score.removeprefix("bound_")).uses_kl
     return score.startswith("bound_") or score in ("kl", "free_energy", "log_z")

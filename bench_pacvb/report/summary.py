@@ -38,12 +38,15 @@ _COMPARISON = (
     Column("free energy", "free_energy", ".2f", page_only=True),
     Column("VB gap", "vb_gap", "z.2f"),
     Column("kl bound", "bound_kl", ".4f"),
+    Column("progressive", "bound_progressive", ".4f", page_only=True),
+    Column("same-rows holdout", "same_rows_bound", ".4f", page_only=True),
     Column("catoni", "bound_catoni", ".4f", page_only=True),
     Column("mcallester", "bound_mcallester", ".4f", page_only=True),
     Column("hoeffding", "bound_hoeffding", ".4f", page_only=True),
     Column("vote bound", "bound_vote", ".4f", page_only=True),
     Column("hinge bound", "bound_hinge", ".4f", page_only=True),
     Column("holdout of mean", "bound_holdout", ".4f", page_only=True),
+    Column("own holdout", "holdout_bound", ".4f", page_only=True),
     Column("excess risk", "excess_risk", ".4f", page_only=True),
     Column("oracle's limit", "oracle_excess_risk", ".4f", page_only=True),
     Column("bound − test", "bound_minus_test_risk", ".4f"),
@@ -86,10 +89,11 @@ def summaries(table: pd.DataFrame, *, brief: bool) -> Iterator[CaseSummary]:
     own = [Column(name.replace("_", " "), name, ".4g") for name in table.attrs["further_scores"]]
     users = [Column(heading_of(score), score, ".4f") for score in table if is_users(score)]
     coverage = (
-        Column("data sets", "false_kl", ".0f", is_count=True),
+        Column("data sets", "false_without_kl", ".0f", is_count=True),
         Column("true risk", "true_risk", ".3f"),
         *(Column(bound_heading(name), f"false_{name}", ".1%") for name in bounds_on_a_draw(table)),
         Column("control, no KL", "false_without_kl", ".1%"),
+        Column("control, seen rows", "false_on_seen_rows", ".1%"),
         Column("control, N rows", "false_counting_rows", ".1%"),
         Column("control, centres from labels", "false_centres_from_labels", ".1%"),
     )

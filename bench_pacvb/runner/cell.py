@@ -20,6 +20,8 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]
 Share = Annotated[float, Field(gt=0, lt=1, strict=True)]
 
 PRIOR_SAW_DATA = "the prior was chosen on these data"
+#: The baseline that bounds its own risk, from the rows that backends get.
+HOLDOUT = "holdout"
 
 
 def _one_line(name: str) -> str:
@@ -125,20 +127,39 @@ class Case(Spec):
 
 
 class Tuning(Spec):
-    """The arguments of `bp.tune`. `informed` centres the prior on a fit to the prior rows."""
+    """The arguments of `bp.tune`. `informed` centres the prior on a fit to the prior rows.
 
-    by: Literal["bound", "cv", "theory"]
+    By "stages" it is `bp.fit_in_stages` instead, from the prior rows on.
+    """
+
+    by: Literal["bound", "cv", "theory", "stages"]
     lams: list[Positive] | None = None
     prior_variances: list[Positive] | None = None
     informed: StrictBool = False
     folds: StrictInt = 5
     bound: str = "kl"
     guide: str | None = None
+    stages: Annotated[int, Field(gt=0, strict=True)] | None = None
 
     @model_validator(mode="before")
     @classmethod
     def _from_bare_rule(cls, value: object) -> object:
         return {"by": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _stages_alone(self) -> Self:
+        given = self.chosen().keys() - {"by"}
+        if stray := given - {"stages"} if self.is_in_stages else given & {"stages"}:
+            raise ValueError(f'by = "{self.by}" takes no {min(stray)}')
+        return self
+
+    @property
+    def is_in_stages(self) -> bool:
+        return self.by == "stages"
+
+    @property
+    def fits_prior_rows(self) -> bool:
+        return self.informed or self.is_in_stages
 
     @property
     def label(self) -> str:
@@ -165,6 +186,10 @@ class Method(Spec):
     @classmethod
     def _from_bare_name(cls, value: object) -> object:
         return {"name": value} if isinstance(value, str) else _with_model_in_options(value)
+
+    @property
+    def is_holdout(self) -> bool:
+        return self.is_baseline and self.name == HOLDOUT
 
     @property
     def label(self) -> str:

@@ -8,6 +8,9 @@ from functools import partial
 
 import numpy as np
 
+from ..bounds.bound import lowest_value
+from ..bounds.budget import Budget
+from ..bounds.bundled import Progressive
 from ..bounds.certificate import Certificate, NoBound
 from ..bounds.certify import certify
 from ..bounds.formulas import seeger
@@ -58,6 +61,15 @@ def coverage_scores(posterior: Posterior, split: Split, eps: float) -> dict[str,
             one = posterior.draw(split.seed)
             true_risk = float(one.mean_of(split.true_risk))
             scores |= {"true_draw_risk": true_risk, "bound_draw": certified(one).value}
+    return scores
+
+
+def progressive_scores(posterior: Posterior, split: Split, eps: float) -> dict[str, float]:
+    """The control scores every stage on all the certified rows, some of which it has fitted."""
+    scores = {"bound_progressive": certify(posterior, "progressive", eps).value}
+    if split.true_risk is not None:
+        risk, bound = posterior.certified_risk.value, Progressive(posterior.problem)
+        scores["control_on_seen_rows"] = lowest_value(bound, "progressive", risk, 0.0, Budget(eps))
     return scores
 
 

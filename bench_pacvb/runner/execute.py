@@ -7,6 +7,7 @@ from dataclasses import fields, is_dataclass
 from datetime import UTC, datetime
 
 import jax
+import numpy as np
 
 from .._support.compilation_cache import persistent_compilation
 from .._support.evaluations import Total, counting
@@ -21,10 +22,12 @@ from ..data.dataset import AbsentData, Dataset
 from ..fitting import fit
 from ..posteriors.base import Posterior
 from ..problems.evaluation import evaluation_of
+from ..tuning.stages import fit_in_stages
 from ..tuning.tune import tune
 from .cell import Cell
 from .environment import hardware, versions
 from .fingerprint import fingerprint, pin_fingerprints
+from .holdout import measure_holdout
 from .probes import PROBES
 from .record import FORMAT_VERSION, Outcome, Record
 from .registered import users_scores
@@ -101,6 +104,8 @@ def _measure(cell: Cell, dataset: Dataset) -> Outcome:
     with serial_blas():
         split = split_cell(cell, dataset)
     gc.collect()  # or this fit may be the one to clear up after the last
+    if cell.method.is_holdout:
+        return measure_holdout(cell, split)
     if cell.method.is_baseline:
         return _measure_baseline(cell, split)
     if is_lap(cell):
@@ -134,6 +139,10 @@ def _fit(cell: Cell, split: Split) -> Posterior:
     arguments = {"seed": cell.fit_seed, "effort": method.effort, **method.settings}
     if method.tune is None:
         return fit(split.train, method.name, **arguments)
+    if split.whole is not None:
+        arguments |= {"stages": method.tune.stages} if method.tune.stages else {}
+        first = np.arange(split.whole.size - split.train.size)
+        return fit_in_stages(split.whole, method.name, first=first, eps=cell.case.eps, **arguments)
     arguments |= method.tune.chosen() | {"informed": split.prior, "eps": cell.case.eps}
     return tune(split.train, method.name, **arguments)
 

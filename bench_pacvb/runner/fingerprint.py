@@ -24,6 +24,8 @@ from .sources import CORE, files_used, source_of
 # The harness calls on these for some cells only.
 _BRANCHES = {
     "tuning": CORE / "tuning" / "tune.py",
+    "stages": CORE / "tuning" / "stages.py",
+    "holdout": CORE / "runner" / "holdout.py",
     "probes": CORE / "runner" / "probes.py",
     "two-cores": CORE / "runner" / "two_cores.py",
 }
@@ -34,7 +36,9 @@ def fingerprint(cell: Cell, used: Iterable[str]) -> dict[str, str]:
     case, method = cell.case, cell.method
     parts = ["harness", PROBLEMS.label(case.problem), DATASETS.label(case.data), *sorted(used)]
     if method.tune is not None:
-        parts.append("tuning")
+        parts.append("stages" if method.tune.is_in_stages else "tuning")
+    if method.is_holdout:
+        parts.append("holdout")
     if method.is_probe:
         parts.append(method.name if method.name in _BRANCHES else "probes")
     elif not method.is_baseline:

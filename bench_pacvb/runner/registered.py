@@ -65,7 +65,7 @@ def bounds_of(posterior: Posterior, eps: float) -> Assessment:
     for name in BOUNDS.working():
         kind = bound_named(name)
         try:
-            if not kind.subject.uses_test and kind(posterior.problem).is_tried_in_suites():
+            if kind.uses_kl and kind(posterior.problem).is_tried_in_suites():
                 values[f"bound_{name}"] = certify(posterior, name, eps, allow_estimate=True).value
         except NoBound as error:
             notes.append(f"no {title_of(name)}, {error.reason}")

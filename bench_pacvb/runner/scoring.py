@@ -12,12 +12,13 @@ from ..core.problem import Problem
 from ..models.network import Network
 from ..posteriors.alarms import apart_from
 from ..posteriors.base import Posterior
+from ..posteriors.staged import Staged
 from ..priors.gaussian import GaussianPrior
 from ..priors.informed_factor import InformedFactorPrior
 from ..problems.evaluation import evaluation_of
 from ..references.pooling import errors_against
 from ..references.truth import predictive_of, truth_of
-from .coverage import coverage_scores, true_risk_scores
+from .coverage import coverage_scores, progressive_scores, true_risk_scores
 from .plane import plane_series, rounded
 from .record import Outcome
 from .registered import BaselineModel, bounds_from_test, bounds_of, metrics_of
@@ -40,10 +41,13 @@ def scored(posterior: Posterior, timing: Timing, split: Split, eps: float) -> Ou
     metrics |= true_risk_scores(posterior, metrics["train_risk"], split, eps)
     refusal = problem.certificate_refusal or problem.tuning_history.refusal
     why_no_bound = split.why_no_bound or refusal or ""
-    if posterior.kl is None and not why_no_bound:
+    is_staged = isinstance(posterior, Staged)
+    if posterior.kl is None and not (why_no_bound or is_staged):
         why_no_bound = f"the KL is unknown as {posterior.divergence.why_unknown}"
     further = Assessment()
-    if not why_no_bound:
+    if not why_no_bound and is_staged:
+        metrics |= progressive_scores(posterior, split, eps)
+    elif not why_no_bound:
         further += bounds_of(posterior, eps)
         metrics |= coverage_scores(posterior, split, eps)
         if "test_risk" in metrics:

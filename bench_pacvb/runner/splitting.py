@@ -33,6 +33,8 @@ class Split(NamedTuple):
     true_class_risk: Callable[[np.ndarray], np.ndarray] | None
     dataset: Dataset
     seed: int
+    #: For a fit in stages: the problem on the prior rows and, after them, the training rows.
+    whole: Problem | None = None
 
 
 def split_cell(cell: Cell, dataset: Dataset) -> Split:
@@ -40,10 +42,15 @@ def split_cell(cell: Cell, dataset: Dataset) -> Split:
     evaluation = evaluation_of(PROBLEMS.get(case.problem))
     rows, prior = _rows(cell, dataset), None
     train, test = evaluation.split(dataset, rows, **cell.options)
-    if tuning is not None and tuning.informed:
+    whole = None
+    if tuning is not None and tuning.fits_prior_rows:
         if case.first_rows is not None or len(rows.prior) == 0:
             raise Unsupported("needs prior rows to inform its prior, and this split has none")
-        prior, _ = evaluation.split(dataset, rows.training_on_prior(), **cell.options)
+        if tuning.informed:
+            prior, _ = evaluation.split(dataset, rows.training_on_prior(), **cell.options)
+        else:
+            both = Rows(rows.prior, np.concatenate([rows.prior, rows.train]), rows.test[:0])
+            whole, _ = evaluation.split(dataset, both, **cell.options)
     if _is_beyond_linear_truth(train, dataset):
         dataset = replace(dataset, true_risks={}, true_class_risks={})
     if dataset.population is not None and train.certificate_refusal is None:
@@ -59,6 +66,7 @@ def split_cell(cell: Cell, dataset: Dataset) -> Split:
         dataset.true_class_risks.get(case.problem),
         dataset,
         cell.seed,
+        whole,
     )
     return _planted(split) if case.planted else split
 
@@ -134,17 +142,22 @@ def check_splits(cells: Iterable[tuple[Cell, Dataset]]) -> None:
 
 
 def _rows(cell: Cell, dataset: Dataset) -> Rows:
-    case, count = cell.case, len(dataset.labels)
+    prior_fraction = cell.case.prior_fraction if _needs_prior_rows(cell, dataset) else 0.0
+    return rows_of(cell.case, cell.seed, dataset, prior_fraction)
+
+
+def rows_of(case: Case, seed: int, dataset: Dataset, prior_fraction: float) -> Rows:
+    """The test rows are the same whatever `prior_fraction` is."""
+    count = len(dataset.labels)
     if case.first_rows is not None:
         return leading_rows(count, case.first_rows, dataset.groups)
-    prior_fraction = case.prior_fraction if _needs_prior_rows(cell, dataset) else 0.0
     if not dataset.test_rows:
-        return split_rows(count, cell.seed, case.test_fraction, prior_fraction, dataset.groups)
+        return split_rows(count, seed, case.test_fraction, prior_fraction, dataset.groups)
     if "test_fraction" in case.chosen():
         raise ValueError("the data set has a published test set, so test_fraction must not be set")
-    return published_split(count, dataset.test_rows, cell.seed, prior_fraction, dataset.groups)
+    return published_split(count, dataset.test_rows, seed, prior_fraction, dataset.groups)
 
 
 def _needs_prior_rows(cell: Cell, dataset: Dataset) -> bool:
     tuning = cell.method.tune
-    return not dataset.is_prepared or (tuning is not None and tuning.informed)
+    return not dataset.is_prepared or (tuning is not None and tuning.fits_prior_rows)

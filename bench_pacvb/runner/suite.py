@@ -17,9 +17,10 @@ from ..core.problem import PROBLEMS
 from ..core.registry import BrokenPlugin
 from ..data.dataset import DATASETS, Dataset, content_hash, load_dataset
 from ..problems.evaluation import evaluation_of
+from ..problems.examples import OnExamples
 from ..tuning.tune import check_tuning
 from .blocks import Block, budget_blocks
-from .cell import Case, Cell, DisplayName, Method, Positive, Spec
+from .cell import HOLDOUT, Case, Cell, DisplayName, Method, Positive, Share, Spec
 from .names import DisplayNames, check_pair
 from .option_lists import combinations
 from .probes import PROBES
@@ -76,6 +77,8 @@ class Cases(Spec):
     repeats: Repeats | None = None
     backends: list[Method] | None = None
     baselines: Baselines | None = None
+    #: Further shares of the rows for the `holdout` baseline to fit, beside its own 70%.
+    holdout_shares: list[Share] = Field([])
     #: Each backend runs at each of these multiples of its effort.
     efforts: list[Positive] = Field([1.0], min_length=1)
     #: Measurements of speed that are not fits.
@@ -251,15 +254,21 @@ class Suite(Spec):
         methods = [each for method in methods for each in self._with_each_option(method, case)]
         methods = _at_efforts(methods, table.efforts)
         wanted = self.baselines if table.baselines is None else table.baselines
-        names = list(evaluation_of(kind).baselines()) if wanted is True else wanted or []
-        for name in names:
-            checks.known_name(f"{case.problem} baseline", name, evaluation_of(kind).baselines())
+        known = list(evaluation_of(kind).baselines())
+        known += [HOLDOUT] if issubclass(kind, OnExamples) else []
+        names = known if wanted is True else wanted or []
+        for name in [*names, *[HOLDOUT] * bool(table.holdout_shares)]:
+            checks.known_name(f"{case.problem} baseline", name, known)
+        holdouts = [{"share": share} for share in table.holdout_shares]
+        if case.first_rows or case.prior_saw_data or case.planted:  # it would bound nothing
+            names, holdouts = [name for name in names if name != HOLDOUT], []
         probes = [*table.probes, "bracket"] if case.planted else table.probes
         for name in probes:
             checks.known_name("probe", name, PROBES)
         return [
             *methods,
             *(Method(name=name, is_baseline=True) for name in names),
+            *(Method(name=HOLDOUT, settings=each, is_baseline=True) for each in holdouts),
             *(Method(name=name, is_probe=True) for name in probes),
         ]
 
@@ -280,7 +289,7 @@ def _working(key: str, methods: list[Method], on_broken: OnBroken) -> list[Metho
                 raise ValueError("baselines and probes have keys of their own, beside backends")
             if "lam" in method.options:
                 raise ValueError("lam belongs to the case, or to tune")
-            if method.tune is not None:
+            if method.tune is not None and not method.tune.is_in_stages:
                 check_tuning(**method.tune.chosen())
             working.append(method)
     return working

@@ -50,6 +50,12 @@ class Search:
             problem, self._backend, seed=seed, effort=self._effort, init=init, **self._settings
         )
 
+    def start_from(self, earlier: Posterior | None) -> Posterior | None:
+        """That fit, if the next can start there. A matrix's shrunken columns never grow back."""
+        if earlier is None or earlier.problem.has_symmetries:
+            return None
+        return earlier if self._takes_init and earlier.is_good_start else None
+
     def _path(
         self, problem: Problem, lams: Sequence[float]
     ) -> Iterator[tuple[float, Posterior | None]]:
@@ -63,9 +69,7 @@ class Search:
                 yield lam, None
                 continue
             yield lam, posterior
-            # On a matrix, columns that a low λ has shrunk to zero never grow back.
-            is_good_start = posterior.is_good_start and not problem.has_symmetries
-            init = posterior if self._takes_init and is_good_start else None
+            init = self.start_from(posterior)
 
     def by_bound(
         self,

@@ -14,6 +14,7 @@ from .looks import GREY, Look, Style
 _FEWEST_LAMS = 3
 _HATCHES = {"certified": "", "estimated": "//////", "vacuous": "xxxxxx"}
 _HOLDOUT: Style = {"marker": "|", "color": "black", "markersize": 8, "markeredgewidth": 1.2}
+_SAME_ROWS: Style = {"marker": "x", "color": "black", "markersize": 5, "markeredgewidth": 1.2}
 _CROSS: Style = {"marker": "x", "markersize": 5.5, "markeredgewidth": 1.2, "linestyle": ""}
 _LINE: Style = {"linestyle": "-", "linewidth": 1.0, "marker": "o"}
 _TEST_RISK: Style = {"label": "test risk", "linestyle": ":", "markersize": 2.5}
@@ -43,7 +44,7 @@ def _complexity_bar(colour: str, standing: str) -> Style:
 class BoundParts(RowsPlot):
     caption = (
         "The kl bound as empirical risk plus complexity, beside the test risk and the holdout "
-        "bound. Means over seeds."
+        "bounds. Means over seeds."
     )
     needs = "a cell with a bound"
     keys = (
@@ -51,6 +52,7 @@ class BoundParts(RowsPlot):
         *(Patch(**_complexity_bar(GREY, standing)) for standing in _HATCHES),
         key(label="test risk of a draw", marker="o", markeredgecolor="black"),
         key(label="holdout bound of the mean", **_HOLDOUT),
+        key(label="holdout from the same rows", **_SAME_ROWS),
     )
 
     def panels(self, table: pd.DataFrame) -> list[Panel]:
@@ -69,7 +71,10 @@ class BoundParts(RowsPlot):
         test, holdout = cells["test_risk"].mean(), cells["bound_holdout"].mean()
         axes.plot(test, row, label="test risk of a draw", **look.point(markeredgecolor="black"))
         axes.plot(holdout, row, label="holdout bound of the mean", **_HOLDOUT)
-        end = np.nanmax([bound, test, holdout])
+        rival = cells["same_rows_bound"].mean() if "same_rows_bound" in cells else np.nan
+        if not np.isnan(rival):
+            axes.plot(rival, row, label="holdout from the same rows", **_SAME_ROWS)
+        end = np.nanmax([bound, test, holdout, rival])
         axes.annotate(text, (end, row), (4, 0), textcoords="offset points", va="center", size=SMALL)
 
     def finish_panel(self, axes: Axes) -> None:

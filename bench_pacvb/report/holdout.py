@@ -1,0 +1,87 @@
+"""Each certificate beside the holdout bound from the same rows."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from ..runner.cell import HOLDOUT
+from .grid import Grid, Row
+from .intervals import mean_interval
+from .machines import once
+from .naming import case_groups, row_labels
+from .over_seeds import finished, marked, with_alarm
+
+_KINDS = {
+    "PAC-Bayes": ("bound_kl", "bound_catoni"),
+    "progressive": ("bound_progressive",),
+}
+_HEADINGS = [
+    *("kind", "lowest certificate of", "lower", "certificate", "holdout", "difference"),
+    *("test risk", "holdout's", "difference"),
+]
+_CAPTION = (
+    "Certificates against the holdout from the same rows, which fits 70% of them and bounds its "
+    "mean on the others. Above zero the holdout does better. A difference has a 95% interval over "
+    "splits, which says nothing of other data. Each bound holds by itself: to keep the lower of "
+    "two, halve ε."
+)
+_OTHER_SHARES = "lowest holdout at another share / its test risk"
+
+
+def holdout_grids(table: pd.DataFrame) -> list[Grid]:
+    """One table, or none if no certificate has a holdout beside it."""
+    cases = case_groups(once(finished(table)))
+    labels, shared = row_labels(list(cases))
+    rows = [
+        Row(label, [*values, _at_another_share(cells)])
+        for label, cells in zip(labels, cases.values(), strict=True)
+        for values in _comparisons(cells)
+    ]
+    headings = [*_HEADINGS, _OTHER_SHARES]
+    if all(row.values[-1] == "–" for row in rows):
+        headings, rows = _HEADINGS, [Row(row.label, row.values[:-1]) for row in rows]
+    return [Grid(_CAPTION + shared, headings, rows, "case", "holdout", 3)] if rows else []
+
+
+def _comparisons(case: pd.DataFrame) -> Iterator[list[str]]:
+    seeds = case["seed"].nunique()
+    beside = case[case["same_rows_bound"].notna() & (case["bound_status"] == "certified")]
+    for kind, scores in _KINDS.items():
+        means = beside.groupby("method", sort=False)[list(scores)].mean().stack().dropna()
+        if means.empty:
+            continue
+        method, score = means.idxmin()
+        cells = beside[beside["method"] == method].dropna(subset=score)
+        excess = cells[score] - cells["same_rows_bound"]
+        name = method if len(scores) == 1 else f"{method}, {score.removeprefix('bound_')}"
+        yield [
+            kind,
+            with_alarm(name, cells),
+            "holdout" if excess.mean() > 0 else "certificate" if excess.mean() < 0 else "neither",
+            marked(cells, score, ".4f", seeds),
+            marked(cells, "same_rows_bound", ".4f", seeds),
+            _difference(excess),
+            *(_risk(cells, risk, seeds) for risk in ("test_risk", "same_rows_test_risk")),
+            _difference(cells["test_risk"] - cells["same_rows_test_risk"]),
+        ]
+
+
+def _risk(cells: pd.DataFrame, score: str, seeds: int) -> str:
+    return marked(cells, score, ".4f", seeds) if cells[score].count() else "–"
+
+
+def _difference(values: pd.Series) -> str:
+    if not values.count():
+        return "–"
+    mean, margin = mean_interval(values.dropna().tolist(), overlap=0.0)
+    return f"{mean:+z.4f}" + ("" if margin is None else f" ± {margin:.4f}")
+
+
+def _at_another_share(case: pd.DataFrame) -> str:
+    others = case[case["holdout_bound"].notna() & (case["method"] != HOLDOUT)]
+    if others.empty:
+        return "–"
+    method = others.groupby("method")["holdout_bound"].mean().idxmin()
+    cells, seeds = others[others["method"] == method], case["seed"].nunique()
+    bound, risk = (_risk(cells, score, seeds) for score in ("holdout_bound", "test_error_mean"))
+    return f"{bound} / {risk} {str(method).removeprefix(HOLDOUT).strip()}"

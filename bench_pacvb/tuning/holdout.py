@@ -1,0 +1,59 @@
+"""The rival of a PAC-Bayes certificate: of the same rows, some fit and the others bound."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._support.numerics import random_stream
+from .._support.progress import stage
+from ..bounds.certificate import Certificate
+from ..bounds.certify import certify
+from ..core.problem import Problem
+from ..data.groups import Groups
+from ..data.splits import Rows
+from ..fitting import fit
+from .other_rows import for_prediction
+from .usual import usual_backend
+
+#: The share of the examples that it fits.
+FITTED_SHARE = 0.7
+
+_ANOTHER_MODEL = (
+    "This is another predictor than the deployed one, for comparison. To keep whichever has the "
+    "lower bound, certify both at ε/2."
+)
+
+
+def same_rows_holdout(
+    problem_on: Callable[[np.ndarray], Problem],
+    rows: Rows,
+    groups: Any,
+    *,
+    share: float = FITTED_SHARE,
+    eps: float,
+    seed: int,
+) -> Certificate | None:
+    """The holdout bound of the usual fit's mean. None if the rows are too few to be split again.
+
+    The prior rows have prepared the features, so they all fit, even if they exceed `share`.
+    """
+    if groups is None:
+        codes = np.arange(rows.fitted.max() + 1)
+    else:
+        codes = Groups.of(groups, len(getattr(groups, "codes", groups))).codes
+    first, others = np.unique(codes[rows.prior]), np.unique(codes[rows.train])
+    added = max(0, round(share * (len(first) + len(others))) - len(first))
+    held_out = random_stream(seed, "same-rows holdout").permutation(others)[added:]
+    held = rows.train[np.isin(codes[rows.train], held_out)]
+    try:
+        unseen, fitted = problem_on(held), problem_on(np.setdiff1d(rows.fitted, held))
+    except ValueError:  # a part is empty, or lacks a class
+        return None
+    if unseen.certificate_refusal is not None:
+        return None
+    with stage("fitting the holdout"):
+        posterior = fit(for_prediction(fitted), usual_backend(fitted), seed=seed)
+    bound = certify(posterior, "holdout", eps, test=unseen)
+    return replace(bound, assumptions=(*bound.assumptions, _ANOTHER_MODEL))
