@@ -48,10 +48,12 @@ def test_certificates_hold_where_the_controls_fail():
     assert len({cell.data_hash for cell, _ in cells}) == len(seeds) * len(cases)
     table = results_table([run_cell(*cell) for cell in cells])
     assert (table["bound_status"] == "certified").all()
-    assert table[["false_kl", "false_draw"]].notna().all(axis=None)
+    staged = table[table["false_progressive"].notna()]
+    assert table.drop(staged.index)[["false_kl", "false_draw"]].notna().all(axis=None)
+    assert staged.loc[staged["true_risk"] > 0.4999, "false_on_seen_rows"].mean() > 0.7
     counts = table.filter(like="false_").groupby([table["case"], table["method"]]).sum()
     allowed = stats.binom.ppf(0.999, len(seeds), 0.05)
-    for bound in ("kl", "catoni", "mcallester", "hoeffding", "class", "draw"):
+    for bound in ("kl", "catoni", "mcallester", "hoeffding", "class", "draw", "progressive"):
         assert counts[f"false_{bound}"].max() <= allowed
     noise = table[(table["true_risk"] > 0.4999) & (table["lam"] >= 200)]
     assert noise["false_without_kl"].mean() > 0.9

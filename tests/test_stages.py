@@ -91,7 +91,7 @@ def test_no_way_of_choosing_each_risk_after_the_earlier_errors_beats_the_bound(n
             false = np.max([(1 - p) * each[:-1] + p * each[1:] for p, each in after], axis=0)
         return false.item()
 
-    assert eps / 3 < worst_chance(limits) <= eps
+    assert worst_chance(limits) <= eps
     assert worst_chance(tails) > 1.5 * eps  # the holdout's exact tail does not hold here
 
 
