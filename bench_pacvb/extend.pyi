@@ -57,6 +57,7 @@ from .core.network_capabilities import Axes as Axes
 from .distributions.normal import KLGradient as KLGradient
 from .distributions.triangles import Quadratic as Quadratic
 from .priors.factor import FactorPrior as FactorPrior
+from .priors.sparse import SparsePrior as SparsePrior
 from .priors.informed_factor import InformedFactorPrior as InformedFactorPrior
 
 # The parts of classification and regression

@@ -10,7 +10,10 @@ from bench_pacvb import extend
 from bench_pacvb.extend import ConjugateBlocks, Posterior, SquaredIndex, StoredMargins
 
 from .annealing import Path
+from .class_path import ClassPath, suits_class_path
+from .collapsed_path import CollapsedPath, suits_collapsed_path
 from .conjugate import ConjugatePath, EvenPath
+from .exact_path import exact_plan, exact_start, suits_exact_path
 from .index_path import IndexPath
 from .informed_path import InformedPath
 from .langevin_plan import langevin_memory, langevin_plan, short_fit, suits_langevin
@@ -18,7 +21,10 @@ from .leapfrog import LeapfrogPath
 from .long_ladder import has_fit_by_adam, long_plan, suits_long_ladder
 from .network_start import network_fit, turned_back
 from .plans import MOST_EXTRA_PARTICLES, Plan, coordinate_plan, lengthened, topped_up, usual_plan
+from .precision_path import precision_memory, precision_plan, suits_precision_path
+from .rank_path import RankPath, suits_rank_path
 from .request import Request
+from .rising_plan import rising_plan
 from .starts import NO_VB_FIT, gaussian_fit, has_gaussian_fit, widened
 
 # Copies of θ, most of them the draws that whiten a start from the prior.
@@ -119,6 +125,20 @@ def _by_leapfrog(run: Request, start: Posterior | None, rng: Generator) -> Plan:
     return _along(LeapfrogPath(run.problem, run.usual_particles, fit, run.kernel), run, rng)
 
 
+def _by_ranks(run: Request, start: Posterior | None, rng: Generator) -> Plan:
+    assert start is not None
+    path = RankPath(run.problem, widened(start))
+    return rising_plan(path, run, rng) if path.is_resolved(rng) else _by_leapfrog(run, start, rng)
+
+
+def _is_free_from_fit(run: Request) -> bool:
+    return run.kernel == "auto" and starts_from_fit(run)
+
+
+def _is_free_without_fit(run: Request) -> bool:
+    return run.kernel == "auto" and run.start != "vb" and run.init is None
+
+
 def _suits_coordinates(run: Request, capability: type) -> bool:
     is_wanted = run.kernel in ("auto", "coordinate") and starts_from_fit(run)
     return is_wanted and run.problem.offers(capability)
@@ -129,6 +149,22 @@ def _suits_index(run: Request) -> bool:
 
 
 ROUTES = (
+    Route(suits_exact_path, exact_plan, exact_start),
+    Route(
+        lambda run: _is_free_from_fit(run) and suits_precision_path(run.problem),
+        precision_plan,
+        memory=precision_memory,
+    ),
+    Route(lambda run: _is_free_from_fit(run) and suits_rank_path(run.problem), _by_ranks),
+    Route(
+        lambda run: _is_free_without_fit(run) and suits_class_path(run.problem),
+        lambda run, _, rng: rising_plan(ClassPath(run.problem), run, rng),
+        start=lambda _: None,
+    ),
+    Route(
+        lambda run: run.start == "auto" and run.init is None and suits_collapsed_path(run.problem),
+        lambda run, _, rng: rising_plan(CollapsedPath(run.problem), run, rng),
+    ),
     Route(
         lambda run: suits_langevin(run) and starts_from_fit(run),
         langevin_plan,

@@ -160,7 +160,7 @@ def test_a_minibatch_is_its_share_of_the_rows(spy):
     ("backend", "loss", "settings"),
     [
         ("gibbs", "squared", {"warm_up": 1, "sweeps": 4}),
-        ("smc", "squared", {"particles": 8, "stages": 2}),
+        ("smc", "squared", {"particles": 8, "stages": 2, "start": "prior"}),
         ("vb-cavi", "squared", {"sweeps": 3}),
         ("vb-cavi", "hinge", {"sweeps": 3}),
     ],

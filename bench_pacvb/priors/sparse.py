@@ -19,7 +19,20 @@ _NEGLIGIBLE = 1e-13
 
 @register_prior("sparse")
 class SparsePrior(Prior):
-    """Π (2τ³/π)(τ² + θ_j²)⁻²: Student's t with 3 degrees of freedom and a variance of τ²."""
+    """Π (2τ³/π)(τ² + θ_j²)⁻²: Student's t with 3 degrees of freedom and a variance of τ².
+
+    Parameters
+    ----------
+    dimension
+        The length of θ.
+    tau
+        The deviation of each coordinate.
+
+    Examples
+    --------
+    >>> bp.problem("regression", np.eye(2), [1.0, 2.0], prior="sparse", tau=0.5).prior.tau
+    0.5
+    """
 
     def __init__(self, dimension: int, tau: float = USUAL_TAU) -> None:
         self.dimension = checks.whole_number("dimension", dimension)
