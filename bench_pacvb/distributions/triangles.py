@@ -168,7 +168,7 @@ class Quadratic(NamedTuple):
             return square - 2 * np.einsum("k...m,k...m->...", slope, own)
 
         count = mean.shape[-1]
-        return sum(spread(of_vectors, count, len(mean) * mean.size / count / 2)) + self.constant
+        return sum(spread(of_vectors, count, 2 * len(mean) * mean.size / count)) + self.constant
 
     def plus(self, other: "Quadratic", weight: float) -> "Quadratic":
         """This one plus weight × the other, whose batch axes may have length one."""
@@ -204,4 +204,4 @@ class Quadratic(NamedTuple):
             return -float(np.log(pivots[:, part]).sum()) if covariances.size else 0.0
 
         order, count = slope.shape
-        return sum(spread(solve, count, order**2 * (order + 10) / 15, multiple=_LANES))
+        return sum(spread(solve, count, order**2 * (order + 10) / 4, multiple=_LANES))

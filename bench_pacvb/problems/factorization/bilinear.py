@@ -80,7 +80,7 @@ def _lifted(
     def fill(part: slice) -> None:
         _fill_moments(sources, means, covariances, part.start, firsts[part], seconds[part])
 
-    spread(fill, count, seconds[0].size, multiple=_TILE)
+    spread(fill, count, 3 * seconds.shape[1], multiple=_TILE)
     return firsts, seconds
 
 

@@ -120,7 +120,7 @@ class Entries(Traceable):
         else:
             # Lines differ widely in length, so the slices are of the work.
             lines = self._lines[side]
-            spread(by_lines, int(lines.work[-1]), width / 8)
+            spread(by_lines, int(lines.work[-1]), width / 4)
         return sums
 
     @property
@@ -137,30 +137,34 @@ class Entries(Traceable):
             )
             return counts, totals
         if side not in self._lines:
-            own, other = (np.ascontiguousarray(self.indices[:, each]) for each in (side, 1 - side))
-            by_partner, _ = _counting_sort(other, self.shape[1 - side], np.arange(size))
-            order, starts = _counting_sort(own, self.shape[side], by_partner)
+            order, starts, partners = _sorted_by_line(self.indices, side, *self.shape)
             work = starts + _ENTRIES_PER_LINE * np.arange(len(starts))
-            self._lines[side] = _Lines(order, starts, other[order].astype(np.uint32), work)
+            self._lines[side] = _Lines(order, starts, partners, work)
         order = self._lines[side].order
-        weights = np.broadcast_to(self._weights / size, size)[order]
-        return weights, weights * self.values[order]
+        weights, values = np.broadcast_to(self._weights / size, size)[order], self.values[order]
+        values *= weights
+        return weights, values
 
 
 @native
-def _counting_sort(
-    keys: np.ndarray, limit: int, items: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The items in order of their keys, with ties as they came, and where each key's start."""
-    starts = np.zeros(limit + 1, np.int64)
-    for key in keys:
-        starts[key + 1] += 1
-    starts = np.cumsum(starts)
-    places, ordered = starts.copy(), np.empty_like(items)
-    for item in items:
-        ordered[places[keys[item]]] = item
-        places[keys[item]] += 1
-    return ordered, starts
+def _sorted_by_line(
+    indices: np.ndarray, side: int, rows: int, cols: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Two counting sorts: by the other side's index, so that it is read in order, then by this."""
+    order, spare = np.arange(len(indices), dtype=np.uint32), np.empty(len(indices), np.uint32)
+    for key in (1 - side, side):
+        counts = np.zeros(1 + (cols if key else rows), np.int64)
+        for entry in range(len(indices)):
+            counts[indices[entry, key] + 1] += 1
+        starts = np.cumsum(counts)
+        places = starts.copy()
+        for entry in order:
+            spare[places[indices[entry, key]]] = entry
+            places[indices[entry, key]] += 1
+        order, spare = spare, order
+    for place, entry in enumerate(order):
+        spare[place] = indices[entry, 1 - side]
+    return order, starts, spare
 
 
 @native
