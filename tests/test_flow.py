@@ -113,6 +113,11 @@ def test_the_cone_is_normalised_and_keeps_margins_linear(is_diagonal, rng):
 def test_it_names_what_a_problem_lacks():
     X = np.arange(12.0).reshape(6, 2)
     with pytest.raises(Unsupported, match=r"no Gaussian fit to start from.*closed form.*flat"):
-        bp.fit(bp.problem("classification", X, [0, 1, 2] * 2, loss="zero-one"), "vb-flow")
+        bp.fit(
+            bp.problem(
+                "classification", X, [0, 1] * 3, model=bp.Function(lambda w, X: X @ w, np.ones(2))
+            ),
+            "vb-flow",
+        )
     with pytest.raises(Unsupported, match="a prior density"):
         bp.fit(bp.problem("aggregation", X / 12, None), "vb-flow")
