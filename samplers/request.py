@@ -9,13 +9,16 @@ from bench_pacvb.extend import Posterior, scaled
 
 from .plans import default_particles
 
+GENERAL_STARTS = ("auto", "prior", "vb")
+
 
 @dataclass(frozen=True)
 class Request:
     """`start`, `kernel`, `particles` and `stages` are the backend's settings."""
 
     problem: bp.Problem
-    start: Literal["auto", "prior", "vb"]
+    #: One of `GENERAL_STARTS`, or the name of a backend.
+    start: str
     kernel: Literal["auto", "coordinate", "pcn", "steered"]
     particles: int | None
     stages: int | None
@@ -24,6 +27,10 @@ class Request:
     init: Posterior | None = None
     #: For `bp.bracket`, whose two runs cannot resample.
     is_both_ways: bool = False
+
+    @property
+    def starting_backend(self) -> str | None:
+        return None if self.start in GENERAL_STARTS else self.start
 
     def scaled(self, size: float) -> int:
         """Particles and stages each take the square root of the effort."""

@@ -13,6 +13,7 @@ from .annealing import Path
 from .class_path import ClassPath, suits_class_path
 from .collapsed_path import CollapsedPath, suits_collapsed_path
 from .conjugate import ConjugatePath, EvenPath
+from .density_plan import density_plan, long_density_plan, suits_density
 from .exact_path import exact_plan, exact_start, suits_exact_path
 from .index_path import IndexPath
 from .informed_path import InformedPath
@@ -112,7 +113,7 @@ def _by_coordinates(run: Request, start: Posterior | None, rng: Generator) -> Pl
 
 def _by_conjugate_sweeps(run: Request, start: Posterior | None, rng: Generator) -> Plan:
     if not (start is None or isinstance(start, extend.Factorised)):
-        raise ValueError("On this problem the only init that smc takes is a vb-cavi fit.")
+        raise ValueError("On this problem smc starts only from a fit with a density, as vb-cavi's.")
     if isinstance(run.problem.prior, extend.InformedFactorPrior):
         return _along(InformedPath(run.problem, start), run, rng)
     if start is None and run.start != "prior" and not run.problem.prior.is_fixed.all():
@@ -149,6 +150,13 @@ def _suits_index(run: Request) -> bool:
 
 
 ROUTES = (
+    Route(
+        lambda run: suits_density(run) and run.kernel != "pcn" and suits_long_ladder(run.problem),
+        long_density_plan,
+        memory=_long_ladder_memory,
+        sizes_itself=True,
+    ),
+    Route(suits_density, density_plan),
     Route(suits_exact_path, exact_plan, exact_start),
     Route(
         lambda run: _is_free_from_fit(run) and suits_precision_path(run.problem),
@@ -200,6 +208,9 @@ def refusal(run: Request) -> str | None:
         return "has no gradient to steer by on this problem"
     if run.kernel == "coordinate" and not problem.offers(StoredMargins):
         return "has no stored margins to move coordinates on in this problem"
+    if (name := run.starting_backend) is not None:
+        reason = extend.backend_named(name).refusal(problem)
+        return reason and f"has no fit to start from, as {name} {reason}"
     needs_fit = run.start == "vb" or run.kernel == "coordinate"
     if needs_fit and not (is_conjugate or has_gaussian_fit(problem) or has_fit_by_adam(problem)):
         return NO_VB_FIT

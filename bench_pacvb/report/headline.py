@@ -14,6 +14,7 @@ from .planted import planted_grids
 from .rates import slope_grids
 from .score_names import heading_of, is_users
 from .speed.tables import speed_grids
+from .starts import start_grids
 from .verdicts import Verdict
 from .wording import verdict_grid
 
@@ -27,6 +28,7 @@ def opening_grids(
     if suite.speed_targets:
         for machine, cells in by_machine(table, table):
             yield from speed_grids(cells, machine)
+    yield from start_grids(table)
     yield from planted_grids(every_fit)
     yield from _score_grids(table, suite)
     yield from holdout_grids(table)
