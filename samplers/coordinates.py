@@ -47,7 +47,7 @@ class CoordinatePath(Path):
         self._factor = axes * deviations
         centre = (fit.mean - prior.mean) @ axes / deviations
         relative = deviations**2 / prior.variance
-        smooth = _on_directions(centre, relative) if self._is_scale_free else _on_points(relative)
+        smooth = on_directions(centre, relative) if self._is_scale_free else _on_points(relative)
         self._to_z, self._centre, self._smooth = axes / deviations, centre, smooth
         margins = _margins(problem, fit.mean, self._factor, fit.mean @ self._to_z)
         self._move_nanoseconds = 25 + 0.06 * problem.size
@@ -147,7 +147,7 @@ def _on_points(variances: np.ndarray) -> Smooth:
     return Smooth(-float(np.log(variances).sum()) / 2, 0.0, 0.0, 0.5, 0.0)
 
 
-def _on_directions(centre: np.ndarray, variances: np.ndarray) -> Smooth:
+def on_directions(centre: np.ndarray, variances: np.ndarray) -> Smooth:
     """log(fit/prior), for a prior with the same uniform direction but lengths like the fit's.
 
     A risk that ignores the length of θ has the same Z under both. Its posterior is a cone, which

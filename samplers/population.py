@@ -1,7 +1,11 @@
 """Weighted particles, as every SMC sampler here keeps them."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
+import bench_pacvb as bp
 from bench_pacvb.extend import Diverged
 
 
@@ -67,6 +71,35 @@ class Population:
         self.log_weights = np.full(count, -np.log(count))
         self.resamplings += 1
         return chosen
+
+
+class Draws(NamedTuple):
+    """A run with no ladder. Ẑ is the mean of the weights, which are not normalised."""
+
+    theta: np.ndarray
+    log_weights: np.ndarray
+    #: An estimate of the variance of log Ẑ.
+    variance: float
+
+    def posterior(self, problem: bp.Problem, free_energy_ceiling: float | None) -> bp.Particles:
+        population = Population(self.theta, np.zeros(len(self.theta)))
+        population.reweight(self.log_weights)
+        diagnostics = {
+            "ancestor_ess": population.ancestor_ess,
+            "log_z_se": math.sqrt(self.variance),
+            "particles": len(self.theta),
+            "stages": 1,
+            "resamplings": 0,
+        }
+        return bp.Particles(
+            problem,
+            self.theta,
+            population.log_weights,
+            log_z=population.log_z,
+            kl_status="certified",
+            diagnostics=diagnostics,
+            free_energy_ceiling=free_energy_ceiling,
+        )
 
 
 def ancestor_ess(ancestors: np.ndarray, weights: np.ndarray) -> float:

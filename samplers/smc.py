@@ -24,6 +24,7 @@ from .request import Request
 from .routes import refusal, route_for
 from .standard_error import log_z_se
 from .starts import has_gaussian_fit
+from .weighted_draws import TINY_EFFORT, without_a_ladder
 
 _MOST_PATH_POINTS = 40
 # In nats of λ·risk.
@@ -101,12 +102,16 @@ class SMC(bp.Backend):
             salt = "" if init is None else f" after {zlib.crc32(init.mean.tobytes())}"
             start = route.start(run)
             pilot = extend.random_stream(seed, f"pilot run{salt}")
+            rng = extend.random_stream(seed, f"frozen run{salt}")
+            if (draws := without_a_ladder(run, start, pilot, rng)) is not None:
+                # A fit's own draws cannot fall short of its free energy, but for their noise.
+                ceiling = None if effort <= TINY_EFFORT else _free_energy_ceiling(start, problem)
+                return draws.posterior(problem, ceiling)
             plan = route.sized_plan(run, start, pilot)
             count, length = int(plan.particles), int(plan.stages)
             stops = self._stops(problem, plan.knots)
             stages = ladder(plan.knots, length, list(stops))
 
-            rng = extend.random_stream(seed, f"frozen run{salt}")
             population = plan.path.start(count, rng)
             alarms = [_ONE_MODE] if start is not None and problem.has_symmetries else []
             # One particle is always level with itself, so then the pilot must find no slope either.
@@ -120,7 +125,7 @@ class SMC(bp.Backend):
                     passed = problem.with_lam(stops[beta])
                     lower.append(_posterior(passed, population, acceptances, error))
                 last = beta
-            ceiling = _free_energy_ceiling(start) if start and start.problem is problem else None
+            ceiling = _free_energy_ceiling(start, problem)
             extras = {"alarms": alarms, "path": lower, "free_energy_ceiling": ceiling}
             error = log_z_se(population, plan.knots, length, 1.0)
             return _posterior(problem, population, acceptances, error, **extras)
@@ -169,9 +174,9 @@ def _plateau_alarms(draws: Population) -> list[str]:
     return [f"the risk was flat at all {count} starting points, so a small well may be missed"]
 
 
-def _free_energy_ceiling(fit: Posterior) -> float | None:
+def _free_energy_ceiling(fit: Posterior | None, problem: bp.Problem) -> float | None:
     """A risk averaged over a sample of many pairs may be low by several standard errors."""
-    if fit.kl is None or fit.kl_status != "exact":
+    if fit is None or fit.problem is not problem or fit.kl is None or fit.kl_status != "exact":
         return None
     risk, draws = fit.mean_risk(fit.problem, certified=False)
     if draws is None:  # a closed form

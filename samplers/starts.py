@@ -32,7 +32,9 @@ def warm_up_temperatures(problem: bp.Problem, rounds: int, init: Posterior | Non
 
 def has_gaussian_fit(problem: bp.Problem) -> bool:
     """True if both terms of a Gaussian's free energy have closed forms."""
-    return problem.offers(GaussianClosedForm) and isinstance(problem.prior, KnowsKL)
+    # The class goes first, as the test of a protocol takes long beside a small fit.
+    knows_kl = isinstance(problem.prior, (bp.GaussianPrior, KnowsKL))
+    return knows_kl and problem.offers(GaussianClosedForm)
 
 
 def gaussian_fit(problem: bp.Problem, seed: int, init: Posterior | None = None) -> Posterior:
