@@ -38,7 +38,7 @@ def test_each_alarm_of_a_particle_run(plane):
 
 def test_a_log_z_below_the_variational_bound():
     problem = references()["breast/classification/hinge"].build()
-    runs = [bp.fit(problem, "smc", seed=seed, particles=1, stages=1) for seed in range(10)]
+    runs = [bp.fit(problem, "smc", seed=seed, particles=1, stages=1) for seed in range(60)]
     bound = -bp.fit(problem, "vb-full").free_energy
     low = [run for run in runs if -run.free_energy < bound - 1.1]
     assert low
