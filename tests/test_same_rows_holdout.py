@@ -1,11 +1,14 @@
 """The holdout that has only the rows of the certificate, in suites and beside users' models."""
 
+import pickle
+
 import numpy as np
 import pytest
 from made_up import record
 from scipy import stats
 
 import bench_pacvb as bp
+from bench_pacvb.data.groups import Groups
 from bench_pacvb.data.splits import split_rows
 from bench_pacvb.report.holdout import holdout_grids
 from bench_pacvb.report.results import results_table
@@ -81,8 +84,18 @@ def test_it_holds_out_whole_groups_and_never_a_prior_row(rng, prior_share, held)
         parts.append(part)
         return bp.problem("classification", X[part], X[part, 0] > 0, groups=groups[part])
 
-    assert same_rows_holdout(problem_on, rows, groups, eps=0.05, seed=0).n == held
+    assert same_rows_holdout(problem_on, rows, Groups.of(groups, 250), eps=0.05, seed=0).n == held
     unseen, fitted = parts
     assert sorted([*unseen, *fitted]) == list(rows.fitted)
     assert set(rows.prior) <= set(fitted)
     assert not set(groups[unseen]) & set(groups[fitted])
+
+
+def test_an_estimator_keeps_it_beside_the_certificate_of_a_draw(rng):
+    X = rng.normal(size=(200, 2))
+    y = X[:, 0] + rng.normal(size=200) > 0
+    model = pickle.loads(pickle.dumps(bp.GibbsClassifier(lam=50, eps=0.1).fit(X, y)))
+    rival = model.same_rows_holdout_
+    assert stats.binom.cdf(round(60 * rival.risk), rival.n, rival.value) == pytest.approx(0.1)
+    assert "ε/2" in str(rival)
+    assert model.set_params(deploy="mean").fit(X, y).same_rows_holdout_ is None

@@ -134,3 +134,26 @@ def test_what_it_cannot_bound_is_refused(fits, rng):
     for message, call in refusals.items():
         with pytest.raises(ValueError, match=message):
             call()
+
+
+def test_a_forecast_fixes_the_prior_and_the_temperature_on_the_prior_rows_alone(rng):
+    X, y = numbered(rng, 200)
+    teacher = bp.problem("classification", X[:100], y[:100])
+    one, other = (
+        bp.tune(
+            bp.problem("classification", X[100:], each),
+            "vb-full",
+            by="forecast",
+            informed=teacher,
+            lams=[50],
+        )
+        for each in (y[100:], ~y[100:])
+    )
+    forecast = one.problem.tuning_history.forecast
+    assert forecast == other.problem.tuning_history.forecast
+    assert one.problem.prior.variance == other.problem.prior.variance
+    certificate, t = bp.certify(one, "catoni"), formulas.best_temperature(*forecast, 100)
+    assert certificate.spent == {"the bound itself": 0.05}
+    assert certificate.value == bp.certify(one, "catoni", t=t).value < bp.certify(one).value
+    with pytest.raises(ValueError, match="needs informed"):
+        bp.tune(teacher, "vb-full", by="forecast")

@@ -23,8 +23,9 @@ from ..models.base import MODELS, Model
 from ..models.kernel import Kernel
 from ..problems.assembly.kernel_rows import why_centres_void_bounds
 from ..problems.assembly.problem import Assembled
+from ..tuning.holdout import same_rows_holdout
 from ..tuning.usual import PRIOR_FRACTION, usual_backend, usual_fit
-from .certificates import Bound, of_draw, of_mean
+from .certificates import Bound, after_search, of_draw, of_mean
 from .dependence import Dependence, dependence_in
 from .migration import migrated
 from .model_settings import PREFIX, settings_of, with_settings
@@ -196,6 +197,13 @@ class GibbsEstimator(BaseEstimator):
             bound = self._certified(
                 partial(of_mean, fitted, test, self.eps, around.candidates, notes)
             )
+        self.same_rows_holdout_: Certificate | None = None
+        if deploys_draw and bound is not None:
+            share, count = 1 - self.holdout_fraction, around.candidates
+            rival = same_rows_holdout(
+                problem_on, rows, found.groups, share=share, eps=self.eps / count, seed=fit_seed
+            )
+            self.same_rows_holdout_ = rival and after_search(rival, self.eps, count)
         for stale in ("coef_", "intercept_", "coef_names_"):  # only a linear model has them
             self.__dict__.pop(stale, None)
         self._finish(inputs, targets, rows.prior, bound)

@@ -36,9 +36,14 @@ def of_mean(
     notes: tuple[str, ...],
     on_class: Any = None,
 ) -> Certificate:
-    """An outside search has seen the rows that are held out, so its `count` candidates share ε."""
+    """The holdout bound."""
     bound = certify(fitted, "holdout", eps / count, test=test, on_class=on_class)
     bound = replace(bound, assumptions=(*bound.assumptions, *notes))
+    return after_search(bound, eps, count)
+
+
+def after_search(bound: Certificate, eps: float, count: int) -> Certificate:
+    """An outside search has seen the rows that are held out, so its `count` candidates share ε."""
     note = f"An outside search chose among {count} settings on these rows, which share ε."
     return bound if count == 1 else _chosen(bound, eps, f"{count} settings", note)
 

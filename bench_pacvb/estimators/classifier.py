@@ -56,6 +56,9 @@ class GibbsClassifier(OnClasses):
     ----------
     certificate_, why_no_certificate_
         The bound on the deployed predictor, or None and the reason.
+    same_rows_holdout_
+        Beside a draw's certificate, the holdout bound of another predictor from the same rows.
+        It is often lower. To keep the lower of the two, halve `eps`.
     class_certificates_
         For each label, the bound on the error on that class.
     coef_, intercept_, coef_names_

@@ -63,7 +63,7 @@ def migrated(estimator: Any, state: dict[str, Any]) -> dict[str, Any]:
     posterior = EstimatorPosterior(fitted, reader)
     if state["certificate_"] is not None and state["certificate_"].status == "estimated":
         state |= {"certificate_": None, "why_no_certificate_": "its backend only estimates the KL"}
-    return state | {"posterior_": posterior, "predictor_": posterior}
+    return state | {"posterior_": posterior, "predictor_": posterior, "same_rows_holdout_": None}
 
 
 def _posterior(stored: dict[str, Any]) -> Posterior:

@@ -41,7 +41,8 @@ def from_plain(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def _with_certificates(state: dict[str, Any], convert: Callable[[Any], Any]) -> dict[str, Any]:
-    state = state | {"certificate_": state["certificate_"] and convert(state["certificate_"])}
+    names = "certificate_", "same_rows_holdout_"
+    state = state | {name: state.get(name) and convert(state[name]) for name in names}
     if by_class := state.get("class_certificates_"):
         state["class_certificates_"] = {label: convert(each) for label, each in by_class.items()}
     return state

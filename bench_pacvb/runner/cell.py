@@ -132,7 +132,7 @@ class Tuning(Spec):
     By "stages" it is `bp.fit_in_stages` instead, from the prior rows on.
     """
 
-    by: Literal["bound", "cv", "theory", "stages"]
+    by: Literal["bound", "cv", "theory", "forecast", "stages"]
     lams: list[Positive] | None = None
     prior_variances: list[Positive] | None = None
     informed: StrictBool = False

@@ -21,6 +21,8 @@ from ..fitting import fit
 from ..models.kernel import Kernel
 from ..posteriors.base import Posterior
 from ..problems.assembly.problem import Assembled
+from ..tuning.other_rows import for_prediction
+from ..tuning.usual import usual_backend
 from .splitting import Split
 
 
@@ -49,6 +51,8 @@ def coverage_scores(posterior: Posterior, split: Split, eps: float) -> dict[str,
         scores["control_counting_rows"] = _with_n(certified(posterior), problem.size)
     if split.true_risk is not None and (spoilt := _with_centres_from_labels(problem)) is not None:
         scores["control_centres_from_labels"] = certify(fit(spoilt, "vb-full"), eps=eps).value
+    if split.true_risk is not None and problem.tuning_history.forecast is not None:
+        scores["control_on_seen_rows"] = _with_prior_on_its_own_rows(problem, eps)
     if split.true_class_risk is not None and problem.classes is not None:
         with suppress(NoBound):
             of_class = certified(posterior, on_class=problem.classes[1])
@@ -71,6 +75,14 @@ def progressive_scores(posterior: Posterior, split: Split, eps: float) -> dict[s
         risk, bound = posterior.certified_risk.value, Progressive(posterior.problem)
         scores["control_on_seen_rows"] = lowest_value(bound, "progressive", risk, 0.0, Budget(eps))
     return scores
+
+
+def _with_prior_on_its_own_rows(problem: Problem, eps: float) -> float:
+    """Catoni's bound, under a prior that is centred on a fit to the certified rows."""
+    backend = usual_backend(problem)
+    centre = fit(for_prediction(problem.with_prior(1.0, 0.0)), backend).mean
+    spoilt = fit(problem.with_prior(problem.prior.variance, centre), backend)
+    return certify(spoilt, "catoni", eps).value
 
 
 def _with_centres_from_labels(problem: Problem) -> Problem | None:

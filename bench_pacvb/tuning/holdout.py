@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -29,31 +28,26 @@ _ANOTHER_MODEL = (
 def same_rows_holdout(
     problem_on: Callable[[np.ndarray], Problem],
     rows: Rows,
-    groups: Any,
+    groups: Groups | None,
     *,
     share: float = FITTED_SHARE,
     eps: float,
     seed: int,
 ) -> Certificate | None:
-    """The holdout bound of the usual fit's mean. None if the rows are too few to be split again.
+    """The holdout bound of the usual fit's mean. None if it has none, as when a part lacks a class.
 
     The prior rows have prepared the features, so they all fit, even if they exceed `share`.
     """
-    if groups is None:
-        codes = np.arange(rows.fitted.max() + 1)
-    else:
-        codes = Groups.of(groups, len(getattr(groups, "codes", groups))).codes
+    codes = np.arange(rows.fitted.max() + 1) if groups is None else groups.codes
     first, others = np.unique(codes[rows.prior]), np.unique(codes[rows.train])
     added = max(0, round(share * (len(first) + len(others))) - len(first))
     held_out = random_stream(seed, "same-rows holdout").permutation(others)[added:]
     held = rows.train[np.isin(codes[rows.train], held_out)]
     try:
         unseen, fitted = problem_on(held), problem_on(np.setdiff1d(rows.fitted, held))
-    except ValueError:  # a part is empty, or lacks a class
+        with stage("fitting the holdout"):
+            posterior = fit(for_prediction(fitted), usual_backend(fitted), seed=seed)
+        bound = certify(posterior, "holdout", eps, test=unseen)
+    except ValueError:  # a comparison must not cost the user the fit that it stands beside
         return None
-    if unseen.certificate_refusal is not None:
-        return None
-    with stage("fitting the holdout"):
-        posterior = fit(for_prediction(fitted), usual_backend(fitted), seed=seed)
-    bound = certify(posterior, "holdout", eps, test=unseen)
     return replace(bound, assumptions=(*bound.assumptions, _ANOTHER_MODEL))

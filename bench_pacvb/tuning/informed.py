@@ -6,6 +6,7 @@ import numpy as np
 
 from .._support import checks
 from ..core.problem import Problem
+from ..core.tuning_history import TuningHistory
 from ..distributions.normal import Normal
 from ..outputs.labels import refuse_other_classes
 from ..posteriors.base import Posterior
@@ -16,19 +17,30 @@ from ..problems.examples import OnExamples, with_examples
 from ..problems.factorization import Factorization
 from .informed_matrix import MATRIX_VARIANCES, informed_matrix
 from .kernels import with_shared_kernel
-from .other_rows import counted, for_prediction, has_idle_weights, informed_by, rows_set_aside
+from .other_rows import (
+    counted,
+    for_prediction,
+    forecast_from,
+    has_idle_weights,
+    informed_by,
+    rows_set_aside,
+)
 from .search import Search
 
 # Of the variance of the fit. A prior that is surer than that fit usually does best.
 _VARIANCE_FACTORS = (1 / 64, 1 / 16, 1 / 4, 1.0)
 # Weights that a fit leaves at the prior make its typical variance far too wide for the others.
 _FACTORS_WITH_IDLE_WEIGHTS = (1 / 256, 1 / 32, 1 / 4)
+# In nats, under a narrow informed prior.
+_EXPECTED_KL = 0.5
 
 
 class Informed(NamedTuple):
     problem: Problem
     #: Candidates that depend on the prior rows alone.
     variances: list[float]
+    #: The problem on the prior rows. A matrix's is not kept.
+    teacher: OnExamples | None = None
 
 
 def informed_problem(
@@ -63,7 +75,20 @@ def informed_problem(
         informed_by(teacher, note)
     )
     factors = _FACTORS_WITH_IDLE_WEIGHTS if has_idle_weights(problem) else _VARIANCE_FACTORS
-    return Informed(centred, [factor * typical for factor in factors])
+    return Informed(centred, [factor * typical for factor in factors], teacher)
+
+
+def with_forecast(
+    informed: Informed, search: Search, eps: float, rng: np.random.Generator
+) -> Informed:
+    """One variance, and a temperature for Catoni's bound, so that no choice costs any ε."""
+    if informed.teacher is None:
+        raise ValueError('A matrix has no forecast of its bound. Tune it by="bound".')
+    forecast = forecast_from(informed.teacher, search, eps, rng)
+    history = TuningHistory(forecast=forecast._replace(nats=forecast.nats + _EXPECTED_KL))
+    # The narrowest but one: the certified rows can move the posterior, at a small KL.
+    variance = informed.variances[1]
+    return Informed(informed.problem.with_tuning_history(history), [variance])
 
 
 def _of_matrix(

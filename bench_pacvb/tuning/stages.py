@@ -13,6 +13,7 @@ from ..core.backend import configure
 from ..core.capabilities import Continuous
 from ..core.errors import Unsupported
 from ..core.problem import Problem
+from ..fitting import in_form_for
 from ..posteriors.staged import Staged
 from ..problems.examples import OnExamples, with_examples
 from .kernels import with_shared_kernel
@@ -78,6 +79,7 @@ def fit_in_stages(
         )
     stages, eps = checks.whole_number("stages", stages), checks.fraction("eps (ε)", eps)
     seed = checks.whole_number("seed", seed, least=0)
+    problem = in_form_for(problem, backend, settings)
     if reason := configure(backend, settings).refusal(problem) or _why_no_stages(problem):
         raise Unsupported(reason, backend)
     if problem.certificate_refusal is not None:

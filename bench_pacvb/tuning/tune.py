@@ -19,12 +19,12 @@ from ..core.tuning_history import TuningHistory
 from ..fitting import fit, in_form_for
 from ..posteriors.base import Posterior
 from ..priors.gaussian import GaussianPrior
-from .informed import informed_problem
+from .informed import informed_problem, with_forecast
 from .kernels import at_gammas
 from .search import Found, Search, with_variance
 from .theory import as_in_theory
 
-RULES = ("bound", "cv", "theory")
+RULES = ("bound", "cv", "theory", "forecast")
 
 # Of the λ that suits the loss, and of the problem's prior variance.
 _LAM_FACTORS = {"bound": 2.0 ** np.arange(-6, 4.5, 0.5), "cv": 2.0 ** np.arange(-4, 3)}
@@ -61,7 +61,8 @@ def tune(
         As for `fit`.
     by
         "bound" takes the lowest certificate, "cv" the lowest error in cross-validation, and
-        "theory" the values that the oracle inequality suggests.
+        "theory" the values that the oracle inequality suggests. "forecast" lets the `informed` rows
+        fix the variance and the t of the "catoni" bound, and takes the λ at which that is lowest.
     lams, prior_variances
         The candidates, in place of grids around the problem's own scale.
     gammas
@@ -94,6 +95,9 @@ def tune(
         raise TypeError(f"tune needs the result of bp.problem(...), not {type(problem).__name__}.")
     check_tuning(by, lams, prior_variances, informed, folds, bound, guide, gammas)
     eps, seed = checks.fraction("eps (ε)", eps), checks.whole_number("seed", seed, least=0)
+    is_forecast = by == "forecast"
+    if is_forecast:
+        by, bound = "bound", "catoni"
     problem, method = in_form_for(problem, backend, settings), configure(backend, settings)
     if (reason := method.refusal(problem)) is not None:
         raise Unsupported(reason, backend)
@@ -112,7 +116,10 @@ def tune(
         variances = _default_variances(problem)
         if informed is not None:
             rng = random_stream(seed, "prior rows")
-            problem, variances = informed_problem(problem, informed, search, rng)
+            centred = informed_problem(problem, informed, search, rng)
+            if is_forecast:
+                centred = with_forecast(centred, search, eps, rng)
+            problem, variances = centred.problem, centred.variances
         variances = variances if prior_variances is None else _grid(prior_variances)
         grid = _grid(_default_lams(problem, by) if lams is None else lams)
         how = "cross-validation" if by == "cv" else f"the {title_of(bound)}"
@@ -161,6 +168,8 @@ def check_tuning(
         if values is not None:
             array = checks.finite_array(name, values, ndim=1)
             checks.refuse_where(array <= 0, f"{name} has values that are not positive")
+    if by == "forecast" and (informed is None or bound not in ("kl", "catoni")):
+        raise ValueError('by="forecast" needs informed, and is for the catoni bound.')
     if by == "theory" and any(each is not None for each in (*grids.values(), informed)):
         raise ValueError('by="theory" fixes λ and the prior, so it takes no grid and no informed.')
 

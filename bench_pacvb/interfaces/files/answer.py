@@ -46,6 +46,7 @@ def _result(answer: Mapping[str, Any]) -> Iterator[str]:
         yield f"A constant predictor has {answer['constant_risk']:.4f} on the training rows."
     yield from _on_class(answer)
     yield from _pac_bayes(answer, loss)
+    yield from _same_rows_holdout(answer)
     yield from (f"Alarm: {alarm}." for alarm in answer["alarms"])
 
 
@@ -91,6 +92,16 @@ def _on_class(answer: Mapping[str, Any]) -> Iterator[str]:
         yield (
             f"On the class {part['class']!r}, with probability {confidence(answer['eps'])} by "
             f"itself, its true error rate is at most {rounded_up(part['certificate'])}."
+        )
+
+
+def _same_rows_holdout(answer: Mapping[str, Any]) -> Iterator[str]:
+    if (rival := answer.get("same_rows_holdout")) is not None:
+        verdict = "lower" if rival < answer["pac_bayes"] else "no lower"
+        yield (
+            f"Another model, fitted to most of the same rows and bounded on the rest, gets "
+            f"{rounded_up(rival)}, which is {verdict} than PAC-Bayes. To keep the lower of two "
+            "bounds, halve --eps."
         )
 
 

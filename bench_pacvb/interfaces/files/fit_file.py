@@ -17,6 +17,7 @@ from ...bounds.certificate import Certificate
 from ...core.problem import PROBLEMS, Problem
 from ...core.tuning_history import TuningHistory
 from ...data.dataset import Dataset
+from ...data.groups import Groups
 from ...data.reading.loading import Loaded, load_alike, load_file
 from ...data.reading.predictions import unknown_values
 from ...data.reading.preparation import Preparation
@@ -30,6 +31,7 @@ from ...models.linear import Linear
 from ...posteriors.base import Posterior
 from ...problems.evaluation import evaluation_of, metrics_of_mean
 from ...problems.regression.label_scale import at_label_scale
+from ...tuning.holdout import same_rows_holdout
 from ...tuning.usual import PRIOR_FRACTION, usual_backend, usual_fit, usual_loss
 from .confusion import confusion_counts
 from .held_out import one_row_a_group, split_in_time, with_test_file
@@ -126,6 +128,8 @@ def fit_file(path: Path, reading: Reading, plan: Plan) -> Fitted:
         **_verdict(claims, main),
         "alarms": list(model.alarms),
     }
+    if answer["pac_bayes"] is not None:
+        answer["same_rows_holdout"] = _same_rows_holdout(name, options, dataset, rows, plan)
     if on_class is not None:
         part = claims.about_the_model(on_class)
         told = {"certificate": part.value, "why_no_certificate": part.why_none}
@@ -235,6 +239,18 @@ def _problems(
             only_prior = Rows(rows.prior, rows.prior, rows.test[:0])
             teacher, _ = evaluation_of(kind).split(dataset, only_prior, **options)
     return train, test, teacher
+
+
+def _same_rows_holdout(
+    name: str, options: dict[str, Any], dataset: Dataset, rows: Rows, plan: Plan
+) -> float | None:
+    def problem_on(part: np.ndarray) -> Problem:
+        only = Rows(rows.prior, part, rows.test[:0])
+        return evaluation_of(PROBLEMS.get(name)).split(dataset, only, **options)[0]
+
+    groups = None if dataset.groups is None else Groups.of(dataset.groups, len(dataset.labels))
+    rival = same_rows_holdout(problem_on, rows, groups, eps=plan.eps, seed=plan.seed)
+    return None if rival is None else rival.value
 
 
 def _options(schema: Schema, prior_labels: np.ndarray, model: Model, plan: Plan) -> dict[str, Any]:
