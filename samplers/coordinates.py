@@ -1,7 +1,6 @@
 """The path from a Gaussian fit to the posterior of a risk of margins, by coordinate moves.
 
-Particles are held as z, with θ = mean + axes·(deviations·z) along the fit's principal axes. There
-the fit and the prior both have independent coordinates.
+Particles are held as z, the coordinates of `FitAxes`.
 """
 
 from functools import partial
@@ -10,8 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 from scipy.linalg import norm
-from scipy.linalg.lapack import dgejsv
-from scipy.special import gammaln
 
 import bench_pacvb as bp
 from bench_pacvb.extend import (
@@ -24,7 +21,8 @@ from bench_pacvb.extend import (
 )
 
 from .annealing import RESAMPLE_BELOW, Path
-from .margin_sweeps import ALIGNMENT, FRESH_STEP, ROW_GROUP, TOGETHER, Margins, Smooth, sweep
+from .fit_axes import FitAxes
+from .margin_sweeps import ALIGNMENT, FRESH_STEP, ROW_GROUP, TOGETHER, Margins, sweep
 from .population import Population
 
 # Low, since a rough risk rejects even short moves, so long ones pay.
@@ -39,32 +37,17 @@ class CoordinatePath(Path):
     """A kernel is a step size for each coordinate, and a move is `sweeps` over all of them."""
 
     def __init__(self, problem: bp.Problem, fit: Normal, sweeps: int = 4) -> None:
-        self._mean, self._sweeps, self._is_scale_free = fit.mean, sweeps, problem.is_scale_free
-        prior: bp.GaussianPrior = problem.prior
-        self._prior_variance = prior.variance
-        factor = np.diag(fit.covariance_factor) if fit.is_diagonal else fit.covariance_factor
-        axes, deviations = _principal_axes(factor)
-        self._factor = axes * deviations
-        centre = (fit.mean - prior.mean) @ axes / deviations
-        relative = deviations**2 / prior.variance
-        smooth = on_directions(centre, relative) if self._is_scale_free else _on_points(relative)
-        self._to_z, self._centre, self._smooth = axes / deviations, centre, smooth
-        margins = _margins(problem, fit.mean, self._factor, fit.mean @ self._to_z)
+        self._axes = axes = FitAxes(problem, fit)
+        margins = _margins(problem, axes)
+        self._compiled_sweep = partial(sweep, margins, axes.smooth, axes.centre, axes.variances)
+        self._sweeps, self._step_sizes = sweeps, np.full(problem.dimension, FRESH_STEP)
         self._move_nanoseconds = 25 + 0.06 * problem.size
-        self._compiled_sweep = partial(sweep, margins, smooth, centre, relative)
-        self._step_sizes = np.full(problem.dimension, FRESH_STEP)
 
     def start(self, count: int, rng: Generator) -> Population:
-        return self._population_at(rng.standard_normal((count, len(self._mean))), rng)
+        return self._population_at(rng.standard_normal((count, len(self._axes.mean))), rng)
 
     def finish(self, theta: np.ndarray, rng: Generator) -> Population:
-        """Where only directions are sampled, the length is drawn anew from this path's own law."""
-        if not self._is_scale_free:
-            return self._population_at((theta - self._mean) @ self._to_z, rng)
-        x = theta @ self._to_z
-        squares = rng.gamma(-self._smooth.by_log_a, 1 / self._smooth.by_a, size=len(x))
-        x *= (np.sqrt(squares) / np.linalg.norm(x, axis=1))[:, None]
-        return self._population_at(x - self._centre, rng)
+        return self._population_at(self._axes.coordinates(theta, rng), rng)
 
     def _population_at(self, z: np.ndarray, rng: Generator) -> Population:
         return Population(z, self._sweep(z, self._step_sizes, 0, (0.0, 0.0), rng)[0])
@@ -101,12 +84,7 @@ class CoordinatePath(Path):
         return self._step_sizes
 
     def parameters(self, z: np.ndarray, rng: Generator) -> np.ndarray:
-        """θ. Where only its direction was sampled, its length is drawn from the prior."""
-        theta = self._mean + z @ self._factor.T
-        if not self._is_scale_free:
-            return theta
-        squares = self._prior_variance * rng.chisquare(z.shape[1], size=len(z))
-        return theta * (np.sqrt(squares) / np.linalg.norm(theta, axis=1))[:, None]
+        return self._axes.parameters(z, rng)
 
     def _sweep(
         self,
@@ -136,43 +114,16 @@ class CoordinatePath(Path):
         return log_factors, accepted
 
 
-def _principal_axes(factor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """By Jacobi's method, which keeps the short axes whatever the units of the coordinates."""
-    deviations, _, axes, work, _, _ = dgejsv(factor.T, joba=0, jobu=0, jobv=0)
-    return axes, deviations * (work[0] / work[1])
-
-
-def _on_points(variances: np.ndarray) -> Smooth:
-    """log(fit/prior). `variances` are the fit's, as shares of the prior's."""
-    return Smooth(-float(np.log(variances).sum()) / 2, 0.0, 0.0, 0.5, 0.0)
-
-
-def on_directions(centre: np.ndarray, variances: np.ndarray) -> Smooth:
-    """log(fit/prior), for a prior with the same uniform direction but lengths like the fit's.
-
-    A risk that ignores the length of θ has the same Z under both. Its posterior is a cone, which
-    no Gaussian fits, and this cuts a slice from it. Here ‖x‖² has a gamma law.
-    """
-    half = len(centre) / 2
-    mean = float(centre @ centre) + len(centre)
-    shape = mean / 4 + half / 2
-    rate = shape / mean
-    normalisers = gammaln(shape) - shape * np.log(rate) - gammaln(half) - half * np.log(2)
-    constant = float(normalisers - np.log(variances).sum() / 2)
-    return Smooth(constant, rate, -shape, 0.0, half)
-
-
-def aligned_zeros(shape: tuple[int, int], kind: Any) -> np.ndarray:
+def _aligned_zeros(shape: tuple[int, int], kind: Any) -> np.ndarray:
     size = shape[0] * shape[1]
     space = np.zeros(size + ALIGNMENT, kind)
     skipped = -space.ctypes.data % ALIGNMENT // space.itemsize
     return space[skipped : skipped + size].reshape(shape)
 
 
-def _margins(
-    problem: bp.Problem, mean: np.ndarray, factor: np.ndarray, white_mean: np.ndarray
-) -> Margins:
+def _margins(problem: bp.Problem, axes: FitAxes) -> Margins:
     """Zero-one rows are scaled to unit length in z, where float32 is safe whatever their units."""
+    mean, factor, white_mean = axes.mean, axes.factor, axes.white_mean
     distance = float(norm(white_mean))
     nearness = 1 / distance if 1 / _FARTHEST < distance < _FARTHEST else 0.0
     table = problem.capability(StoredMargins).margin_table()
@@ -191,7 +142,7 @@ def _margins(
 
     groups = -(-len(moving) // ROW_GROUP)
     kind: Any = np.float64 if is_hinge else np.float32
-    columns = aligned_zeros((len(mean), groups * ROW_GROUP), kind)
+    columns = _aligned_zeros((len(mean), groups * ROW_GROUP), kind)
     for part in blocks(len(moving), len(mean)):
         chosen = moving[part]
         columns[:, part] = (table.rows[chosen] @ factor / scales[chosen, None]).T

@@ -123,7 +123,8 @@ def drawn_directions(
         log_weights = np.log(means) + size * np.log(radii) - log_densities + constant + log_factor
     theta = mean + points @ factor.T
     is_kept = rng.random(count) < expit(unit * (len(integrand.rows) - 2 * errors))
-    theta = with_prior_lengths(problem, np.where(is_kept[:, None], theta, -theta), rng)
+    lengths = np.sqrt(problem.prior.variance * rng.chisquare(dimension, size=count))
+    theta *= (np.where(is_kept, lengths, -lengths) / np.linalg.norm(theta, axis=1))[:, None]
     # Neighbouring shells have nearly the same mean, so their differences show the noise alone.
     return Draws(theta, log_weights, float((np.diff(softmax(log_weights)) ** 2).sum() / 2))
 
@@ -132,11 +133,6 @@ def _on_part(
     integrand: Integrand, vectors: np.ndarray, by_batch: list[np.ndarray], part: slice
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return batches(integrand, vectors, *(each[part] for each in by_batch))
-
-
-def with_prior_lengths(problem: bp.Problem, theta: np.ndarray, rng: Generator) -> np.ndarray:
-    squares = problem.prior.variance * rng.chisquare(problem.dimension, size=len(theta))
-    return theta * (np.sqrt(squares) / np.linalg.norm(theta, axis=1))[:, None]
 
 
 def _integrand(

@@ -24,6 +24,7 @@ class FitAxes:
         axes, deviations = _principal_axes(factor)
         self.mean, self.factor, self._to_z = fit.mean, axes * deviations, axes / deviations
         self.centre = (fit.mean - prior.mean) @ axes / deviations
+        self.white_mean = fit.mean @ self._to_z
         self.variances = deviations**2 / prior.variance
         if self._is_scale_free:
             self.smooth = _on_directions(self.centre, self.variances)

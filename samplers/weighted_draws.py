@@ -12,14 +12,13 @@ from scipy.special import softmax
 import bench_pacvb as bp
 from bench_pacvb.extend import Diverged, Normal, Posterior, blocks
 
-from .coordinates import on_directions
 from .directions import (
     Ellipse,
     drawn_directions,
     fitted_ellipse,
     suits_directions,
-    with_prior_lengths,
 )
+from .fit_axes import FitAxes
 from .population import Draws
 from .request import Request
 from .starts import has_gaussian_fit, widened
@@ -43,7 +42,7 @@ def without_a_ladder(
 ) -> Draws | None:
     """None where annealing is asked for, or is better. Only the pilot's stream decides."""
     is_left_open = (run.kernel, run.particles, run.stages) == ("auto", None, None)
-    if start is None or not (is_left_open and has_gaussian_fit(run.problem)):
+    if not (is_left_open and isinstance(start, bp.Gaussian) and _suits(run.problem)):
         return None
     if run.effort <= TINY_EFFORT:
         count = max(round(_DRAWS_PER_EFFORT * run.effort), _FEWEST_DRAWS)
@@ -60,32 +59,24 @@ def without_a_ladder(
     return draws._replace(variance=(draws.variance + variance / (2 * pairs * count)) / 2)
 
 
+def _suits(problem: bp.Problem) -> bool:
+    """A Gaussian posterior has a path of its own, which is exact."""
+    has_normal_prior = isinstance(problem.prior, bp.GaussianPrior)
+    return has_normal_prior and has_gaussian_fit(problem) and not problem.has_gaussian_posterior
+
+
 def _drawn_from(fit: Normal, problem: bp.Problem, count: int, rng: Generator) -> Draws:
-    z = rng.standard_normal((count, fit.dimension))
-    theta = fit.from_white(z)
+    axes, z = FitAxes(problem, fit), rng.standard_normal((count, fit.dimension))
+    theta = axes.parameters(z, rng)
     risks = [problem.risk(theta[part]) for part in blocks(count, min(problem.size, 2**13))]
-    log_weights = -problem.lam * np.concatenate(risks) - _log_ratios(fit, problem, z, theta)
+    log_weights = -problem.lam * np.concatenate(risks) - axes.log_ratio(z)
     if not np.isfinite(log_weights).all():
-        raise Diverged("At some of the fit's draws the risk is not finite, or the prior is zero.")
-    if problem.is_scale_free:
-        theta = with_prior_lengths(problem, theta, rng)
+        raise Diverged("At some of the fit's draws the risk is not finite.")
     # The weights' own variance is too low when the large ones were missed. The forecast takes the
     # weights, and then their mean, to be log-normal.
     weights, of_logs = softmax(log_weights), _upper_variance(log_weights)
     forecast = float(np.logaddexp(math.log1p(-1 / count), of_logs - math.log(count)))
     return Draws(theta, log_weights, (max(weights @ weights - 1 / count, 0) + forecast) / 2)
-
-
-def _log_ratios(fit: Normal, problem: bp.Problem, z: np.ndarray, theta: np.ndarray) -> np.ndarray:
-    """log(fit/prior). Where the risk ignores the length of θ, the prior's is like the fit's."""
-    if not problem.is_scale_free:
-        return fit.log_density_at_white(z) - problem.log_prior(theta)
-    variance, centre = problem.prior.variance, -fit.to_white(np.zeros(fit.dimension))
-    pivots = fit.covariance_factor if fit.is_diagonal else fit.covariance_factor.diagonal()
-    smooth = on_directions(centre, pivots**2 / variance)
-    a, b = ((z + centre) ** 2).sum(axis=1), (theta**2).sum(axis=1) / variance
-    logs = smooth.by_log_a * np.log(a) + smooth.by_log_b * np.log(b)
-    return smooth.constant - (z**2).sum(axis=1) / 2 + smooth.by_a * a + logs
 
 
 def _upper_variance(log_weights: np.ndarray) -> float:
