@@ -7,7 +7,7 @@ from hypothesis import given, settings, strategies as st
 from scipy import sparse
 
 import bench_pacvb as bp
-from bench_pacvb._support import sparse_tables
+from bench_pacvb._support import checks, sparse_tables
 from bench_pacvb.extend import GaussianClosedForm, LowRankClosedForm, LowRankNormal, Normal
 from bench_pacvb.problems.ranking import sparse_pairs
 
@@ -141,9 +141,9 @@ def test_what_needs_a_dense_table_gets_a_small_one_and_refuses_a_large_one(rng, 
         (np.arange(60) % 3, {}, "three classes"),
     ]
     assert not any(bp.problem("classification", X, y, **how).is_sparse for y, how, _ in needy)
-    monkeypatch.setattr(sparse_tables, "MOST_DENSE_CELLS", 100)
+    monkeypatch.setattr(checks, "memory_limit", lambda: 2400)
     for labels, options, who in needy:
-        with pytest.raises(ValueError, match=f"{who}.* needs a dense table.* 60 × 4"):
+        with pytest.raises(ValueError, match=f"{who}.* needs a dense table.*60, 4"):
             bp.problem("classification", X, labels, **options)
     for run in (bp.fit, bp.tune):
         with pytest.raises(ValueError, match="smc does not take sparse rows, unlike vb-diagonal"):

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
 import bench_pacvb as bp
-from bench_pacvb._support import sparse_tables
+from bench_pacvb._support import checks, sparse_tables
 from bench_pacvb.data.reading import limits
 from bench_pacvb.data.reading.loading import file_dataset, load_file
 from bench_pacvb.data.reading.reading import Reading
@@ -23,7 +23,7 @@ ROWS, COLUMNS = 400, 310
 @pytest.fixture(autouse=True)
 def no_table_may_be_dense(monkeypatch):
     monkeypatch.setattr(sparse_tables, "FEW_CELLS", 1000)
-    monkeypatch.setattr(sparse_tables, "MOST_DENSE_CELLS", 1000)
+    monkeypatch.setattr(checks, "memory_limit", lambda: 24_000)
     monkeypatch.setattr(limits, "MOST_CELLS", 10_000)
 
 

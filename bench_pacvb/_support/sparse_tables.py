@@ -14,8 +14,6 @@ Rows = Any
 
 #: Up to so many cells, or from this share of them filled, a sparse table is made dense at once.
 FEW_CELLS, FILLED_SHARE = 5_000_000, 0.1
-#: Beyond, it is not made dense even for a model or a backend that needs that.
-MOST_DENSE_CELLS = 100_000_000
 
 
 def tidy(name: str, values: Any) -> sparse.csr_array:
@@ -56,14 +54,10 @@ def finite_table(name: str, values: Any) -> Rows:
 
 def densified(table: Rows, who: str, advice: str = "") -> np.ndarray:
     """For `who`, which cannot work on a sparse table."""
-    if sparse.issparse(table) and (cells := math.prod(table.shape)) > MOST_DENSE_CELLS:
-        rows, columns = table.shape
-        raise ValueError(
-            f"{who} needs a dense table, and this sparse one of {rows:,} × {columns:,} would take "
-            f"{8 * cells / 1e9:,.1f} GB. {advice}Keep fewer features or rows, or in Python pass "
-            "X.toarray() if there is room."
-        )
-    return checks.dense("X", table)
+    try:
+        return checks.dense("X", table)
+    except ValueError as error:
+        raise ValueError(f"{who} needs a dense table. {advice}{error}") from None
 
 
 def refuse_cells(table: Rows, is_bad: Callable[[np.ndarray], np.ndarray], complaint: str) -> None:
