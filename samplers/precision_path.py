@@ -8,7 +8,6 @@ import math
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import logsumexp
 
 import bench_pacvb as bp
 from bench_pacvb.extend import (
@@ -76,10 +75,11 @@ class PrecisionPath(RisingPath):
         self.nanoseconds = 6 * self.nanoseconds_of_weight
         x = self._log_precisions(fit.as_normal().sample(_DRAWS_A_ROUND, rng), rng)
         grid = np.arange(_HIGHEST, min(x.min() - _BELOW_THE_FIT, _LOWEST), -_SPACING)[::-1]
-        rounds = []
+        rounds, cost = [], self.nanoseconds
         for number in tracked(range(_ROUNDS), "fitting the start"):
-            rounds.append(_log_conditionals(self._squares, x, grid))
-            self._start = _piecewise(grid, logsumexp(rounds[(number + 1) // 3 :], axis=0))
+            sums = spread(lambda part: _conditionals(self._squares, x[part], grid), len(x), cost)
+            rounds.append(sum(sums))
+            self._start = _piecewise(grid, sum(rounds[(number + 1) // 3 :]))
             draw_start(self._start, x, item_streams(rng, len(x)))
         count_evaluations(gradient=_ROUNDS * _DRAWS_A_ROUND)
 
@@ -88,8 +88,8 @@ class PrecisionPath(RisingPath):
         return np.log(rng.gamma(2.0, 2 / (1 + (theta / self._tau) ** 2)))
 
     def start(self, count: int, rng: Generator) -> Population:
-        x = np.empty((count, self._dimension))
-        draw_start(self._start, x, item_streams(rng, count))
+        x, streams = np.empty((count, self._dimension)), item_streams(rng, count)
+        spread(lambda part: draw_start(self._start, x[part], streams[part]), count, 80 * x.shape[1])
         return Population(*self._completed(x, rng))
 
     def finish(self, theta: np.ndarray, rng: Generator) -> Population:
@@ -146,8 +146,8 @@ def _squares(problem: bp.Problem) -> Squares:
     return Squares(rows, targets, rows.T @ rows, targets @ rows)
 
 
-def _log_conditionals(squares: Squares, x: np.ndarray, grid: np.ndarray) -> np.ndarray:
-    """The log of each x_j's density on the grid given the others, summed over the rows of x."""
+def _conditionals(squares: Squares, x: np.ndarray, grid: np.ndarray) -> np.ndarray:
+    """Each x_j's density on the grid given the others, summed over the rows of x."""
     densities, on_grid = np.zeros((x.shape[1], len(grid))), np.exp(grid)
     for precisions in np.exp(x):
         covariance = np.linalg.inv(squares.gram + np.diag(precisions))
@@ -158,11 +158,12 @@ def _log_conditionals(squares: Squares, x: np.ndarray, grid: np.ndarray) -> np.n
         logs = 2 * grid - (on_grid + np.log(on_grid + others) - pulls**2 / (on_grid + others)) / 2
         shares = np.exp(logs - logs.max(axis=1, keepdims=True))
         densities += shares / shares.sum(axis=1, keepdims=True)
-    return np.log(densities + 1e-30 * np.exp(1.5 * grid - on_grid / 2))
+    return densities
 
 
-def _piecewise(grid: np.ndarray, heights: np.ndarray) -> Start:
-    """Through the log densities `heights`, with tails no lighter than the posterior's."""
+def _piecewise(grid: np.ndarray, densities: np.ndarray) -> Start:
+    """Through these densities, with none zero, and tails no lighter than the posterior's."""
+    heights = np.log(densities + 1e-30 * np.exp(1.5 * grid - np.exp(grid) / 2))
     tails = np.ones((len(heights), 1))
     slopes = np.hstack([1.5 * tails, np.diff(heights) / _SPACING, -tails])
     slopes[np.abs(slopes) < 1e-9] = 1e-9

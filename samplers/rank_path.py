@@ -114,9 +114,9 @@ def _ranks(problem: bp.Problem, axes: FitAxes) -> Ranks:
     units = problem.lam / len(sizes) / (table.positives * table.negatives)
 
     # Equal rows of a query share one score, since a matrix product may round them differently.
-    labelled = np.column_stack([query, table.rows])
-    _, firsts, sources = np.unique(labelled, axis=0, return_index=True, return_inverse=True)
-    sources = sources.ravel()
+    labelled = np.ascontiguousarray(np.column_stack([query, table.rows + 0.0]))  # −0 becomes 0
+    as_bytes = labelled.view(f"V{labelled[0].nbytes}").ravel()
+    _, firsts, sources = np.unique(as_bytes, return_index=True, return_inverse=True)
     tied_pairs = np.bincount(sources, is_positive) * np.bincount(sources, ~is_positive)
     # Pairs ignore a shift of their query, which would only use up digits.
     centred = table.rows[firsts] - table.rows[starts[query[firsts]]]

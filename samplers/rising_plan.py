@@ -24,7 +24,7 @@ _MOST_GROWTH = 2.0
 _SMOOTHED_KNOTS = 5
 # Of the log weights at the end of the ladder.
 _USUAL_VARIANCE, _LEAST_VARIANCE = 0.5, 0.05
-_FEWEST_STAGES, _MOST_STAGES = 2, 20_000
+_FEWEST_STAGES, _MOST_STAGES = 16, 20_000
 # In a path's nanoseconds, at effort 1.
 _USUAL_WORK, _MOST_WORK = 3e8, 1e10
 _PILOT_SHARE = 0.1

@@ -20,6 +20,6 @@ def log_z_se(population: Population, knots: Sequence[Knot], stages: int, done: f
     """
     # The pilot sees correlations across one move only. The slower the moves, the more it misses.
     time = float(np.mean([math.sqrt(knot.time) for knot in knots])) ** 2
-    of_log_weights = min(time, _SLOWEST_CREDITED_TIME) * done * difficulty(knots) / stages
+    of_log_weights = min(max(time, 1.0), _SLOWEST_CREDITED_TIME) * done * difficulty(knots) / stages
     forecast = of_log_weights / len(population.theta)
     return math.sqrt((population.relative_variance + forecast) / 2)

@@ -100,7 +100,8 @@ def test_the_standard_error_of_log_z_is_that_of_repeated_runs():
     reference = references()["two-columns/factorization/squared"]
     problem = reference.build()
     for stages, alarms in [(10, range(38, 41)), (200, range(3))]:
-        runs = [bp.fit(problem, "smc", seed=seed, particles=8, stages=stages) for seed in range(40)]
+        settings = {"particles": 8, "stages": stages, "start": "prior"}
+        runs = [bp.fit(problem, "smc", seed=seed, **settings) for seed in range(40)]
         actual = np.sqrt(np.mean([(run.free_energy + reference.log_z) ** 2 for run in runs]))
         claimed = np.median([run.diagnostics["log_z_se"] for run in runs])
         assert 1 / 2 < claimed / actual < 2

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from bench_pacvb_samplers.class_path import ClassPath
 from bench_pacvb_samplers.collapsed_path import CollapsedPath
+from bench_pacvb_samplers.conjugate import EvenPath
 from bench_pacvb_samplers.precision_path import PrecisionPath
 from bench_pacvb_samplers.rank_moves import sorting_network
 from bench_pacvb_samplers.rank_path import RankPath
@@ -53,13 +54,25 @@ def test_ranking_moves_see_the_true_potential(loss, queries, rng):
     assert moved.potentials[-8:] == pytest.approx(expected, abs=1e-4)
 
 
-def test_scores_that_rounding_would_merge_take_the_generic_path(rng):
+def test_scores_that_rounding_would_merge_are_noticed(rng):
     """The first column splits the rows in two, and only the second orders those halves."""
     X = np.column_stack([1e12 * (np.arange(40) % 2), rng.normal(size=40)])
     y = np.where(X[:, 0] / 1e12 + X[:, 1] + rng.normal(size=40) > 0.5, 1, -1)
     problem = bp.problem("ranking", X, y, lam=20.0)
-    assert not RankPath(problem, Normal(np.ones(2), np.ones(2))).is_resolved(rng)
+    assert not RankPath(problem, problem.prior).is_resolved(rng)
     assert RankPath(bp.problem("ranking", X / [1e12, 1], y), problem.prior).is_resolved(rng)
+
+
+def test_the_last_weights_undo_the_rounding_of_the_scores(rng):
+    """Here the moves cannot see the second column, which makes each half's order right or wrong."""
+    X, y = np.array([[0, 1], [0, 0], [1e12, 1], [1e12, 0]]), [1, -1, 1, -1]
+    problem = bp.problem("ranking", X, y, lam=2.0)
+    path, z = RankPath(problem, problem.prior), (np.exp(-0.5) + np.exp(-1.5)) / 2
+    moved, back = path.start(4000, rng), path.finish(np.tile([1.0, -1.0], (4000, 1)), rng)
+    assert np.abs(path._rounding(moved)).max() > 0.4
+    path.anneal(moved, 0.0, 1.0, 1.0, rng)
+    assert_mean(4000 * np.exp(moved.log_weights + moved.log_z), z)
+    assert back.log_z == pytest.approx(2 * 2 / 4, abs=1e-6), "two wrong pairs of four look tied"
 
 
 @settings(max_examples=15)
@@ -120,13 +133,13 @@ def sparse(rng):
     return problem, path, True
 
 
-def matrix(rng, shape, **options):
+def matrix(rng, shape, path=CollapsedPath, lam=2.5, **options):
     """One cell is observed twice, and one never."""
     cells = np.indices(shape).reshape(2, -1)[:, [0, 0, 1, 2, 3, 4]]
     prior = {"variance_shape": 4.0, "variance_scale": 1.5, "offset_variance": 0.3}
     values = matrix_scores(rng.normal(size=5) * 1.2, shape, 1, False)[tuple(cells)] + 0.2
-    problem = bp.problem("factorization", tuple(cells), values, lam=2.5, **prior, **options)
-    return problem, CollapsedPath(problem), None
+    problem = bp.problem("factorization", tuple(cells), values, lam=lam, **prior, **options)
+    return problem, path(problem), None
 
 
 LADDER = (0.0, 0.1, 0.4, 1.0)
@@ -140,6 +153,7 @@ PATHS = {
     "sparse": sparse,
     "wide matrix": lambda rng: matrix(rng, (2, 3), rank=2),
     "tall matrix": lambda rng: matrix(rng, (3, 2), rank=2, offsets=True, prior_mean=0.2),
+    "uncollapsed matrix": lambda rng: matrix(rng, (2, 3), EvenPath, 1.0, rank=1),
     "fixed γ": lambda rng: matrix(rng, (2, 3), rank=1, offsets=True, prior_variance=0.5),
 }
 

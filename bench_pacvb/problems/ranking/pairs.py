@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from functools import cached_property, reduce
+from itertools import chain
 
 import numpy as np
 
 from ..._support.magnitudes import near_unit_size
 from ..._support.numerics import Array, blocks
+from ..._support.spreading import spread
 from ...core.capabilities import ExpectedRisk
 from ...distributions.low_rank import AnyNormal, weighted_products, white_rows
 from ...distributions.normal import Normal
@@ -65,25 +67,36 @@ class Pairs:
         """Terms that add up to `weight` times the pairs' expected losses, with the gradients."""
         rows, count = self._centred, len(self.positives)
         white = white_rows(normal, rows)
-        # Each row's mean and variance, and the slopes in them summed over its pairs.
-        scores, slopes = np.empty((2, len(rows))), np.zeros((2, len(rows)))
+        # Each row's mean and variance.
+        scores = np.empty((2, len(rows)))
         rows.dot(normal.mean, out=scores[0])
         np.vecdot(white, white, out=scores[1])
         least = float(self._column_sizes.dot(score_rounding(normal))) ** 2 + _LEAST_VARIANCE
-        partners, value = np.empty((count, white.shape[1])), 0.0
+        partners = np.empty((count, white.shape[1]))
         length = max(_LEAST_BLOCK_ROWS, _BLOCK_PAIRS // len(self.negatives))
-        for start in range(0, count, length):
-            block = slice(start, min(start + length, count))
-            cells = white[block].dot(white[count:].T)
-            total, left_out = pair_sums(loss.is_hinge, start, cells, scores, slopes, least)
-            if left_out:
-                i, j = np.nonzero(np.isnan(cells))
-                cells[i, j] = 0
-                for part in blocks(len(i), normal.dimension):
-                    upper, lower = self.positives[start + i[part]], self.negatives[j[part]]
-                    yield summed_over_pairs(loss, upper, lower, normal, weight)
-            value += total
-            cells.dot(white[count:], out=partners[block])
+
+        def of_positives(share: slice) -> tuple[float, np.ndarray, list[ExpectedRisk]]:
+            """Their total loss, their part of the slopes, and a term for any pairs left out."""
+            value, slopes, apart = 0.0, np.zeros(scores.shape), []
+            for start in range(share.start, share.stop, length):
+                block = slice(start, min(start + length, share.stop))
+                cells = white[block].dot(white[count:].T)
+                total, left_out = pair_sums(loss.is_hinge, start, cells, scores, slopes, least)
+                if left_out:
+                    i, j = np.nonzero(np.isnan(cells))
+                    cells[i, j] = 0
+                    for part in blocks(len(i), normal.dimension):
+                        upper, lower = self.positives[start + i[part]], self.negatives[j[part]]
+                        term = summed_over_pairs(loss, upper, lower, normal, weight)
+                        apart = [reduce(ExpectedRisk.plus, apart, term)]
+                value += total
+                cells.dot(white[count:], out=partners[block])
+            return value, slopes, apart
+
+        nanoseconds = len(self.negatives) * (4 + 0.1 * white.shape[1])
+        values, shares, apart = zip(*spread(of_positives, count, nanoseconds), strict=True)
+        yield from chain.from_iterable(apart)
+        value, slopes = sum(values), reduce(np.add, shares)
         slopes *= weight
         weighted = white * slopes[1, :, None]
         weighted[:count] -= 2 * weight * partners
