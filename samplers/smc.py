@@ -18,9 +18,10 @@ from bench_pacvb.extend import ConjugateBlocks, Posterior, setting, tracked
 
 from .annealing import Knot, ladder
 from .both_ways import backward_log_z, forward_log_z
+from .density_plan import with_named_start
 from .long_ladder import suits_long_ladder
 from .population import Population
-from .request import Request
+from .request import GENERAL_STARTS, Request
 from .routes import refusal, route_for
 from .standard_error import log_z_se
 from .starts import has_gaussian_fit
@@ -43,7 +44,8 @@ class SMC(bp.Backend):
         On a large network it all goes to the stages of one particle, until they are enough.
     start
         "auto" is a Gaussian VB fit where that has a closed form or the problem is large, a centred
-        normal for a matrix whose γ is free, and otherwise the prior.
+        normal for a matrix whose γ is free, and otherwise the prior. The name of a backend, such as
+        "ep" or "vb-flow", starts from its fit, as `init` would.
     kernel
         The Markov moves, on a problem without conjugate blocks.
     path
@@ -55,7 +57,7 @@ class SMC(bp.Backend):
 
     particles: int | None = setting(None)
     stages: int | None = setting(None)
-    start: Literal["auto", "prior", "vb"] = setting("auto")
+    start: str = "auto"
     kernel: Literal["auto", "coordinate", "pcn", "steered"] = setting("auto")
     path: bool | Sequence[float] = False
 
@@ -63,7 +65,12 @@ class SMC(bp.Backend):
         super().__post_init__()
         if not isinstance(self.path, bool) and not _are_positive_numbers(self.path):
             raise ValueError(f"path must be True or a list of positive λ, not {self.path!r}.")
-        if self.path is not False and self.start == "vb":
+        if not (isinstance(self.start, str) and _is_known_start(self.start)):
+            raise ValueError(
+                f"start must be 'auto', 'prior', 'vb' or a backend, such as 'ep', not "
+                f"{self.start!r}. A fitted posterior goes in init."
+            )
+        if self.path is not False and self.start not in ("auto", "prior"):
             raise ValueError("Only a run from the prior passes through the posteriors at lower λ.")
         if self.kernel == "coordinate" and self._is_from_prior:
             raise ValueError("The coordinate kernel follows a VB fit's axes, so starts from one.")
@@ -88,15 +95,17 @@ class SMC(bp.Backend):
 
     def memory(self, problem: bp.Problem, effort: float) -> float:
         run = self._request(problem, effort=effort)
-        return route_for(run).memory(run)
+        name = run.starting_backend
+        of_start = None if name is None else extend.backend_named(name).memory(problem, 1.0)
+        return route_for(run).memory(run) + (of_start or 0.0)
 
     def fit(
         self, problem: bp.Problem, *, seed: int, effort: float, init: Posterior | None = None
     ) -> bp.Particles:
         if init is not None and self._is_from_prior:
             raise ValueError("This run starts from the prior, so it takes no init.")
-        run = self._request(problem, effort=effort, seed=seed, init=init)
-        route = route_for(run)
+        run = with_named_start(self._request(problem, effort=effort, seed=seed, init=init))
+        route, init = route_for(run), run.init
         with extend.serial_blas():
             # An init may be an earlier run with this seed, whose noise must not be drawn again.
             salt = "" if init is None else f" after {zlib.crc32(init.mean.tobytes())}"
@@ -135,7 +144,7 @@ class SMC(bp.Backend):
     ) -> tuple[float, float]:
         """For `bp.bracket`. The ladder is frozen before θ is read, and no fit shares a stream."""
         pilot, up, down = extend.random_stream(seed, "both ways").spawn(3)
-        run = self._request(problem, effort=effort, seed=seed, is_both_ways=True)
+        run = with_named_start(self._request(problem, effort=effort, seed=seed, is_both_ways=True))
         route = route_for(run)
         with extend.serial_blas():
             plan = route.sized_plan(run, route.start(run), pilot)
@@ -155,6 +164,10 @@ class SMC(bp.Backend):
         if max(self.path) > problem.lam:
             raise ValueError(f"path goes up to {max(self.path):g}, beyond λ = {problem.lam:g}.")
         return {float(lam) / problem.lam: float(lam) for lam in self.path}
+
+
+def _is_known_start(name: str) -> bool:
+    return name in GENERAL_STARTS or name in bp.backends()
 
 
 def _are_positive_numbers(values: Any) -> bool:
