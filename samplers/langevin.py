@@ -24,6 +24,7 @@ import bench_pacvb as bp
 from bench_pacvb.extend import Array, FastOnHost, Layered, Normal, count_evaluations
 
 from .annealing import RESAMPLE_BELOW, Path
+from .network_start import Mass
 from .population import Population
 from .starts import jax_key
 
@@ -60,11 +61,10 @@ class _Target(NamedTuple):
     prior: bp.GaussianPrior
     #: Its `covariance_factor` is a vector.
     start: Normal
-    #: Its mean is zero.
-    inverse_mass: Normal
+    mass: Mass
 
     def at(self, theta: Array) -> _Point:
-        start, whitened = self.start, self.inverse_mass.whitened_rows
+        start, whitened = self.start, self.mass.inverse.whitened_rows
         z, (risk, gradient) = start.to_white(theta), self.risk(theta)
         base = -start.log_density_at_white(z)
         base_slope = whitened(start.from_white(z / start.covariance_factor**2) - start.mean)
@@ -93,11 +93,11 @@ class LangevinPath(Path):
     """`Steps` are its kernels. It is made for `count` particles."""
 
     def __init__(
-        self, problem: bp.Problem, count: int, start: Normal, inverse_mass: Normal
+        self, problem: bp.Problem, count: int, start: Normal, mass: Mass
     ) -> None:
         self._problem, self._start, self._on_host = problem, start, problem.offers(FastOnHost)
         risk = problem.capability(Layered).rough_risk(count)
-        self._target = _Target(risk, problem.lam, problem.prior, start, inverse_mass)
+        self._target = _Target(risk, problem.lam, problem.prior, start, mass)
         if not self._on_host:
             self._target = jax.device_put(self._target)
 
@@ -181,9 +181,10 @@ def _step(
     rise = (last - first) / steps.number
     beta = first + (index + 0.5) * rise
     momentum = steps.persistence * momentum + (1 - steps.persistence**2) ** 0.5 * noise
-    halfway = momentum - steps.size / 2 * point.slope(beta)
-    moved = target.at(point.theta + target.inverse_mass.from_white(steps.size * halfway))
-    pushed = halfway - steps.size / 2 * moved.slope(beta)
+    sizes = steps.size / xp.sqrt(beta + (1 - beta) * target.mass.at_start)
+    halfway = momentum - sizes / 2 * point.slope(beta)
+    moved = target.at(point.theta + target.mass.inverse.from_white(sizes * halfway))
+    pushed = halfway - sizes / 2 * moved.slope(beta)
     error = moved.energy(beta, pushed) - point.energy(beta, momentum)
     is_kept = abs(error) < _LARGEST_ERROR
     after = _Point(*(xp.where(is_kept, new, old) for new, old in zip(moved, point, strict=True)))

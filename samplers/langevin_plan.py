@@ -16,7 +16,7 @@ from bench_pacvb.extend import Layered, Posterior, tracked
 from .annealing import KNOT_SPACING, Knot
 from .langevin import LangevinPath, Steps
 from .long_ladder import suits_long_ladder
-from .network_start import inverse_mass, network_fit, turned_back
+from .network_start import mass_for, network_fit, turned_back
 from .plans import Plan
 from .request import Request
 
@@ -64,7 +64,7 @@ def langevin_plan(run: Request, fit: Posterior | None, rng: Generator) -> Plan:
     stages = math.ceil(run.effort * usual / particles / _STEPS_PER_STAGE)
     stages = run.scaled(run.stages) if run.stages else stages
     steps, kl = stages * _STEPS_PER_STAGE, max(fit.kl or 0.0, 1.0)
-    path = LangevinPath(problem, particles, start, inverse_mass(problem, start))
+    path = LangevinPath(problem, particles, start, mass_for(problem, start))
     # Dense near β = 1, where a fit lets go of θ.
     betas = 1 - np.linspace(1, 0, _PILOT_STAGES + 1) ** 2
     size = _pilot_size(path, betas, particles, steps, kl, rng)
@@ -78,7 +78,7 @@ def langevin_plan(run: Request, fit: Posterior | None, rng: Generator) -> Plan:
 def _pilot_size(
     path: LangevinPath, betas: np.ndarray, count: int, steps: int, kl: float, rng: Generator
 ) -> float:
-    """The step size for a run of so many `steps`, from the second half of a short one."""
+    """The step size for a run of so many `steps`, from the errors of a short one."""
     number = min(math.ceil(_PILOT_SHARE * steps / _PILOT_STAGES), _MOST_PILOT_STEPS)
     persistence = _persistence(number * _PILOT_STAGES)
     population, size, errors = path.start(count, rng), _FIRST_SIZE, []
@@ -92,7 +92,8 @@ def _pilot_size(
         kernel = Steps(number, size, persistence)
         tally = path.advance(population, float(betas[stage]), float(betas[stage + 1]), kernel, rng)
         errors.append(max(tally.squared_error.mean() / number, 1e-30) / size**4)
-        size = min(best_size(float(np.mean(errors[len(errors) // 2 :]))), _LARGEST_CHANGE * size)
+        error = float(max(np.mean(errors), np.mean(errors[len(errors) // 2 :])))
+        size = min(best_size(error), _LARGEST_CHANGE * size)
     return size
 
 

@@ -5,6 +5,8 @@ badly, and a few stiff directions keep every step short. On the inputs' principa
 happens.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 import bench_pacvb as bp
@@ -63,21 +65,34 @@ def turned_back(run: Request, normal: Normal) -> Normal:
     return TurnedNormal(mean, normal.covariance_factor, axes)
 
 
-def inverse_mass(problem: bp.Problem, start: Normal) -> Normal:
-    """Each coordinate gets the deviation of its layer's narrowest ones.
+class Mass(NamedTuple):
+    """A mass matrix that follows the precision of the path's target."""
+
+    #: At β = 1, as a centred normal.
+    inverse: Normal
+    #: The mass at β = 0 over that at 1, along each of its axes.
+    at_start: np.ndarray
+
+
+def mass_for(problem: bp.Problem, start: Normal) -> Mass:
+    """Each coordinate gets the precision of its layer's narrowest ones.
 
     VB switches many units off, and leaves their weights as wide as the prior. The anneal switches
     some on again, and steps of that width would then be unstable.
     """
     layers, deviations = problem.capability(Layered).layer_slices(), start.covariance_factor.copy()
+    centre, at_start = np.zeros(start.dimension), np.ones(start.dimension)
     for layer in layers:
         deviations[layer] = np.quantile(deviations[layer], _STIFFEST_SHARE)
     if not problem.offers(Turnable):
-        return Normal(np.zeros(start.dimension), deviations)
+        return Mass(Normal(centre, deviations), at_start)
     # The data add a precision to a unit's weights that is a multiple of the inputs' moments.
     axes, of_prior = problem.capability(Turnable).principal_axes(), 1 / problem.prior.variance
-    added = start.covariance_factor[layers[0]].reshape(axes.units, -1) ** -2.0 - of_prior
-    shares = axes.moments / (axes.moments.sum() or 1)
-    precisions = of_prior + max(added.sum(axis=1).max(), 0) * shares
+    of_fit = start.covariance_factor[layers[0]].reshape(axes.units, -1) ** -2.0
+    added = max((of_fit - of_prior).sum(axis=1).max(), 0)
+    precisions = of_prior + added * axes.moments / (axes.moments.sum() or 1)
     deviations[layers[0]] = np.tile(precisions**-0.5, axes.units)
-    return TurnedNormal(np.zeros(start.dimension), deviations, axes)
+    if not isinstance(start, TurnedNormal):
+        on_axes = (of_fit @ axes.directions**2).max(axis=0)
+        at_start[layers[0]] = np.tile(on_axes / precisions, axes.units)
+    return Mass(TurnedNormal(centre, deviations, axes), at_start)

@@ -83,7 +83,7 @@ def test_unadjusted_steps_are_unbiased_both_ways_on_a_wrong_risk(monkeypatch, rn
     monkeypatch.setattr(langevin, "_LARGEST_ERROR", 0.5)
     monkeypatch.setattr(langevin, "RESAMPLE_BELOW", 0.9)
     start = Normal(np.full(5, 0.2), np.linspace(0.9, 1.05, 5))
-    path = langevin.LangevinPath(problem, 1, start, network_start.inverse_mass(problem, start))
+    path = langevin.LangevinPath(problem, 1, start, network_start.mass_for(problem, start))
     stages = [(beta, langevin.Steps(3, 0.6, 0.8)) for beta in (0.3, 0.7, 1.0)]
     population = path.start(1000, rng)
     assert 0.5 < path.anneal(population, 0.0, *stages[-1], rng) < 0.95
@@ -97,7 +97,7 @@ def test_a_run_is_the_same_on_any_cores_and_gains_on_its_start(on_cores):
     problem = bp.problem("classification", X, y, model=bp.Network((32,)), loss="cross-entropy")
     start = bp.Gaussian(problem, np.zeros(problem.dimension), 0.5)
     steps = langevin.Steps(16, 0.05, 0.9)
-    mass, runs = network_start.inverse_mass(problem, start.as_normal()), []
+    mass, runs = network_start.mass_for(problem, start.as_normal()), []
     for cores in (1, 2):
         with on_cores(cores):
             rng = np.random.default_rng(0)
