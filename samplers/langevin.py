@@ -92,9 +92,7 @@ class _Moving(Population):
 class LangevinPath(Path):
     """`Steps` are its kernels. It is made for `count` particles."""
 
-    def __init__(
-        self, problem: bp.Problem, count: int, start: Normal, mass: Mass
-    ) -> None:
+    def __init__(self, problem: bp.Problem, count: int, start: Normal, mass: Mass) -> None:
         self._problem, self._start, self._on_host = problem, start, problem.offers(FastOnHost)
         risk = problem.capability(Layered).rough_risk(count)
         self._target = _Target(risk, problem.lam, problem.prior, start, mass)

@@ -28,9 +28,11 @@ _FIRST_SIZE, _LARGEST_SIZE, _LARGEST_CHANGE = 0.2, 1.0, 1.5
 # The nats lost by lagging, times steps × size, for each nat of the start's KL.
 _LAG_PER_NAT = 100.0
 _HEAT_PER_LAG, _LARGEST_SQUARED_ERROR = 0.25, 1.0
+_LADDER_POWER = 2.0
 _FRICTION = 0.4
 # Beyond it, a second gains more in the anneal.
 _ADAM_EFFORT = 0.1
+_CEILING_DRAWS = 5
 _COPIES_OF_THETA = 64
 
 
@@ -66,13 +68,21 @@ def langevin_plan(run: Request, fit: Posterior | None, rng: Generator) -> Plan:
     steps, kl = stages * _STEPS_PER_STAGE, max(fit.kl or 0.0, 1.0)
     path = LangevinPath(problem, particles, start, mass_for(problem, start))
     # Dense near β = 1, where a fit lets go of θ.
-    betas = 1 - np.linspace(1, 0, _PILOT_STAGES + 1) ** 2
+    betas = 1 - np.linspace(1, 0, _PILOT_STAGES + 1) ** _LADDER_POWER
     size = _pilot_size(path, betas, particles, steps, kl, rng)
     kernel = Steps(_STEPS_PER_STAGE, size, _persistence(steps))
     # A log weight's variance is twice what it loses.
     difficulty = 2 * _LAG_PER_NAT * kl / (_STEPS_PER_STAGE * size)
     time = difficulty / (KNOT_SPACING * _PILOT_STAGES) ** 2
-    return Plan(path, [Knot(float(beta), kernel, time) for beta in betas[1:]], particles, stages)
+    knots = [Knot(float(beta), kernel, time) for beta in betas[1:]]
+    return Plan(path, knots, particles, stages, _free_energy_ceiling(path, particles, rng))
+
+
+def _free_energy_ceiling(path: LangevinPath, count: int, rng: Generator) -> float:
+    """The mean potential at the start is its free energy, and these few draws all but bound it."""
+    rounds = math.ceil(_CEILING_DRAWS / count)
+    potentials = np.concatenate([path.start(count, rng).potentials for _ in range(rounds)])
+    return float(potentials.max() + np.ptp(potentials))
 
 
 def _pilot_size(

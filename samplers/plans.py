@@ -40,6 +40,8 @@ class Plan(NamedTuple):
     knots: list[Knot]
     particles: float
     stages: float
+    #: An upper limit on −log Z, where the pilot has one more cheaply than the start's mean risk.
+    free_energy_ceiling: float | None = None
 
 
 def default_particles(problem: bp.Problem) -> int:

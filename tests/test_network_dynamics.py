@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from bench_pacvb_samplers import langevin, network_start
 from bench_pacvb_samplers.both_ways import backward_log_z, forward_log_z
@@ -14,6 +15,7 @@ import bench_pacvb as bp
 from bench_pacvb.extend import Normal, Turnable
 from bench_pacvb.problems.assembly import networks
 from bench_pacvb.problems.assembly.dense_network import HostRisk
+from bench_pacvb.report.speed.networks import network_targets
 
 
 def correlated_rows(count, columns, classes):
@@ -146,3 +148,14 @@ def test_the_devices_share_the_rows_or_the_particles_and_keep_them():
     command = [sys.executable, "-c", ON_FOUR_DEVICES]
     result = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize(
+    ("ours", "peers", "seconds", "is_met"),
+    [(0.23, 0.25, 4, True), (0.23, 0.25, 2, False), (0.25, 0.26, 4, False), (0.23, 0.23, 4, None)],
+)
+def test_a_race_is_won_only_by_arriving_before_a_peer_that_has_not(ours, peers, seconds, is_met):
+    cell = {"backend": "certificate-race", "method": "", "case": "", "data": "", "status": "ok"}
+    scores = {"race_certificate": ours, "race_peer_certificate": peers, "race_seconds": [1, 1.1]}
+    table = pd.DataFrame(cell | scores | {"race_peer_seconds": seconds})
+    assert [target.is_met for target in network_targets(table)] == [None, None, is_met, None]

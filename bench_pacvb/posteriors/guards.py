@@ -16,7 +16,8 @@ from ..core.errors import Diverged
 from ..core.problem import Problem
 
 _WITNESS_DRAWS = 16
-_NAN_SEARCH_DRAWS = 256
+# The search for NaN takes draws that make up so many rows times coordinates, within limits.
+_NAN_SEARCH_WORK, _FEWEST_NAN_DRAWS, _MOST_NAN_DRAWS = 2**30, 4, 256
 
 
 def fitted_array(name: str, values: Any) -> np.ndarray:
@@ -126,7 +127,9 @@ def _refuse_where(is_nan: np.ndarray, theta: np.ndarray, name: str, advice: str)
 def refuse_nan_under_prior(problem: Problem, *, in_gradient: bool = False) -> None:
     """Before a run. A chain would reject each NaN in silence, and sample another posterior."""
     if problem.has_users_code:
-        theta = np.asarray(problem.prior.sample(_NAN_SEARCH_DRAWS, 0))
+        affordable = _NAN_SEARCH_WORK // (problem.size * problem.dimension)
+        count = min(max(affordable, _FEWEST_NAN_DRAWS), _MOST_NAN_DRAWS)
+        theta = np.asarray(problem.prior.sample(count, 0))
         with uncounted():
             refuse_nan(problem, theta, in_gradient=in_gradient)
 

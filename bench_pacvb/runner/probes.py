@@ -6,13 +6,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from typing import Any
-
-import jax
-import numpy as np
 
 from .._support.compilation_cache import FOLDER_VARIABLE
 from .._support.numerics import serial_blas
@@ -24,15 +21,15 @@ from ..fitting import fit
 from ..references.bracketing import bracket
 from .footprints import many_shapes, sparse_array, sparse_file
 from .lbfgs import lbfgs_to_within, margins_for_peer
+from .network_probes import NETWORK_PROBES
 from .plain_risks import one_theta
+from .rounds import beside_products, median_seconds
 from .timing import Timing, timed
 
 COVARIANCES = ("isotropic", "diagonal", "full")
 #: How near the best free energy a race ends, in nats.
 FINISH = 0.01
-_ROUNDS = 5
 _THETAS = 8192
-_SQUARE = 1536
 _JAX_BACKENDS = ("smc-blackjax", "emcee", "mala", "nuts", "advi")
 _STARTS = {
     "import": "import bench_pacvb",
@@ -40,36 +37,13 @@ _STARTS = {
 }
 
 
-def _median_seconds(contestants: Sequence[Callable[[], object]]) -> list[float]:
-    """They take turns, so that a drift in the machine's speed hits all alike."""
-    seconds = np.empty((1 + _ROUNDS, len(contestants)))
-    for row in seconds:
-        for column, run in enumerate(contestants):
-            start = time.perf_counter()
-            run()
-            row[column] = time.perf_counter() - start
-    return np.median(seconds[1:], axis=0).tolist()  # the first round compiles
-
-
 def risk_rate(problem: Problem, seed: int) -> dict[str, float]:
     """The batched risk's GFLOP/s, beside the better of NumPy's and XLA's on square matrices."""
     if not problem.offers(StoredMargins):
         raise Unsupported("this problem's risk is not a product with stored rows")
     theta = problem.prior.sample(_THETAS, seed)
-    square = np.random.default_rng(seed).standard_normal((2, _SQUARE, _SQUARE), np.float32)
-    on_device = jax.device_put(tuple(square))
-    product = jax.jit(partial(jax.numpy.matmul, precision="highest"))
-    risk, *products = _median_seconds(
-        [
-            lambda: problem.risk(theta),
-            lambda: square[0] @ square[1],
-            lambda: product(*on_device).block_until_ready(),
-        ]
-    )
-    return {
-        "risk_gflops": 2e-9 * theta.size * problem.size / risk,
-        "product_gflops": 2e-9 * _SQUARE**3 / min(products),
-    }
+    rates = beside_products(lambda: problem.risk(theta), 2 * theta.size * problem.size, seed)
+    return {"risk_gflops": rates[0], "product_gflops": rates[1]}
 
 
 def lbfgs_race(problem: Problem, seed: int) -> dict[str, float]:
@@ -81,7 +55,7 @@ def lbfgs_race(problem: Problem, seed: int) -> dict[str, float]:
             ours = partial(fit, problem, f"vb-{covariance}", seed=seed)
             best: Any = ours(tolerance=1e-6).free_energy
             peer = partial(lbfgs_to_within, problem, covariance, best + FINISH)
-            seconds = _median_seconds([partial(ours, tolerance=FINISH), peer])
+            seconds = median_seconds([partial(ours, tolerance=FINISH), peer])
             metrics |= {
                 f"{covariance}_seconds": seconds[0],
                 f"{covariance}_peer_seconds": seconds[1],
@@ -147,4 +121,5 @@ PROBES: dict[str, Callable[[Problem, int], dict[str, float]]] = {
     "sparse-array": sparse_array,
     "sparse-file": sparse_file,
     "many-shapes": many_shapes,
+    **NETWORK_PROBES,
 }

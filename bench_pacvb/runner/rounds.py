@@ -22,7 +22,9 @@ def median_seconds(contestants: Sequence[Callable[[], object]]) -> list[float]:
     return np.median(seconds[1:], axis=0).tolist()  # the first round compiles
 
 
-def beside_products(call: Callable[[], object], operations: float, seed: int) -> tuple[float, float]:
+def beside_products(
+    call: Callable[[], object], operations: float, seed: int
+) -> tuple[float, float]:
     """The call's GFLOP/s, and the better of NumPy's and XLA's on square matrices."""
     square = np.random.default_rng(seed).standard_normal((2, _SQUARE, _SQUARE), np.float32)
     on_device = jax.device_put(tuple(square))

@@ -30,8 +30,12 @@ def _race_target(cells: pd.DataFrame | None, level: float, is_turned: bool) -> T
 def network_targets(table: pd.DataFrame) -> Iterator[Target]:
     for data, name in _DATA.items():
         rates = finished_methods(table[table["data"] == data], "gradient-rate")
-        share = paired_ratio(rates[0]["gradient_gflops"], rates[0]["product_gflops"]) if rates else None
-        yield at_least(f"A network's gradient on {name}: share of the float32 product rate", 0.5, share)
+        share = (
+            paired_ratio(rates[0]["gradient_gflops"], rates[0]["product_gflops"]) if rates else None
+        )
+        yield at_least(
+            f"A network's gradient on {name}: share of the float32 product rate", 0.5, share
+        )
     for probe, race in RACES.items():
         cells = next(iter(finished_methods(table, probe)), None)
         yield _race_target(cells, race.certificate, race.is_turned)

@@ -7,6 +7,7 @@ from .footprints import footprint_targets
 from .gaussian_fits import advi_targets, lbfgs_targets
 from .judging import Target
 from .log_z import log_z_targets
+from .networks import network_targets
 from .overheads import process_targets, risk_target
 from .sizes import size_targets
 from .two_cores import two_core_targets
@@ -22,5 +23,6 @@ def targets(table: pd.DataFrame) -> list[Target]:
         *process_targets(table),
         *size_targets(table),
         *footprint_targets(table),
+        *network_targets(table),
         *two_core_targets(table),
     ]
