@@ -28,7 +28,6 @@ _FIRST_SIZE, _LARGEST_SIZE, _LARGEST_CHANGE = 0.2, 1.0, 1.5
 # The nats lost by lagging, times steps × size, for each nat of the start's KL.
 _LAG_PER_NAT = 100.0
 _HEAT_PER_LAG, _LARGEST_SQUARED_ERROR = 0.25, 1.0
-_LADDER_POWER = 2.0
 _FRICTION = 0.4
 # Beyond it, a second gains more in the anneal.
 _ADAM_EFFORT = 0.1
@@ -67,8 +66,9 @@ def langevin_plan(run: Request, fit: Posterior | None, rng: Generator) -> Plan:
     stages = run.scaled(run.stages) if run.stages else stages
     steps, kl = stages * _STEPS_PER_STAGE, max(fit.kl or 0.0, 1.0)
     path = LangevinPath(problem, particles, start, mass_for(problem, start))
-    # Dense near β = 1, where a fit lets go of θ.
-    betas = 1 - np.linspace(1, 0, _PILOT_STAGES + 1) ** _LADDER_POWER
+    # A fit lets go of θ near β = 1, and only a long run has the time to follow it there.
+    power = np.clip(math.log10(steps) - 1, 1, 2)
+    betas = 1 - np.linspace(1, 0, _PILOT_STAGES + 1) ** power
     size = _pilot_size(path, betas, particles, steps, kl, rng)
     kernel = Steps(_STEPS_PER_STAGE, size, _persistence(steps))
     # A log weight's variance is twice what it loses.

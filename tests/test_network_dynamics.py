@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -159,3 +160,14 @@ def test_a_race_is_won_only_by_arriving_before_a_peer_that_has_not(ours, peers, 
     scores = {"race_certificate": ours, "race_peer_certificate": peers, "race_seconds": [1, 1.1]}
     table = pd.DataFrame(cell | scores | {"race_peer_seconds": seconds})
     assert [target.is_met for target in network_targets(table)] == [None, None, is_met, None]
+
+
+def test_a_network_scores_many_rows_in_blocks(monkeypatch, rng):
+    model, X = bp.Network((3,)).with_outputs(3), rng.normal(size=(11, 2))
+    theta = rng.normal(size=(2, model.dimension(2)))
+    whole = model.scores(theta, X)
+    monkeypatch.setattr("bench_pacvb.models.network._MOST_CELLS_AT_ONCE", 24)
+    monkeypatch.setattr("bench_pacvb._support.numerics._BLOCK_CELLS", 24)
+    assert model.scores(theta, X) == pytest.approx(whole)
+    with bp.extend.full_precision():
+        assert np.asarray(jax.jit(model.scores)(theta, X)) == pytest.approx(whole)

@@ -4,11 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+import jax
 import numpy as np
 
 from .._support import checks
 from .._support.numerics import Array, blocks
 from .base import Model, register_model
+
+_MOST_CELLS_AT_ONCE = 2**22
 
 
 class _Layer(NamedTuple):
@@ -68,8 +71,19 @@ class Network(Model):
     def scores(self, theta: Array, inputs: Array) -> Array:
         if isinstance(theta, np.ndarray) and isinstance(inputs, np.ndarray):
             parts = blocks(len(theta), len(inputs) * self.cells_per_row)
-            return np.concatenate([self._forward(theta[part], inputs) for part in parts])
-        return self._forward(theta, inputs)
+            return np.concatenate([self._by_blocks(theta[part], inputs) for part in parts])
+        length = max(1, _MOST_CELLS_AT_ONCE // self.cells_per_row)
+        if len(inputs) <= length:
+            return self._forward(theta, inputs)
+        # A gradient computes each block again, since all the rows' temporaries take gigabytes.
+        of_row = jax.checkpoint(lambda row: self._forward(theta, row[None])[:, 0])
+        return jax.lax.map(of_row, inputs, batch_size=length).swapaxes(0, 1)
+
+    def _by_blocks(self, theta: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        parts = blocks(len(inputs), self.cells_per_row)
+        if len(parts) < 2:
+            return self._forward(theta, inputs)
+        return np.concatenate([self._forward(theta, inputs[part]) for part in parts], axis=1)
 
     def _forward(self, theta: Array, inputs: Array) -> Array:
         # Rows lie along the last axis throughout, which is the one that compiled loops vectorise.

@@ -46,8 +46,8 @@ class Race(NamedTuple):
 
 
 RACES = {
-    "certificate-race": Race(0.24, False, 0.1, Ladder(12, 30, 0.07, 0.03, 1.5)),
-    "turned-certificate-race": Race(0.22, True, 0.15, Ladder(60, 12, 0.18, 0.1, 1.5)),
+    "certificate-race": Race(0.24, False, 0.11, Ladder(6, 45, 0.06, 0.033, 1.2)),
+    "turned-certificate-race": Race(0.22, True, 0.2, Ladder(32, 18, 0.18, 0.08, 2.0)),
 }
 
 
