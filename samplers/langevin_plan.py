@@ -44,7 +44,7 @@ def suits_langevin(run: Request) -> bool:
 
 
 def short_fit(run: Request) -> Posterior:
-    return network_fit(run, _ADAM_EFFORT * math.sqrt(max(run.effort, 1)))
+    return network_fit(run, _ADAM_EFFORT * math.sqrt(run.effort))
 
 
 def langevin_memory(run: Request) -> float:

@@ -116,6 +116,7 @@ ON_FOUR_DEVICES = """
 import jax, numpy as np, bench_pacvb as bp
 from bench_pacvb.extend import Layered, Normal, full_precision
 from bench_pacvb_samplers.langevin import LangevinPath, Steps
+from bench_pacvb_samplers.network_start import mass_for
 
 rng = np.random.default_rng(0)
 X, normal = rng.normal(size=(37, 2)), Normal(np.zeros(9), np.ones(9))
@@ -124,7 +125,7 @@ ways = 1e-6 * np.eye(9)
 for count, rows, particles in ((1, 10, 1), (8, 37, 2)):
     with full_precision():
         risk = problem.capability(Layered).rough_risk(count)
-        path = LangevinPath(problem, count, normal, normal)
+        path = LangevinPath(problem, count, normal, mass := mass_for(problem, normal))
         population = path.start(count, rng)
         # The CPU's arrays are read with no transfer to guard, so watch the explicit ones.
         fetched, fetch = [], jax.device_get
@@ -140,7 +141,7 @@ for count, rows, particles in ((1, 10, 1), (8, 37, 2)):
     np.testing.assert_allclose(population.potentials, 3 * exact(theta), rtol=1e-5)
     slopes = (exact(theta[-1] + ways) - exact(theta[-1] - ways)) / 2e-6
     found = np.asarray(population.state[0].potential_slope)[-1]
-    np.testing.assert_allclose(found, 3 * slopes, atol=1e-4)
+    np.testing.assert_allclose(found, mass.inverse.whitened_rows(3 * slopes), atol=1e-4)
 """
 
 

@@ -22,8 +22,8 @@ from .rounds import beside_products
 from .timing import timed
 
 _OPERATIONS_OF_A_ROUND = 1e10
-# That of the start which smc makes for itself.
-_START_EFFORT = 0.1
+# About that of the start which smc makes for so short a run.
+_START_EFFORT = 0.05
 
 
 class Ladder(NamedTuple):
