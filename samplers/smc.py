@@ -41,7 +41,7 @@ class SMC(bp.Backend):
     ----------
     particles, stages
         By default from the dimension and from the pilot. Effort multiplies each by its square root.
-        On a large network it all goes to the stages of one particle, until they are enough.
+        On a large network it all goes to the stages of one particle.
     start
         "auto" is a Gaussian VB fit where that has a closed form or the problem is large, a centred
         normal for a matrix whose γ is free, and otherwise the prior. The name of a backend, such as
@@ -134,7 +134,7 @@ class SMC(bp.Backend):
                     passed = problem.with_lam(stops[beta])
                     lower.append(_posterior(passed, population, acceptances, error))
                 last = beta
-            ceiling = _free_energy_ceiling(start, problem)
+            ceiling = plan.free_energy_ceiling or _free_energy_ceiling(start, problem)
             extras = {"alarms": alarms, "path": lower, "free_energy_ceiling": ceiling}
             error = log_z_se(population, plan.knots, length, 1.0)
             return _posterior(problem, population, acceptances, error, **extras)
