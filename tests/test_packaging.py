@@ -92,7 +92,7 @@ def test_the_wheel_is_complete_and_runs_offline_beside_a_samplers_py(checkout, t
     )
     command = [sys.executable, "-c", OFFLINE_REPORT, str(tmp_path / "site")]
     subprocess.run(command, cwd=work, check=True)
-    assert pd.read_csv(work / "reports/latest/results.csv")["status"].tolist() == ["ok"] * 6
+    assert pd.read_csv(work / "reports/latest/results.csv")["status"].tolist() == ["ok"] * 7
 
 
 def asv_results(checkout, home, chosen, environment=os.environ):

@@ -253,7 +253,7 @@ def test_numba_compiles_off_the_clock_too(monkeypatch):
         ("lam = 5", "lam = [5, -1]", r"cases\[0\].lam: .* greater than 0"),
         ("lam = 5", "seeds = 10000000", "10,000,000 cells .* may have 100,000"),
         ('["smc"]', '["smc"]\nseeds = 1000000000000', "may have 100,000"),
-        ("lam = 5", "seeds = 50000", r"cases: at least 250,000 cells"),  # with its baselines
+        ("lam = 5", "seeds = 50000", r"cases: at least 300,000 cells"),  # with its baselines
         pytest.param(
             "lam = 5",
             "\n".join(f"{key} = {list(range(1, 1001))}" for key in ("lam", "eps", "efforts")),

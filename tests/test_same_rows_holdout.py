@@ -51,11 +51,26 @@ def test_stages_start_from_the_rows_that_scaled_the_features():
     assert (inputs[count:] == split.train.examples()[0]).all()
 
 
+@pytest.mark.parametrize(
+    "case",
+    [
+        {"problem": "ranking", "data": "glass"},
+        {"problem": "aggregation", "data": "glass"},
+        {"problem": "regression", "data": "communities"},
+        {"problem": "factorization", "data": "digits", "data_options": {"images": 20}},
+    ],
+    ids=lambda case: case["problem"],
+)
+def test_every_problem_with_examples_has_it(case):
+    outcome = run_cell(*cells_of(case, ["smc"])[1])
+    assert outcome.status == "ok", outcome.reason
+    assert outcome.metrics["test_error_mean"] < outcome.metrics["holdout_bound"] < 0.5
+
+
 def test_cases_without_a_certificate_have_no_holdout():
     assert len(cells_of({"problem": "classification", "data": "glass", "first_rows": 150})) == 1
     case = {"problem": "regression", "data": "bike", "data_options": {"rows": 50}}
-    outcome = run_cell(*cells_of(case)[1])
-    assert (outcome.status, outcome.reason[:8]) == ("skipped", "no bound")
+    assert len(cells_of(case)) == 1
     with pytest.raises(ValueError, match='by = "stages" takes no informed'):
         cells_of(case, [{"name": "exact", "tune": {"by": "stages", "informed": True}}])
 

@@ -14,7 +14,7 @@ from ..tuning.other_rows import for_prediction
 from ..tuning.usual import usual_backend
 from .cell import Cell
 from .record import Outcome
-from .scoring import scored_baseline
+from .scoring import scored_holdout
 from .splitting import Split, rows_of
 from .timing import timed
 
@@ -38,11 +38,8 @@ def measure_holdout(cell: Cell, split: Split) -> Outcome:
                 bound = certify(posterior, "holdout", cell.case.eps, test=held)
             except NoBound as error:
                 raise Unsupported(f"no bound, {error.reason}") from error
-            own = split._replace(train=fitted, test=test)
-            outcome = scored_baseline(posterior.decision_function, timing, own, cell.case.eps)
-    outcome.metrics["holdout_bound"] = bound.value
-    outcome.metrics["examples"] = split.train.example_count  # the size of the case
-    return outcome
+            own = split._replace(test=test)
+            return scored_holdout(posterior, bound.value, timing, own, cell.case.eps)
 
 
 def _problems(cell: Cell, dataset: Dataset) -> tuple[Problem, Problem, Problem | None]:

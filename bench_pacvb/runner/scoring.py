@@ -15,7 +15,7 @@ from ..posteriors.base import Posterior
 from ..posteriors.staged import Staged
 from ..priors.gaussian import GaussianPrior
 from ..priors.informed_factor import InformedFactorPrior
-from ..problems.evaluation import evaluation_of
+from ..problems.evaluation import evaluation_of, metrics_of_mean
 from ..references.pooling import errors_against
 from ..references.truth import predictive_of, truth_of
 from .coverage import coverage_scores, progressive_scores, true_risk_scores
@@ -83,6 +83,18 @@ def scored_baseline(predictor: Predictor, timing: Timing, split: Split, eps: flo
         metrics |= unseen.prediction_metrics(predictor(test.checked_inputs(unseen.examples()[0])))
     metrics |= bounds_from_test(metrics, split, eps)
     users = metrics_of(BaselineModel(split.train, predictor), split.test)
+    return Outcome(status="ok", metrics=_finite(metrics | users.metrics), notes=list(users.notes))
+
+
+def scored_holdout(
+    posterior: Posterior, bound: float, timing: Timing, split: Split, eps: float
+) -> Outcome:
+    """Its mean is scored as a baseline is. Its size is that of the case, as the report shows it."""
+    metrics = _size_and_time(split.train, timing) | {"holdout_bound": bound}
+    if split.test is not None:
+        metrics |= metrics_of_mean(split.test, posterior)
+    metrics |= bounds_from_test(metrics, split, eps)
+    users = metrics_of(posterior, split.test)
     return Outcome(status="ok", metrics=_finite(metrics | users.metrics), notes=list(users.notes))
 
 

@@ -120,6 +120,16 @@ def _why_no_bound(case: Case, train: Problem, dataset: Dataset) -> str:
     return "the data set has groups, and this problem counts its rows" if has_lost_groups else ""
 
 
+def has_unbounded_loss(cell: Cell, dataset: Dataset) -> bool:
+    """As with real labels of no declared range. Faults of the case are told elsewhere."""
+    if evaluation_of(PROBLEMS.get(cell.case.problem)).file_task == "classes":
+        return False
+    try:
+        return split_cell(cell, dataset).train.certificate_refusal is not None
+    except Exception:  # a plug-in may fail in any way
+        return False
+
+
 def check_splits(cells: Iterable[tuple[Cell, Dataset]]) -> None:
     """Refuse a case that cannot be built, as with a bad option. One unlucky seed is no reason."""
     alike: dict[str, dict[int, tuple[Cell, Dataset]]] = {}

@@ -25,7 +25,7 @@ from .names import DisplayNames, check_pair
 from .option_lists import combinations
 from .probes import PROBES
 from .size import check_cell_count, fewest_cells
-from .splitting import split_cell
+from .splitting import has_unbounded_loss, split_cell
 from .two_cores import race_of
 
 DEFAULT_TITLE = "Sampling against variational Bayes"
@@ -194,9 +194,11 @@ class Suite(Spec):
             loaded = {}
             with _naming(block.key, on_broken):
                 loaded = _data_by_seed(block.case, block.seeds, self._folder)
+            runs = None
             for seed, (dataset, data_hash) in loaded.items():
                 on_split = partial(Cell, case=block.case, seed=seed, data_hash=data_hash)
-                for method, repeat in block.runs():
+                runs = _runs_on(block, on_split, dataset) if runs is None else runs
+                for method, repeat in runs:
                     cell = on_split(method=method, repeat=repeat)
                     cells[cell.key] = cell, dataset
         return list(cells.values())
@@ -271,6 +273,15 @@ class Suite(Spec):
             *(Method(name=HOLDOUT, settings=each, is_baseline=True) for each in holdouts),
             *(Method(name=name, is_probe=True) for name in probes),
         ]
+
+
+def _runs_on(
+    block: Block, on_split: Callable[..., Cell], dataset: Dataset
+) -> list[tuple[Method, int]]:
+    """Where no certificate is possible, the holdout has nothing to stand beside."""
+    rival = next((method for method in block.methods if method.is_holdout), None)
+    is_idle = rival is not None and has_unbounded_loss(on_split(method=rival), dataset)
+    return [run for run in block.runs() if not (is_idle and run[0].is_holdout)]
 
 
 def _at_efforts(methods: list[Method], factors: list[float]) -> list[Method]:
