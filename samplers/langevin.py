@@ -90,9 +90,20 @@ class _Moving(Population):
 
 
 class LangevinPath(Path):
-    """`Steps` are its kernels. It is made for `count` particles."""
+    """`Steps` are its kernels. It is made for `count` particles.
 
-    def __init__(self, problem: bp.Problem, count: int, start: Normal, mass: Mass) -> None:
+    If the problem is a turned one, `turn_back` gives the particles their own θ at β = 1.
+    """
+
+    def __init__(
+        self,
+        problem: bp.Problem,
+        count: int,
+        start: Normal,
+        mass: Mass,
+        turn_back: Callable[[Array], Array] | None = None,
+    ) -> None:
+        self._turn_back = turn_back
         self._problem, self._start, self._on_host = problem, start, problem.offers(FastOnHost)
         risk = problem.capability(Layered).rough_risk(count)
         self._target = _Target(risk, problem.lam, problem.prior, start, mass)
@@ -124,6 +135,8 @@ class LangevinPath(Path):
         tally = self.advance(population, last, beta, kernel, rng)
         if beta == 1:
             population.reweight(self._roughness(population))
+        if beta == 1 and self._turn_back is not None:
+            population.theta = self._turn_back(jax.device_get(population.theta))
         return float(tally.kept.mean()) / kernel.number
 
     def anneal_back(

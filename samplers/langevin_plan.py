@@ -11,12 +11,12 @@ import numpy as np
 from numpy.random import Generator
 
 import bench_pacvb as bp
-from bench_pacvb.extend import Layered, Posterior, tracked
+from bench_pacvb.extend import Layered, Normal, Posterior, tracked
 
 from .annealing import KNOT_SPACING, Knot
 from .langevin import LangevinPath, Steps
 from .long_ladder import suits_long_ladder
-from .network_start import mass_for, network_fit, turned_back
+from .network_start import TurnedNormal, mass_for, network_fit, turned_back
 from .plans import Plan
 from .request import Request
 
@@ -57,7 +57,7 @@ def langevin_memory(run: Request) -> float:
 def langevin_plan(run: Request, fit: Posterior | None, rng: Generator) -> Plan:
     """Its size is for this effort. The fit's KL tells how long the path is."""
     assert fit is not None
-    problem, start = run.problem, turned_back(run, fit.as_normal())
+    problem = run.problem
     particles = run.scaled(run.particles) if run.particles else 1
     usual = np.clip(
         _USUAL_WORK / (problem.size * problem.dimension), _FEWEST_GRADIENTS, _MOST_GRADIENTS
@@ -65,7 +65,7 @@ def langevin_plan(run: Request, fit: Posterior | None, rng: Generator) -> Plan:
     stages = math.ceil(run.effort * usual / particles / _STEPS_PER_STAGE)
     stages = run.scaled(run.stages) if run.stages else stages
     steps, kl = stages * _STEPS_PER_STAGE, max(fit.kl or 0.0, 1.0)
-    path = LangevinPath(problem, particles, start, mass_for(problem, start))
+    path = _path(run, fit, particles)
     # A fit lets go of θ near β = 1, and only a long run has the time to follow it there.
     power = np.clip(math.log10(steps) - 1, 1, 2)
     betas = 1 - np.linspace(1, 0, _PILOT_STAGES + 1) ** power
@@ -76,6 +76,17 @@ def langevin_plan(run: Request, fit: Posterior | None, rng: Generator) -> Plan:
     time = difficulty / (KNOT_SPACING * _PILOT_STAGES) ** 2
     knots = [Knot(float(beta), kernel, time) for beta in betas[1:]]
     return Plan(path, knots, particles, stages, _free_energy_ceiling(path, particles, rng))
+
+
+def _path(run: Request, fit: Posterior, count: int) -> LangevinPath:
+    start = turned_back(run, fit.as_normal())
+    mass = mass_for(run.problem, start)
+    if not isinstance(start, TurnedNormal):
+        return LangevinPath(run.problem, count, start, mass)
+    # On the turned problem all is diagonal, which spares each step five products on one core.
+    diagonal = Normal(mass.inverse.mean, mass.inverse.covariance_factor)
+    mass = mass._replace(inverse=diagonal)
+    return LangevinPath(fit.problem, count, fit.as_normal(), mass, start.turned_back)
 
 
 def _free_energy_ceiling(path: LangevinPath, count: int, rng: Generator) -> float:

@@ -27,7 +27,10 @@ class TurnedNormal(Normal):
         self.directions, self.units = axes.directions, axes.units
 
     def from_white(self, z: Array) -> Array:
-        return self.mean + _turned(z * self.covariance_factor, self.directions.T, self.units)
+        return self.mean + self.turned_back(z * self.covariance_factor)
+
+    def turned_back(self, theta: Array) -> Array:
+        return _turned(theta, self.directions.T, self.units)
 
     def to_white(self, theta: Array) -> Array:
         return _turned(theta - self.mean, self.directions, self.units) / self.covariance_factor

@@ -137,7 +137,7 @@ def test_the_sampler_certifies_a_network_better_than_vb(tmp_path, fewer_terms):
     model = bp.Network((16,))
     problem = bp.problem("classification", X[:500], y[:500], model=model, loss="cross-entropy")
     vb = bp.fit(problem, "vb-diagonal", effort=0.2)
-    smc = bp.fit(problem, "smc", init=vb, effort=0.02)
+    smc = bp.fit(problem, "smc", effort=0.02)
     assert smc.diagnostics["particles"] == 1
     assert smc.free_energy < vb.free_energy - 10
     one = smc.draw()

@@ -46,7 +46,7 @@ class Race(NamedTuple):
 
 
 RACES = {
-    "certificate-race": Race(0.24, False, 0.11, Ladder(6, 45, 0.06, 0.033, 1.2)),
+    "certificate-race": Race(0.24, False, 0.12, Ladder(10, 45, 0.06, 0.033, 1.2)),
     "turned-certificate-race": Race(0.22, True, 0.2, Ladder(32, 18, 0.18, 0.08, 2.0)),
 }
 

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..._support.spreading import spread
 from ...core.network_capabilities import Axes
 from ...models.network import Network
 from ...priors.gaussian import GaussianPrior
@@ -13,6 +14,7 @@ from .mean_loss import MeanLoss
 # The axes cost the cube of the columns.
 _MOST_COLUMNS = 4096
 _ROWS_PER_COLUMN = 50
+_NANOSECONDS_PER_PRODUCT = 0.05
 
 
 class Turning:
@@ -42,5 +44,11 @@ class Turning:
         weights = mean[: axes.units * fitted.columns].reshape(axes.units, -1)
         weights[:] = weights @ axes.directions
         changed = self._changed(prior=GaussianPrior(len(mean), mean, self.prior.variance))
-        changed._hold(fitted.model, fitted.loss, fitted.inputs @ axes.directions, fitted.centre)
+        inputs = np.empty(fitted.inputs.shape)
+
+        def turn(rows: slice) -> None:
+            np.matmul(fitted.inputs[rows], axes.directions, out=inputs[rows])
+
+        spread(turn, len(inputs), _NANOSECONDS_PER_PRODUCT * axes.directions.size)
+        changed._hold(fitted.model, fitted.loss, inputs, fitted.centre)
         return changed
