@@ -20,7 +20,7 @@ _LOSSES: dict[type, int] = {
     CrossEntropy: LOGISTIC,
     ManyClassCrossEntropy: SOFTMAX,
 }
-_NANOSECONDS_PER_WEIGHT = 0.03
+_NANOSECONDS_PER_WEIGHT = 0.05
 
 
 def has_host_kernel(network: MeanLoss) -> bool:
