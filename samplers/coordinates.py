@@ -3,6 +3,7 @@
 Particles are held as z, the coordinates of `FitAxes`.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -30,14 +31,19 @@ _TARGET_ACCEPTANCE = 0.22
 _MOST_TUNING_SWEEPS = 12
 # Covers the rounding of margins to float32.
 _REACH_SAFETY = 0.99
+_LEAST_ACROSS = 1e-3
 _FARTHEST = 1e18
+_MANY_ROWS = 30_000
+# From θ = 0 to a fit's mean, in its deviations. A nearer fit has hardly any direction.
+_LEAST_SQUEEZED, _STEADY_DISTANCE = 2.0, 10.0
 
 
 class CoordinatePath(Path):
     """A kernel is a step size for each coordinate, and a move is `sweeps` over all of them."""
 
     def __init__(self, problem: bp.Problem, fit: Normal, sweeps: int = 4) -> None:
-        self._axes = axes = FitAxes(problem, fit)
+        is_large = problem.is_scale_free and problem.size >= _MANY_ROWS
+        self._axes = axes = FitAxes(problem, _with_steady_length(fit) if is_large else fit)
         margins = _margins(problem, axes)
         self._compiled_sweep = partial(sweep, margins, axes.smooth, axes.centre, axes.variances)
         self._sweeps, self._step_sizes = sweeps, np.full(problem.dimension, FRESH_STEP)
@@ -114,11 +120,33 @@ class CoordinatePath(Path):
         return log_factors, accepted
 
 
+def _with_steady_length(fit: Normal) -> Normal:
+    """A short θ turns far at each move, and so reaches most rows. Its length is ours to choose."""
+    white_mean = -fit.to_white(np.zeros(fit.dimension))
+    distance = float(norm(white_mean))
+    if not _LEAST_SQUEEZED < distance < _STEADY_DISTANCE:
+        return fit
+    squeeze = (1 - distance / _STEADY_DISTANCE) / distance**2
+    factor = fit.whitened_rows(np.eye(fit.dimension)) - squeeze * np.outer(fit.mean, white_mean)
+    return Normal.from_root(fit.mean, factor)
+
+
 def _aligned_zeros(shape: tuple[int, int], kind: Any) -> np.ndarray:
     size = shape[0] * shape[1]
     space = np.zeros(size + ALIGNMENT, kind)
     skipped = -space.ctypes.data % ALIGNMENT // space.itemsize
     return space[skipped : skipped + size].reshape(shape)
+
+
+def _in_blocks(work: Callable[[slice], Any], rows: int, dimension: int) -> list[Any]:
+    """On all cores, for work that multiplies rows by a square matrix, in bounded memory."""
+
+    def on_own_blocks(own: slice) -> list[Any]:
+        parts = blocks(own.stop - own.start, dimension)
+        return [work(slice(own.start + part.start, own.start + part.stop)) for part in parts]
+
+    results = spread(on_own_blocks, rows, 30 + 0.05 * dimension**2)
+    return [result for of_slice in results for result in of_slice]
 
 
 def _margins(problem: bp.Problem, axes: FitAxes) -> Margins:
@@ -128,8 +156,11 @@ def _margins(problem: bp.Problem, axes: FitAxes) -> Margins:
     nearness = 1 / distance if 1 / _FARTHEST < distance < _FARTHEST else 0.0
     table = problem.capability(StoredMargins).margin_table()
     is_hinge = table.is_hinge
-    parts = blocks(*table.rows.shape)
-    lengths = np.concatenate([np.linalg.norm(table.rows[part] @ factor, axis=1) for part in parts])
+
+    def lengths_of(part: slice) -> np.ndarray:
+        return np.linalg.norm(table.rows[part] @ factor, axis=1)
+
+    lengths = np.concatenate(_in_blocks(lengths_of, *table.rows.shape))
     moving = np.flatnonzero(lengths > 0)
     scales = np.ones(len(lengths)) if is_hinge else np.where(lengths > 0, lengths, 1.0)
     offsets = (table.rows @ mean - is_hinge) / scales
@@ -138,14 +169,19 @@ def _margins(problem: bp.Problem, axes: FitAxes) -> Margins:
     else:
         offsets = offsets.clip(-_FARTHEST, _FARTHEST)
         moving = moving[np.argsort(np.abs(offsets[moving]), kind="stable")]
-        distances = np.abs(offsets[moving])
+        # Only the part of a row that lies across the outward direction can change its sign.
+        across = np.sqrt(np.maximum(1 - (offsets[moving] * nearness) ** 2, 0) + _LEAST_ACROSS**2)
+        distances = np.abs(offsets[moving]) / across
 
     groups = -(-len(moving) // ROW_GROUP)
     kind: Any = np.float64 if is_hinge else np.float32
     columns = _aligned_zeros((len(mean), groups * ROW_GROUP), kind)
-    for part in blocks(len(moving), len(mean)):
+
+    def fill(part: slice) -> None:
         chosen = moving[part]
         columns[:, part] = (table.rows[chosen] @ factor / scales[chosen, None]).T
+
+    _in_blocks(fill, len(moving), len(mean))
     padded = np.ones(groups * ROW_GROUP, kind)
     padded[: len(moving)] = offsets[moving]
     by_row = np.ones(len(lengths)) if table.shares is None else len(lengths) * table.shares

@@ -13,6 +13,9 @@ from bench_pacvb.extend import Normal
 
 from .margin_sweeps import Smooth
 
+# As a share of the longest axis.
+_SHORTEST_RESOLVED = 1e-4
+
 
 class FitAxes:
     """`smooth`, `centre` and `variances` give log(fit/prior), as `Smooth` describes."""
@@ -56,7 +59,10 @@ class FitAxes:
 
 
 def _principal_axes(factor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """By Jacobi's method, which keeps the short axes whatever the units of the coordinates."""
+    axes, deviations, _ = np.linalg.svd(factor)
+    if deviations[-1] > _SHORTEST_RESOLVED * deviations[0]:
+        return axes, deviations
+    # Jacobi's method is slower, but keeps the short axes whatever the units of the coordinates.
     deviations, _, axes, work, _, _ = dgejsv(factor.T, joba=0, jobu=0, jobv=0)
     return axes, deviations * (work[0] / work[1])
 

@@ -18,6 +18,8 @@ ROW_GROUP = 64
 FRESH_STEP = 1.3
 # Fresh proposals are wider than the start, whose tails are too light.
 _FRESH_DEVIATION = 1.3
+# The cache reaches this much further than it must, so that it seldom has to grow.
+_HEADROOM = 1.2
 #: These particles move in step: they fill a vector, and share a column while it is in the cache.
 TOGETHER = 8
 #: In bytes. A vector that straddles two cache lines takes twice as long to load.
@@ -63,9 +65,9 @@ def _smooth_part(smooth: Smooth, norm: float, a: float, b: float) -> float:
 
 @native
 def _stray(norm: float, along: float, nearness: float) -> float:
-    """The squared distance from z = 0 to the ray of θ's multiples, which all have its signs."""
+    """‖z‖² at the multiple of θ that lies straight across from z = 0. It has the same signs."""
     across, forward = max(norm - along**2, 0.0), 1 + along * nearness
-    return across / (forward**2 + across * nearness**2) if forward > 0 else np.inf
+    return across / forward**2 if forward > 0 else np.inf
 
 
 @native
@@ -122,20 +124,35 @@ def _losses(
 
 
 @native
-def _extend(
-    cache: np.ndarray, slots: int, margins: Margins, z: np.ndarray, groups: int, stray: float
-) -> tuple[int, float]:
-    """Cache all further groups within reach of `stray`. Gives their number and the next's reach."""
+def _fill(
+    cache: np.ndarray,
+    slots: tuple[int, int],
+    margins: Margins,
+    z: np.ndarray,
+    groups: int,
+    stray: float,
+) -> int:
+    """Compute the margins of all further groups within reach of `stray`, and count the groups."""
     stop = groups
     while stop < len(margins.reach) and margins.reach[stop] <= stray:
         stop += 1
-    for slot in range(slots):
+    for slot in range(slots[0], slots[1]):
         for i in range(np.uint64(groups * ROW_GROUP), np.uint64(stop * ROW_GROUP)):
             cache[slot, i] = margins.offsets[i]
     for j in range(len(z)):
-        for slot in range(slots):
+        for slot in range(slots[0], slots[1]):
             _add(cache, slot, margins.columns, j, z[j, slot], groups, stop)
-    return stop, margins.reach[stop] if stop < len(margins.reach) else np.inf
+    return stop
+
+
+@native
+def _errors(
+    cache: np.ndarray, slot: int, first: int, stop: int, weights: np.ndarray | None
+) -> float:
+    total = 0.0
+    for i in range(np.uint64(first * ROW_GROUP), np.uint64(stop * ROW_GROUP)):
+        total += (cache[slot, i] < 0) * (1.0 if weights is None else weights[i])
+    return total
 
 
 @native
@@ -165,7 +182,7 @@ def sweep(
     """
     count, dimension = particles.shape
     all_potentials, all_log_factors = np.empty(count), np.empty(count)
-    columns, _, is_hinge, unit, _, outward, nearness, loss_beyond, weights = margins
+    columns, _, is_hinge, unit, reach, outward, nearness, loss_beyond, weights = margins
     cache, accepted = _empty_cache(columns), np.zeros(dimension)
     z, movers = np.empty((dimension, TOGETHER)), np.empty(TOGETHER, np.uint64)
     # Rows of one array, so that the compiler sees that they do not overlap.
@@ -189,7 +206,7 @@ def sweep(
                 alongs[slot] += value * outward[j]
         for slot in range(slots):
             strays[slot] = _stray(norms[slot], alongs[slot], nearness)
-        groups, next_reach = _extend(cache, slots, margins, z, 0, strays.max())
+        groups = _fill(cache, (0, slots), margins, z, 0, _HEADROOM * strays.max())
         _losses(losses, slots, cache, columns, 0, shifts, groups, is_hinge, weights)
         for slot in range(slots):
             potentials[slot] = _smooth_part(smooth, norms[slot], a[slot], b[slot])
@@ -208,7 +225,8 @@ def sweep(
                     half_precision = 0.5 - 0.5 / _FRESH_DEVIATION**2
                     for slot in range(slots):
                         shifts[slot] = _FRESH_DEVIATION * normal(streams, slot) - z[j, slot]
-                in_reach = 0
+                # Once all rows are cached no proposal is far, as nothing compares with NaN.
+                next_reach, far = reach[groups] if groups < len(reach) else np.nan, 0
                 for slot in range(slots):
                     growth = shifts[slot] * (2 * z[j, slot] + shifts[slot])
                     stretch = growth + 2 * shifts[slot] * middle
@@ -218,9 +236,16 @@ def sweep(
                     new_alongs[slot] = alongs[slot] + shifts[slot] * lean
                     smooths[slot] = _smooth_part(smooth, new_norms[slot], new_a[slot], new_b[slot])
                     strays[slot] = _stray(new_norms[slot], new_alongs[slot], nearness)
-                    in_reach += strays[slot] >= next_reach
-                if in_reach:
-                    groups, next_reach = _extend(cache, slots, margins, z, groups, strays.max())
+                    far += strays[slot] >= next_reach
+                # A far proposal is seldom accepted, so its further rows are not kept up to date.
+                for slot in range(slots if far else 0):
+                    if strays[slot] >= next_reach:
+                        here = z[j, slot]
+                        z[j, slot] = here + shifts[slot]
+                        stop = _fill(cache, (slot, slot + 1), margins, z, groups, strays[slot])
+                        further = _errors(cache, slot, groups, stop, weights) + loss_beyond[stop]
+                        smooths[slot] += unit * (further - loss_beyond[groups])
+                        z[j, slot] = here
                 _losses(losses, slots, cache, columns, j, shifts, groups, is_hinge, weights)
 
                 beta, beyond = betas[0] + rise * (done * dimension + j + 1), loss_beyond[groups]
@@ -240,6 +265,11 @@ def sweep(
                 for index in range(moved):
                     _add(cache, movers[index], columns, j, shifts[movers[index]], 0, groups)
                 accepted[j] += moved
+                if far:
+                    stray = 0.0
+                    for index in range(moved):
+                        stray = max(stray, strays[movers[index]])
+                    groups = _fill(cache, (0, slots), margins, z, groups, _HEADROOM * stray)
 
         for slot in range(slots):
             all_potentials[first + slot] = potentials[slot]

@@ -4,7 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from bench_pacvb_samplers import branch_free
+from bench_pacvb_samplers import branch_free, coordinates
 from bench_pacvb_samplers.coordinates import CoordinatePath
 from hypothesis import given, strategies as st
 from scipy import stats
@@ -63,6 +63,16 @@ def test_rows_beyond_a_narrow_cone_are_skipped_and_still_counted(length, rng):
     theta = path.parameters(moved.theta, rng)
     expected = fit.log_density(theta) - problem.log_posterior(theta)
     assert moved.potentials == pytest.approx(expected, abs=1e-7)
+
+
+def test_a_start_of_steady_length_finds_the_same_log_z(monkeypatch):
+    monkeypatch.setattr(coordinates, "_MANY_ROWS", 0)
+    reference = references()["breast/classification/zero-one"]
+    problem = reference.build()
+    steady = CoordinatePath(problem, bp.fit(problem, "vb-full").as_normal())
+    assert np.linalg.norm(steady._axes.white_mean) == pytest.approx(10)
+    run = bp.fit(problem, "smc", kernel="coordinate", effort=0.3)
+    assert -run.free_energy == pytest.approx(reference.log_z, abs=4 * run.diagnostics["log_z_se"])
 
 
 def test_a_seed_gives_the_same_run_on_one_core_and_on_two(on_cores):

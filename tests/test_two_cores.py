@@ -1,8 +1,10 @@
-"""The probe of one fit on two cores against one. No test here asserts on a measured time."""
+"""The targets of two cores and of smc's times. No test here asserts on a measured time."""
 
 import pytest
+from made_up import record
 
 from bench_pacvb.report.results import results_table
+from bench_pacvb.report.speed.smc_times import many_rows_target, match_targets
 from bench_pacvb.report.speed.targets import targets
 from bench_pacvb.runner import resources, two_cores
 from bench_pacvb.runner.cell import Cell
@@ -17,9 +19,9 @@ CASE = {"problem": "classification", "data": "reference", "data_options": {"name
 def race(method):
     suite = Suite(cases=[CASE | {"backends": [], "two_cores": [method]}], baselines=False)
     (cell,) = suite.cells()
-    record = run_cell(*cell)
-    (target,) = [each for each in targets(results_table([record])) if "one core" in each.what]
-    return record, target
+    result = run_cell(*cell)
+    (target,) = [each for each in targets(results_table([result])) if "one core" in each.what]
+    return result, target
 
 
 @pytest.fixture
@@ -72,3 +74,25 @@ def test_a_race_that_cannot_be_run_says_why_and_meets_no_target(laps, monkeypatc
 def test_no_spare_core_is_a_workers_or_is_lent_twice(jobs, cores, spare, monkeypatch):
     monkeypatch.setattr(resources, "usable_cores", lambda: [0, 1, 2, 3, 4])
     assert Resources(jobs=jobs, cores=cores).spare_sets() == spare
+
+
+def test_smc_is_timed_at_the_least_effort_that_matches_and_on_finished_sizes():
+    def cells(seed):
+        case = {"data": "breast"}
+        yield record("vb-full", seed, case, bound_kl=0.2, wall_time=1.0)
+        for effort, bound, seconds in [(0.001, 0.21, 1.5), (0.01, 0.19, 3.0)]:
+            method = {"name": "smc", "effort": effort}
+            yield record(method, seed, case, bound_kl=bound, wall_time=seconds)
+        for rows, seconds in [(10**5, 2.0), (10**6, 9.0)]:
+            case = {"data": "synthetic-linear", "data_options": {"rows": rows}}
+            yield record("smc", seed, case, examples=rows, dimension=10, wall_time=seconds)
+
+    def verdicts(records):
+        table = results_table(records)
+        found = [*match_targets(table), many_rows_target(table)]
+        return [(each.measured.split()[0], each.is_met) for each in found]
+
+    records = [each for seed in range(4) for each in cells(seed)]
+    assert verdicts(records) == [("3", False), ("–", None), ("–", None), ("4.5", True)]
+    late = record("smc", 4, records[-1].cell.case.chosen(), status="timeout")
+    assert verdicts([*records, late])[-1] == ("–", None)
