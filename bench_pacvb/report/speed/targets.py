@@ -10,6 +10,7 @@ from .log_z import log_z_targets
 from .networks import network_targets
 from .overheads import process_targets, risk_target
 from .sizes import size_targets
+from .smc_times import many_rows_target, match_targets
 from .two_cores import two_core_targets
 
 
@@ -25,4 +26,6 @@ def targets(table: pd.DataFrame) -> list[Target]:
         *footprint_targets(table),
         *network_targets(table),
         *two_core_targets(table),
+        *match_targets(table),
+        many_rows_target(table),
     ]
