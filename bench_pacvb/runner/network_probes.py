@@ -1,6 +1,7 @@
 """The speed of a network's gradient, and a race to a certificate against blackjax's HMC."""
 
 import copy
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -22,8 +23,6 @@ from .rounds import beside_products
 from .timing import timed
 
 _OPERATIONS_OF_A_ROUND = 1e10
-# About that of the start which smc makes for so short a run.
-_START_EFFORT = 0.05
 
 
 class Ladder(NamedTuple):
@@ -41,13 +40,14 @@ class Race(NamedTuple):
 
     certificate: float
     is_turned: bool
+    start_effort: float
     effort: float
     ladder: Ladder
 
 
 RACES = {
-    "certificate-race": Race(0.24, False, 0.12, Ladder(10, 45, 0.06, 0.033, 1.2)),
-    "turned-certificate-race": Race(0.22, True, 0.2, Ladder(32, 18, 0.18, 0.08, 2.0)),
+    "certificate-race": Race(0.24, False, 0.05, 0.12, Ladder(10, 45, 0.06, 0.033, 1.2)),
+    "turned-certificate-race": Race(0.22, True, 0.1, 0.16, Ladder(34, 18, 0.18, 0.08, 2.0)),
 }
 
 
@@ -71,7 +71,7 @@ def certificate_race(race: Race, problem: Problem, seed: int) -> dict[str, float
         if race.is_turned:
             network = problem.capability(Turnable)
             problem = network.turned(network.principal_axes())
-        start = fit(problem, "vb-diagonal", seed=seed, effort=_START_EFFORT)
+        start = fit(problem, "vb-diagonal", seed=seed, effort=race.start_effort)
     with timed() as ours:
         run = fit(problem, "smc", seed=seed, effort=race.effort, init=start)
     with timed() as peers:
@@ -131,7 +131,7 @@ def _hmc_stage(
     return kernel.step(key, state)[0].position, potential
 
 
-NETWORK_PROBES = {
+NETWORK_PROBES: dict[str, Callable[[Problem, int], dict[str, float]]] = {
     "gradient-rate": gradient_rate,
     **{name: partial(certificate_race, race) for name, race in RACES.items()},
 }
