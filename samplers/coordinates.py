@@ -47,7 +47,7 @@ class CoordinatePath(Path):
         margins = _margins(problem, axes)
         self._compiled_sweep = partial(sweep, margins, axes.smooth, axes.centre, axes.variances)
         self._sweeps, self._step_sizes = sweeps, np.full(problem.dimension, FRESH_STEP)
-        self._move_nanoseconds = 25 + 0.06 * problem.size
+        self._move_nanoseconds = 40 + 0.1 * problem.size
 
     def start(self, count: int, rng: Generator) -> Population:
         return self._population_at(rng.standard_normal((count, len(self._axes.mean))), rng)
@@ -110,7 +110,7 @@ class CoordinatePath(Path):
             multiple=TOGETHER,
         )
         potentials, log_factors, accepted = zip(*results, strict=True)
-        return np.concatenate(potentials), np.concatenate(log_factors), sum(accepted)
+        return np.concatenate(potentials), np.concatenate(log_factors), np.sum(accepted, axis=0)
 
     def _swept(self, population: Population, *settings: Any) -> tuple[np.ndarray, np.ndarray]:
         """Apply `sweep`. Gives the log factors on the weights, and each coordinate's accepts."""
