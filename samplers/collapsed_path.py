@@ -66,7 +66,8 @@ class CollapsedPath(RisingPath):
         sides = Side(counts.T.copy(), totals.T.copy()), Side(counts, totals)
         self._order = slice(None, None, 1 if prior.shape[0] <= prior.shape[1] else -1)
         precisions = np.where(prior.is_fixed, 1 / prior.fixed_variance, 0.0)
-        self._matrix = Matrix(*sides[self._order], prior.rank, float(values @ values), precisions)
+        small, large = sides[self._order]
+        self._matrix = Matrix(small, large, prior.rank, float(values @ values), precisions)
         self._held_variance = _variance_of_the_data(problem)
         self.nanoseconds = _SWEEPS * (
             1500

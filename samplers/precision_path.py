@@ -78,8 +78,8 @@ class PrecisionPath(RisingPath):
         rounds, cost = [], self.nanoseconds
         for number in tracked(range(_ROUNDS), "fitting the start"):
             sums = spread(lambda part: _conditionals(self._squares, x[part], grid), len(x), cost)
-            rounds.append(sum(sums))
-            self._start = _piecewise(grid, sum(rounds[(number + 1) // 3 :]))
+            rounds.append(np.sum(sums, axis=0))
+            self._start = _piecewise(grid, np.sum(rounds[(number + 1) // 3 :], axis=0))
             draw_start(self._start, x, item_streams(rng, len(x)))
         count_evaluations(gradient=_ROUNDS * _DRAWS_A_ROUND)
 

@@ -77,7 +77,8 @@ class Pairs:
 
         def of_positives(share: slice) -> tuple[float, np.ndarray, list[ExpectedRisk]]:
             """Their total loss, their part of the slopes, and a term for any pairs left out."""
-            value, slopes, apart = 0.0, np.zeros(scores.shape), []
+            value, slopes = 0.0, np.zeros(scores.shape)
+            apart: list[ExpectedRisk] = []
             for start in range(share.start, share.stop, length):
                 block = slice(start, min(start + length, share.stop))
                 cells = white[block].dot(white[count:].T)
