@@ -37,7 +37,7 @@ _SPACING, _HIGHEST, _LOWEST, _BELOW_THE_FIT = 0.4, 4.4, -20.0, 7.0
 _ROUNDS, _DRAWS_A_ROUND = 5, 16
 # Up to this variance of the start's log weights, more particles do better than any moves.
 _VARIANCE_WITHOUT_MOVES, _PROBES = 1.0, 96
-_WORK_WITHOUT_MOVES, _FEWEST_WITHOUT_MOVES, _MOST_WITHOUT_MOVES = 2e8, 512, 4096
+_WORK_WITHOUT_MOVES, _FEWEST_WITHOUT_MOVES, _MOST_WITHOUT_MOVES = 3e8, 512, 8192
 
 
 def suits_precision_path(problem: bp.Problem) -> bool:
@@ -71,8 +71,8 @@ class PrecisionPath(RisingPath):
     def __init__(self, problem: bp.Problem, fit: Posterior, rng: Generator) -> None:
         self._tau, self._dimension = problem.prior.tau, problem.dimension
         self._squares = _squares(problem)
-        self.nanoseconds_of_weight = 150 * self._dimension + self._dimension**3 / 40
-        self.nanoseconds = 6 * self.nanoseconds_of_weight
+        self.nanoseconds_of_weight = 100 * self._dimension + self._dimension**3 / 60
+        self.nanoseconds = 9 * self.nanoseconds_of_weight
         x = self._log_precisions(fit.as_normal().sample(_DRAWS_A_ROUND, rng), rng)
         grid = np.arange(_HIGHEST, min(x.min() - _BELOW_THE_FIT, _LOWEST), -_SPACING)[::-1]
         rounds, cost = [], self.nanoseconds

@@ -13,6 +13,8 @@ import numpy as np
 from bench_pacvb.extend import native, next_exponential, next_normal, next_uniform
 
 _LOG_PRIOR_CONSTANT = -1.5 * math.log(2) - math.lgamma(1.5)
+# Rows are padded to a multiple of this, which leaves the vector loops no remainder.
+_VECTOR = 8
 
 
 class Squares(NamedTuple):
@@ -28,8 +30,8 @@ class Squares(NamedTuple):
 class Start(NamedTuple):
     """Independent x_j, whose log densities are linear on each of some pieces that cover the line.
 
-    A piece goes from its anchor, by a length that may be negative or infinite. The other arrays
-    have a row for each j and a column for each piece.
+    A piece goes from its anchor, by its length. The two tails' are infinite, and the rest equal.
+    The other arrays have a row for each j and a column for each piece.
     """
 
     anchors: np.ndarray
@@ -40,21 +42,18 @@ class Start(NamedTuple):
 
 
 @native
-def _log_prior(x: float) -> float:
-    return _LOG_PRIOR_CONSTANT + 1.5 * x - np.exp(x) / 2
-
-
-@native
-def _log_ratio(start: Start, j: int, x: float) -> float:
+def _log_ratio(start: Start, j: int, x: float, precision: float) -> float:
     """log(start/prior) of one coordinate."""
-    piece = np.searchsorted(start.anchors[1:], x)
+    piece = int(min(max(1 + (x - start.anchors[0]) / start.lengths[1], 0), len(start.anchors) - 1))
     height = start.log_densities[j, piece] + start.slopes[j, piece] * (x - start.anchors[piece])
-    return height - _log_prior(x)
+    return height - (_LOG_PRIOR_CONSTANT + 1.5 * x - precision / 2)
 
 
 @native
 def _draw(start: Start, j: int, streams: np.ndarray, item: int) -> float:
-    piece = np.searchsorted(start.cumulative_masses[j, :-1], next_uniform(streams, item))
+    level, piece = next_uniform(streams, item), 0
+    for earlier in range(len(start.anchors) - 1):  # with no branch, this beats a bisection
+        piece += start.cumulative_masses[j, earlier] < level
     slope = start.slopes[j, piece]
     share = next_uniform(streams, item) * np.expm1(slope * start.lengths[piece])
     return start.anchors[piece] + np.log1p(share) / slope
@@ -89,30 +88,70 @@ def _precision_matrix(squares: Squares, x: np.ndarray) -> np.ndarray:
 
 
 @native
+def _factorise(
+    table: np.ndarray, precisions: np.ndarray, upper: np.ndarray, pair: np.ndarray
+) -> None:
+    """Cholesky's method on `table` plus a diagonal, two rows at a time, in whole vectors.
+
+    At these sizes it is faster than LAPACK. The columns after the square part come out solved.
+    """
+    stop = np.uint64(table.shape[1])
+    for j in range(0, len(precisions), 2):
+        first = np.uint64(j - j % _VECTOR)
+        for i in range(first, stop):
+            pair[0, i], pair[1, i] = table[j, i], table[j + 1, i]
+        for k in range(0, j, 4):
+            is_whole = k + 2 < j
+            a, b = upper[k, j], upper[k + 1, j]
+            c, d = upper[k + 2, j] * is_whole, upper[k + 3, j] * is_whole
+            e, f = upper[k, j + 1], upper[k + 1, j + 1]
+            g, h = upper[k + 2, j + 1] * is_whole, upper[k + 3, j + 1] * is_whole
+            for i in range(first, stop):
+                w, x, y, z = upper[k, i], upper[k + 1, i], upper[k + 2, i], upper[k + 3, i]
+                pair[0, i] -= a * w + b * x + c * y + d * z
+                pair[1, i] -= e * w + f * x + g * y + h * z
+        for row in range(min(2, len(precisions) - j)):
+            pivot = np.sqrt(pair[row, j + row] + precisions[j + row])
+            for i in range(first, stop):
+                upper[j + row, i] = pair[row, i] * (1 / pivot)
+            for i in range(first, np.uint64(j + row)):
+                upper[j + row, i] = 0
+            upper[j + row, j + row], factor = pivot, upper[j, j + 1]
+            for i in range(first, first if row else stop):
+                pair[1, i] -= factor * upper[j, i]
+
+
+@native
 def complete(
     squares: Squares, start: Start, x: np.ndarray, u: np.ndarray, streams: np.ndarray
 ) -> np.ndarray:
     """Fill `u` with a draw of the coefficients given each row of `x`, and return the potentials."""
     count, dimension = x.shape
-    potentials, mean = np.zeros(count), np.empty(dimension)
+    width = dimension + _VECTOR - dimension % _VECTOR
+    table, upper = np.zeros((dimension + 1, width)), np.zeros((dimension + 2, width))
+    for j in range(dimension):
+        table[j, dimension] = squares.products[j]
+        for i in range(dimension):
+            table[j, i] = squares.gram[j, i]
+    pair, precisions, mean = np.empty((2, width)), np.empty(dimension), np.empty(dimension)
+    potentials, fitted = np.zeros(count), np.empty(len(squares.targets))
     for p in range(count):
-        lower = np.linalg.cholesky(_precision_matrix(squares, x[p]))
         for j in range(dimension):
-            rest = squares.products[j]
-            for k in range(j):
-                rest -= lower[j, k] * mean[k]
-            mean[j] = rest / lower[j, j]
-            u[p, j] = mean[j] + next_normal(streams, p)
+            precisions[j] = np.exp(x[p, j])
+        _factorise(table, precisions, upper, pair)
         for j in range(dimension - 1, -1, -1):
-            mean[j] = last_mean = mean[j] / lower[j, j]
-            u[p, j] = last_draw = u[p, j] / lower[j, j]
-            for k in range(j):
-                mean[k] -= lower[j, k] * last_mean
-                u[p, k] -= lower[j, k] * last_draw
-            potentials[p] += _log_ratio(start, j, x[p, j]) + np.log(lower[j, j])
-            potentials[p] += (np.exp(x[p, j]) * last_mean**2 - x[p, j]) / 2
+            of_mean = upper[j, dimension]
+            of_draw = of_mean + next_normal(streams, p)
+            for i in range(np.uint64(j + 1), np.uint64(dimension)):
+                of_mean -= upper[j, i] * mean[i]
+                of_draw -= upper[j, i] * u[p, i]
+            mean[j], u[p, j] = of_mean / upper[j, j], of_draw / upper[j, j]
+            potentials[p] += _log_ratio(start, j, x[p, j], precisions[j]) + np.log(upper[j, j])
+            potentials[p] += (precisions[j] * mean[j] ** 2 - x[p, j]) / 2
         # From the residuals, since the sum of squares less the fitted one would cancel.
-        potentials[p] += ((np.dot(squares.rows, mean) - squares.targets) ** 2).sum() / 2
+        np.dot(squares.rows, mean, fitted)
+        for i in range(len(fitted)):
+            potentials[p] += (fitted[i] - squares.targets[i]) ** 2 / 2
     return potentials
 
 
@@ -147,7 +186,7 @@ def sweep(
             change = np.exp(new) - np.exp(old)
             stretch = 1 + change * row[j]
             gains[j] = change / stretch
-            growth = _log_ratio(start, j, new) - _log_ratio(start, j, old)
+            growth = _log_ratio(start, j, new, np.exp(new)) - _log_ratio(start, j, old, np.exp(old))
             growth += (np.log(stretch) + gains[j] * mean[j] ** 2 - (new - old)) / 2
             log_factors[p] -= rise * potential
             if (betas[0] + rise * (j + 1)) * growth < next_exponential(streams, p):

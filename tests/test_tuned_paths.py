@@ -93,20 +93,21 @@ def test_class_sweeps_keep_the_true_risk(seed, rows, is_weighted):
     assert moved.potentials == pytest.approx(9 * is_wrong @ weights[y] / weights[y].sum())
 
 
-def sparse_problem(rng):
-    X = rng.normal(size=(4, 1)) + rng.normal(size=(4, 6)) / 2
+def sparse_problem(rng, columns=6):
+    X = rng.normal(size=(4, 1)) + rng.normal(size=(4, columns)) / 2
     return bp.problem("regression", X, X[:, 0] + 0.5, prior="sparse", tau=0.4, lam=4.0, centre=0.5)
 
 
-def test_the_precisions_potential_has_the_evidence_of_a_normal_model(rng):
-    problem = sparse_problem(rng)
+@pytest.mark.parametrize("d", [1, 8, 19])
+def test_the_precisions_potential_has_the_evidence_of_a_normal_model(d, rng):
+    problem = sparse_problem(rng, d)
     path = PrecisionPath(problem, bp.fit(problem, "vb-diagonal"), rng)
     X, y = problem.examples()
     drawn, start = path.start(5, rng), path._start
-    for x, potential in zip(drawn.theta[:, :6], drawn.potentials, strict=True):
+    for x, potential in zip(drawn.theta[:, :d], drawn.potentials, strict=True):
         covariance = X * 0.4**2 / np.exp(x) @ X.T + np.eye(4) / 2
         log_z = stats.multivariate_normal.logpdf(y - 0.5, cov=covariance) + 2 * np.log(np.pi)
-        log_start = sum(map(np.interp, x, [start.anchors[1:]] * 6, start.log_densities[:, 1:]))
+        log_start = sum(map(np.interp, x, [start.anchors[1:]] * d, start.log_densities[:, 1:]))
         log_prior = (stats.gamma.logpdf(np.exp(x), 1.5, scale=2) + x).sum()
         assert potential == pytest.approx(log_start - log_prior - log_z)
 
