@@ -96,7 +96,8 @@ def fit_in_stages(
         )
         certified = problem.subset(later).with_tuning_history(history)
         blocks = dealt(certified, min(stages, certified.example_count), rng)
-        theta, tested, risks, alarms, fitted = [], [], [], {}, None
+        theta, tested, risks, fitted = [], [], [], None
+        alarms: dict[str, None] = {}
         for block in tracked(blocks, "stages"):
             so_far = for_prediction(problem.subset(seen))
             fitted = search.fit(so_far, search.start_from(fitted))
@@ -106,8 +107,9 @@ def fit_in_stages(
             tested.append(unseen.example_count)
             risks.append(certified_risk_of(theta[-1], unseen))
             seen = np.union1d(seen, later[block])
-    certified = for_prediction(certified)
-    return Staged(certified, np.array(theta), np.array(tested), np.array(risks), alarms)
+    return Staged(
+        for_prediction(certified), np.array(theta), np.array(tested), np.array(risks), alarms
+    )
 
 
 def _why_no_stages(problem: Problem) -> str | None:
