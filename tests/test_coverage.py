@@ -51,7 +51,7 @@ def test_certificates_hold_where_the_controls_fail():
     staged = table[table["false_progressive"].notna()]
     assert table.drop(staged.index)[["false_kl", "false_draw"]].notna().all(axis=None)
     on_seen_rows = table[table["true_risk"] > 0.4999].groupby("case")["false_on_seen_rows"].mean()
-    assert list(on_seen_rows.dropna() > 0.7) == [True, True]
+    assert list(on_seen_rows.dropna() > 0.7) == [True, True, True]
     counts = table.filter(like="false_").groupby([table["case"], table["method"]]).sum()
     allowed = stats.binom.ppf(0.999, len(seeds), 0.05)
     for bound in ("kl", "catoni", "mcallester", "hoeffding", "class", "draw", "progressive"):

@@ -8,8 +8,10 @@ from scipy.stats import multivariate_normal
 from truth import traced
 
 import bench_pacvb as bp
+from bench_pacvb.data.reading.reading import Reading
 from bench_pacvb.data.synthetic import matrix
 from bench_pacvb.extend import Factorised, InformedFactorPrior
+from bench_pacvb.interfaces.files.fit_file import Plan, fit_file
 
 QUICK = {"lams": [20.0], "prior_variances": [1 / 16]}
 
@@ -145,3 +147,14 @@ def test_entries_that_cannot_inform_are_refused(teacher):
             "holdout",
             test=with_ids(*matrix(12, 10, 1, 200).inputs, teacher.targets, label_range=(-5, 5)),
         )
+
+
+def test_a_file_of_ratings_gets_a_certificate_below_a_constant(tmp_path):
+    data = matrix(40, 30, 1, 4000, stars=True)
+    table = pd.DataFrame({"user": data.inputs[0], "item": data.inputs[1], "rating": data.labels})
+    table.loc[:19, "user"] = 100 + np.arange(20)  # each has one entry
+    table.to_csv(tmp_path / "ratings.csv", index=False)
+    fitted = fit_file(tmp_path / "ratings.csv", Reading(label_range=(1, 5)), Plan(rank=2))
+    assert fitted.answer["informed"]
+    assert fitted.answer["pac_bayes"] < fitted.answer["constant_risk"]
+    assert len(fitted.preparation.layout.features[0].categories) > 50

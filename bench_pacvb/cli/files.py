@@ -86,7 +86,9 @@ def fit(
     test_fraction: Annotated[float, Option(help="The share of rows kept for the test.")] = 0.2,
     prior_fraction: Annotated[
         float | None,
-        Option(help="The prior's share of the other rows: 0.5 if it is informed, or else 0.1."),
+        Option(
+            help="The prior's share of the other rows: 0.5 if informed (a matrix: 0.9), or 0.1."
+        ),
     ] = None,
     eps: Annotated[float, Option(help="The chance that the certificate is false.")] = 0.05,
     seed: Annotated[int, Option(help="The seed of the split and of the fit.")] = 0,

@@ -118,22 +118,32 @@ def matrix(
     """Noisy entries, drawn with replacement, of a low-rank matrix of unit variance, cut at ±5.
 
     With `signs`, only the sign of each noisy entry is kept. With `stars`, 3 is added, and the entry
-    is rounded to a rating from 1 to 5.
+    is rounded to a rating from 1 to 5. Signs of rank 0 are tosses of a coin, whose true risk is ½.
     """
-    for name, count in {"rows": rows, "cols": cols, "rank": rank, "entries": entries}.items():
+    for name, count in {"rows": rows, "cols": cols, "entries": entries}.items():
         checks.whole_number(name, count)
+    checks.whole_number("rank", rank, least=0)
     checks.not_negative("noise", noise)
     rng = random_stream(checks.whole_number("seed", seed, least=0), "synthetic-matrix")
     left, right = rng.standard_normal((rows, rank)), rng.standard_normal((cols, rank))
     i, j = rng.integers(rows, size=entries), rng.integers(cols, size=entries)
-    signal = (left[i] * right[j]).sum(axis=1) / np.sqrt(rank)
+    signal = (left[i] * right[j]).sum(axis=1) / np.sqrt(max(rank, 1))
     values = np.clip(signal + noise * rng.standard_normal(entries), -5, 5)
     if checks.flag("stars", stars):
         if checks.flag("signs", signs):
             raise ValueError("Choose signs or stars, not both.")
         return Dataset((i, j), np.clip(np.round(3 + values), 1, 5), label_range=(1.0, 5.0))
     if checks.flag("signs", signs):
-        return Dataset((i, j), np.where(values >= 0, 1, -1), label_range=(-1.0, 1.0))
+        are_tosses = rank == 0 and noise > 0
+        return Dataset(
+            (i, j),
+            np.where(values >= 0, 1, -1),
+            label_range=(-1.0, 1.0),
+            is_prepared=are_tosses,
+            true_risks={"factorization": lambda theta: np.full(len(theta), 0.5)}
+            if are_tosses
+            else {},
+        )
     return Dataset((i, j), values, label_range=(-5.0, 5.0))
 
 

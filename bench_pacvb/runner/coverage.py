@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from .._support.numerics import random_stream
 from ..bounds.bound import lowest_value
 from ..bounds.budget import Budget
 from ..bounds.bundled import Progressive
@@ -20,7 +21,10 @@ from ..core.problem import Problem
 from ..fitting import fit
 from ..models.kernel import Kernel
 from ..posteriors.base import Posterior
+from ..priors.informed_factor import InformedFactorPrior
 from ..problems.assembly.problem import Assembled
+from ..problems.factorization import Factorization
+from ..tuning.informed_matrix import fitted_prior
 from ..tuning.other_rows import for_prediction
 from ..tuning.usual import usual_backend
 from .splitting import Split
@@ -53,6 +57,8 @@ def coverage_scores(posterior: Posterior, split: Split, eps: float) -> dict[str,
         scores["control_centres_from_labels"] = certify(fit(spoilt, "vb-full"), eps=eps).value
     if split.true_risk is not None and problem.tuning_history.forecast is not None:
         scores["control_on_seen_rows"] = _with_prior_on_its_own_rows(problem, eps)
+    if split.true_risk is not None and isinstance(problem.prior, InformedFactorPrior):
+        scores["control_on_seen_rows"] = _with_prior_on_its_own_entries(problem, split, eps)
     if split.true_class_risk is not None and problem.classes is not None:
         with suppress(NoBound):
             of_class = certified(posterior, on_class=problem.classes[1])
@@ -83,6 +89,15 @@ def _with_prior_on_its_own_rows(problem: Problem, eps: float) -> float:
     centre = fit(for_prediction(problem.with_prior(1.0, 0.0)), backend).mean
     spoilt = fit(problem.with_prior(problem.prior.variance, centre), backend)
     return certify(spoilt, "catoni", eps).value
+
+
+def _with_prior_on_its_own_entries(problem: Problem, split: Split, eps: float) -> float:
+    """The kl bound, under a matrix's informed prior from a fit to the certified entries."""
+    assert isinstance(problem, Factorization)
+    assert isinstance(split.train, Factorization)
+    prior = fitted_prior(split.train, random_stream(split.seed, "spoilt prior"))
+    spoilt = problem.with_informed_prior(prior.with_variance(problem.prior.variance))
+    return certify(fit(spoilt, "vb-cavi"), eps=eps).value
 
 
 def _with_centres_from_labels(problem: Problem) -> Problem | None:

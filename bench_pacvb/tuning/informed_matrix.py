@@ -11,6 +11,7 @@ from ..core.problem import Problem
 from ..core.tuning_history import TuningHistory
 from ..fitting import fit
 from ..outputs.labels import refuse_other_classes
+from ..posteriors.base import Posterior
 from ..posteriors.factorised import Factorised
 from ..priors.informed_factor import InformedFactorPrior
 from ..problems.factorization import Factorization
@@ -21,10 +22,11 @@ MATRIX_VARIANCES = (1 / 64, 1.0)
 
 # Of the usual λ. A factor that a low λ has shrunk never grows back, so λ starts high.
 _FIRST_LAM = 4.0
-_MOST_FITS = 8
+_MOST_FITS = 6
+_LONGEST_STEP = 3.0
 _SETTLED_LAM = 0.05
 # In nats, for each entry.
-_TOLERANCE = 3e-5
+_TOLERANCE = 5e-5
 
 
 def informed_matrix(
@@ -77,13 +79,24 @@ def _fit_with_own_noise(problem: Factorization, seed: int) -> Factorised:
     tolerance = _TOLERANCE * problem.size
     for _ in range(_MOST_FITS):
         fitted = fit(problem.with_lam(lam), "vb-cavi", seed=seed, init=fitted, tolerance=tolerance)
-        if not has_noise or fitted.risk <= 0:
+        if not has_noise:
             break
-        last, lam = lam, problem.size / (2 * fitted.risk)
+        last, lam = lam, _lam_of_noise(fitted)
         if abs(np.log(lam / last)) < _SETTLED_LAM:
             break
     assert isinstance(fitted, Factorised)
     return fitted
+
+
+def _lam_of_noise(fitted: Posterior) -> float:
+    """A step towards 2λ·risk = n. It takes the noise from the residuals, over the degrees of
+    freedom that the fit has left, and so needs far fewer steps than λ = n/(2·risk) would.
+    """
+    problem = fitted.problem
+    residual = float(problem.risk(fitted.mean))
+    freedom = problem.size - 2 * problem.lam * (fitted.risk - residual)
+    factor = freedom / (2 * problem.lam * residual) if residual > 0 else 1.0
+    return problem.lam * min(max(factor, 1 / _LONGEST_STEP), _LONGEST_STEP)
 
 
 def _on_one_matrix(

@@ -16,6 +16,7 @@ from ..core.problem import Problem
 from ..core.tuning_history import Trial
 from ..fitting import fit
 from ..posteriors.base import Posterior
+from ..priors.informed_factor import InformedFactorPrior
 from ..problems.evaluation import metrics_of_mean
 from ..problems.examples import OnExamples, with_examples
 
@@ -137,9 +138,13 @@ def _score(trial: Trial) -> float:
 
 
 def _has_turned(scores: list[float], problem: Problem) -> bool:
-    """A bound that cannot beat a constant may still do so at a larger λ, past a hump."""
+    """A bound that cannot beat a constant may still do so at a larger λ, past a hump.
+
+    An informed matrix has no hump, and its fits at a large λ are slow.
+    """
     best = min(scores)
     is_useful = problem.constant_risk is None or best < problem.constant_risk
+    is_useful |= isinstance(problem.prior, InformedFactorPrior)
     return is_useful and len(scores) > _PATIENCE and min(scores[-_PATIENCE:]) > best
 
 

@@ -10,10 +10,13 @@ from ..models.base import Model
 from ..models.linear import Linear
 from ..posteriors.base import Posterior
 from ..priors.gaussian import GaussianPrior
+from ..problems.factorization import Factorization
 from .tune import tune
 
 #: The share of the examples that prepare the features and inform the prior.
 PRIOR_FRACTION = 0.5
+#: A matrix's posterior hardly leaves its informed prior, so the prior's entries do the learning.
+MATRIX_PRIOR_FRACTION = 0.9
 
 _LARGEST_DEFAULT_FULL = 300
 # A search makes some sixty fits, which only these make in a moment.
@@ -56,9 +59,11 @@ def usual_fit(
     arguments = {"seed": seed, "effort": effort, "progress": progress, **settings}
     if lam == "theory" or not _can_be_informed(problem, backend, settings):
         teacher = None
-    # On a matrix, the λ with the best bound is too low to learn the factors. For other models with
-    # no closed form a search takes minutes, and λ matters far less than the prior's variance.
-    if lam is None and not problem.offers(GaussianClosedForm):
+    # Under a matrix's centred prior, the λ with the best bound is too low to learn the factors. For
+    # other models with no closed form a search takes minutes, and λ matters far less than the
+    # prior's variance.
+    is_informed_matrix = teacher is not None and isinstance(problem, Factorization)
+    if lam is None and not (problem.offers(GaussianClosedForm) or is_informed_matrix):
         lam = problem.usual_lam
     if teacher is None and not (lam is None or isinstance(lam, str)):
         return fit(problem.with_lam(lam), backend, **arguments)
@@ -76,6 +81,8 @@ def usual_fit(
 
 
 def _can_be_informed(problem: Problem, backend: str, settings: dict[str, Any]) -> bool:
+    if isinstance(problem, Factorization):
+        return True
     if not isinstance(problem.prior, GaussianPrior):
         return False
     off_centre = problem.with_prior(problem.prior.variance, 1.0)

@@ -32,7 +32,13 @@ from ...posteriors.base import Posterior
 from ...problems.evaluation import evaluation_of, metrics_of_mean
 from ...problems.regression.label_scale import at_label_scale
 from ...tuning.holdout import same_rows_holdout
-from ...tuning.usual import PRIOR_FRACTION, usual_backend, usual_fit, usual_loss
+from ...tuning.usual import (
+    MATRIX_PRIOR_FRACTION,
+    PRIOR_FRACTION,
+    usual_backend,
+    usual_fit,
+    usual_loss,
+)
 from .confusion import confusion_counts
 from .held_out import one_row_a_group, split_in_time, with_test_file
 from .overlaps import refuse_overlap
@@ -85,18 +91,22 @@ def fit_file(path: Path, reading: Reading, plan: Plan) -> Fitted:
     name = plan.problem or _PROBLEM_FOR[loaded.schema.task]
     on_class = _code_of(plan.on_class, loaded.schema, name)
     is_informed = _is_informed(loaded, plan)
-    prior_fraction = plan.prior_fraction or (PRIOR_FRACTION if is_informed else _SCALING_FRACTION)
+    is_table = loaded.schema.task != "entries"
+    informing = PRIOR_FRACTION if is_table else MATRIX_PRIOR_FRACTION
+    prior_fraction = plan.prior_fraction or (informing if is_informed else _SCALING_FRACTION)
     dataset, rows = _split(loaded, reading, plan, prior_fraction)
     if name == "ranking" and dataset.groups is not None and not _has_queries(loaded, reading):
         dataset, rows = one_row_a_group(dataset, rows, plan.seed)
         loaded.dataset = dataclasses.replace(loaded.dataset, groups=None)
         loaded.notes.append("One random row of each group is ranked (--group to rank within them).")
     has_intercept = name != "ranking" and family.wants_intercept
+    # An id that only the prior entries have needs a line of its own, or the certified entries would
+    # be predicted better than new ones.
+    listed = rows._replace(train=rows.fitted) if is_informed and not is_table else rows
     preparation, inputs, assumptions = Preparation.fitted(
-        loaded.schema, dataset.inputs, rows, dataset.groups, has_intercept=has_intercept
+        loaded.schema, dataset.inputs, listed, dataset.groups, has_intercept=has_intercept
     )
     # A matrix's positions need nothing more, but its prior is still centred on the prior rows.
-    is_table = loaded.schema.task != "entries"
     dataset = dataclasses.replace(dataset, inputs=inputs, categorical=(), is_prepared=is_table)
     options = _options(preparation.layout, dataset.labels[rows.prior], family, plan)
     train, test, teacher = _problems(name, options, dataset, rows, is_informed)
@@ -186,10 +196,6 @@ def _code_of(label: str | None, schema: Schema, problem: str) -> float | None:
 
 def _is_informed(loaded: Loaded, plan: Plan) -> bool:
     """An informed prior serves the certificate, so it needs one to be possible."""
-    if loaded.schema.task == "entries":
-        if plan.informed:
-            raise ValueError("A matrix's prior is centred, so it cannot be --informed.")
-        return False
     has_bound = loaded.schema.classes is not None or loaded.dataset.label_range is not None
     return has_bound if plan.informed is None else plan.informed
 

@@ -71,12 +71,12 @@ class Entries(Traceable):
         if self.is_dense:
             self.counts, self.totals = self.dense_sums()
         self._lines: dict[int, _Lines] = {}
-        self._coefficients: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        self._coefficients: list[tuple[np.ndarray, np.ndarray]] = []
 
     def reweighted(self, values: np.ndarray, weights: np.ndarray) -> Self:
         """The same positions with other values and weights, for use on the host."""
         changed = copy.copy(self)
-        changed.values, changed._weights, changed._coefficients = values, weights, {}
+        changed.values, changed._weights, changed._coefficients = values, weights, []
         changed.is_dense = False
         changed.mean_square = float(np.mean(weights * values**2))
         return changed
@@ -95,16 +95,10 @@ class Entries(Traceable):
         each weight is multiplied by the entry's value.
         """
         if not self._coefficients:
-            both = spread(
-                lambda part: list(map(self._coefficients_of, (0, 1)[part])), 2, 5 * len(self.values)
-            )
-            self._coefficients = dict(enumerate(itertools.chain(*both)))
-        features = plain, by_value
+            self._coefficients = self._coefficients_of_both_sides()
+        features, width = (plain, by_value), plain.shape[1] + by_value.shape[1]
         sums = [np.empty((each.shape[1], self.shape[side])) for each in features]
-        jobs, width = (
-            list(zip(self._coefficients[side], features, sums, strict=True)),
-            sum(map(len, sums)),
-        )
+        jobs = list(zip(self._coefficients[side], features, sums, strict=True))
 
         def by_products(part: slice) -> None:
             for cells, feature, summed in jobs:
@@ -126,6 +120,12 @@ class Entries(Traceable):
     @property
     def _is_mostly_observed(self) -> bool:
         return self.is_dense and self.counts.size <= _HOST_CELLS_PER_ENTRY * len(self.values)
+
+    def _coefficients_of_both_sides(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        def of_sides(part: slice) -> list[tuple[np.ndarray, np.ndarray]]:
+            return [self._coefficients_of(side) for side in (0, 1)[part]]
+
+        return list(itertools.chain(*spread(of_sides, 2, 5 * len(self.values))))
 
     def _coefficients_of(self, side: int) -> tuple[np.ndarray, np.ndarray]:
         """Weights, and weights × values: matrices (m_other, m_side), or one for each entry."""
