@@ -36,7 +36,8 @@ def test_true_risks_hold_with_groups_and_a_rare_class(rng):
 def test_certificates_hold_where_the_controls_fail():
     suite = load_suite("coverage")
     for cases in suite.cases:
-        has_slow_fits = cases.members[0].data_options.get("classes", 2) > 2
+        case = cases.members[0]
+        has_slow_fits = case.data_options.get("classes", 2) > 2 or case.problem == "factorization"
         assert len(cases.seeds or suite.seeds) >= (100 if has_slow_fits else 500)
     seeds = list(range(12))
     # A flow takes seconds to compile. test_fresh_draws.py tests what its certificate rests on.

@@ -150,7 +150,7 @@ def test_entries_that_cannot_inform_are_refused(teacher):
 
 
 def test_a_file_of_ratings_gets_a_certificate_below_a_constant(tmp_path):
-    data = matrix(40, 30, 1, 4000, stars=True)
+    data = matrix(40, 30, 1, 10_000, stars=True)
     table = pd.DataFrame({"user": data.inputs[0], "item": data.inputs[1], "rating": data.labels})
     table.loc[:19, "user"] = 100 + np.arange(20)  # each has one entry
     table.to_csv(tmp_path / "ratings.csv", index=False)
