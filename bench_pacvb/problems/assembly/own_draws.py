@@ -58,9 +58,9 @@ def can_reparameterise(kernel: Rows) -> bool:
     return kernel.loss.is_differentiable or (is_zero_one and has_score_moments(kernel.model))
 
 
-def average_of_terms(kernel: Rows, normal: AnyNormal, purpose: str) -> Average:
+def average_of_terms(kernel: Rows, normal: AnyNormal, *, certified: bool) -> Average:
     """Of independent terms whose expectations average to the mean risk, in float64."""
-    rng, model, certified = random_stream(0, purpose), kernel.model, purpose == "certified terms"
+    rng, model = random_stream(0, "certified terms" if certified else "fresh terms"), kernel.model
     rank = normal.rank if isinstance(normal, LowRankNormal) else 0
     is_local = (normal.is_diagonal or rank > 0) and has_score_moments(model)
     size = len(kernel.targets)

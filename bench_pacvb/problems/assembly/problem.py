@@ -209,10 +209,10 @@ class Assembled(OnExamples, Turning, Continuous):
         if (closed_form := kernel.under_normal(normal)) is not None:
             return closed_form
         if certified:
-            return average_of_terms(kernel, normal, "certified terms")
+            return average_of_terms(kernel, normal, certified=True)
         # Whole draws give the more precise mean, though a certificate could not count on it.
         is_small = self.size * self.dimension <= _MOST_WORK_OF_A_DRAW
-        return None if is_small else average_of_terms(kernel, normal, "fresh terms")
+        return None if is_small else average_of_terms(kernel, normal, certified=False)
 
     def _providers(self) -> tuple[Any, ...]:
         return self, self.fitted
