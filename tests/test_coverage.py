@@ -38,6 +38,7 @@ def test_certificates_hold_where_the_controls_fail():
     for cases in suite.cases:
         case = cases.members[0]
         has_slow_fits = case.data_options.get("classes", 2) > 2 or case.problem == "factorization"
+        has_slow_fits |= any(method.name == "vb-flow" for method in cases.backends or [])
         assert len(cases.seeds or suite.seeds) >= (100 if has_slow_fits else 500)
     seeds = list(range(12))
     # A flow takes seconds to compile. test_fresh_draws.py tests what its certificate rests on.

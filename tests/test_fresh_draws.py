@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from made_up import record
 from scipy import stats
 
 import bench_pacvb as bp
 from bench_pacvb.extend import FreshDraws, Posterior
+from bench_pacvb.report.results import results_table
 
 
 class Law(Posterior):
@@ -98,3 +100,9 @@ def test_check_tests_the_law_behind_a_users_draws():
     }
     with pytest.raises(AssertionError, match=r"integrates to 0\.[67]"):
         bp.check("mine", short=0.4, **how)
+
+
+def test_the_report_gives_their_gap():
+    flow = record("vb-flow", extra={"kl_status": "certified"}, free_energy=12.5)
+    table = results_table([flow, record("smc", free_energy=12.0, log_z=-12.0)])
+    assert table.set_index("backend")["vb_gap"].dropna().to_dict() == {"vb-flow": 0.5}

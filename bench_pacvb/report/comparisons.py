@@ -34,7 +34,10 @@ def with_comparisons(table: pd.DataFrame) -> pd.DataFrame:
     sound = on_instance(certified.where(~table["alarms"].map(bool)), "max")
     truth = on_instance(table["true_log_z"], "max")
     exact_energy = table["free_energy"].where(table["kl_status"] == "exact")
-    gap = exact_energy + truth.fillna(sound).fillna(on_instance(certified, "max"))
+    # The fresh draws of a fitted law have no Ẑ. Their free energy is the law's, but for noise.
+    is_fresh = (table["kl_status"] == "certified") & table["log_z"].isna()
+    energy = exact_energy.fillna(table["free_energy"].where(is_fresh))
+    gap = energy + truth.fillna(sound).fillna(on_instance(certified, "max"))
     source = np.select([truth.notna(), sound.notna()], ["truth", "estimate"], "lower estimate")
     added = {
         "vb_gap": gap,
