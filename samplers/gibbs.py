@@ -82,7 +82,7 @@ class Sweeps:
         """Draw any γ given θ, then each block given the other."""
         prior, vectors = self._prior, self.vectors
         if not (is_informed := isinstance(prior, extend.InformedFactorPrior)):
-            squares = sum(np.vecdot(block, block) for block in vectors).T
+            squares = np.add(*(np.vecdot(block, block) for block in vectors)).T
             precisions = prior.precisions(
                 squares, rng.gamma(prior.posterior_shape, size=squares.shape)
             )

@@ -105,7 +105,7 @@ class Entries(Traceable):
                 np.matmul(feature.T, cells[:, part], out=summed[:, part])
 
         def by_lines(part: slice) -> None:
-            first, end = lines.work.searchsorted([part.start, part.stop]).tolist()
+            first, end = (int(lines.work.searchsorted(at)) for at in (part.start, part.stop))
             for weights, feature, summed in jobs:
                 _sum_by_line(lines.starts, lines.partners, weights, feature, summed, first, end)
 
@@ -154,8 +154,8 @@ def _sorted_by_line(
     order, spare = np.arange(len(indices), dtype=np.uint32), np.empty(len(indices), np.uint32)
     for key in (1 - side, side):
         counts = np.zeros(1 + (cols if key else rows), np.int64)
-        for entry in range(len(indices)):
-            counts[indices[entry, key] + 1] += 1
+        for line in indices[:, key]:
+            counts[line + 1] += 1
         starts = np.cumsum(counts)
         places = starts.copy()
         for entry in order:
