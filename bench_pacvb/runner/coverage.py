@@ -25,8 +25,6 @@ from ..priors.informed_factor import InformedFactorPrior
 from ..problems.assembly.problem import Assembled
 from ..problems.factorization import Factorization
 from ..tuning.informed_matrix import fitted_prior
-from ..tuning.other_rows import for_prediction
-from ..tuning.usual import usual_backend
 from .splitting import Split
 
 
@@ -55,7 +53,8 @@ def coverage_scores(posterior: Posterior, split: Split, eps: float) -> dict[str,
         scores["control_counting_rows"] = _with_n(certified(posterior), problem.size)
     if split.true_risk is not None and (spoilt := _with_centres_from_labels(problem)) is not None:
         scores["control_centres_from_labels"] = certify(fit(spoilt, "vb-full"), eps=eps).value
-    if split.true_risk is not None and problem.tuning_history.forecast is not None:
+    has_forecast = problem.tuning_history.forecast is not None
+    if split.true_risk is not None and has_forecast and problem.offers(GaussianClosedForm):
         scores["control_on_seen_rows"] = _with_prior_on_its_own_rows(problem, eps)
     if split.true_risk is not None and isinstance(problem.prior, InformedFactorPrior):
         scores["control_on_seen_rows"] = _with_prior_on_its_own_entries(problem, split, eps)
@@ -85,9 +84,8 @@ def progressive_scores(posterior: Posterior, split: Split, eps: float) -> dict[s
 
 def _with_prior_on_its_own_rows(problem: Problem, eps: float) -> float:
     """Catoni's bound, under a prior that is centred on a fit to the certified rows."""
-    backend = usual_backend(problem)
-    centre = fit(for_prediction(problem.with_prior(1.0, 0.0)), backend).mean
-    spoilt = fit(problem.with_prior(problem.prior.variance, centre), backend)
+    centre = fit(problem.with_prior(1.0, 0.0).with_lam(problem.usual_lam), "vb-diagonal").mean
+    spoilt = fit(problem.with_prior(problem.prior.variance, centre), "vb-diagonal")
     return certify(spoilt, "catoni", eps).value
 
 
