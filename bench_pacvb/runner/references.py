@@ -16,6 +16,7 @@ from ..references import references
 from ..references.keys import reference_key
 from ..references.pooling import FIRST_SEED, disagreement, pooled
 from ..references.truth import is_solvable, predictive_of
+from .raced import raced_problems
 from .splitting import split_cell
 from .suite import load_suite
 
@@ -32,6 +33,10 @@ def bundled_problems() -> Iterator[tuple[str, Problem]]:
     for name, problem in found.items():
         if not (is_solvable(problem) or problem.has_symmetries):
             yield name, problem
+    known = set(map(reference_key, found.values()))
+    for name, problem in raced_problems().items():  # its matrix is small enough to be in reach
+        if reference_key(problem) not in known:
+            yield f"speed on {name}", problem
 
 
 def long_runs(problem: Problem, runs: int, effort: float) -> dict[str, Any]:
