@@ -38,7 +38,7 @@ def lbfgs_targets(table: pd.DataFrame) -> Iterator[Target]:
     every = list(races(table))
     on_dna = [race for race in every if "name=dna" in race.case and race.covariance == "full"]
     for what, chosen, goal in (("Gaussian VB", every, 1), ("vb-full on dna", on_dna, 2)):
-        what += f" to {FINISH} nat (two-class linear): L-BFGS's time over ours"
+        what += f" to {FINISH} nat (linear problems): L-BFGS's time over ours"
         what += f", the least of {len(chosen)}"
         target = at_least(what, goal, min((race.speed_up for race in chosen), default=None))
         yield target if all(race.has_finished for race in chosen) else target._replace(is_met=False)

@@ -42,7 +42,7 @@ def speed_grids(table: pd.DataFrame, machine: str = "") -> Iterator[Grid]:
         row = by_case.setdefault(race.case, Row(race.case, []))
         row.values.append(entry if race.has_finished else f"{entry} (stopped short)")
     caption = (
-        f"Gaussian VB to {FINISH} nat on two-class linear problems{machine}: our time, and "
+        f"Gaussian VB to {FINISH} nat on linear classification and ranking{machine}: our time, and "
         "L-BFGS's over ours."
     )
     rows = list(by_case.values())
