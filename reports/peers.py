@@ -43,17 +43,20 @@ class Grid(NamedTuple):
     others: tuple[str, ...]
     #: dynesty's starts. It is too slow for the cases that have none.
     for_dynesty: tuple[str, ...] = ()
+    #: blackjax's families that are not worth their compilation here.
+    without: tuple[str, ...] = ()
 
 
 FROM_VB = ("vb start", "vb diagonal")
+LESSER = ("independent", "waste-free")  # `particles` stands for both
 GRIDS = {
     "breast": Grid(0.06, (4, 12, 36), 4000, ("vb full", "prior full"), FROM_VB, ("vb", "prior")),
     "credit": Grid(0.4, (2, 6, 12), 1000, (*FROM_VB, "prior full"), ("vb full",), ("vb",)),
     "dna": Grid(0.7, (1, 3, 7), 250, FROM_VB[:1], FROM_VB[1:], ("vb",)),
-    "spect": Grid(0.25, (2, 6, 12), 250, FROM_VB, ("vb full", "prior full")),
-    "communities": Grid(0.15, (3, 9, 20), 2000, FROM_VB, ("vb full", "prior full")),
-    "glass": Grid(0.5, (2, 5, 10), 500, ("prior full",), ("prior diagonal",)),
-    "digits": Grid(0.5, (2, 5, 10), 250, ("centred diagonal",), ("prior diagonal",)),
+    "spect": Grid(0.15, (2, 6, 12), 250, FROM_VB[:1], ("vb full", "prior full"), without=LESSER),
+    "communities": Grid(0.12, (3, 8, 16), 2000, FROM_VB, ("vb full",), without=("waste-free",)),
+    "glass": Grid(0.5, (2, 5, 9), 500, ("prior full",), ("prior diagonal",), without=LESSER),
+    "digits": Grid(0.5, (2, 5, 9), 250, ("centred diagonal",), ("prior diagonal",), without=LESSER),
 }
 
 
@@ -146,6 +149,8 @@ class Trials:
 def tune(case, problem):
     grid, trials, families = GRIDS[case], Trials(case, problem), defaultdict(list)
     for family, backend, settings in candidates(grid, problem):
+        if family in grid.without:
+            continue
         if sized := trials.sized(backend, settings, grid.seconds):
             families[family].append((backend, sized))
     print(f"{case}: {sum(map(len, families.values()))} candidates")
