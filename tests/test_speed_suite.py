@@ -12,9 +12,11 @@ from bench_pacvb.references.keys import reference_key
 from bench_pacvb.report.exports import exported
 from bench_pacvb.report.intervals import cost_ratio, paired_ratio, ratio_of
 from bench_pacvb.report.results import results_table
+from bench_pacvb.report.speed.log_z import log_z_targets
 from bench_pacvb.report.speed.tables import speed_grids
 from bench_pacvb.report.speed.targets import targets
 from bench_pacvb.runner.execute import run_cell
+from bench_pacvb.runner.raced import KINDS, raced_suite
 from bench_pacvb.runner.splitting import split_cell
 from bench_pacvb.runner.suite import Suite, load_suite
 
@@ -85,6 +87,17 @@ def test_the_peer_is_the_cheapest_of_any_library_that_finished_every_seed(table)
     assert (missed.measured.split()[0], missed.is_met) == ("25", False)
     met = targets(pd.concat([ours, peers[0]], ignore_index=True))[0]
     assert (met.measured.split()[0], met.is_met) == ("900", True)
+
+
+def test_every_race_to_log_z_in_the_suite_is_judged():
+    cells = [cell for cell, _ in raced_suite(seeds=[0]).cells() if not cell.method.is_probe]
+    records = [
+        record(cell.method.chosen(), 0, cell.case.chosen(), log_z_error=0.1, cpu_time=1.0)
+        for cell in cells
+    ]
+    found = list(log_z_targets(results_table(records)))
+    assert len(found) == len(KINDS) + 2
+    assert [each.what for each in found if each.is_met is None] == []
 
 
 def test_no_target_rests_on_chains_that_have_not_converged():

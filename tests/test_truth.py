@@ -87,6 +87,18 @@ def test_a_reference_belongs_to_one_problem_only():
     assert truth_of(bp.problem("classification", nudged, y, lam=300)) is None
 
 
+def test_a_matrix_has_a_key_for_each_posterior():
+    def hashed(cols=(0, 1, 1), values=(1.0, 2.0, 3.0), **options):
+        positions = np.array([0, 0, 1]), np.array(cols)
+        return reference_key(bp.problem("factorization", positions, values, **options))
+
+    changes = [{}, {"cols": (1, 0, 1)}, {"values": (1.0, 2.0, 3.1)}, {"rank": 2}, {"lam": 4}]
+    changes += [{"offsets": True}, {"offsets": True, "offset_variance": 2}, {"shape": (3, 2)}]
+    changes += [{name: 2} for name in ("prior_mean", "prior_variance", "variance_shape")]
+    changes += [{"variance_scale": 2}]
+    assert len({hashed(**change) for change in changes * 2}) == len(changes)
+
+
 def test_the_command_rebuilds_a_reference(tmp_path, monkeypatch):
     reference = references()["breast/classification/zero-one"]
     monkeypatch.setattr(rebuild, "bundled_problems", lambda: [("breast", reference.build())])

@@ -9,11 +9,12 @@ import numpy as np
 from .._support.numerics import blocks
 from ..core.problem import Problem
 from ..problems.assembly.problem import Assembled
+from ..problems.factorization.problem import Factorization
 
 
 def reference_key(problem: Problem) -> str:
     """Of all that defines the posterior, to seven digits: the last bits vary between machines."""
-    if not isinstance(problem, Assembled):
+    if not isinstance(problem, Assembled | Factorization):
         raise ValueError(f"{type(problem).__name__} does not state its data and settings.")
     text = json.dumps(_rounded(problem.definition()), sort_keys=True, default=repr)
     return hashlib.sha256(text.encode()).hexdigest()[:20]

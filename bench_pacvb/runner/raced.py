@@ -1,8 +1,9 @@
 """The cases of the speed suite on which `smc` races other libraries to log Z."""
 
 from ..core.problem import Problem
+from .cell import Case
 from .splitting import split_cell
-from .suite import load_suite
+from .suite import Suite, load_suite
 
 #: The kind of problem that each stands for, by the name of its data.
 KINDS = {
@@ -17,17 +18,23 @@ KINDS = {
 PEERS = ("smc-blackjax", "smc-waste-free", "smc-particles", "dynesty")
 
 
-def raced_problems() -> dict[str, Problem]:
-    """Each trains on its leading rows, so that all its seeds have one problem."""
+def _name(case: Case) -> str:
+    return case.data_options.get("name", case.data)
+
+
+def raced_suite(seeds: list[int]) -> Suite:
+    """The part of the speed suite that has those cases and a peer, on the given seeds."""
     suite = load_suite("speed")
     tables = [
-        table.model_copy(update={"seeds": [0], "backends": table.backends[:1]})
+        table.model_copy(update={"seeds": seeds})
         for table in suite.cases
-        if table.backends and table.backends[0].name == "smc" and table.members[0].first_rows
+        if _name(table.members[0]) in KINDS
+        and any(method.name in PEERS for method in table.backends or [])
     ]
-    found: dict[str, Problem] = {}
-    for cell, dataset in suite.model_copy(update={"cases": tables}).cells():
-        name = cell.case.data_options.get("name", cell.case.data)
-        if name in KINDS and name not in found:
-            found[name] = split_cell(cell, dataset).train
-    return found
+    return suite.model_copy(update={"cases": tables})
+
+
+def raced_problems() -> dict[str, Problem]:
+    """Each trains on its leading rows, so that all its seeds have one problem."""
+    cells = {_name(cell.case): (cell, data) for cell, data in raced_suite([0]).cells()}
+    return {name: split_cell(*cell).train for name, cell in cells.items()}

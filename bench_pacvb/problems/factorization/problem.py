@@ -14,6 +14,7 @@ from ..._support.tracing import random_indices
 from ...core.block_capabilities import ConjugateBlocks
 from ...core.capabilities import Average, Continuous, Differentiable, Plantable
 from ...core.labelling import Ids, MatrixPositions, has_ids
+from ...core.problem import PROBLEMS
 from ...core.table_capabilities import EntryTable, SquaredEntries
 from ...distributions.low_rank import AnyNormal
 from ...distributions.triangles import Quadratic
@@ -127,6 +128,24 @@ class Factorization(OnExamples, Continuous, Differentiable):
 
     def examples(self) -> tuple[Any, np.ndarray]:
         return MatrixPositions(self.entries.indices.T), self.targets
+
+    def definition(self) -> dict[str, Any]:
+        """The data and the settings that fix the posterior, by the names that users give them."""
+        if type(prior := self.prior) is not FactorPrior:
+            raise ValueError("A matrix with an informed prior does not state its settings.")
+        return {
+            "problem": PROBLEMS.name_of(type(self)),
+            "positions": self.entries.indices,
+            "values": self.targets,
+            "shape": np.array(prior.shape),
+            "lam": self.lam,
+            "prior_mean": self.centre,
+            "loss": LOSSES.described(self.loss),
+            "rank": prior.rank,
+            "variance_shape": prior.variance_shape,
+            "variance_scale": prior.scale,
+            "fixed_variances": np.where(prior.is_fixed, prior.fixed_variance, 0.0),
+        }
 
     def _keep(self, indices: np.ndarray) -> None:
         entries = self.entries
