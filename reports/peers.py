@@ -55,9 +55,7 @@ GRIDS = {
     "dna": Grid(0.7, (1, 3, 7), 250, FROM_VB[:1], FROM_VB[1:], ("vb",)),
     "spect": Grid(0.15, (2, 6, 12), 250, FROM_VB[:1], ("vb full", "prior full"), without=LESSER),
     "communities": Grid(0.12, (3, 8, 16), 2000, FROM_VB, ("vb full",), without=("waste-free",)),
-    "glass": Grid(
-        0.5, (2, 4, 7), 1000, ("prior diagonal",), ("prior full",), without=(*LESSER, "gradient")
-    ),
+    "glass": Grid(0.5, (2, 5, 9), 500, ("prior full", "prior diagonal"), (), without=LESSER),
     "digits": Grid(
         0.5, (2, 4, 8), 250, ("centred diagonal",), (), without=(*LESSER, "random-walk")
     ),
