@@ -123,7 +123,7 @@ class Entries(Traceable):
 
     def _coefficients_of_both_sides(self) -> list[tuple[np.ndarray, np.ndarray]]:
         def of_sides(part: slice) -> list[tuple[np.ndarray, np.ndarray]]:
-            return [self._coefficients_of(side) for side in (0, 1)[part]]
+            return [self._coefficients_of(side) for side in range(part.start, part.stop)]
 
         return list(itertools.chain(*spread(of_sides, 2, 5 * len(self.values))))
 
