@@ -8,6 +8,7 @@ from scipy.stats import multivariate_normal
 from truth import traced
 
 import bench_pacvb as bp
+from bench_pacvb.bounds.certificate import NoBound
 from bench_pacvb.data.reading.reading import Reading
 from bench_pacvb.data.synthetic import matrix
 from bench_pacvb.extend import Factorised, InformedFactorPrior
@@ -114,7 +115,7 @@ def test_the_prior_owes_nothing_to_the_certified_entries(teacher):
         bp.tune(each, "vb-cavi", by="cv", informed=teacher, folds=2, **QUICK).problem
         for each in problems
     )
-    assert (first.prior.shape, second.prior.shape) == ((13, 11), (15, 12))
+    assert (first.prior.shape, second.prior.shape) == ((13, 11), (13, 11))
     for user, film in [("u7", "f5"), ("u50", "f5"), ("u7", "f70")]:
         lines = []
         for problem in (first, second):
@@ -158,3 +159,47 @@ def test_a_file_of_ratings_gets_a_certificate_below_a_constant(tmp_path):
     assert fitted.answer["informed"]
     assert fitted.answer["pac_bayes"] < fitted.answer["constant_risk"]
     assert len(fitted.preparation.layout.features[0].categories) > 50
+
+
+def with_passing_users(seed, entries, **options):
+    """Half of the entries are by users who never return."""
+    rng = np.random.default_rng(seed)
+    users = np.where(rng.random(entries) < 0.5, *rng.integers([[50], [2**60]], size=(2, entries)))
+    values = 1.0 + 4 * (users % 2)
+    options |= {"prior_mean": 3.0, "label_range": (1, 5)}
+    return with_ids(users, rng.integers(5, size=entries), values, **options)
+
+
+def test_one_draw_is_certified_on_the_line_that_new_ids_get():
+    problem = with_passing_users(0, 4000)
+    posterior = bp.tune(problem, "vb-cavi", informed=0.5, lams=[1.0], prior_variances=[1.0])
+    test = with_passing_users(1, 4000, ids=posterior.problem.ids)
+    risks = np.array(
+        [
+            [bp.certify(draw).risk, draw.mean_risk(test, certified=True).value]
+            for draw in map(posterior.draw, range(12))
+        ]
+    )
+    assert np.ptp(risks[:, 1]) > 0.06  # that one line matters
+    # Four deviations of the difference, for losses whose own is below 0.3.
+    assert risks[:, 0] == pytest.approx(risks[:, 1], abs=0.03)
+
+
+def test_one_draw_has_no_bound_if_no_entry_tests_the_line_for_new_ids(tmp_path):
+    problem = with_passing_users(0, 200, lam=1.0)
+    posterior = bp.fit(problem, "vb-cavi")
+    other = with_passing_users(1, 200, lam=1.0, ids=problem.ids)
+    with pytest.raises(NoBound, match="single entry"):
+        bp.certify(posterior.draw())
+    with pytest.raises(NoBound, match="single entry"):
+        bp.fit_in_stages(problem, "vb-cavi")
+    assert bp.certify(posterior.draw(), "holdout", test=other).value < 1
+    assert bp.certify(bp.fit(other, "vb-cavi").draw()).value < 1
+
+    users, items = problem.examples()[0]
+    table = pd.DataFrame({"user": users, "item": items, "rating": 1 + np.arange(200) % 5})
+    table.to_csv(tmp_path / "ratings.csv", index=False)
+    for informed in (False, True):
+        plan = Plan(rank=1, lam=1.0, deploy="draw", informed=informed)
+        answer = fit_file(tmp_path / "ratings.csv", Reading(label_range=(1, 5)), plan).answer
+        assert (answer["certificate"] is not None) == informed

@@ -12,6 +12,7 @@ from ..posteriors.monte_carlo import GuessedAverage
 from .budget import Budget
 from .certificate import NoBound
 from .formulas import chernoff
+from .new_ids import why_new_ids_void_one_predictor
 
 # The share of ε that pays for a Monte Carlo mean of the empirical risk.
 _MONTE_CARLO_SHARE = 0.02
@@ -33,6 +34,8 @@ class Subject:
 
     def about(self, posterior: Posterior, budget: Budget) -> str:
         if isinstance(posterior, Draw):
+            if reason := why_new_ids_void_one_predictor(posterior.problem):
+                raise NoBound(reason)
             # The k-th draw keeps 1/k(k+1) of what remains. Over all k, those shares add up to one.
             kept = 1 / (posterior.number * (posterior.number + 1))
             budget.spend("the posterior's other draws", 1 - kept)

@@ -102,10 +102,10 @@ def _lam_of_noise(fitted: Posterior) -> float:
 def _on_one_matrix(
     teacher: Factorization, problem: Factorization
 ) -> tuple[Factorization, Factorization]:
-    """Both with the problem's options, on a matrix that has the lines of either.
+    """Both with the problem's options, on one matrix, where just the teacher's ids have lines.
 
-    A line for each of the teacher's ids matters. If only the certified entries' ids had their own,
-    those entries would be predicted better than new ones, at no cost in the KL.
+    A certified entry with another id then meets the line that a new entry would. With a line of its
+    own, it would say nothing of how one draw predicts new ids.
     """
     both = teacher, problem
     if teacher.ids is None or problem.ids is None:
@@ -113,7 +113,7 @@ def _on_one_matrix(
         rows, cols = np.max([each.entries.shape for each in both], axis=0).tolist()
         shape, positions = (rows, cols), [each.entries.indices for each in both]
     else:
-        ids = _all_ids(teacher, problem, teacher.ids, problem.ids)
+        ids = _taught_ids(teacher, problem, teacher.ids, problem.ids)
         shape, positions = ids.shape, [_renumbered(each, ids) for each in both]
         problem = problem.labelled(ids)
     return (
@@ -122,22 +122,21 @@ def _on_one_matrix(
     )
 
 
-def _all_ids(teacher: Factorization, problem: Factorization, theirs: Ids, own: Ids) -> Ids:
+def _taught_ids(teacher: Factorization, problem: Factorization, theirs: Ids, own: Ids) -> Ids:
     are_same = (theirs.rows, theirs.cols) == (own.rows, own.cols)
     if _has_lost_ids(teacher) or (_has_lost_ids(problem) and not are_same):
         raise ValueError(
             "Some entries have ids that their problem's ids= lacks, so they cannot be matched. "
             "Build both the problem and informed without ids=."
         )
-    if are_same:
-        return own
     if theirs.columns and own.columns and theirs.columns != own.columns:
         raise ValueError(
             f"informed has the columns {list(theirs.columns)}, but this problem has "
             f"{list(own.columns)}. Give it the same, in the same order."
         )
-    rows, cols = sorted({*own.rows, *theirs.rows}), sorted({*own.cols, *theirs.cols})
-    return Ids(tuple(rows), tuple(cols), own.columns)
+    sides = zip((theirs.rows, theirs.cols), teacher.entries.indices.T, strict=True)
+    rows, cols = (tuple(names[line] for line in np.unique(lines)) for names, lines in sides)
+    return Ids(rows, cols, own.columns)
 
 
 def _has_lost_ids(problem: Factorization) -> bool:
@@ -146,7 +145,13 @@ def _has_lost_ids(problem: Factorization) -> bool:
 
 
 def _renumbered(problem: Factorization, ids: Ids) -> np.ndarray:
-    if (own := problem.ids) is None or (own.rows, own.cols) == (ids.rows, ids.cols):
-        return problem.entries.indices
-    sides = zip((own.rows, own.cols), problem.entries.indices.T, strict=True)
-    return np.column_stack(ids.arranged([np.array(names, dtype=object)[at] for names, at in sides]))
+    own = problem.ids
+    assert own is not None
+    sides = zip((own.rows, own.cols), (ids.rows, ids.cols), problem.entries.indices.T, strict=True)
+    return np.column_stack([_lines_among(known, names)[lines] for names, known, lines in sides])
+
+
+def _lines_among(known: tuple[str, ...], names: tuple[str, ...]) -> np.ndarray:
+    """For each of `names`, and then for any new id."""
+    line_of = {name: line for line, name in enumerate(known)}
+    return np.array([*(line_of.get(name, len(known)) for name in names), len(known)])

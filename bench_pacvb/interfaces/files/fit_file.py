@@ -14,6 +14,7 @@ from ..._support import checks
 from ..._support.progress import stage
 from ..._support.sparse_tables import densified, stored_values
 from ...bounds.certificate import Certificate
+from ...bounds.new_ids import why_lone_ids_void
 from ...core.problem import PROBLEMS, Problem
 from ...core.tuning_history import TuningHistory
 from ...data.dataset import Dataset
@@ -100,9 +101,8 @@ def fit_file(path: Path, reading: Reading, plan: Plan) -> Fitted:
         loaded.dataset = dataclasses.replace(loaded.dataset, groups=None)
         loaded.notes.append("One random row of each group is ranked (--group to rank within them).")
     has_intercept = name != "ranking" and family.wants_intercept
-    # An id that only the prior entries have needs a line of its own, or the certified entries would
-    # be predicted better than new ones.
-    listed = rows._replace(train=rows.fitted) if is_informed and not is_table else rows
+    # The prior entries alone give ids their lines, so that certified entries fare as new ones do.
+    listed = rows._replace(train=rows.prior) if is_informed and not is_table else rows
     preparation, inputs, assumptions = Preparation.fitted(
         loaded.schema, dataset.inputs, listed, dataset.groups, has_intercept=has_intercept
     )
@@ -117,7 +117,11 @@ def fit_file(path: Path, reading: Reading, plan: Plan) -> Fitted:
         train, backend, teacher=teacher, lam=plan.lam, eps=plan.eps, seed=plan.seed, progress=True
     )
     model = posterior.draw(plan.seed) if plan.deploy == "draw" else posterior
-    claims = Claims(model, plan.deploy, test, plan.eps, _objection_to_order(loaded, plan))
+    objection = _objection_to_order(loaded, plan)
+    if plan.deploy == "draw" and not (is_table or is_informed or train.certificate_refusal):
+        trained = (side[rows.train] for side in inputs)
+        objection = objection or why_lone_ids_void(trained, options["shape"])
+    claims = Claims(model, plan.deploy, test, plan.eps, objection)
     with stage("certifying"):
         claims = dataclasses.replace(claims, objection=claims.objection or claims.contradiction())
         main = claims.about_the_model()
