@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 from numpy.random import Generator
+from scipy.special import ndtr
 
 import bench_pacvb as bp
 from bench_pacvb.extend import (
@@ -21,9 +22,10 @@ from bench_pacvb.extend import (
 )
 
 from .annealing import KNOT_SPACING, Knot
+from .normal_copula import NormalCopula
 from .plans import Plan
 from .population import Population
-from .precision_sweeps import Squares, Start, complete, draw_start, sweep
+from .precision_sweeps import Squares, Start, at_levels, complete, sweep
 from .request import Request
 from .rising import Betas, RisingPath
 from .rising_plan import rising_plan
@@ -58,6 +60,8 @@ def precision_plan(run: Request, fit: Posterior | None, rng: Generator) -> Plan:
     variance = float(path.start(_PROBES, rng).potentials.var())
     if variance > _VARIANCE_WITHOUT_MOVES or run.is_both_ways or run.stages:
         return rising_plan(path, run, rng)
+    path.couple(rng)
+    variance = float(path.start(_PROBES, rng).potentials.var())
     particles = np.clip(
         _WORK_WITHOUT_MOVES / path.nanoseconds_of_weight, _FEWEST_WITHOUT_MOVES, _MOST_WITHOUT_MOVES
     )
@@ -71,6 +75,7 @@ class PrecisionPath(RisingPath):
     def __init__(self, problem: bp.Problem, fit: Posterior, rng: Generator) -> None:
         self._tau, self._dimension = problem.prior.tau, problem.dimension
         self._squares = _squares(problem)
+        self._copula: NormalCopula | None = None
         self.nanoseconds_of_weight = 100 * self._dimension + self._dimension**3 / 60
         self.nanoseconds = 9 * self.nanoseconds_of_weight
         x = self._log_precisions(fit.as_normal().sample(_DRAWS_A_ROUND, rng), rng)
@@ -80,7 +85,7 @@ class PrecisionPath(RisingPath):
             sums = spread(lambda part: _conditionals(self._squares, x[part], grid), len(x), cost)
             rounds.append(np.sum(sums, axis=0))
             self._start = _piecewise(grid, np.sum(rounds[(number + 1) // 3 :], axis=0))
-            draw_start(self._start, x, item_streams(rng, len(x)))
+            x[:] = at_levels(self._start, rng.random(x.shape))
         count_evaluations(gradient=_ROUNDS * _DRAWS_A_ROUND)
 
     def _log_precisions(self, theta: np.ndarray, rng: Generator) -> np.ndarray:
@@ -88,9 +93,22 @@ class PrecisionPath(RisingPath):
         return np.log(rng.gamma(2.0, 2 / (1 + (theta / self._tau) ** 2)))
 
     def start(self, count: int, rng: Generator) -> Population:
-        x, streams = np.empty((count, self._dimension)), item_streams(rng, count)
-        spread(lambda part: draw_start(self._start, x[part], streams[part]), count, 80 * x.shape[1])
-        return Population(*self._completed(x, rng))
+        if self._copula is None:
+            levels, log_densities = rng.random((count, self._dimension)), np.zeros(count)
+        else:
+            levels, log_densities = self._copula.draw(count, rng)
+        x = spread(lambda part: at_levels(self._start, levels[part]), count, 80 * self._dimension)
+        particles, potentials = self._completed(np.concatenate(x), rng)
+        return Population(particles, potentials + log_densities)
+
+    def couple(self, rng: Generator) -> None:
+        """Give the start the posterior's correlations. No move may follow: they assume none."""
+        scores = rng.standard_normal((_PROBES, self._dimension))
+        x = at_levels(self._start, ndtr(scores))
+        slopes = np.vecdot(x - x.mean(axis=0), scores, axis=0) / np.vecdot(scores, scores, axis=0)
+        couplings = _mean_cross_derivatives(self._squares, x[:_DRAWS_A_ROUND])
+        self._copula = NormalCopula(couplings * np.outer(slopes, slopes))
+        count_evaluations(gradient=_DRAWS_A_ROUND)
 
     def finish(self, theta: np.ndarray, rng: Generator) -> Population:
         return Population(*self._completed(self._log_precisions(theta, rng), rng))
@@ -159,6 +177,19 @@ def _conditionals(squares: Squares, x: np.ndarray, grid: np.ndarray) -> np.ndarr
         shares = np.exp(logs - logs.max(axis=1, keepdims=True))
         densities += shares / shares.sum(axis=1, keepdims=True)
     return densities
+
+
+def _mean_cross_derivatives(squares: Squares, x: np.ndarray) -> np.ndarray:
+    """Of the log evidence in two different log precisions, over the rows of x."""
+    total = np.zeros(squares.gram.shape)
+    for precisions in np.exp(x):
+        covariance = np.linalg.inv(squares.gram + np.diag(precisions))
+        mean = covariance @ squares.products
+        total += (
+            np.outer(precisions, precisions) * covariance * (covariance / 2 + np.outer(mean, mean))
+        )
+    np.fill_diagonal(total, 0)
+    return total / len(x)
 
 
 def _piecewise(grid: np.ndarray, densities: np.ndarray) -> Start:

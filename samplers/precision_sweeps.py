@@ -15,6 +15,7 @@ from bench_pacvb.extend import native, next_exponential, next_normal, next_unifo
 _LOG_PRIOR_CONSTANT = -1.5 * math.log(2) - math.lgamma(1.5)
 # Rows are padded to a multiple of this, which leaves the vector loops no remainder.
 _VECTOR = 8
+_LEAST_MASS, _BELOW_ONE = 1e-300, 1 - 2.0**-53
 
 
 class Squares(NamedTuple):
@@ -50,20 +51,24 @@ def _log_ratio(start: Start, j: int, x: float, precision: float) -> float:
 
 
 @native
-def _draw(start: Start, j: int, streams: np.ndarray, item: int) -> float:
-    level, piece = next_uniform(streams, item), 0
+def _at_level(start: Start, j: int, level: float) -> float:
+    """From a uniform level, a draw of x_j."""
+    piece = 0
     for earlier in range(len(start.anchors) - 1):  # with no branch, this beats a bisection
         piece += start.cumulative_masses[j, earlier] < level
-    slope = start.slopes[j, piece]
-    share = next_uniform(streams, item) * np.expm1(slope * start.lengths[piece])
+    below, slope = start.cumulative_masses[j, piece - 1] if piece else 0.0, start.slopes[j, piece]
+    mass = max(start.cumulative_masses[j, piece] - below, _LEAST_MASS)
+    share = min((level - below) / mass, _BELOW_ONE) * np.expm1(slope * start.lengths[piece])
     return start.anchors[piece] + np.log1p(share) / slope
 
 
 @native
-def draw_start(start: Start, x: np.ndarray, streams: np.ndarray) -> None:
+def at_levels(start: Start, levels: np.ndarray) -> np.ndarray:
+    x = np.empty(levels.shape)
     for p in range(len(x)):
         for j in range(x.shape[1]):
-            x[p, j] = _draw(start, j, streams, p)
+            x[p, j] = _at_level(start, j, levels[p, j])
+    return x
 
 
 @native
@@ -182,7 +187,7 @@ def sweep(
             for i in range(dimension):
                 row[i] = covariance[j, i]
             _subtract_rows(row, covariance, j, factors)
-            old, new = x[p, j], _draw(start, j, streams, p)
+            old, new = x[p, j], _at_level(start, j, next_uniform(streams, p))
             change = np.exp(new) - np.exp(old)
             stretch = 1 + change * row[j]
             gains[j] = change / stretch
