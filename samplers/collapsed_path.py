@@ -63,7 +63,7 @@ class CollapsedPath(RisingPath):
         counts, totals = np.zeros(prior.shape), np.zeros(prior.shape)
         np.add.at(counts, tuple(indices.T), 1.0)
         np.add.at(totals, tuple(indices.T), values)
-        sides = Side(counts.T.copy(), totals.T.copy()), Side(counts, totals)
+        sides = [Side(counts.T.copy(), totals.T.copy()), Side(counts, totals)]
         self._order = slice(None, None, 1 if prior.shape[0] <= prior.shape[1] else -1)
         precisions = np.where(prior.is_fixed, 1 / prior.fixed_variance, 0.0)
         small, large = sides[self._order]

@@ -105,7 +105,7 @@ class PrecisionPath(RisingPath):
         """Give the start the posterior's correlations. No move may follow: they assume none."""
         scores = rng.standard_normal((_PROBES, self._dimension))
         x = at_levels(self._start, ndtr(scores))
-        slopes = np.vecdot(x - x.mean(axis=0), scores, axis=0) / np.vecdot(scores, scores, axis=0)
+        slopes = ((x - x.mean(axis=0)) * scores).sum(axis=0) / (scores**2).sum(axis=0)
         couplings = _mean_cross_derivatives(self._squares, x[:_DRAWS_A_ROUND])
         self._copula = NormalCopula(couplings * np.outer(slopes, slopes))
         count_evaluations(gradient=_DRAWS_A_ROUND)

@@ -64,7 +64,7 @@ def _at_level(start: Start, j: int, level: float) -> float:
 
 @native
 def at_levels(start: Start, levels: np.ndarray) -> np.ndarray:
-    x = np.empty(levels.shape)
+    x = np.empty_like(levels)
     for p in range(len(x)):
         for j in range(x.shape[1]):
             x[p, j] = _at_level(start, j, levels[p, j])

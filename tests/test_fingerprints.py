@@ -23,7 +23,7 @@ UNUSED = [
     *("problems/ranking/*", "estimators/*", "data/reading/*", "saving/*", "report/**/*", "cli/*"),
     *("online/*", "conformance/*", "tuning/*", "runner/probes", "runner/store", "figures"),
     *("../*_samplers/nuts", "../*_samplers/random_walk", "../*_variational/cavi"),
-    *("priors/sparse", "problems/factorization/*"),
+    *("priors/finite", "problems/factorization/*"),
 ]
 USED = [
     *("losses/margins", "priors/gaussian", "../*_samplers/margin_sweeps", "../*_samplers/smc"),

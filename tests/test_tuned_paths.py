@@ -185,6 +185,18 @@ def test_both_directions_are_unbiased(name, rng):
     assert_mean(count * np.exp(back.log_weights + back.log_z) * estimates, 1)
 
 
+def test_a_start_with_correlated_precisions_is_unbiased_and_closer(rng):
+    X = rng.normal(size=(6, 1)) + rng.normal(size=(6, 3)) / 10
+    problem = bp.problem("regression", X, 2 * X[:, 0], prior="sparse", tau=0.3, lam=4.0)
+    path = PrecisionPath(problem, bp.fit(problem, "vb-diagonal"), rng)
+    independent = path.start(20_000, rng).potentials
+    path.couple(rng)
+    coupled = path.start(20_000, rng).potentials
+    plain = np.exp(-problem.lam * problem.risk(problem.prior.sample(400_000, rng)))
+    assert_mean(np.exp(-coupled) - plain.reshape(20_000, -1).mean(axis=1), 0)
+    assert coupled.var() < 0.8 * independent.var()
+
+
 @pytest.mark.parametrize("name", ["zero-one ranking", "many classes", "sparse", "tall matrix"])
 def test_a_seed_gives_the_same_fit_on_any_number_of_cores(name, on_cores, rng):
     problem, fits = PATHS[name](rng)[0], []

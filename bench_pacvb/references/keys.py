@@ -2,19 +2,22 @@
 
 import hashlib
 import json
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from .._support.numerics import blocks
 from ..core.problem import Problem
-from ..problems.assembly.problem import Assembled
-from ..problems.factorization.problem import Factorization
+
+
+@runtime_checkable
+class _Defined(Protocol):
+    def definition(self) -> dict[str, Any]: ...
 
 
 def reference_key(problem: Problem) -> str:
     """Of all that defines the posterior, to seven digits: the last bits vary between machines."""
-    if not isinstance(problem, Assembled | Factorization):
+    if not isinstance(problem, _Defined):
         raise ValueError(f"{type(problem).__name__} does not state its data and settings.")
     text = json.dumps(_rounded(problem.definition()), sort_keys=True, default=repr)
     return hashlib.sha256(text.encode()).hexdigest()[:20]

@@ -87,7 +87,9 @@ def record_of(
         settings=json.loads(json.dumps(settings, default=repr)),
         data_credit=dataset.credit,
         has_published_split=dataset.test_rows > 0,
-        fingerprint=fingerprint(cell, used.union(scores)),
+        fingerprint=fingerprint(
+            cell, used.union(scores, ["coverage"] if dataset.true_risks else [])
+        ),
         versions=versions(),
         hardware=machine,
     )

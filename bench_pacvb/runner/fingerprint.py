@@ -26,6 +26,7 @@ _BRANCHES = {
     "tuning": CORE / "tuning" / "tune.py",
     "stages": CORE / "tuning" / "stages.py",
     "holdout": CORE / "runner" / "holdout.py",
+    "coverage": CORE / "runner" / "coverage.py",
     "probes": CORE / "runner" / "probes.py",
     "two-cores": CORE / "runner" / "two_cores.py",
 }

@@ -73,7 +73,7 @@ def documents(rows: int, columns: int, seed: int) -> tuple[sparse.csr_array, np.
     rng = np.random.default_rng(seed)
     # Each entry falls in a band of its own, and the bands widen geometrically.
     widening = np.geomspace(20, columns - ENTRIES_PER_ROW + 20, ENTRIES_PER_ROW + 1).round() - 20
-    edges = np.arange(ENTRIES_PER_ROW + 1) + widening
+    edges = (np.arange(ENTRIES_PER_ROW + 1) + widening).astype(np.int32)
     indices = rng.integers(edges[:-1], edges[1:], (rows, ENTRIES_PER_ROW), np.int32)
     entries = rng.uniform(0.5, 1.5, indices.shape)
     entries /= np.linalg.norm(entries, axis=1, keepdims=True)
