@@ -76,9 +76,9 @@ class ParticlesSMC(TemperingPeer):
 @contextmanager
 def _global_stream(rng: np.random.Generator) -> Iterator[None]:
     """The library resamples and accepts by NumPy's global stream, which the user gets back."""
-    users = np.random.get_bit_generator()
-    np.random.set_bit_generator(rng.bit_generator)
+    users = np.random.get_bit_generator()  # type: ignore[attr-defined]  # the stubs omit both
+    np.random.set_bit_generator(rng.bit_generator)  # type: ignore[attr-defined]
     try:
         yield
     finally:
-        np.random.set_bit_generator(users)
+        np.random.set_bit_generator(users)  # type: ignore[attr-defined]
