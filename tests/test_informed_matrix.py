@@ -193,6 +193,9 @@ def test_one_draw_has_no_bound_if_no_entry_tests_the_line_for_new_ids(tmp_path):
         bp.certify(posterior.draw())
     with pytest.raises(NoBound, match="single entry"):
         bp.fit_in_stages(problem, "vb-cavi")
+    with pytest.raises(NoBound, match="single entry"):
+        bp.certify(bp.fit(problem, "smc", particles=2, stages=2))
+    assert bp.certify(posterior).value <= 1
     assert bp.certify(posterior.draw(), "holdout", test=other).value < 1
     assert bp.certify(bp.fit(other, "vb-cavi").draw()).value < 1
 

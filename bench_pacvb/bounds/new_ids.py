@@ -1,7 +1,8 @@
 """A matrix has one line for all new ids, where each rare id of its entries has a line to itself.
 
 One θ then meets a single vector on new ids, but was certified on an average over many. If that
-vector is unlucky, its true risk passes the bound. A whole posterior averages over both.
+vector is unlucky, its true risk passes the bound. A few particles fare little better, but a
+whole distribution averages over both.
 """
 
 from collections.abc import Iterable
@@ -13,7 +14,7 @@ from ..core.labelling import Ids
 from ..core.problem import Problem
 
 
-def why_new_ids_void_one_predictor(problem: Problem) -> str | None:
+def why_new_ids_void_few_predictors(problem: Problem) -> str | None:
     """Under an informed prior, the prior entries alone have given the ids their lines."""
     ids = problem.labelling
     if not isinstance(ids, Ids) or problem.tuning_history.informants:
@@ -32,6 +33,7 @@ def why_lone_ids_void(positions: Iterable[np.ndarray], shape: tuple[int, ...]) -
     if not lone:
         return None
     return (
-        f"some ids have a single entry ({lone} of them), so new ids will come, and one draw gives "
-        "those a vector that no entry has tested. Inform the prior, or use the holdout bound"
+        f"some ids have a single entry ({lone} of them), so new ids will come, and no entry has "
+        "tested the vectors that a draw or a few particles give those. Inform the prior, or use "
+        "the holdout bound"
     )

@@ -9,10 +9,11 @@ from ..core.problem import Problem
 from ..outputs.labels import refuse_other_classes
 from ..posteriors.base import Draw, Posterior
 from ..posteriors.monte_carlo import GuessedAverage
+from ..posteriors.particles import Particles
 from .budget import Budget
 from .certificate import NoBound
 from .formulas import chernoff
-from .new_ids import why_new_ids_void_one_predictor
+from .new_ids import why_new_ids_void_few_predictors
 
 # The share of ε that pays for a Monte Carlo mean of the empirical risk.
 _MONTE_CARLO_SHARE = 0.02
@@ -33,9 +34,10 @@ class Subject:
         return fitted
 
     def about(self, posterior: Posterior, budget: Budget) -> str:
+        has_few_points = isinstance(posterior, Draw | Particles)
+        if has_few_points and (reason := why_new_ids_void_few_predictors(posterior.problem)):
+            raise NoBound(reason)
         if isinstance(posterior, Draw):
-            if reason := why_new_ids_void_one_predictor(posterior.problem):
-                raise NoBound(reason)
             # The k-th draw keeps 1/k(k+1) of what remains. Over all k, those shares add up to one.
             kept = 1 / (posterior.number * (posterior.number + 1))
             budget.spend("the posterior's other draws", 1 - kept)

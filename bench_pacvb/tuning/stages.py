@@ -9,7 +9,7 @@ from .._support import checks
 from .._support.numerics import full_precision, random_stream, serial_blas
 from .._support.progress import progress_display, stage, tracked
 from ..bounds.certificate import NoBound
-from ..bounds.new_ids import why_new_ids_void_one_predictor
+from ..bounds.new_ids import why_new_ids_void_few_predictors
 from ..core.backend import configure
 from ..core.capabilities import Continuous
 from ..core.errors import Unsupported
@@ -83,7 +83,7 @@ def fit_in_stages(
     problem = in_form_for(problem, backend, settings)
     if reason := configure(backend, settings).refusal(problem) or _why_no_stages(problem):
         raise Unsupported(reason, backend)
-    if reason := problem.certificate_refusal or why_new_ids_void_one_predictor(problem):
+    if reason := problem.certificate_refusal or why_new_ids_void_few_predictors(problem):
         raise NoBound(reason)
     problem, rng = with_examples(problem), random_stream(seed, "stages")
     search = Search(backend, effort, settings, random_stream(seed, "fits of stages"))
