@@ -57,7 +57,9 @@ def test_a_plain_install_imports_no_extra():
         names = names_from_libraries("\n".join(map(ast.unparse, imports)))
         for top in {name.partition(".")[0] for name in names} - sys.stdlib_module_names:
             is_asvs = top == "asv_runner" and file.parent.name == "benchmarks"
-            if not (top.startswith("bench_pacvb") or is_asvs):
+            # smc_particles.py imports that file only once it has found the library.
+            is_guarded = (top, file.stem) == ("particles", "particles_parts")
+            if not (top.startswith("bench_pacvb") or is_asvs or is_guarded):
                 assert required & {each.lower().replace("_", "-") for each in providers[top]}, file
 
 

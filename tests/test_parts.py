@@ -97,6 +97,7 @@ def test_the_backends_that_cannot_take_a_loss_say_what_it_lacks(squared_hinge):
         *ALSO_GENERAL,
         "mclmc",
         "dynesty",
+        "vb-flow",
     }
     assert accepting(bare) == {"dynesty", "rwm", "elliptical-slice", "emcee", *SMC, *ALSO_GENERAL}
     lacks = {"vb-full": "mean_under_normal", "nuts": "is_differentiable", "mala": "smoothed"}
@@ -201,7 +202,6 @@ def test_a_users_model_is_fitted_certified_and_saved(tmp_path):
     assert loaded.decision_function(X) == pytest.approx(posterior.decision_function(X))
     assert accepting(problem) == {
         "dynesty",
-        "vb-flow",
         "rwm",
         "elliptical-slice",
         "emcee",
