@@ -31,6 +31,8 @@ _WIDENING_PER_DIFFICULTY = 0.25
 _LENGTHENING = 4
 # A sweep's cost and the pilot's stages both grow with d, so the lengthening ends at this one.
 _LARGEST_LENGTHENED = 128
+# Particles × stages × rows × dimension. On a million rows, the longest ladders get fewer particles.
+_MOST_COORDINATE_WORK, _FEWEST_AFFORDABLE = 3e11, 64
 # Particles × rows × dimension.
 _USUAL_INDEX_WORK = 4_000_000
 
@@ -78,7 +80,9 @@ def coordinate_plan(problem: bp.Problem, start: Posterior, particles: int, rng: 
     plan = usual_plan(problem, CoordinatePath(problem, widened(start, nats)), particles, rng, 2)
     longer = min(max((_LARGEST_LENGTHENED / problem.dimension) ** 2, 0.5), _LENGTHENING)
     stages = min(longer * plan.stages, _MOST_STAGES)
-    return plan._replace(particles=plan.particles / _LENGTHENING, stages=stages)
+    affordable = _MOST_COORDINATE_WORK / (stages * problem.size * problem.dimension)
+    particles = min(plan.particles / _LENGTHENING, max(affordable, _FEWEST_AFFORDABLE))
+    return plan._replace(particles=particles, stages=stages)
 
 
 def topped_up(plan: Plan) -> Plan:
