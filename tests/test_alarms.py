@@ -10,7 +10,7 @@ from bench_pacvb.references import references
 def test_library_smc_on_dna_raises_an_alarm_and_ours_is_right():
     reference = references()["dna/classification/zero-one"]
     problem = reference.build()
-    library = bp.fit(problem, "smc-blackjax", particles=1000, moves=10, precision="float32")
+    library = bp.fit(problem, "smc-blackjax", particles=2000, moves=30)
     assert -library.free_energy > reference.log_z + 3
     assert any("‖θ‖²" in alarm for alarm in library.alarms)
     ours = bp.fit(problem, "smc")
