@@ -81,8 +81,8 @@ def coordinate_plan(problem: bp.Problem, start: Posterior, particles: int, rng: 
     longer = min(max((_LARGEST_LENGTHENED / problem.dimension) ** 2, 0.5), _LENGTHENING)
     stages = min(longer * plan.stages, _MOST_STAGES)
     affordable = _MOST_COORDINATE_WORK / (stages * problem.size * problem.dimension)
-    particles = min(plan.particles / _LENGTHENING, max(affordable, _FEWEST_AFFORDABLE))
-    return plan._replace(particles=particles, stages=stages)
+    fewer = min(plan.particles / _LENGTHENING, max(affordable, _FEWEST_AFFORDABLE))
+    return plan._replace(particles=fewer, stages=stages)
 
 
 def topped_up(plan: Plan) -> Plan:
