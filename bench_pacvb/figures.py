@@ -13,6 +13,7 @@ from ._support import checks
 from .report.plots import bounds, charts, frontier, networks, plane, scores, sizes, status
 from .report.plots.base import Plot
 from .report.plots.canvas import house_style
+from .report.plots.looks import backend_looks
 from .report.results import COLUMNS, reported
 from .report.score_names import is_users
 from .runner.suite import FigureName
@@ -534,7 +535,8 @@ def _checked(results: pd.DataFrame, *, with_repeats: bool = False) -> pd.DataFra
 
 
 def _drawn(plot: Plot, results: pd.DataFrame) -> Figure:
-    if not (panels := plot.panels(_checked(results, with_repeats=plot.shows_repeats))):
+    table = _checked(results, with_repeats=plot.shows_repeats)
+    if not (panels := plot.panels(table)):
         raise ValueError(f"There is nothing to draw. This figure needs {plot.needs}.")
     with house_style():
-        return plot.draw(panels)
+        return plot.draw(panels, plot.looks(panels, backend_looks([table])))

@@ -29,6 +29,9 @@ def fit(
 ) -> Posterior:
     """Approximate the Gibbs posterior of `problem` with the backend of that name.
 
+    A fit that would need too much memory is refused at once, with the estimate and a backend that
+    would fit.
+
     Parameters
     ----------
     problem

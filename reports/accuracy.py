@@ -1,4 +1,4 @@
-"""Print the tables of docs/accuracy.md that no suite gives: `python reports/accuracy.py`."""
+"""Print the tables of docs/findings/accuracy.md that no suite gives."""
 
 import time
 import tracemalloc

@@ -1,4 +1,4 @@
-"""Print the tables of docs/interfaces.md: `python reports/estimators.py`."""
+"""Print the tables on the estimators in docs/findings/accuracy.md."""
 
 import numpy as np
 from sklearn.impute import SimpleImputer

@@ -19,7 +19,7 @@ import numpy as np
 import bench_pacvb as bp
 from bench_pacvb.extend import Differentiable, Diverged
 from bench_pacvb.references.truth import truth_of
-from bench_pacvb.runner.raced import raced_problems
+from bench_pacvb.runner.probes.log_z_cases import raced_problems
 from bench_pacvb.runner.timing import timed
 
 RUNS = Path(__file__).with_suffix(".jsonl")

@@ -11,7 +11,7 @@ import bench_pacvb as bp
 from bench_pacvb import extend
 from bench_pacvb.extend import Posterior, scaled, setting, tracked
 
-from .coordinates import CoordinatePath
+from .margin_paths.coordinates import CoordinatePath
 from .starts import gaussian_fit
 
 
@@ -22,7 +22,7 @@ class CoordinateChains(bp.Backend):
     Parameters
     ----------
     chains
-        How many.
+        The number of chains.
     warm_up, draws
         Each chain's rounds, before and while it keeps draws. Effort multiplies both.
     thinning

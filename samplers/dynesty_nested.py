@@ -16,7 +16,7 @@ from scipy.special import ndtri
 import bench_pacvb as bp
 from bench_pacvb.extend import Diverged, random_stream, scaled, setting, tracked
 
-from .peers import Peer, log_ratio_on_host
+from .libraries.peers import Peer, log_ratio_on_host
 
 with suppress(ModuleNotFoundError):  # `refusal` says so. Imported in `fit`, it would be timed.
     import dynesty
@@ -32,12 +32,12 @@ _MOST_NATS = 1000
 
 @dataclass(frozen=True)
 class Dynesty(Peer):
-    """dynesty's nested sampling. Its other settings are those of its base class.
+    """dynesty's nested sampling.
 
     Parameters
     ----------
     live_points
-        How many. Effort multiplies them, and leaves more than two a dimension.
+        The number of live points. Effort multiplies them, and leaves more than two a dimension.
     sample, bound
         The library's own: how it draws a new point, and what it shapes that draw by.
     moves

@@ -45,7 +45,7 @@ class _Search(NamedTuple):
 
 @dataclass(frozen=True)
 class EllipticalSlice(TunedChains):
-    """Elliptical slice sampling around a learnt Gaussian. The settings are `TunedChains`'."""
+    """Elliptical slice sampling around a learnt Gaussian."""
 
     statistic = "evaluations_per_step"
 

@@ -13,7 +13,7 @@ import bench_pacvb as bp
 from bench_pacvb import extend
 from bench_pacvb.extend import Game, Normal, Weights, count_evaluations, scaled, setting
 
-from .population import Population
+from .tempering.population import Population
 
 _RESAMPLE_BELOW = 0.7
 _FEWEST_PARTICLES = 16

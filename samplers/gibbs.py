@@ -29,7 +29,7 @@ class Gibbs(bp.Backend):
     Parameters
     ----------
     chains
-        How many.
+        The number of chains.
     warm_up, sweeps
         Each chain's sweeps, before and while draws are kept. Effort multiplies both.
     """

@@ -23,7 +23,7 @@ _WIDTH_PER_STEP = 1.5
 
 @dataclass(frozen=True)
 class MALA(TunedChains):
-    """Langevin proposals with an exact accept step. The settings are `TunedChains`'."""
+    """Langevin proposals with an exact accept step."""
 
     requires = (bp.Continuous, Steerable)
     family = "Langevin"

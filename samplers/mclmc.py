@@ -54,7 +54,7 @@ class MCLMC(TunedChains):
     ----------
     energy_variance
         The variance of a step's error in energy, for each dimension, that the warm-up aims at.
-        Less gives shorter steps and less bias. The other settings are `TunedChains`'.
+        Less gives shorter steps and less bias.
     """
 
     requires = (bp.Continuous, Differentiable)

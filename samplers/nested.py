@@ -27,7 +27,7 @@ from bench_pacvb.extend import (
     tracked,
 )
 
-from .prior_volumes import evidence
+from .libraries.prior_volumes import evidence
 from .starts import jax_key
 
 _MOST_STAGES = 2000
@@ -45,7 +45,7 @@ class Nested(bp.Backend):
     Parameters
     ----------
     live_points
-        How many. Effort multiplies them, and leaves at least five a dimension.
+        The number of live points. Effort multiplies them, and leaves at least five a dimension.
     moves
         The slice moves that make a new point: by default 2d, and at least 5.
     """

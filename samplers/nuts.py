@@ -29,7 +29,7 @@ class NUTS(bp.Backend):
     Parameters
     ----------
     chains
-        How many.
+        The number of chains.
     warm_up, draws
         Each chain's trajectories, while it adapts and afterwards. Effort multiplies both.
     """

@@ -11,7 +11,7 @@ from .tuned_chains import AcceptanceRule, Kernel, Target, TunedChains, metropoli
 
 @dataclass(frozen=True)
 class RandomWalk(TunedChains):
-    """Random-walk Metropolis with a learnt covariance. The settings are `TunedChains`'."""
+    """Random-walk Metropolis with a learnt covariance."""
 
     thinning: int = setting(24)
 

@@ -16,16 +16,16 @@ import bench_pacvb as bp
 from bench_pacvb import extend
 from bench_pacvb.extend import ConjugateBlocks, Posterior, setting, tracked
 
-from .annealing import Knot, ladder
-from .both_ways import backward_log_z, forward_log_z
-from .density_plan import with_named_start
-from .long_ladder import suits_long_ladder
-from .population import Population
-from .request import GENERAL_STARTS, Request
-from .routes import refusal, route_for
-from .standard_error import log_z_se
+from .general_paths.density_plan import with_named_start
+from .general_paths.long_ladder import suits_long_ladder
 from .starts import has_gaussian_fit
-from .weighted_draws import TINY_EFFORT, without_a_ladder
+from .tempering.annealing import Knot, ladder
+from .tempering.both_ways import backward_log_z, forward_log_z
+from .tempering.population import Population
+from .tempering.request import GENERAL_STARTS, Request
+from .tempering.routes import refusal, route_for
+from .tempering.standard_error import log_z_se
+from .tempering.weighted_draws import TINY_EFFORT
 
 _MOST_PATH_POINTS = 40
 # In nats of λ·risk.
@@ -112,17 +112,21 @@ class SMC(bp.Backend):
             start = route.start(run)
             pilot = extend.random_stream(seed, f"pilot run{salt}")
             rng = extend.random_stream(seed, f"frozen run{salt}")
-            if (draws := without_a_ladder(run, start, pilot, rng)) is not None:
+            if (draws := route.without_a_ladder(run, start, pilot, rng)) is not None:
                 # A fit's own draws cannot fall short of its free energy, but for their noise.
                 ceiling = None if effort <= TINY_EFFORT else _free_energy_ceiling(start, problem)
-                return draws.posterior(problem, ceiling)
+                population, error = draws.population(), math.sqrt(draws.variance)
+                return _posterior(problem, population, [], error, free_energy_ceiling=ceiling)
             plan = route.sized_plan(run, start, pilot)
             count, length = int(plan.particles), int(plan.stages)
             stops = self._stops(problem, plan.knots)
             stages = ladder(plan.knots, length, list(stops))
 
             population = plan.path.start(count, rng)
-            alarms = [_ONE_MODE] if start is not None and problem.has_symmetries else []
+            sees_one_mode = start is not None and problem.has_symmetries
+            # On a large model no run could do better. Elsewhere the default start would have.
+            is_lower_estimate = sees_one_mode and suits_long_ladder(problem)
+            alarms = [_ONE_MODE] if sees_one_mode and not is_lower_estimate else []
             # One particle is always level with itself, so then the pilot must find no slope either.
             if start is None and (count > 1 or len(plan.knots) == 1):
                 alarms += _plateau_alarms(population)
@@ -137,7 +141,7 @@ class SMC(bp.Backend):
             ceiling = plan.free_energy_ceiling or _free_energy_ceiling(start, problem)
             extras = {"alarms": alarms, "path": lower, "free_energy_ceiling": ceiling}
             error = log_z_se(population, plan.knots, length, 1.0)
-            return _posterior(problem, population, acceptances, error, **extras)
+            return _posterior(problem, population, acceptances, error, is_lower_estimate, **extras)
 
     def both_ways(
         self, problem: bp.Problem, theta: np.ndarray, *, seed: int, effort: float
@@ -203,16 +207,20 @@ def _posterior(
     population: Population,
     acceptances: list[float],
     error: float,
+    is_lower_estimate: bool = False,
     **extras: Any,
 ) -> bp.Particles:
-    diagnostics = {
-        "acceptance": float(np.mean(acceptances)),
+    """`acceptances` has one for each stage. A run with no ladder has none, and counts as one."""
+    of_moves = {"acceptance": float(np.mean(acceptances))} if acceptances else {}
+    diagnostics = of_moves | {
         "ancestor_ess": population.ancestor_ess,
         "log_z_se": error,
         "particles": len(population.theta),
-        "stages": len(acceptances),
+        "stages": len(acceptances) or 1,
         "resamplings": population.resamplings,
     }
+    if is_lower_estimate:
+        diagnostics["log_z_is_lower_estimate"] = 1
     return bp.Particles(
         problem,
         population.theta,

@@ -9,19 +9,19 @@ from dataclasses import dataclass
 import bench_pacvb as bp
 from bench_pacvb.extend import random_stream, scaled, setting
 
-from .blackjax_tempering import BlackjaxTempering, Layout, usual_moves
+from .libraries.blackjax_tempering import BlackjaxTempering, Layout, usual_moves
 
 _PARTICLES_PER_DIMENSION = 5
 
 
 @dataclass(frozen=True)
 class BlackjaxSMC(BlackjaxTempering):
-    """blackjax's adaptive tempered SMC. Its other settings are those of its base classes.
+    """blackjax's adaptive tempered SMC.
 
     Parameters
     ----------
     particles
-        How many.
+        The number of particles.
     moves
         The steps at each stage: by default d, kept between 10 and 30. Effort multiplies them.
     """

@@ -16,18 +16,18 @@ import numpy as np
 import bench_pacvb as bp
 from bench_pacvb.extend import random_stream, scaled, setting, tracked
 
-from .peers import MOST_STAGES, TemperingPeer, stalled
-from .population import ancestor_ess
+from .libraries.peers import MOST_STAGES, TemperingPeer, stalled
+from .tempering.population import ancestor_ess
 
 with suppress(ModuleNotFoundError):  # `refusal` says so. Imported in `fit`, it would be timed.
     import particles
 
-    from .particles_parts import Bridge, Move, Tempering
+    from .libraries.particles_parts import Bridge, Move, Tempering
 
 
 @dataclass(frozen=True)
 class ParticlesSMC(TemperingPeer):
-    """Waste-free SMC by `particles`. Its other settings are those of its base classes.
+    """Waste-free SMC by `particles`.
 
     Parameters
     ----------

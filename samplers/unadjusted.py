@@ -75,8 +75,7 @@ class ULA(TunedChains):
     Parameters
     ----------
     step
-        Relative to the posterior's curvature: it inflates variances by about step/2. The other
-        settings are `TunedChains`'.
+        Relative to the posterior's curvature: it inflates variances by about step/2.
     """
 
     requires: ClassVar[tuple[Any, ...]] = (bp.Continuous, Differentiable)
@@ -124,7 +123,7 @@ class SGLD(ULA):
     Parameters
     ----------
     batch
-        By default n/10, kept between 32 and 1024. The other settings are `ULA`'s.
+        By default n/10, kept between 32 and 1024.
     """
 
     requires = (bp.Continuous, Differentiable, Minibatched)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import bench_pacvb as bp
 from bench_pacvb.extend import random_stream, scaled, setting
 
-from .blackjax_tempering import BlackjaxTempering, Layout, usual_moves
+from .libraries.blackjax_tempering import BlackjaxTempering, Layout, usual_moves
 
 
 @dataclass(frozen=True)

@@ -4,16 +4,21 @@ from scipy import stats
 
 import bench_pacvb as bp
 from bench_pacvb.data.dataset import load_dataset
+from bench_pacvb.posteriors.alarms import limits_of
 from bench_pacvb.references import references
 
 
-def test_library_smc_on_dna_raises_an_alarm_and_ours_is_right():
-    reference = references()["dna/classification/zero-one"]
+def test_library_smc_with_few_particles_a_dimension_is_wrong_and_raises_an_alarm():
+    reference = references()["credit/classification/zero-one"]
     problem = reference.build()
-    library = bp.fit(problem, "smc-blackjax", particles=2000, moves=30)
-    assert -library.free_energy > reference.log_z + 3
+    library = bp.fit(problem, "smc-blackjax", particles=5 * problem.dimension, moves=30)
+    assert abs(-library.free_energy - reference.log_z) > 1
     assert any("‖θ‖²" in alarm for alarm in library.alarms)
-    ours = bp.fit(problem, "smc")
+
+
+def test_our_smc_is_right_on_dna_and_raises_no_alarm():
+    reference = references()["dna/classification/zero-one"]
+    ours = bp.fit(reference.build(), "smc")
     assert -ours.free_energy == pytest.approx(reference.log_z, abs=0.5)
     assert not ours.alarms
 
@@ -62,6 +67,22 @@ def test_a_vb_start_on_a_matrix_raises_an_alarm_and_misses_the_other_mode():
     posterior = bp.fit(reference.build(), "smc", start="vb")
     assert -posterior.free_energy == pytest.approx(reference.log_z - np.log(2), abs=0.1)
     assert "one copy" in posterior.alarms[0]
+
+
+def test_on_a_network_log_z_is_a_lower_estimate_and_only_a_failure_is_an_alarm(plane, rng):
+    X = rng.normal(size=(500, 10))
+    model = bp.Network(hidden=(4,))
+    problem = bp.problem("classification", X, X[:, 0] > 0, model=model, loss="cross-entropy")
+    run = bp.fit(problem, "smc", effort=0.005)
+    assert (run.alarms, run.diagnostics["log_z_is_lower_estimate"]) == ((), 1)
+    assert run.diagnostics["log_z_se"] > 1
+    assert limits_of(run.diagnostics)
+
+    stuck = run.diagnostics | {"acceptance": 0.001}
+    extras = {"log_z": -30.0, "free_energy_ceiling": 20.0, "diagnostics": stuck}
+    alarms = " ".join(bp.Particles(plane, plane.prior.sample(1, 0), [0.0], **extras).alarms)
+    assert "hardly a move" in alarms
+    assert "log Z is too low" in alarms
 
 
 class Well(bp.Problem, bp.Continuous):

@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from bench_pacvb_samplers.coordinates import CoordinatePath
+from bench_pacvb_samplers.margin_paths.coordinates import CoordinatePath
 from bench_pacvb_samplers.starts import widened
 from scipy import stats
 from scipy.special import expit, logsumexp

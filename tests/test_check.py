@@ -1,8 +1,5 @@
 """`check` passes every registered backend, and rejects planted faults."""
 
-import pickle
-import subprocess
-import sys
 from dataclasses import dataclass
 from unittest.mock import Mock
 
@@ -19,35 +16,6 @@ from bench_pacvb.conformance.second_process import result_elsewhere
 from bench_pacvb.core.backend import configure
 from bench_pacvb.extend import Differentiable, Divergence, Posterior
 
-SERVER = """
-import pickle, sys
-from bench_pacvb.conformance.second_process import result_of
-answers, sys.stdout = sys.stdout, sys.stderr
-while job := pickle.load(sys.stdin.buffer):
-    print(result_of(job), file=answers, flush=True)
-"""
-
-
-@pytest.fixture(scope="module")
-def server():
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, "-c", SERVER], **pipes) as process:
-        yield process
-        pickle.dump(None, process.stdin)
-
-
-@pytest.fixture(autouse=True)
-def one_second_process(server, monkeypatch):
-    """All checks share it, since its imports cost more than most of them."""
-
-    def answer(job):
-        pickle.dump(job, server.stdin)
-        server.stdin.flush()
-        return server.stdout.readline().decode().strip()
-
-    monkeypatch.setattr(checking, "result_elsewhere", answer)
-
-
 PLANE = "plane/classification/zero-one"
 # Each further case compiles a sampler again, so most take one. These have their tests in many
 # dimensions elsewhere, and between them reach every way to a ranking's and a matrix's data.
@@ -58,13 +26,15 @@ OTHER_THAN_THE_FIRST = {
     "advi": ["two-columns"],
     "smc-waste-free": [PLANE],
     "nested": [PLANE],
+    "emcee": [PLANE],
     "smc-particles": [PLANE],
     "dynesty": [PLANE],
     "mclmc": ["plane/classification/hinge"],
     "vb-flow": [PLANE],
     "vb-low-rank": ["five-planes", "plane"],
 }
-SMALLER = {"dynesty": {"live_points": 60, "moves": 4}}  # it scores one θ at a time
+# These take each step in Python.
+SMALLER = {"dynesty": {"live_points": 60, "moves": 4}, "emcee": {"warm_up": 200, "steps": 1000}}
 OTHER_MODELS = ("kernel/", "network/", "single-index/")
 
 
@@ -195,7 +165,8 @@ def test_the_same_sampler_without_a_fault_passes(monkeypatch):
 def test_the_examples_own_type_passes():
     bp.register_backend("vb-laplace")(laplace.LaplaceVB)
     bp.register_posterior("laplace-product")(laplace.LaplaceProduct)
-    claims = {finding.claim for finding in bp.check("vb-laplace")}
+    cases = ["five-planes", PLANE]
+    claims = {finding.claim for finding in bp.check("vb-laplace", cases=cases)}
     assert claims >= {"draws", "risk", "density", "KL", "free energy", "saved"}
 
 

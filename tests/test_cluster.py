@@ -36,7 +36,7 @@ if cores == [-1] or any(str(folder / "broken") in path for path in plugins):
     sys.exit(3)
 reply({})
 while True:
-    cell, sent = pickle.load(sys.stdin.buffer)
+    cell, sent, _ = pickle.load(sys.stdin.buffer)
     data = sent or data
     if "talkative" in cell:
         sys.stdout.buffer.write(b"cbench_pacvb.runner.worker\\nDoing\\n(Vcompiling\\ntR.")

@@ -86,6 +86,7 @@ def compilations_of_a_new_function():
     return timing.compilations
 
 
+@pytest.mark.usefixtures("usual_compiler")
 def test_a_second_process_compiles_nothing_and_agrees(folder, monkeypatch):
     """Numba's loops too are compiled by the first and loaded by the second."""
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(folder / "numba"))

@@ -4,8 +4,8 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from bench_pacvb_samplers import branch_free, coordinates
-from bench_pacvb_samplers.coordinates import CoordinatePath
+from bench_pacvb_samplers.margin_paths import branch_free, coordinates
+from bench_pacvb_samplers.margin_paths.coordinates import CoordinatePath
 from hypothesis import given, strategies as st
 from scipy import stats
 from truth import assert_mean, looped_risk

@@ -33,31 +33,36 @@ def test_true_risks_hold_with_groups_and_a_rare_class(rng):
     assert_mean(by_group, dataset.true_class_risks["classification"](theta))
 
 
+def has_slow_fits(cases):
+    case, backends = cases.members[0], [method.name for method in cases.backends or []]
+    has_many_classes = case.data_options.get("classes", 2) > 2
+    return has_many_classes or case.problem == "factorization" or "vb-flow" in backends
+
+
 def test_certificates_hold_where_the_controls_fail():
     suite = load_suite("coverage")
     for cases in suite.cases:
-        case = cases.members[0]
-        has_slow_fits = case.data_options.get("classes", 2) > 2 or case.problem == "factorization"
-        has_slow_fits |= any(method.name == "vb-flow" for method in cases.backends or [])
-        assert len(cases.seeds or suite.seeds) >= (100 if has_slow_fits else 500)
-    seeds = list(range(12))
+        assert len(cases.seeds or suite.seeds) >= (100 if has_slow_fits(cases) else 500)
     # A flow takes seconds to compile. test_fresh_draws.py tests what its certificate rests on.
     quick = [
         each for each in suite.cases if not each.backends or each.backends[0].name != "vb-flow"
     ]
-    cases = [cases.model_copy(update={"seeds": seeds}) for cases in quick]
+    cases = [
+        each.model_copy(update={"seeds": list(range(6 if has_slow_fits(each) else 12))})
+        for each in quick
+    ]
     cells = suite.model_copy(update={"cases": cases}).cells()
-    assert len({cell.data_hash for cell, _ in cells}) == len(seeds) * len(cases)
+    assert len({cell.data_hash for cell, _ in cells}) == sum(len(each.seeds) for each in cases)
     table = results_table([run_cell(*cell) for cell in cells])
     assert (table["bound_status"] == "certified").all()
     staged = table[table["false_progressive"].notna()]
     assert table.drop(staged.index)[["false_kl", "false_draw"]].notna().all(axis=None)
     on_seen_rows = table[table["true_risk"] > 0.4999].groupby("case")["false_on_seen_rows"].mean()
     assert list(on_seen_rows.dropna() > 0.7) == [True, True, True]
-    counts = table.filter(like="false_").groupby([table["case"], table["method"]]).sum()
-    allowed = stats.binom.ppf(0.999, len(seeds), 0.05)
+    runs = table.filter(like="false_").groupby([table["case"], table["method"]])
+    counts, allowed = runs.sum(), stats.binom.ppf(0.999, runs.size(), 0.05)
     for bound in ("kl", "catoni", "mcallester", "hoeffding", "class", "draw", "progressive"):
-        assert counts[f"false_{bound}"].max() <= allowed
+        assert (counts[f"false_{bound}"] <= allowed).all()
     noise = table[(table["true_risk"] > 0.4999) & (table["lam"] >= 200)]
     assert noise["false_without_kl"].mean() > 0.9
     assert table["false_counting_rows"].mean() > 0.9

@@ -3,10 +3,11 @@ import tracemalloc
 import numpy as np
 import pytest
 from hypothesis import given, strategies as st
+from scipy import sparse
 
 import bench_pacvb as bp
 from bench_pacvb.core.problem import PROBLEMS
-from bench_pacvb.data.dataset import content_hash, load_dataset
+from bench_pacvb.data.dataset import Dataset, content_hash, load_dataset
 from bench_pacvb.data.scaling import Scaling
 from bench_pacvb.data.splits import split_rows
 from bench_pacvb.problems.evaluation import evaluation_of
@@ -99,3 +100,20 @@ def test_a_split_holds_the_chosen_rows_once_and_leaves_the_data_set_alone():
 def test_too_few_rows_for_a_split():
     with pytest.raises(ValueError, match="no prior rows"):
         split_rows(4, 0)
+
+
+def test_the_hash_of_a_sparse_table_covers_each_entry_and_not_its_format(rng):
+    table, labels = sparse.csr_array(rng.normal(size=(200, 5))), np.arange(200) % 2
+    edited = table.copy()
+    edited[100, 2] += 1
+    first, again, other = (
+        content_hash(Dataset(each, labels)) for each in (table, table.tocoo(), edited)
+    )
+    assert first == again != other
+
+
+def test_a_data_set_with_masked_values_is_refused():
+    masked = np.ma.masked_equal([[1.0], [999.0]], 999)
+    for inputs, labels in [(masked, [0, 1]), (masked.data, masked[:, 0])]:
+        with pytest.raises(ValueError, match="have masked values"):
+            Dataset(inputs, labels)

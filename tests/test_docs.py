@@ -1,3 +1,5 @@
+"""The manual's examples run. The build of the site checks its links and its API reference."""
+
 import re
 import shlex
 import shutil
@@ -6,22 +8,28 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import typer
+from markdown_it import MarkdownIt
 from typer.testing import CliRunner
 
-import bench_pacvb as bp
 from bench_pacvb.cli import app
 from bench_pacvb.data.dataset import load_dataset
 from bench_pacvb.runner.execute import run_cell
 from bench_pacvb.runner.suite import load_suite
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # What the first release's manual showed must run too, whatever becomes of today's.
 # Steps that depend on each other are run by test_tutorial.py and test_packaging.py.
 MANUALS = [
-    *(page for page in PAGES if page.name not in ("tutorial.md", "your-method.md")),
+    *(page for page in PAGES if page.name not in ("certify-a-model.md", "your-method.md")),
     ROOT / "tests/release/manual.md",
 ]
+
+
+@pytest.fixture(autouse=True)
+def short_monte_carlo_risks(monkeypatch):
+    """A certificate pays for the fewer terms, and the examples only have to run."""
+    monkeypatch.setattr("bench_pacvb.problems.assembly.own_draws._MOST_TERMS", 10_000)
 
 
 def blocks(page, language):
@@ -39,7 +47,8 @@ def examples(language):
 
 @pytest.mark.parametrize("code", examples("python"))
 def test_python_examples_run(code, tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "reports/reference", tmp_path / "reports/reference")
+    if "reports/reference" in code:
+        shutil.copytree(ROOT / "reports/reference", tmp_path / "reports/reference")
     monkeypatch.chdir(tmp_path)
     exec(code, {"__name__": __name__})
 
@@ -48,17 +57,18 @@ def test_python_examples_run(code, tmp_path, monkeypatch):
 def test_suite_examples_run(text, tmp_path):
     (tmp_path / "suite.toml").write_text(text, encoding="utf-8")
     cells = load_suite(str(tmp_path / "suite.toml")).cells()
-    assert {run_cell(*cell).status for cell in cells} == {"ok"}
+    first_seed = min(cell.seed for cell, _ in cells)  # the other seeds repeat the same code
+    assert {run_cell(cell, data).status for cell, data in cells if cell.seed == first_seed} == {
+        "ok"
+    }
 
 
-def test_links_lead_somewhere_and_every_public_name_is_documented():
-    texts = {page: page.read_text(encoding="utf-8") for page in [*PAGES, ROOT / "CHANGELOG.md"]}
-    for page, text in texts.items():
-        for target in re.findall(r"\]\((?!http)([^)#]+)", text):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
-    manual = "\n".join(texts.values())
-    assert [name for name in bp.__all__ if f"bp.{name}" not in manual] == []
-    assert [name for name in bp.backends() if f"`{name}`" not in manual] == []
+def test_each_page_has_one_title():
+    def titles(page):
+        tokens = MarkdownIt().parse(page.read_text(encoding="utf-8"))
+        return sum((token.type, token.tag) == ("heading_open", "h1") for token in tokens)
+
+    assert [page.name for page in PAGES if titles(page) != 1] == []
 
 
 def commands():
@@ -82,9 +92,11 @@ def test_every_command_in_the_manual_parses():
 
 
 def test_the_commands_for_your_own_file_run(tmp_path, monkeypatch):
+    # The command has no flag for effort, and a network's fit takes thousands of steps.
+    monkeypatch.setattr("bench_pacvb_variational.adam.step_count", lambda *_: 100)
     data = load_dataset("breast")
     table = pd.DataFrame(data.inputs).add_prefix("test ")
-    table.assign(diagnosis=data.labels).to_csv(tmp_path / "patients.csv", index=False)
+    table.assign(diagnosis=data.labels)[:200].to_csv(tmp_path / "patients.csv", index=False)
     table[:5].to_csv(tmp_path / "new.csv", index=False)
     monkeypatch.chdir(tmp_path)
     for words in commands():

@@ -1,5 +1,7 @@
 """One predictor drawn from a posterior, and its own certificate."""
 
+import pickle
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -90,5 +92,37 @@ def test_a_saved_draw_is_that_predictor(table, tmp_path):
     np.testing.assert_array_equal(loaded.decision_function(X), one.decision_function(X))
     np.testing.assert_array_equal(loaded.sample(2), [one.theta] * 2)
     assert loaded.certificate == bp.certify(one)
-    with pytest.raises(ValueError, match="about one draw"):
+    with pytest.raises(ValueError, match="about another draw or posterior"):
         bp.save(bp.fit(one.problem, "vb-full"), tmp_path / "one.npz", loaded.certificate)
+
+
+def test_a_certificate_is_saved_only_with_what_it_is_about(table, tmp_path):
+    X, y = table
+    problem, test = (bp.problem("classification", X[first::2], y[first::2]) for first in (0, 1))
+    experts = bp.problem("aggregation", [[0.1, 0.4], [0.2, 0.9]], None)
+    mean, points = np.ones(problem.dimension), problem.prior.sample(2)
+
+    def predictors():
+        wide = bp.Gaussian(problem, mean, 1.0)
+        yield from (wide, bp.Gaussian(problem, mean, 0.5), wide.draw(0), wide.draw(1))
+        for tilt in (0, 1e-6):  # too slight to show in any draw
+            yield bp.Particles(problem, points, [0, tilt])
+            yield bp.extend.Weights(experts, [0, tilt])
+
+    for index, certified in enumerate(predictors()):
+        how = {"bound": "holdout", "test": test} if certified.problem is problem else {}
+        certificate = bp.certify(certified, **how)
+        for place, rebuilt in enumerate(predictors()):
+            if place == index:
+                bp.save(rebuilt, tmp_path / "m.npz", certificate)
+                continue
+            with pytest.raises(ValueError, match="about another draw or posterior"):
+                bp.save(rebuilt, tmp_path / "m.npz", certificate)
+
+
+@pytest.mark.parametrize("deploy", ["draw", "mean"])
+def test_a_pickled_estimator_is_still_saved_with_its_certificate(deploy, table, tmp_path):
+    model = pickle.loads(pickle.dumps(bp.GibbsClassifier(deploy=deploy, lam=50).fit(*table)))
+    bp.save(model.predictor_, tmp_path / "m.npz", model.certificate_)
+    with pytest.raises(ValueError, match="about another draw or posterior"):
+        bp.save(model.posterior_.draw(7), tmp_path / "m.npz", model.certificate_)

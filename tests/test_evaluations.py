@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from bench_pacvb_samplers import coordinates, margin_sweeps
+from bench_pacvb_samplers.margin_paths import coordinates, margin_sweeps
 
 import bench_pacvb as bp
 from bench_pacvb import extend

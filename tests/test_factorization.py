@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from bench_pacvb_samplers.conjugate import ConjugatePath
 from bench_pacvb_samplers.gibbs import Sweeps
+from bench_pacvb_samplers.matrix_paths.conjugate import ConjugatePath
 from bench_pacvb_variational.cavi import Ascent
 from scipy import integrate, stats
 from truth import assert_mean, matrix_scores, traced, two_column_log_z

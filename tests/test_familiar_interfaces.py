@@ -25,10 +25,13 @@ class OnTwoClasses(bp.GibbsClassifier):
         return tags
 
 
-@pytest.mark.parametrize("kind", [OnTwoClasses, *ESTIMATORS[1:]])
-def test_scikit_learn_accepts_them_and_vb_compiles_nothing(kind):
+# The ranker would search for λ by the classifier's code, in each of the checks' many fits.
+@pytest.mark.parametrize(
+    "estimator", [OnTwoClasses(), bp.GibbsRanker(lam=30), bp.GibbsRegressor()], ids=repr
+)
+def test_scikit_learn_accepts_them_and_vb_compiles_nothing(estimator):
     with timed() as timing:
-        results = check_estimator(kind(), on_skip=None)
+        results = check_estimator(estimator, on_skip=None)
     assert sum(result["status"] == "passed" for result in results) > 40
     assert timing.compilations == timing.cache_hits == 0
 

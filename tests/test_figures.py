@@ -2,20 +2,22 @@
 
 import inspect
 import io
+import itertools
 import typing
 
 import made_up
 import numpy as np
 import pytest
 from made_up import record
-from matplotlib.figure import Figure
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from scipy import stats
 
 import bench_pacvb as bp
 from bench_pacvb.references import references
 from bench_pacvb.references.truth import truth_of
-from bench_pacvb.report.plots.canvas import logarithmic
-from bench_pacvb.report.plots.looks import looks_of
+from bench_pacvb.report.plots.canvas import PaperFigure, house_style
+from bench_pacvb.report.plots.looks import backend_looks, method_looks
+from bench_pacvb.report.plots.panel_axes import ticks_of
 from bench_pacvb.report.results import results_table
 from bench_pacvb.runner.execute import run_cell
 from bench_pacvb.runner.suite import FigureName, Suite
@@ -133,8 +135,9 @@ def test_scaling_shows_where_a_sampler_gives_out():
     assert has_curve(by_rows, [(400, 2.5), (4000, 25), (40000, np.nan)])
     assert has_curve(by_features, [(5, 2.5), (50, 25), (500, np.nan)])
     for axes, status, size in [(by_rows, "timeout", 40000), (by_features, "skipped", 500)]:
-        assert [text.get_text() for text in axes.texts] == [status]
-        assert curves(axes)[-1][0, 0] == size
+        strip, label = list(ticks_of(axes.yaxis).items())[-1]
+        assert label == status
+        assert has_curve(axes, [(size, strip)])
     assert has_curve(bp.figures.vb_gap(table).axes[0], [(5, 4), (50, 49)])
 
 
@@ -158,9 +161,9 @@ def test_networks_are_drawn_against_their_width_and_their_depth():
 
 def test_a_logarithmic_axis_has_two_numbers_to_read_it_by(rng):
     for start, decades in rng.uniform([-3, 0.8], [3, 3], (40, 2)):
-        axes = Figure().add_subplot()
+        axes = PaperFigure().add_panel(1, 1, "")
         axes.plot([10**start, 10 ** (start + decades)])
-        logarithmic(axes, "y")
+        axes.logarithmic("y")
         low, high = axes.get_ylim()
         assert sum(low <= tick <= high for tick in axes.get_yticks()) >= 2
 
@@ -201,15 +204,65 @@ def test_the_status_grid_gives_each_reason():
     assert "F1 failed: ran dry\nS2 skipped: flat" in figure.texts[0].get_text()
 
 
+def looks_of(methods):
+    table = table_of(map(record, methods))
+    return method_looks(table, "method", backend_looks([table]))
+
+
 def test_a_backend_keeps_its_look_and_shares_it_with_none():
-    names = [*bp.backends(), *(f"plug-in {number}" for number in range(30))]
-    looks = looks_of(table_of(map(record, names)))
-    assert len({look[:2] for look in looks.values()}) == len(names)
-    assert looks_of(table_of([record("nuts")]))["nuts"] == looks["nuts"]
-    for is_online in (True, False):  # in grey, the marker alone tells them apart
-        online = {"ewa", "vb-online", "sva", "svb"}
-        markers = [looks[name].marker for name in bp.backends() if (name in online) == is_online]
-        assert len(set(markers)) == len(markers)
+    plug_ins = [f"plug-in {number}" for number in range(30)]
+    online = {"ewa", "vb-online", "sva", "svb"}
+    offline = sorted(set(bp.backends()) - online)
+    for names in (offline + plug_ins[:12], online, plug_ins):
+        colours, markers, _ = zip(*looks_of(names).values(), strict=True)
+        assert len(set(colours)) == len(set(markers)) == len(names)
+    variants = [{"name": "nuts", "effort": effort} for effort in range(2, 9)]
+    looks = looks_of([*bp.backends(), *plug_ins, *variants])
+    assert len({look[:2] for look in looks.values()}) == len(bp.backends()) + 37
+    for name in ("nuts", "plug-in 0"):
+        assert looks_of([name])[name] == looks[name]
+
+
+@pytest.mark.parametrize("name", ["error_against_time", "bound_parts", "status_grid"])
+def test_thirty_backends_leave_room_for_the_axes_and_no_texts_overlap(name):
+    names = [f"chain-{k}" for k in range(28)] + ["W" * 60, "a long name, with settings=12 " * 2]
+    records = [
+        record(each, wall_time=2.0**k, predictive_error=1 / (k + 1)) for k, each in enumerate(names)
+    ]
+    figure = getattr(bp.figures, name)(table_of(records))
+    with house_style():
+        FigureCanvasAgg(figure).draw()
+        (axes,) = figure.axes
+        texts = [axes.xaxis.label, axes.yaxis.label, *axes.texts, *figure.texts]
+        texts += [text for legend in figure.legends for text in legend.texts]
+        for axis in (axes.xaxis, axes.yaxis):
+            shown = set(ticks_of(axis).values())
+            texts += [label for label in axis.get_ticklabels() if label.get_text() in shown]
+        boxes = [text.get_window_extent() for text in texts if text.get_text()]
+    assert len(boxes) > 30
+    assert not any(one.overlaps(other) for one, other in itertools.combinations(boxes, 2))
+    assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
+    assert axes.bbox.width / figure.dpi > 1.3
+
+
+def test_a_tooltip_has_the_marks_and_the_error_that_the_axis_cannot_show():
+    records = [record("emcee", bound_kl=0.4501, predictive_error=3e-9, alarms=["stuck"])]
+    records += [record("emcee", 1, None, "failed"), record("smc"), record("smc", 1)]
+    row, _ = sorted(bp.figures.bound_parts(table_of(records)).axes[0].tips)
+    assert (row.method, row.values["kl bound"]) == ("emcee", "~0.451†*")
+    (point,) = bp.figures.error_against_time(table_of(records)).axes[0].tips
+    assert (point.values["error in predictions"], point.values["! alarm"]) == ("3e-09*", "stuck")
+
+
+def test_a_networks_estimated_bound_is_not_drawn_as_a_certificate():
+    def network(name, width):
+        case = {"data": "breast", "options": {"model": {"name": "network", "hidden": [width]}}}
+        return record(name, case=case, width=width, depth=1)
+
+    records = [network(name, width) for name in ("smc", "emcee") for width in (2, 4)]
+    (axes,) = bp.figures.network_size(table_of(records)).axes
+    hollow = [axes.owners[line] for line in axes.lines if line.get_markerfacecolor() == "white"]
+    assert hollow == ["emcee", "emcee"]
 
 
 def test_a_record_of_the_plane_holds_the_conjugate_density_and_draws_from_it(rng):

@@ -21,22 +21,32 @@ PACKAGES = {
 }
 UNUSED = [
     *("problems/ranking/*", "estimators/*", "data/reading/*", "saving/*", "report/**/*", "cli/*"),
-    *("online/*", "conformance/*", "tuning/*", "runner/probes", "runner/store", "figures"),
+    *("online/*", "conformance/*", "tuning/*", "runner/probes/*", "runner/store", "figures"),
     *("../*_samplers/nuts", "../*_samplers/random_walk", "../*_variational/cavi"),
     *("priors/finite", "problems/factorization/*"),
 ]
 USED = [
-    *("losses/margins", "priors/gaussian", "../*_samplers/margin_sweeps", "../*_samplers/smc"),
+    *(
+        "losses/margins",
+        "priors/gaussian",
+        "../*_samplers/margin_paths/margin_sweeps",
+        "../*_samplers/smc",
+    ),
     *("../*_variational/families", "runner/scoring", "bounds/formulas"),
 ]
 # It runs in a copy of the packages, and prints the stale parts after each edit.
 EDITOR = """
-import ast, json, sys
+import ast, functools, json, sys
 from pathlib import Path
 from bench_pacvb.runner import fingerprint, sources
 
 assert sources.CORE.parent == Path.cwd()
 recorded, unused, used = json.loads(sys.argv[1])
+
+# Only a file that has changed is parsed again.
+parsed = functools.cache(lambda file, content, parse=sources.source_of.__wrapped__: parse(file))
+sources.source_of = fingerprint.source_of = lambda file: current(file)
+current = functools.cache(lambda file: parsed(file, file.read_bytes()))
 
 def edit(pattern, first_line):
     files = {file: file.read_bytes() for file in sources.CORE.glob(pattern + ".py")}
@@ -49,7 +59,7 @@ def edit(pattern, first_line):
     return files
 
 def stale_parts():
-    for function in [*vars(sources).values(), *vars(fingerprint).values()]:
+    for function in [current, *vars(sources).values(), *vars(fingerprint).values()]:
         getattr(function, "cache_clear", int)()
     return [part for part, value in recorded.items() if fingerprint.is_stale({part: value})]
 
@@ -65,6 +75,7 @@ edit("bounds/*", "'Another docstring.'")
 (sources.CORE / "_support/numerics.py").rename(sources.CORE / "_support/moved.py")
 for file in Path.cwd().rglob("*.py*"):
     file.write_bytes(file.read_bytes().replace(b".numerics import", b".moved import"))
+parsed.cache_clear()  # the move also changes where the public names lead
 print(json.dumps(stale | {"the rest": stale_parts()}))
 """
 PLUGIN = """

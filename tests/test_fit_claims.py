@@ -2,6 +2,7 @@
 
 import io
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,8 @@ from scipy import stats
 from test_own_data import call
 
 import bench_pacvb as bp
+from bench_pacvb.runner.execute import run_cell
+from bench_pacvb.runner.suite import load_suite
 
 FILES = Path(__file__).parent / "awkward_files"
 
@@ -83,6 +86,25 @@ def test_rows_in_time_order_or_a_contradicting_test_get_no_certificate(tmp_path)
         assert answer["certificate"] is answer["pac_bayes"] is None
         assert bp.load(tmp_path / "m.npz").certificate is None
     assert fit(daily, "--independent")["certificate"] < 0.3
+
+
+def test_nor_does_a_suite_bound_rows_in_time_order(tmp_path):
+    def records(options):
+        (tmp_path / "suite.toml").write_text(
+            'backends = ["vb-diagonal"]\nbaselines = ["holdout"]\n[[cases]]\n'
+            f'problem = "classification"\ndata = "daily.csv"\ndata_options = {options}\n'
+        )
+        return [run_cell(*each) for each in load_suite(str(tmp_path / "suite.toml")).cells()]
+
+    shutil.copy(FILES / "daily.csv", tmp_path)
+    (fitted, rival), (bounded, bounded_rival) = records("{}"), records("{ independent = true }")
+    for record in (fitted, rival):
+        assert "order of 'date'" in record.reason
+        assert [name for name in record.metrics if "bound" in name] == []
+    assert (fitted.status, fitted.metrics["test_risk"]) == ("ok", bounded.metrics["test_risk"])
+    assert bounded.metrics["bound_kl"] < 1 > bounded_rival.metrics["holdout_bound"]
+    # Or a worker would take the one's data for the other's.
+    assert fitted.cell.data_hash != bounded.cell.data_hash
 
 
 @pytest.mark.parametrize("direction", [1, -1])

@@ -5,7 +5,7 @@ from made_up import record
 
 from bench_pacvb.report.results import results_table
 from bench_pacvb.report.speed.footprints import footprint_targets
-from bench_pacvb.runner.footprints import documents
+from bench_pacvb.runner.probes.footprints import documents
 
 
 def test_the_slowest_risk_is_judged_and_what_did_not_run_is_not():

@@ -114,3 +114,14 @@ def test_the_holdout_bound_is_about_the_mean_and_needs_no_kl(rng):
             auc, q = roc_auc_score(y, scores), certificate.value
             smaller = min((y > 0).sum(), (y < 0).sum())
             assert smaller * stats.entropy([1 - auc, auc], [q, 1 - q]) == pytest.approx(np.log(20))
+
+
+def test_a_prediction_that_is_nan_on_a_test_row_has_no_holdout_bound(rng):
+    X, y = rng.random((16, 1)), rng.random(16)
+    X[-1] = -1.0
+    options = {"model": bp.Function(lambda w, X: w * X[:, 0] ** 0.5, 0.0), "label_range": (0, 1)}
+    train, test = (
+        bp.problem("regression", X[rows], y[rows], **options) for rows in (slice(8), slice(8, 16))
+    )
+    with pytest.raises(ValueError, match="NaN on some of the test examples"):
+        bp.certify(bp.Gaussian(train, [0.0], 1.0).draw(), "holdout", test=test)

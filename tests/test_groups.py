@@ -16,7 +16,7 @@ from bench_pacvb.problems.classification import Classification
 from bench_pacvb.problems.evaluation import evaluation_of
 from bench_pacvb.runner.cell import Case, Cell, Method
 from bench_pacvb.runner.execute import run_cell
-from bench_pacvb.tuning.search import folds_of
+from bench_pacvb.tuning.folds import folds_of
 
 
 def visits(rng, first=0, groups=40):

@@ -185,6 +185,21 @@ def test_one_draw_is_certified_on_the_line_that_new_ids_get():
     assert risks[:, 0] == pytest.approx(risks[:, 1], abs=0.03)
 
 
+def test_neither_a_vote_of_particles_nor_fresh_draws_is_certified_on_untested_new_ids():
+    lone = np.arange(20)
+    problem = with_ids(lone, lone, lone % 2, loss="hinge", prior_variance=1.0, lam=1.0)
+    theta = problem.prior.sample(1, 0)
+    log_weights = -problem.lam * problem.risk(theta)
+    particle = bp.Particles(
+        problem, theta, log_weights, log_z=log_weights[0], kl_status="certified"
+    )
+    with pytest.raises(NoBound, match="single entry"):
+        bp.certify(particle, "vote")
+    law = bp.Gaussian(problem, np.zeros(problem.dimension), 1.0)
+    with pytest.raises(NoBound, match="single entry"):
+        bp.certify(bp.extend.FreshDraws(law, 1, seed=0))
+
+
 def test_one_draw_has_no_bound_if_no_entry_tests_the_line_for_new_ids(tmp_path):
     problem = with_passing_users(0, 200, lam=1.0)
     posterior = bp.fit(problem, "vb-cavi")

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from bench_pacvb_samplers.prior_volumes import evidence
+from bench_pacvb_samplers.libraries.prior_volumes import evidence
 from scipy.special import logsumexp
 
 import bench_pacvb as bp

@@ -14,6 +14,7 @@ import psutil
 import pytest
 from rich.console import Console
 from scipy import sparse
+from test_own_data import call
 
 import bench_pacvb as bp
 from bench_pacvb._support.memory import limited_to
@@ -66,6 +67,7 @@ from bench_pacvb.cli import app
 app()
 """
 COMMAND = [sys.executable, "-c", PROGRAM]
+RUN = "run", "suite.toml", "--plugin", "mine.py"
 
 
 @pytest.fixture
@@ -73,6 +75,16 @@ def folder(tmp_path):
     (tmp_path / "mine.py").write_text(PLUGIN)
     (tmp_path / "my_helper.py").write_text('PEER = "vb-full"\n')
     return tmp_path
+
+
+@pytest.fixture
+def run_here(folder, monkeypatch):
+    """The command runs in this process, which has its imports already. Its workers are real."""
+    monkeypatch.chdir(folder)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    yield lambda *flags, out="out": call(*RUN, "--out", out, *flags, whole=True)
+    for name in ("bench_pacvb_plugin_mine", "bench_pacvb_plugin_bad", "my_helper"):
+        sys.modules.pop(name, None)
 
 
 @contextmanager
@@ -89,7 +101,7 @@ def started(command, folder, cores=None, **more):
 
 
 def running(folder, *flags, out="out", cores=None):
-    command = [*COMMAND, "run", "suite.toml", "--plugin", "mine.py", "--out", out, *flags]
+    command = [*COMMAND, *RUN, "--out", out, *flags]
     return started(command, folder, cores)
 
 
@@ -129,12 +141,12 @@ def numbers(directory):
     }
 
 
-def test_a_backend_that_hangs_hoards_dies_or_raises_costs_one_cell(folder):
+def test_a_backend_that_hangs_hoards_dies_or_raises_costs_one_cell(folder, run_here):
     faults = ["hang", "hoard", "kill", "raise", ""]
     backends = ", ".join(f'{{name = "mine", settings = {{fault = "{each}"}}}}' for each in faults)
     (folder / "suite.toml").write_text(f"memory_limit = 1.0\nbackends = [{backends}]\n{CASE}")
     (folder / "bad.py").write_text("import absent_module")
-    output = finished(folder, "--time-limit", "4", "--plugin", "bad.py")
+    output = run_here("--time-limit", "4", "--plugin", "bad.py")
     assert "Warning: The plug-in bad.py failed: ModuleNotFoundError" in output
     records = Store(folder / "out").latest().values()
     assert [(record.status, record.reason) for record in records] == [
@@ -146,7 +158,7 @@ def test_a_backend_that_hangs_hoards_dies_or_raises_costs_one_cell(folder):
     ]
 
 
-def test_interruptions_lose_no_finished_cell_and_leave_no_worker(folder):
+def test_interruptions_lose_no_finished_cell_and_leave_no_worker(folder, run_here):
     method = f'{{name = "mine", settings = {{gate = "{folder / "gate"}"}}}}'
     (folder / "suite.toml").write_text(f"seeds = 3\nbackends = [{method}]\n{CASE}")
     for how, status in [(signal.SIGINT, 130), (signal.SIGKILL, -9)]:
@@ -157,7 +169,7 @@ def test_interruptions_lose_no_finished_cell_and_leave_no_worker(folder):
             assert process.wait(60) == status
         wait_for(lambda: is_gone(worker))  # noqa: B023
     first = set((folder / "out/records").iterdir())
-    assert "3 cells: 1 stored, 2 to run." in finished(folder, "--dry-run")
+    assert "3 cells: 1 stored, 2 to run." in run_here("--dry-run")
     assert set((folder / "out/records").iterdir()) == first
 
     # Two runs at once, both held at the gate until both have reached it.
@@ -187,7 +199,7 @@ def cores():
 
 
 def test_serial_parallel_and_dask_agree_though_a_dask_worker_is_killed(
-    folder, cores, tmp_path_factory
+    folder, run_here, cores, tmp_path_factory
 ):
     method = f'{{name = "mine", settings = {{gate = "{folder / "gate"}"}}}}'
     sampler = '{name = "smc", effort = 0.01, settings = {kernel = "pcn"}}'
@@ -211,7 +223,7 @@ def test_serial_parallel_and_dask_agree_though_a_dask_worker_is_killed(
             wait_for(lambda: is_gone(doomed))
             (folder / "gate").touch()
             assert "6 ok" in client.communicate(timeout=240)[0]
-    finished(folder, "--cores", "1", out="serial", cores=cores)
+    run_here("--cores", "1", out="serial")
     finished(folder, "--jobs", "2", out="parallel", cores=cores)
     assert numbers(folder / "serial") == numbers(folder / "parallel") == numbers(folder / "dask")
     stores = [Store(folder / out).latest() for out in ("serial", "parallel", "dask")]

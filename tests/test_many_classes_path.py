@@ -17,7 +17,7 @@ from bench_pacvb.conformance.three_classes import by_contrasts, three_classes
 from bench_pacvb.data.dataset import load_dataset
 from bench_pacvb.data.splits import Rows
 from bench_pacvb.problems.evaluation import evaluation_of
-from bench_pacvb.tuning.search import folds_of
+from bench_pacvb.tuning.folds import folds_of
 
 FRAME = pd.DataFrame(X, columns=["height", "girth"])
 

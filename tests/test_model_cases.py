@@ -1,11 +1,10 @@
-"""The truths of check's small models, and asv's cases of the models."""
+"""The truths of check's small models."""
 
 import numpy as np
 import pytest
 
 import bench_pacvb as bp
 from bench_pacvb._support.numerics import full_precision
-from bench_pacvb.benchmarks.fits import Models, _training_problem
 from bench_pacvb.conformance.models import by_prior_draws, network_case, single_index_case
 
 
@@ -29,14 +28,3 @@ def test_a_third_of_the_draws_are_effective_and_the_prior_would_not_pass_for_the
     assert weights.mean() ** 2 / (weights**2).mean() > 1 / 3
     mean = np.average(risks, weights=weights)
     assert risks.mean() - mean > np.average((risks - mean) ** 2, weights=weights) ** 0.5
-
-
-def test_asv_has_a_case_of_each_model_that_its_backends_take(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    benchmark = Models()
-    for case in Models.params[0]:
-        assert _training_problem(case, "smc").size < 1000
-    refusals = benchmark.setup_cache()
-    assert set(refusals.values()) == {None}
-    pair = refusals, "classification/kernel", "vb-diagonal"
-    assert 0 < benchmark.track_test_risk(*pair) < benchmark.track_bound(*pair) < 0.2

@@ -9,11 +9,12 @@ from test_report import Page
 from test_verdicts import ladder
 
 import bench_pacvb as bp
+from bench_pacvb.report.cards import cards
 from bench_pacvb.report.folder import ReportFolder
 from bench_pacvb.report.results import results_table
 from bench_pacvb.report.sections import load_sections
 from bench_pacvb.report.verdicts import verdicts
-from bench_pacvb.report.wording import findings, verdict_grid
+from bench_pacvb.report.wording import verdict_grid
 from bench_pacvb.report.write import write_report
 from bench_pacvb.runner.cell import Case
 from bench_pacvb.runner.contents import SuiteRun, remember_run
@@ -67,8 +68,9 @@ def test_the_words_name_the_two_methods_and_no_time_rests_on_a_users_alarm():
     ]
     found = list(verdicts(results_table(records)))
     assert "A cost is vb-full's score less mine's" in verdict_grid(found).caption
-    said = findings(found, "classification")["vb-full against mine"]
-    assert said["Time to match"] == "~20×"
+    (card,) = cards(found, [])
+    assert card.sentences.startswith("mine matches vb-full's bound in about 20 times the time")
+    assert "only an estimate for mine" in card.sentences
     stuck = results_table([record("vb-full"), record("mine", alarms=["stuck"], extra=other)])
     assert verdict_grid(list(verdicts(stuck))).rows[0].values[-1] == "an alarm was raised"
 

@@ -6,9 +6,9 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
-from bench_pacvb_samplers import langevin, network_start
-from bench_pacvb_samplers.both_ways import backward_log_z, forward_log_z
-from bench_pacvb_samplers.request import Request
+from bench_pacvb_samplers.network_paths import langevin, network_start
+from bench_pacvb_samplers.tempering.both_ways import backward_log_z, forward_log_z
+from bench_pacvb_samplers.tempering.request import Request
 from hypothesis import given, settings, strategies as st
 from scipy.special import logsumexp, softmax
 
@@ -115,8 +115,8 @@ def test_a_run_is_the_same_on_any_cores_and_gains_on_its_start(on_cores):
 ON_FOUR_DEVICES = """
 import jax, numpy as np, bench_pacvb as bp
 from bench_pacvb.extend import Layered, Normal, full_precision
-from bench_pacvb_samplers.langevin import LangevinPath, Steps
-from bench_pacvb_samplers.network_start import mass_for
+from bench_pacvb_samplers.network_paths.langevin import LangevinPath, Steps
+from bench_pacvb_samplers.network_paths.network_start import mass_for
 
 rng = np.random.default_rng(0)
 X, normal = rng.normal(size=(37, 2)), Normal(np.zeros(9), np.ones(9))

@@ -5,7 +5,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from bench_pacvb_samplers import long_ladder
+from bench_pacvb_samplers.general_paths import long_ladder
 from hypothesis import given, strategies as st
 from scipy.special import logsumexp, ndtr
 from sklearn.neural_network import MLPRegressor
@@ -212,7 +212,7 @@ def product(weights, X):
 def test_an_estimator_of_a_function_is_pickled(fewer_terms):
     X, y = rows(60)
     model = bp.Function(product, np.zeros(2))
-    fitted = bp.GibbsClassifier(model=model, lam=30.0, effort=0.02).fit(X, y)
+    fitted = bp.GibbsClassifier(model=model, lam=30.0, effort=0.02, prior_fraction=0).fit(X, y)
     assert (pickle.loads(pickle.dumps(fitted)).predict(X) == fitted.predict(X)).all()
 
 

@@ -83,3 +83,25 @@ def test_risks_and_gradients_equal_those_of_explicit_rows(
     np.testing.assert_allclose(ours.by_mean, by_mean @ rows / len(rows), atol=1e-8)
     expected = by_covariance if is_full else np.diag(by_covariance)
     np.testing.assert_allclose(ours.by_white_covariance, expected, atol=1e-8, rtol=1e-6)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_sliced_rows_give_a_full_normal_its_closed_form_on_any_cores(loss, on_cores, rng):
+    X, y = rng.normal(size=(4003, 100)), rng.random(4003) < 0.3
+    problem = bp.problem("classification", X, y, loss=loss, class_weight="balanced")
+    factor = np.eye(100) + 0.1 * np.tril(rng.normal(size=(100, 100)), -1)
+    normal = Normal(rng.normal(size=100), factor)
+    objective = problem.capability(GaussianClosedForm).gaussian_objective(0)
+    with on_cores(1):
+        alone = objective(normal)
+    with on_cores(2):
+        np.testing.assert_equal(tuple(objective(normal)), tuple(alone))
+
+    rows, shares = X * np.where(y, 1, -1)[:, None], np.where(y, 0.5 / y.sum(), 0.5 / (~y).sum())
+    white = rows @ factor
+    value, slope, bend = by_scipy(loss, rows @ normal.mean, np.linalg.norm(white, axis=1))
+    assert alone.value == pytest.approx(shares @ value)
+    np.testing.assert_allclose(alone.by_mean, shares * slope @ rows, atol=1e-8)
+    np.testing.assert_allclose(
+        alone.by_white_covariance, white.T * shares * bend @ white, atol=1e-8
+    )

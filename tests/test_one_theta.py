@@ -8,7 +8,7 @@ import bench_pacvb as bp
 from bench_pacvb._support import placement
 from bench_pacvb._support.numerics import full_precision
 from bench_pacvb.losses.margins import Hinge
-from bench_pacvb.runner.plain_risks import races
+from bench_pacvb.runner.probes.plain_risks import races
 
 X = np.random.default_rng(0).normal(size=(30, 3))
 SIGNS, CLASSES, GROUPS = X[:, 0] > 0, X.argmax(axis=1), np.arange(30) ** 2 // 100

@@ -98,11 +98,11 @@ def test_a_registered_type_is_saved_as_itself_and_any_other_as_draws(tmp_path):
     own, path = laplace.LaplaceProduct(PROBLEM, MEAN, SCALE), tmp_path / "m.npz"
 
     def keeps_the_law(posterior):
-        bp.save(posterior, path, bp.certify(own))
+        bp.save(posterior, path, certificate := bp.certify(own) if posterior is own else None)
         loaded = bp.load(path)
         np.testing.assert_array_equal(loaded.decision_function(X), posterior.decision_function(X))
         np.testing.assert_allclose(loaded.predict_proba(X), posterior.predict_proba(X))
-        assert loaded.certificate == bp.certify(own)
+        assert loaded.certificate == certificate
         return np.array_equal(loaded.sample(5), posterior.sample(5))
 
     class Shifted(laplace.LaplaceProduct):
@@ -219,3 +219,24 @@ def test_a_run_is_saved_only_if_its_snapshot_gives_its_forecasts(tmp_path):
             bp.save(bp.fit(stream, "fixed", shown=shown), path)
     bp.save(bp.fit(stream, "fixed", shown=1.0), path)
     np.testing.assert_allclose(bp.load(path).predict(X), (X @ MEAN).clip(-1, 1))
+
+
+@pytest.mark.parametrize(("factor", "message"), [(-1.0, "no KL is negative"), (np.nan, "finite")])
+def test_a_priors_faulty_kl_is_not_taken_for_zero(factor, message):
+    class Faulty(bp.GaussianPrior):
+        def kl_of(self, other):
+            return factor * super().kl_of(other)
+
+    problem = bp.problem("classification", [[1.0], [-1.0]], [1, 0], prior=Faulty(1))
+    low_rank = bp.extend.LowRankGaussian(problem, [3.0], [1.0], [[1.0]])
+    for posterior in (bp.Gaussian(problem, [3.0], 1.0), low_rank):
+        with pytest.raises(ValueError, match=message):
+            bp.certify(posterior)
+
+
+def test_a_root_of_a_covariance_must_be_made_triangular():
+    problem, root = bp.problem("regression", np.eye(2), [0.0, 1.0]), np.array([[5, 4], [4, 5.0]])
+    with pytest.raises(ValueError, match="lower triangular"):
+        bp.Gaussian.from_normal(problem, bp.extend.Normal(np.zeros(2), root))
+    posterior = bp.Gaussian.from_normal(problem, bp.extend.Normal.from_root(np.zeros(2), root))
+    assert posterior.kl == pytest.approx((82 - 2) / 2 - np.log(9))

@@ -41,6 +41,15 @@ for package in (bench_pacvb, bench_pacvb_samplers, bench_pacvb_variational):
 sys.argv[1:] = ["--suite", "suite.toml"]
 runpy.run_module("bench_pacvb.report", run_name="__main__")
 """
+COMMANDS = """
+import json, sys
+from typer.testing import CliRunner
+from bench_pacvb.cli import app
+
+results = [CliRunner().invoke(app, line, catch_exceptions=False) for line in sys.argv[1:]]
+assert all(each.exit_code == 0 for each in results), [each.output for each in results]
+print(json.dumps([each.output for each in results]))
+"""
 COLD_START = """
 from pathlib import Path
 from bench_pacvb.benchmarks.fits import Fit
@@ -70,6 +79,7 @@ def checkout(tmp_path):
     return copy
 
 
+@pytest.mark.usefixtures("usual_compiler")
 def test_the_wheel_is_complete_and_runs_offline_beside_a_samplers_py(checkout, tmp_path):
     expected = {
         (Path(package) / path.relative_to(checkout / folder)).as_posix()
@@ -148,12 +158,12 @@ def test_asv_tracks_the_log_z_error_and_raises_on_a_failure():
             return bp.Particles(problem, [[0.0, 0.0]], [0.0], log_z=float("nan"))
 
     benchmark, name = LogZ(), "plane/ranking/hinge"
-    benchmark.params = [name], ["vb-full", "broken"]
-    outcomes = benchmark.setup_cache()
-    gap = benchmark.track_log_z_error(outcomes, name, "vb-full")
+    gap = benchmark.track_log_z_error({}, name, "vb-full")
     assert gap == pytest.approx(16.9911 - 16.95, abs=1e-3)
-    with pytest.raises(RuntimeError, match="NaN"):
-        benchmark.track_log_z_error(outcomes, name, "broken")
+    with pytest.raises(ValueError, match="NaN"):
+        benchmark.track_log_z_error({}, name, "broken")
+    with pytest.raises(NotImplementedError, match="needs"):  # asv's way to skip
+        benchmark.track_log_z_error({}, name, "gibbs")
 
 
 def test_the_example_plugin_is_found_everywhere_beside_a_broken_one(checkout, tmp_path):
@@ -168,13 +178,13 @@ def test_the_example_plugin_is_found_everywhere_beside_a_broken_one(checkout, tm
     (broken / "entry_points.txt").write_text(points + "kl = absent:kl\n")
     environment = {**os.environ, "PYTHONPATH": str(site), "ASV_PYTHONPATH": str(site)}
 
-    def call(*arguments):
-        command = [sys.executable, "-c", "from bench_pacvb.cli import app; app()", *arguments]
-        done = subprocess.run(command, cwd=source, env=environment, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout + done.stderr
-
-    listed = call("list")
+    suite = (source / "suite.toml").read_text().replace("backends = [", 'backends = ["wreck", ')
+    (source / "suite.toml").write_text(f"figures = []\n{suite}")
+    lines = "list", "check adaptive-importance --case quantile", "report --suite suite.toml"
+    command = [sys.executable, "-c", COMMANDS, *lines]
+    listed, checked, printed = json.loads(
+        subprocess.check_output(command, cwd=source, env=environment)
+    )
     for said in (
         "squared-hinge",
         "lasso",
@@ -185,11 +195,7 @@ def test_the_example_plugin_is_found_everywhere_beside_a_broken_one(checkout, tm
         assert said in listed
     for said in ("A user's. Falls as 1/n", "two classes' error rates", "Ignoring absent:kl"):
         assert said in listed
-    assert "ok   quantile, unbiased Ẑ" in call("check", "adaptive-importance")
-
-    suite = (source / "suite.toml").read_text().replace("backends = [", 'backends = ["wreck", ')
-    (source / "suite.toml").write_text(f"figures = []\n{suite}")
-    printed = call("report", "--suite", "suite.toml")
+    assert "ok   quantile, unbiased Ẑ" in checked
     for said in ("Warning: The backend 'wreck'", "Warning: The bound 'ruin'"):
         assert said in printed
     table = pd.read_csv(source / "reports/latest/results.csv", index_col="backend")
@@ -213,7 +219,7 @@ def test_the_commands_and_the_asv_modules_import_nothing_slow():
 
 
 def test_the_how_to_takes_a_numpy_sampler_from_check_to_asv(checkout, tmp_path, monkeypatch, rng):
-    page = (ROOT / "docs/your-method.md").read_text("utf-8")
+    page = (ROOT / "docs/tutorials/your-method.md").read_text("utf-8")
     sampler, check, suite, report, project, asv = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
     (work := tmp_path / "work").mkdir()
     monkeypatch.chdir(work)

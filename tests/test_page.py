@@ -22,6 +22,7 @@ from bench_pacvb.runner.contents import SuiteRun, remember_run
 from bench_pacvb.runner.store import Store
 
 ODD = "=1+1 <b>|$\\bad{ 50%_[x] *é* 名"
+QUOTED = "\"one\" 'two' &amp; </svg><b>"
 BROWSERS = ("google-chrome", "chromium", "chromium-browser")
 BROWSER = next(filter(None, map(shutil.which, BROWSERS)), None)
 
@@ -42,9 +43,14 @@ def add_suite(directory, name, records, head=""):
 def drawn(tmp_path_factory):
     """Thirty backends in one suite, an awkward name, and a suite in which every cell failed."""
     directory = tmp_path_factory.mktemp("report")
-    many = [record(f"chain-{k}", wall_time=1.5 ** (7 * k % 27), ess=k + 1) for k in range(27)]
-    many += [record("vb-full", bound_kl=1.0), record("smc"), record(ODD, alarms=[ODD])]
-    add_suite(directory, "many", many, 'figures = ["bound_parts"]\nheadline = ["bound_kl"]')
+    many = [
+        record(f"chain-{k}", wall_time=1.5 ** (7 * k % 27), ess=k + 1, predictive_error=0.8**k)
+        for k in range(27)
+    ]
+    many += [record("vb-full", bound_kl=1.0), record("smc", wall_time=100, predictive_error=0.001)]
+    many.append(record(ODD, alarms=[QUOTED], predictive_error=0.01))
+    head = 'figures = ["error_against_time", "bound_parts"]\nheadline = ["bound_kl"]'
+    add_suite(directory, "many", many, head)
     add_suite(directory, "sizes", list(made_up.sizes()), 'figures = ["scaling"]')
     failures = [record(name, 0, {"data": ODD}, "failed", ODD) for name in ("smc", "vb-full")]
     add_suite(directory, "broken", failures)
@@ -53,7 +59,7 @@ def drawn(tmp_path_factory):
 
 
 def test_the_files_of_a_report(drawn):
-    stems = ["broken-status_grid", "many-bound_parts", "sizes-scaling"]
+    stems = ["broken-status_grid", "many-bound_parts", "many-error_against_time", "sizes-scaling"]
     figures = sorted(path.name for path in (drawn / "figures").iterdir())
     assert figures == [f"{stem}.{suffix}" for stem in stems for suffix in ("pdf", "png")]
     counts = pd.read_csv(drawn / "results.csv")["suite"].value_counts().to_dict()
@@ -83,48 +89,148 @@ def test_every_latex_table_compiles_and_fits_a_column(drawn, tmp_path):
     assert "Overfull" not in done.stdout
 
 
-@pytest.mark.skipif(BROWSER is None, reason="needs Chromium or Chrome")
-def test_the_page_in_a_browser(drawn, tmp_path):
-    address = (tmp_path / "alone.html").as_uri()
-    shutil.copy(drawn / "index.html", tmp_path / "alone.html")
+@pytest.fixture
+def browsed(drawn, tmp_path_factory):
+    """The page alone in a folder, with no network. It must fetch nothing and raise nothing."""
+    if BROWSER is None:
+        pytest.skip("needs Chromium or Chrome")
+    alone = tmp_path_factory.mktemp("alone") / "alone.html"
+    shutil.copy(drawn / "index.html", alone)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=BROWSER)
         page, faults, requests = browser.new_page(offline=True), [], []
         page.on("pageerror", lambda error: faults.append(error))
         page.on("request", lambda request: requests.append(request.url))
-        page.goto(address)
-        assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 3
-        assert page.locator("b").count() == 0
-        text = page.inner_text("body")
-        for shown in ("Abacus 3000", "jax 9.9.9", "--suite many.toml", "a bound was vacuous in"):
-            assert shown in text
-
-        case = page.locator("section[data-name=many] > details").first
-        case.locator("summary").click()
-        table = case.locator("table").first
-        place = table.locator("thead th").all_inner_texts().index("wall s")
-        for is_descending in (False, True):
-            table.get_by_role("button", name="wall s").click()
-            column = table.locator(f"tbody tr > :nth-child({place + 1})").all_inner_texts()
-            times = list(map(float, column))
-            assert len(times) == 30
-            assert times == sorted(times, reverse=is_descending)
-
-        rows = page.locator("tbody tr:visible")
-        page.get_by_role("searchbox").fill("MANY chain-26")
-        starts = [row.split()[0] for row in rows.all_inner_texts()]
-        assert starts == ["coins", *["chain-26"] * 4]  # its verdict comes first
-        page.get_by_role("searchbox").fill("no such thing")
-        assert (rows.count(), page.get_by_text("No row matches").is_visible()) == (0, True)
-        page.get_by_role("searchbox").fill("")
-        assert rows.count() > 30
-
-        page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
-        for width in (1400, 360):
-            page.set_viewport_size({"width": width, "height": 800})
-            assert page.evaluate("document.documentElement.scrollWidth") <= width
+        page.goto(alone.as_uri())
+        yield page
         browser.close()
-    assert (faults, requests) == ([], [address])
+    assert (faults, requests) == ([], [alone.as_uri()])
+
+
+def test_the_page_in_a_browser(browsed):
+    """One test, so that the tests' workers start one browser between them."""
+    check_tables(browsed)
+    check_tooltips(browsed)
+    check_legend(browsed)
+    browsed.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    for width in (1400, 360):
+        browsed.set_viewport_size({"width": width, "height": 800})
+        assert browsed.evaluate("document.documentElement.scrollWidth") <= width
+        check_layout(browsed, width)
+
+
+def check_tables(page):
+    assert page.locator("b").count() == 0
+    text = page.inner_text("body")
+    for shown in (
+        "Abacus 3000",
+        "jax 9.9.9",
+        "--suite many.toml",
+        "The bound is vacuous (1 or more)",
+    ):
+        assert shown in text
+
+    case = page.locator("section[data-name=many] > details").first
+    case.locator("summary").click()
+    table = case.locator("table").first
+    place = table.locator("thead th").all_inner_texts().index("time (s)")
+    for is_descending in (False, True):
+        table.get_by_role("button", name="time (s)").first.click()
+        column = table.locator(f"tbody tr > :nth-child({place + 1})").all_inner_texts()
+        times = list(map(float, column))
+        assert len(times) == 30
+        assert times == sorted(times, reverse=is_descending)
+
+    rows = page.locator("tbody tr:visible")
+    page.get_by_role("searchbox").fill("MANY chain-26")
+    starts = [row.split()[0] for row in rows.all_inner_texts()]
+    assert starts == ["coins", *["chain-26"] * 4]  # its verdict comes first
+    page.get_by_role("searchbox").fill("no such thing")
+    assert (rows.count(), page.get_by_text("No row matches").is_visible()) == (0, True)
+    page.get_by_role("searchbox").fill("")
+    assert rows.count() > 30
+
+
+def scatter_of(page):
+    return page.locator("figure", has_text="error in predictions against time")
+
+
+def marker_of(page, method):
+    """Chosen without a selector, in which the name would need quoting."""
+    markers = scatter_of(page).locator(".axes > svg > g > use")
+    owners = markers.evaluate_all("all => all.map(each => each.parentNode.dataset.method)")
+    return markers.nth(owners.index(method))
+
+
+def tooltip_at(page, target):
+    target.hover(force=True)  # what is on top may be the panel itself
+    return page.inner_text("#tip").split("\n")
+
+
+def check_tooltips(page):
+    lines = tooltip_at(page, marker_of(page, "smc"))
+    assert {"classification on coins", "smc", "0.001", "100"} <= set(lines)
+    assert {ODD, QUOTED, "0.01"} <= set(tooltip_at(page, marker_of(page, ODD)))
+    row = page.locator(".rows [data-method=chain-3] > rect[data-tip]")
+    assert {"chain-3", "~0.200", "~ an estimate"} <= set(tooltip_at(page, row))
+    square = page.locator(".squares [data-method=smc] > rect")
+    assert {"smc", "failed", ODD} <= set(tooltip_at(page, square))
+    assert page.locator("b").count() == 0
+
+    page.mouse.move(0, 0)
+    assert page.is_hidden("#tip")
+    panel = page.locator("section[data-name=sizes] .axes > svg").first
+    for key, time in [("ArrowRight", "2.5"), ("ArrowRight", "25"), ("ArrowLeft", "2.5")]:
+        panel.press(key)
+        assert time in page.inner_text("#tip").split("\n")
+    panel.press("Escape")
+    assert page.is_hidden("#tip")
+
+    ids = page.evaluate("[...document.querySelectorAll('[id]')].map(each => each.id)")
+    used = page.evaluate("[...document.querySelectorAll('use')].map(each => each.href.baseVal)")
+    assert len(set(ids)) == len(ids)
+    assert {name.removeprefix("#") for name in used} <= set(ids)
+
+
+def check_legend(page):
+    def faded():
+        return scatter_of(page).evaluate(
+            """figure => {
+                figure.getAnimations({subtree: true}).forEach(each => each.finish());
+                const markers = [...figure.querySelectorAll(".axes > svg > g:has(use)")];
+                return markers.filter(each => getComputedStyle(each).opacity < 1).length;
+            }"""
+        )
+
+    entries = scatter_of(page).get_by_role("button")
+    assert (entries.count(), faded()) == (29, 0)
+    entries.nth(3).click()
+    entries.nth(4).hover()
+    assert faded() == 27
+    entries.nth(3).click()
+    page.mouse.move(0, 0)
+    assert faded() == 0
+
+
+def check_layout(page, width):
+    """The panel takes the width, its type keeps its size, and its marks stay at their values."""
+
+    def middle(target):
+        box = target.bounding_box()
+        return box["x"] + box["width"] / 2
+
+    scatter = scatter_of(page)
+    assert scatter.locator(".axes").bounding_box()["width"] > 0.7 * width
+    tick = scatter.locator(".ticks").get_by_text("100", exact=True)
+    assert 11 < tick.bounding_box()["height"] < 18
+    assert middle(marker_of(page, "smc")) == pytest.approx(middle(tick), abs=1)
+
+    bars = page.locator(".rows")
+    bar = bars.locator(".paths [data-method=smc] path").last.bounding_box()
+    name = bars.locator(".names").get_by_text("smc", exact=True).bounding_box()
+    assert name["y"] < bar["y"] + bar["height"] / 2 < name["y"] + name["height"]
+    zero, one = (middle(bars.locator(".ticks").get_by_text(x, exact=True)) for x in "01")
+    assert bar["x"] + bar["width"] == pytest.approx(zero + 0.2 * (one - zero), abs=3)
 
 
 def test_several_suites_share_a_directory_and_the_page_tells_how_to_remake_it(
@@ -167,7 +273,10 @@ def test_a_headline_has_the_number_and_the_marks_of_the_detailed_table(tmp_path)
     head = 'figures = []\nbudget_seeds = [3]\nheadline = ["log_z_error", "wall_time", "bound_kl"]'
     add_suite(tmp_path, "one", records, head)
     (section,) = load_sections([tmp_path], pytest.fail)
-    assert [(grid.caption.split()[1], grid.rows[0].values[0]) for grid in section.opening] == [
+    statistics = [grid.caption.partition(": ")[2].split()[0] for grid in section.opening]
+    assert list(
+        zip(statistics, (grid.rows[0].values[0] for grid in section.opening), strict=True)
+    ) == [
         ("root", "0.095 (-0.120 to 0.100)"),
         ("median", "2.000 (1.000 to 30.000)"),
         ("mean", "0.451† ± 0.000"),

@@ -64,6 +64,8 @@ CHAINS = ["rwm", "elliptical-slice", "emcee", "mala", "nuts", "ula", "sgld"]
 SMC = ["smc", "smc-blackjax"]
 GAUSSIAN = ["vb-full", "vb-diagonal", "vb-isotropic", "vb-fixed", "vb-low-rank"]
 TAKE_A_LOSS = [*CHAINS, *SMC, *GAUSSIAN, "advi", "exact"]
+# These read a loss by its risk, as rwm does, or by its gradient, as mala does.
+LIKE_ANOTHER = ["elliptical-slice", "emcee", "smc-blackjax", "nuts"]
 # These read a loss as the others do, and are too slow to compile for each part.
 ALSO_GENERAL = ["smc-waste-free", "nested", "smc-particles"]
 
@@ -74,8 +76,8 @@ def squared_hinge():
     return problem, on_grid(NORMAL, np.maximum(1 - GRID @ X.T * Y, 0) ** 2, 20)
 
 
-@pytest.mark.parametrize("backend", TAKE_A_LOSS)
-def test_a_users_loss_is_fitted_by_every_backend_that_can(backend, squared_hinge):
+@pytest.mark.parametrize("backend", [name for name in TAKE_A_LOSS if name not in LIKE_ANOTHER])
+def test_a_users_loss_is_fitted_in_every_way_that_backends_read_one(backend, squared_hinge):
     problem, (log_z, mean, deviation) = squared_hinge
     posterior = bp.fit(problem, backend, effort=0.25)
     # The least effective size among these runs is about 200, and VB's mean is a little off.

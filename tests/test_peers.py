@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from bench_pacvb_samplers import blackjax_kernels, peers
+from bench_pacvb_samplers.libraries import blackjax_kernels, peers
 from truth import assert_mean
 
 import bench_pacvb as bp

@@ -84,3 +84,10 @@ def test_a_case_that_cannot_be_planted_is_refused_before_it_runs():
         check_splits(cells_of(["smc"], options={"loss": "hinge"}))
     with pytest.raises(ValueError, match="planted case"):
         cells_of([{"name": "vb-full", "tune": "bound"}])
+
+
+def test_a_run_that_calls_its_log_z_a_lower_estimate_counts_as_flagged(records):
+    _, smc, bracket = records
+    lower = changed(smc, 1, diagnostic_log_z_is_lower_estimate=1.0)
+    table = results_table([changed(smc), lower, bracket])
+    assert table.loc[table["backend"] == "smc", "has_own_alarm"].tolist() == [False, True]

@@ -27,14 +27,14 @@ def own_fit():
 
 
 def test_the_package_has_the_scores_of_the_present_reference_run():
-    names = [[file.name for file in each.directory.iterdir()] for each in (SCORES, Store(RUN))]
-    assert names[0] == names[1], "run python reports/scores.py"
+    names = [{file.name for file in each.directory.iterdir()} for each in (SCORES, Store(RUN))]
+    assert names[0] == names[1], "only reports/rebuild.py should write either"
 
 
 def test_its_scores_join_a_users_on_the_same_split_and_its_timings_do_not(tmp_path, monkeypatch):
     monkeypatch.setattr("bench_pacvb.report.write.pictures", lambda *_: [])
     store(tmp_path, [own_fit()])
-    arguments = ["report", "--no-run", "--with-reference-run", "--out", str(tmp_path)]
+    arguments = ["report", "--no-run", "--with-reference-run", "--out", str(tmp_path), "--verbose"]
     printed = CliRunner().invoke(app, arguments, catch_exceptions=False).output
     assert "from the reference run, so without timings" in printed
     assert "machine" not in printed
@@ -69,7 +69,7 @@ def test_a_case_that_it_lacks_is_said_so(tmp_path):
 def test_a_copy_of_its_records_is_another_machine_however_alike(tmp_path):
     Store(tmp_path / "theirs").add(record("smc"))
     Store(tmp_path / "theirs").pack()
-    (packed,), (published,) = (tmp_path / "theirs/records").iterdir(), SCORES.directory.iterdir()
+    (packed,), published = (tmp_path / "theirs/records").iterdir(), next(SCORES.directory.iterdir())
     store(tmp_path, [record("vb-full")])
     shutil.copyfile(packed, tmp_path / "records" / published.name)
     table = bp.load_results(tmp_path)

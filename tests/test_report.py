@@ -13,6 +13,7 @@ import bench_pacvb as bp
 from bench_pacvb.cli import app
 from bench_pacvb.core.backend import BACKENDS
 from bench_pacvb.core.problem import PROBLEMS
+from bench_pacvb.data.dataset import load_dataset
 from bench_pacvb.runner.store import Store
 from bench_pacvb.runner.suite import load_suite, suite_names
 
@@ -47,13 +48,26 @@ def report(directory, suite, *flags, figures=()):
     """Figures are slow to draw, so a test names those that it looks at."""
     (directory / "suite.toml").write_text(f"figures = {list(figures)}\n{suite}", encoding="utf-8")
     arguments = ["report", "--suite", str(directory / "suite.toml"), "--out", str(directory)]
-    result = CliRunner().invoke(app, [*arguments, "--jobs", "0", *flags], catch_exceptions=False)
+    result = CliRunner().invoke(
+        app, [*arguments, "--jobs", "0", "--verbose", *flags], catch_exceptions=False
+    )
     assert result.exit_code == 0, result.output
     return result.output, pd.read_csv(directory / "results.csv")
 
 
-def test_the_bundled_suites_are_valid_and_cover_every_problem_and_backend():
-    suites = {name: load_suite(name).model_copy(update={"seeds": [0]}) for name in suite_names()}
+def on_one_seed(suite):
+    cases = [each.model_copy(update={"seeds": [0]}) for each in suite.cases]
+    return suite.model_copy(update={"cases": cases})
+
+
+def test_the_bundled_suites_are_valid_and_cover_every_problem_and_backend(monkeypatch):
+    def with_few_rows(name, options):
+        """A million of them take seconds to make and to hash."""
+        sizes = {key: min(options[key], 20_000) for key in options.keys() & {"rows", "entries"}}
+        return load_dataset(name, {**options, **sizes})
+
+    monkeypatch.setattr("bench_pacvb.runner.suite.load_dataset", with_few_rows)
+    suites = {name: on_one_seed(load_suite(name)) for name in suite_names()}
     cells = {name: [cell for cell, _ in suite.cells()] for name, suite in suites.items()}
     every = [cell for own in cells.values() for cell in own]
     assert {cell.case.problem for cell in every} == set(PROBLEMS.names())
@@ -85,7 +99,7 @@ def test_a_report_from_end_to_end(tmp_path):
         assert f"~{bounds['vb-full']:.4f}" not in text
         assert "gibbs: skipped, needs two conditionally Gaussian blocks" in text
     assert "Wolberg" in page.text
-    assert page.tags.count("img") == 1
+    assert page.tags.count("figure") == 1
     assert imread(tmp_path / "figures/suite-bound_parts.png").std() > 0
     cost = (by_seed["bound_kl"]["vb-full"] - by_seed["bound_kl"]["smc"]).mean()
     assert f"{cost:+.4f} ± " in output
@@ -177,7 +191,7 @@ def test_an_edited_helper_makes_cells_stale_and_only_refresh_recomputes(tmp_path
     edited = run(0.5)
     assert edited["stale"].to_dict() == {"fixed": True, "vb-full": False}
     assert edited.loc["fixed", "kl"] == 0
-    refreshed = run(0.5, "--refresh")
+    refreshed = run(0.5, "--refresh", "--jobs", "0")
     assert refreshed.loc["fixed", "kl"] > 0
     assert not refreshed["stale"].any()
     assert len(list((tmp_path / "reports/latest/records").iterdir())) == 3

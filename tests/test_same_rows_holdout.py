@@ -114,3 +114,11 @@ def test_an_estimator_keeps_it_beside_the_certificate_of_a_draw(rng):
     assert stats.binom.cdf(round(60 * rival.risk), rival.n, rival.value) == pytest.approx(0.1)
     assert "ε/2" in str(rival)
     assert model.set_params(deploy="mean").fit(X, y).same_rows_holdout_ is None
+
+
+def test_an_estimator_says_why_it_has_none(rng):
+    X = rng.normal(size=(100, 2))
+    model = bp.GibbsClassifier(lam=50, holdout_fraction=0.001).fit(X, X[:, 0] > 0)
+    assert model.certificate_ is not None
+    assert model.same_rows_holdout_ is None
+    assert model.why_no_same_rows_holdout_.startswith("these rows cannot be split again")

@@ -91,7 +91,7 @@ def test_log_z_is_that_of_quadrature(options):
 
 def test_a_sweep_keeps_exact_draws_exact():
     """With more columns than leaders. Planted θ are posterior draws, so must stay prior draws."""
-    from bench_pacvb_samplers.index_sweeps import Target, sweep
+    from bench_pacvb_samplers.regression_paths.index_sweeps import Target, sweep
 
     rng, model, count = np.random.default_rng(0), bp.SingleIndex(), 3000
     X, mean = rng.uniform(-1, 1, (6, 7)), np.linspace(-0.6, 0.6, 21)

@@ -3,8 +3,8 @@ import itertools
 import jax
 import numpy as np
 import pytest
-from bench_pacvb_samplers.leapfrog import Kernel, LeapfrogPath
-from bench_pacvb_samplers.population import Population
+from bench_pacvb_samplers.general_paths.leapfrog import Kernel, LeapfrogPath
+from bench_pacvb_samplers.tempering.population import Population
 from scipy.special import logsumexp, softmax
 from truth import arcs, assert_mean
 

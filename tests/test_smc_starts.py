@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from bench_pacvb_samplers.annealing import ladder
-from bench_pacvb_samplers.both_ways import backward_log_z
-from bench_pacvb_samplers.density_path import DensityPath
-from bench_pacvb_samplers.request import Request
-from bench_pacvb_samplers.routes import route_for
+from bench_pacvb_samplers.general_paths.density_path import DensityPath
+from bench_pacvb_samplers.tempering.annealing import ladder
+from bench_pacvb_samplers.tempering.both_ways import backward_log_z
+from bench_pacvb_samplers.tempering.request import Request
+from bench_pacvb_samplers.tempering.routes import route_for
 from made_up import record
 from scipy import stats
 from scipy.special import logsumexp, softmax

@@ -16,7 +16,7 @@ from bench_pacvb.report.speed.log_z import log_z_targets
 from bench_pacvb.report.speed.tables import speed_grids
 from bench_pacvb.report.speed.targets import targets
 from bench_pacvb.runner.execute import run_cell
-from bench_pacvb.runner.raced import KINDS, raced_suite
+from bench_pacvb.runner.probes.log_z_cases import KINDS, raced_suite
 from bench_pacvb.runner.splitting import split_cell
 from bench_pacvb.runner.suite import Suite, load_suite
 
@@ -65,8 +65,10 @@ def test_both_racers_finish_and_what_was_not_run_is_not_met(table):
 
 
 def test_the_speed_tables_do_not_claim_the_statistics_of_other_tables(table):
-    for grid in speed_grids(table):
-        assert not any("median time" in text for text in exported([grid], "median time").values())
+    for grid in (grid for grid in speed_grids(table) if grid.rows):
+        assert not any(
+            "a time is the median" in text for text in exported([grid], "speed-x").values()
+        )
 
 
 def test_the_peer_is_the_cheapest_of_any_library_that_finished_every_seed(table):

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import weakref
 from contextlib import suppress
 
 import jax
@@ -113,6 +114,36 @@ def test_helpers_count_evaluations_and_compute_in_float64(on_cores, plane):
     with on_cores(2), jax.enable_x64(), evaluations.counting() as total, evaluations.one_fit(1):
         assert spread(work, 2, SLOW) == [True, True]
     assert (total.risk, total.is_complete) == (6 * plane.size, True)
+
+
+def test_helpers_keep_their_precision_hold_no_work_and_end_with_their_pool(on_cores):
+    def on_each_thread(held=None):
+        meeting = threading.Barrier(3)
+
+        def work(part):
+            meeting.wait(30)
+            return threading.current_thread(), jax.config.jax_enable_x64, held is None
+
+        return [each[:2] for each in spread(work, 3, SLOW) if each[0] is not caller]
+
+    caller, was_on = threading.current_thread(), jax.config.jax_enable_x64
+    with on_cores(3):
+        try:
+            jax.config.update("jax_enable_x64", True)
+            on_each_thread()
+            jax.config.update("jax_enable_x64", False)
+            threads, settings = zip(*on_each_thread(), strict=True)
+        finally:
+            jax.config.update("jax_enable_x64", was_on)
+        array, freed = np.ones(1), threading.Event()
+        weakref.finalize(array, freed.set)
+        on_each_thread(array)
+        del array
+        assert freed.wait(30)
+    assert settings == (True, True)
+    for thread in threads:
+        thread.join(30)
+        assert not thread.is_alive()
 
 
 @native

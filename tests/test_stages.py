@@ -157,3 +157,15 @@ def test_a_forecast_fixes_the_prior_and_the_temperature_on_the_prior_rows_alone(
     assert certificate.value == bp.certify(one, "catoni", t=t).value < bp.certify(one).value
     with pytest.raises(ValueError, match="needs informed"):
         bp.tune(teacher, "vb-full", by="forecast")
+
+
+def test_stages_and_informed_priors_use_every_query_that_has_pairs(fits, rng):
+    X, groups, y = rng.normal(size=(120, 2)), np.arange(120) // 2, np.zeros(120)
+    y[::6] = 1  # so 20 of the 60 queries have a pair
+    problem = bp.problem("ranking", X, y, groups=groups)
+    staged = bp.fit_in_stages(problem, "least squares", first=np.arange(30), stages=1)
+    certificate = bp.certify(staged, "progressive")
+    misordered = (X[30::6] - X[31::6]) @ staged.theta[0] < 0
+    assert (certificate.n, certificate.risk) == (15, pytest.approx(misordered.mean()))
+    assert len(bp.fit_in_stages(problem, "least squares").theta) == 10
+    assert bp.certify(bp.tune(problem, "least squares", informed=0.25, lams=[1])).n == 15

@@ -107,7 +107,8 @@ def test_the_command_rebuilds_a_reference(tmp_path, monkeypatch):
     assert CliRunner().invoke(app, arguments, catch_exceptions=False).exit_code == 0
     (entry,) = json.loads(file.read_text())
     assert entry["hash"] == reference_key(reference.build())
-    assert entry["log_z"] == pytest.approx(reference.log_z, abs=5 * entry["log_z_error"])
+    error = np.hypot(entry["log_z_error"], reference.log_z_error)
+    assert entry["log_z"] == pytest.approx(reference.log_z, abs=4 * error)
 
 
 def test_cells_are_scored_against_the_truth():

@@ -4,18 +4,20 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from bench_pacvb_samplers.class_path import ClassPath
-from bench_pacvb_samplers.collapsed_path import CollapsedPath
-from bench_pacvb_samplers.conjugate import EvenPath
-from bench_pacvb_samplers.precision_path import PrecisionPath
-from bench_pacvb_samplers.rank_moves import sorting_network
-from bench_pacvb_samplers.rank_path import RankPath
+from bench_pacvb_samplers.margin_paths.class_path import ClassPath
+from bench_pacvb_samplers.margin_paths.rank_moves import sorting_network
+from bench_pacvb_samplers.margin_paths.rank_path import RankPath
+from bench_pacvb_samplers.matrix_paths.collapsed_path import CollapsedPath
+from bench_pacvb_samplers.matrix_paths.collapsed_sweeps import _rebalance
+from bench_pacvb_samplers.matrix_paths.conjugate import EvenPath
+from bench_pacvb_samplers.regression_paths.precision_path import PrecisionPath
 from hypothesis import given, settings, strategies as st
-from scipy import stats
+from scipy import special, stats
 from truth import assert_mean, looped_risk, matrix_scores, rational_regression_log_z
 
 import bench_pacvb as bp
 from bench_pacvb.distributions.normal import Normal
+from bench_pacvb.extend import item_streams
 
 
 @settings(max_examples=20)
@@ -183,6 +185,19 @@ def test_both_directions_are_unbiased(name, rng):
         path.anneal_back(back, last, beta, kernel, rng)
     estimates = weights.reshape(count, 25).mean(axis=1)
     assert_mean(count * np.exp(back.log_weights + back.log_z) * estimates, 1)
+
+
+def test_rebalancing_a_column_keeps_its_prior_and_its_scores(rng):
+    count, shape, rate = 5000, 1.5, 2.0
+    precisions = rng.gamma(shape, 1 / rate, size=(count, 1))
+    u, v = (rng.normal(size=(count, 1, m)) / np.sqrt(precisions[..., None]) for m in (2, 5))
+    before, scores, streams = precisions.copy(), u.mT @ v, item_streams(rng, count)
+    for p in np.tile(range(count), 3):
+        _rebalance((shape, rate), u[p], v[p], 0, precisions[p], streams[p : p + 1])
+    assert np.allclose(u.mT @ v, scores)
+    assert (precisions != before).mean() > 0.95
+    assert_mean(np.log(precisions), special.digamma(shape) - np.log(rate))
+    assert_mean(precisions * np.concatenate([u, v], axis=2)[:, 0] ** 2, 1)
 
 
 def test_a_start_with_correlated_precisions_is_unbiased_and_closer(rng):

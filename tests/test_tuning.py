@@ -8,7 +8,7 @@ from scipy import optimize
 import bench_pacvb as bp
 from bench_pacvb.bounds import formulas
 from bench_pacvb.problems.overlap import overlap, row_hashes
-from bench_pacvb.tuning.search import stratified_folds
+from bench_pacvb.tuning.folds import stratified_folds
 
 
 def labelled(rng, n=300, d=4, noise=0.5):

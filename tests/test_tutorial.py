@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from test_own_data import call
 
-PAGE = Path(__file__).parents[1] / "docs/tutorial.md"
+PAGE = Path(__file__).parents[1] / "docs/tutorials/certify-a-model.md"
 NUMBER = r"-?\d+\.\d+(?:e-?\d+)?"
 
 

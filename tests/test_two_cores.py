@@ -6,9 +6,10 @@ from made_up import record
 from bench_pacvb.report.results import results_table
 from bench_pacvb.report.speed.smc_times import many_rows_target, match_targets
 from bench_pacvb.report.speed.targets import targets
-from bench_pacvb.runner import resources, two_cores
+from bench_pacvb.runner import resources
 from bench_pacvb.runner.cell import Cell
 from bench_pacvb.runner.execute import run_cell
+from bench_pacvb.runner.probes import two_cores
 from bench_pacvb.runner.resources import Resources
 from bench_pacvb.runner.suite import Suite
 from bench_pacvb.runner.worker import SPARE_CORES_VARIABLE

@@ -208,7 +208,9 @@ def test_a_rerun_that_gives_another_fit_adds_no_score():
 def test_the_report_labels_a_users_bound_and_marks_it_like_ours(tmp_path):
     cells = [("vb-full", 0.01), ("smc", 0.45), ("emcee", 0.30001), ("mala", 1.0)]
     store(tmp_path, [record(name, bound_mine=value, true_risk=0.1) for name, value in cells])
-    printed = CliRunner().invoke(app, ["report", "--no-run", "--out", str(tmp_path)]).output
+    printed = (
+        CliRunner().invoke(app, ["report", "--no-run", "--verbose", "--out", str(tmp_path)]).output
+    )
     ours, _, rest = printed.partition("which bench-pacvb does not vouch for")
     theirs, _, rest = rest.partition("How often each bound was false")
     shown = dict(zip(theirs.split()[-8::2], theirs.split()[-7::2], strict=True))

@@ -9,7 +9,7 @@ from bench_pacvb.data.dataset import load_dataset
 from bench_pacvb.distributions.normal import Normal
 from bench_pacvb.extend import GaussianClosedForm
 from bench_pacvb.references import design, references
-from bench_pacvb.runner.lbfgs import lbfgs_to_within
+from bench_pacvb.runner.probes.lbfgs import lbfgs_to_within
 
 GAUSSIAN_CASES = [name for name, case in references().items() if case.vb_free_energy]
 

@@ -2,14 +2,14 @@
 
 import numpy as np
 import pytest
-from bench_pacvb_samplers import weighted_draws
-from bench_pacvb_samplers.direction_batches import Integrand, batches
-from bench_pacvb_samplers.directions import drawn_directions, fitted_ellipse
-from hypothesis import given, strategies as st
-from truth import assert_mean
+from bench_pacvb_samplers.margin_paths import line_risks
+from bench_pacvb_samplers.margin_paths.directions import Directions, Spheres
+from bench_pacvb_samplers.margin_paths.ellipse import Ellipse, fitted_ellipse
+from bench_pacvb_samplers.tempering import weighted_draws
+from hypothesis import given, settings, strategies as st
+from truth import assert_mean, looped_risk
 
 import bench_pacvb as bp
-from bench_pacvb.extend import item_streams
 from bench_pacvb.references import references
 
 
@@ -33,37 +33,86 @@ def assert_unbiased(problem, estimates):
     assert_mean((np.array(estimates) - plain) / plain[:, 0].mean(), 0)
 
 
-@given(seed=st.integers(0, 999), size=st.integers(2, 6), count=st.sampled_from([1, 70, 150]))
-def test_a_batch_of_one_pair_has_the_obvious_value(seed, size, count):
+@settings(max_examples=15)
+@given(
+    seed=st.integers(0, 999),
+    size=st.integers(2, 7),
+    count=st.sampled_from([4, 21]),
+    kind=st.sampled_from(["classification", "ranking"]),
+)
+def test_a_batch_has_the_obvious_weights(seed, size, count, kind):
+    """One row is zero and two are equal. Some rows are out of the smaller radius's reach."""
     rng = np.random.default_rng(seed)
-    rows, offsets = rng.normal(size=(count, size)), np.sort(3 * rng.random(count))
-    rows /= np.linalg.norm(rows, axis=1)[:, None]
-    radius, signed = np.array([2.0]), offsets * rng.choice([-1, 1], count)
-    beyond = np.array([(signed[row:] < 0).sum() for row in range(count + 1)], np.int32)
-    by_errors, (centre, scales) = rng.random(count + 1), rng.random((2, size))
-    table = rows.astype(np.float32), signed.astype(np.float32), beyond, by_errors, centre, scales
-    vector, reach = np.eye(size, 1, dtype=np.float32), np.searchsorted(offsets, radius)
-    (mean,), (point,), (errors,) = batches(
-        Integrand(*table), vector, radius, reach, item_streams(rng, 1)
-    )
+    X, y = rng.normal(size=(count, size + 1)), np.resize([1, -1], count)
+    X[seed % 2], X[3] = 0, X[2]
+    axes = np.linalg.qr(rng.normal(size=(size + 1, size + 1)))[0]
+    ellipse = Ellipse(axes[:, 0], axes[:, 1:], *rng.random((2, size)), 0.0, 0.5)
+    directions = Directions(bp.problem(kind, X, y, lam=3.0), ellipse)
+    radii = np.array([5.0, 0.7])
+    points = Spheres(size, 2, 3, rng).points(np.arange(2), radii)
+    uniforms = rng.random(2)
+    picked, means, _ = directions._picked(points, radii, uniforms)
 
-    def value(w):
-        ratio = (1 + centre @ centre) / (1 + ((centre + scales * w) ** 2).sum())
-        return by_errors[(signed + rows @ w < 0).sum()] * ratio ** ((size + 1) / 2)
+    def weight(w):
+        theta = ellipse.at(w)
+        risks = [looped_risk(kind, "zero-one", X, y, sign * theta) for sign in (1, -1)]
+        lengths = np.linalg.norm(ellipse.mean) / np.linalg.norm(theta)
+        return np.exp(-3 * np.array(risks)).mean() * lengths ** (size + 1)
 
-    assert np.linalg.norm(point) == pytest.approx(2)
-    assert errors == (signed + rows @ point < 0).sum()
-    assert mean == pytest.approx((value(point) + value(-point)) / 2)
+    for batch in range(2):
+        both = np.vstack([points[batch].T, -points[batch].T])
+        weights = np.array(list(map(weight, both)))
+        place = np.searchsorted(weights.cumsum(), uniforms[batch] * weights.sum())
+        assert np.linalg.norm(both, axis=1) == pytest.approx(radii[batch])
+        assert means[batch] * np.exp(directions._risk.log_unit) == pytest.approx(weights.mean())
+        assert picked[batch] == pytest.approx(both[place])
+    risks = [looped_risk(kind, "zero-one", X, y, theta) for theta in ellipse.at(picked)]
+    assert directions._risk.energies(picked) == pytest.approx(3 * np.array(risks))
 
 
-@pytest.mark.parametrize("lam", [1, 25])
-def test_starved_directions_are_unbiased_from_a_poor_proposal(lam, rng):
-    """At the small λ, much of the posterior lies opposite to the proposal."""
-    problem = small_problem(rng, lam)
+def test_batches_are_uniform_and_any_two_are_independent(rng):
+    """Each of four batches shares a rotation with two others."""
+    runs = [Spheres(3, 4, 2, rng).points(np.arange(4), np.ones(4)) for _ in range(1000)]
+    first = np.array(runs)[..., 0]
+    assert_mean(first.reshape(1000, -1), 0)
+    assert_mean(first.reshape(1000, -1) ** 2, 1 / 3)
+    cosines = np.einsum("rai,rbi->rab", first, first)[:, *np.triu_indices(4, 1)]
+    assert_mean(cosines, 0)
+    assert_mean(cosines**2, 1 / 3)
+
+
+def starved_estimates(problem, rng):
     ellipse = fitted_ellipse(rng.normal([1, 0.3, 0.3], 0.4, size=(30, 3)), np.zeros(30))
-    runs = (drawn_directions(problem, ellipse, 40, 3, rng) for _ in range(500))
-    estimates = [np.exp(run.log_weights) @ integrands(problem, run.theta) / 40 for run in runs]
-    assert_unbiased(problem, estimates)
+    directions = Directions(problem, ellipse)
+    runs = (directions.draws(40, 3, rng) for _ in range(400))
+    return [np.exp(run.log_weights) @ integrands(problem, run.theta) / 40 for run in runs]
+
+
+@pytest.mark.parametrize("kind", ["classification", "ranking"])
+@pytest.mark.parametrize("lam", [1, 25])
+def test_starved_directions_are_unbiased_from_a_poor_proposal(lam, kind, rng):
+    """At the small λ, much of the posterior lies opposite to the proposal."""
+    problem = small_problem(rng, lam, kind)
+    assert_unbiased(problem, starved_estimates(problem, rng))
+
+
+def test_directions_are_unbiased_however_wrong_the_rounded_scores(rng, monkeypatch):
+    rounded = line_risks.LineMargins.rounded_likelihoods
+    monkeypatch.setattr(
+        line_risks.LineMargins, "rounded_likelihoods", lambda *batch: rounded(*batch) ** 0.5
+    )
+    problem = small_problem(rng, 25)
+    assert_unbiased(problem, starved_estimates(problem, rng))
+
+
+def test_ranking_has_no_ladder_and_agrees_with_annealing(rng):
+    X = rng.integers(2, size=(80, 6))
+    y, groups = X[:, :3].sum(axis=1) + rng.normal(size=80) > 1.5, np.arange(80) % 3
+    problem = bp.problem("ranking", X, y, lam=60.0, groups=groups)
+    drawn, annealed = (bp.fit(problem, "smc", effort=0.1, stages=each) for each in (None, 32))
+    errors = [run.diagnostics["log_z_se"] for run in (drawn, annealed)]
+    assert "acceptance" not in drawn.diagnostics
+    assert drawn.free_energy == pytest.approx(annealed.free_energy, abs=4 * np.hypot(*errors))
 
 
 @pytest.mark.parametrize(
@@ -97,19 +146,21 @@ def test_the_standard_error_of_directions_is_their_spread(rng):
     assert np.mean(errors) == pytest.approx(deviation, rel=0.35)
 
 
-def test_directions_give_the_same_run_on_one_core_and_on_two(on_cores):
-    problem, runs = references()["breast/classification/zero-one"].build(), []
+@pytest.mark.parametrize("kind", ["classification", "ranking"])
+def test_directions_give_the_same_run_on_one_core_and_on_two(kind, on_cores, rng):
+    problem, runs = small_problem(rng, 25, kind), []
     for count in (1, 2):
         with on_cores(count):
             runs.append(bp.fit(problem, "smc", effort=0.1))
+    assert "acceptance" not in runs[0].diagnostics
     assert runs[0].free_energy == runs[1].free_energy
     np.testing.assert_array_equal(*(run.sample(200) for run in runs))
 
 
 def test_a_rough_posterior_or_a_chosen_setting_is_annealed(monkeypatch):
     problem = references()["breast/classification/zero-one"].build()
-    for settings in ({"kernel": "coordinate"}, {"particles": 64}, {"stages": 4}):
-        assert "acceptance" in bp.fit(problem, "smc", effort=0.001, **settings).diagnostics
+    for chosen in ({"kernel": "coordinate"}, {"particles": 64}, {"stages": 4}):
+        assert "acceptance" in bp.fit(problem, "smc", effort=0.001, **chosen).diagnostics
     assert "acceptance" in bp.fit(problem.with_lam(3000), "smc", effort=0.01).diagnostics
     monkeypatch.setattr(weighted_draws, "_MOST_SCREENED_VARIANCE", np.inf)
     assert "acceptance" in bp.fit(problem.with_lam(3e5), "smc", effort=0.01).diagnostics

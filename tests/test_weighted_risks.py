@@ -3,7 +3,7 @@
 import jax
 import numpy as np
 import pytest
-from bench_pacvb_samplers.coordinates import CoordinatePath
+from bench_pacvb_samplers.margin_paths.coordinates import CoordinatePath
 from hypothesis import given, strategies as st
 from scipy import stats
 from scipy.special import logsumexp

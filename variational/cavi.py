@@ -18,6 +18,7 @@ from bench_pacvb.extend import (
     Factorised,
     Posterior,
     count_evaluations,
+    next_normal,
     scaled,
     setting,
     tracked,
@@ -92,7 +93,8 @@ class Ascent:
             theta = problem.starting_points(1, extend.random_stream(seed, "start"))[0]
         else:
             theta = init.sample(1, seed)[0]
-        self.means, cells = prior.blocks(theta), prior.width * (prior.width + 1) // 2
+        self.means = [block.copy() for block in prior.blocks(theta)]
+        cells = prior.width * (prior.width + 1) // 2
         self.covariances = [np.zeros((cells, mean.shape[1])) for mean in self.means]
 
     def anneal(self, lam: float, rng: np.random.Generator) -> None:
@@ -101,12 +103,11 @@ class Ascent:
         γ is held meanwhile: at a low λ the factors look useless, and it would shrink them for good.
         Their means would still fall to zero, which is a fixed point at every λ, so they are shaken.
         """
-        held, is_variance = self.best_precisions(), np.equal(*np.tril_indices(self.prior.width))
+        held = self.best_precisions()
         for share in _SHARES_OF_LAM:
-            for side, covariance in enumerate(self.covariances):
-                shake = _SHAKE * np.sqrt(covariance[is_variance])
-                self.means[side] = self.means[side] + shake * rng.standard_normal(shake.shape)
-            self.sweep(share * lam, held)
+            for mean, covariance in zip(self.means, self.covariances, strict=True):
+                _shake(mean, covariance, extend.item_streams(rng, 1))
+            self._update(share * lam, held)
 
     def best_precisions(self) -> np.ndarray:
         """E[1/γ] under the best law for γ. An informed prior has no γ."""
@@ -117,6 +118,12 @@ class Ascent:
 
     def sweep(self, lam: float, precisions: np.ndarray) -> float:
         """Update each block in turn. Gives the free energy, which `best_precisions` make fall."""
+        risk, log_det = self._update(lam, precisions)
+        kl = self.prior.mean_field_kl(self.means, self.covariances, log_det)
+        return float(lam * risk.at(self.means[1], self.covariances[1]) + kl)
+
+    def _update(self, lam: float, precisions: np.ndarray) -> tuple[extend.Quadratic, float]:
+        """Gives the risk in the second block, and the sum of the covariances' log determinants."""
         means, covariances, log_det = self.means, self.covariances, 0.0
         bound = self._blocks.quadratic_bound(means, covariances)
         for side in (0, 1):
@@ -129,8 +136,15 @@ class Ascent:
             log_det += best.log_det
         self.sweeps += 1
         count_evaluations(gradient=self._passes)
-        kl = self.prior.mean_field_kl(means, covariances, log_det)
-        return float(lam * risk.at(means[1], covariances[1]) + kl)
+        return risk, log_det
+
+
+@extend.native
+def _shake(means: np.ndarray, covariances: np.ndarray, stream: np.ndarray) -> None:
+    for k in range(len(means)):
+        variances = covariances[k * (k + 3) // 2]
+        for vector in range(len(variances)):
+            means[k, vector] += _SHAKE * np.sqrt(variances[vector]) * next_normal(stream, 0)
 
 
 def _whole_matrices(triangles: np.ndarray, order: int) -> np.ndarray:

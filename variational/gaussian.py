@@ -80,7 +80,7 @@ class GaussianVB(bp.Backend):
                 start = self._descent(problem, init.as_normal(), seed)
                 minima = [self._minimum(problem, start, [], budget)]
         best = min(minima, key=attrgetter("free_energy"))
-        alarms = [] if best.has_converged else [f"not converged in {budget} iterations"]
+        alarms = [] if best.has_converged else [not_converged(budget)]
         if not best.free_energy < _LARGEST_RESOLVED:
             alarms = [_UNRESOLVED]
         diagnostics = {"evaluations": sum(minimum.evaluations for minimum in minima)}
@@ -138,7 +138,13 @@ class GaussianVB(bp.Backend):
 
 @dataclass(frozen=True)
 class FixedVB(GaussianVB):
-    """Gaussian VB of the mean alone. Every coordinate has the deviation `sigma`, or else 1/√n."""
+    """Gaussian VB of the mean alone.
+
+    Parameters
+    ----------
+    sigma
+        The deviation of every coordinate. By default it is 1/√n.
+    """
 
     gaussians = Fixed
     is_biased = True
@@ -186,6 +192,10 @@ class FullVB(GaussianVB):
     """Gaussian VB with a full covariance."""
 
     gaussians = Full
+
+
+def not_converged(budget: int) -> str:
+    return f"not converged in {budget} iterations"
 
 
 def _ladders_from(first: float, problem: bp.Problem) -> list[list[float]]:

@@ -23,7 +23,7 @@ from bench_pacvb.extend import (
     setting,
 )
 
-from .gaussian import DiagonalVB
+from .gaussian import DiagonalVB, not_converged
 from .low_rank_adam import adam_refit
 
 _STEPS_PER_ROUND, _SECANTS = 40, 10
@@ -87,9 +87,9 @@ class LowRankVB(bp.Backend):
             plain = LowRankNormal(start.mean, deviations, np.zeros_like(white))
             if not energy < criterion(plain)[0]:
                 fitted = plain
-        alarms = [] if has_converged else [f"not converged in {budget} iterations"]
+        alarms = [] if has_converged else [not_converged(budget)]
         # The start need not have converged, but what else is wrong with it stays wrong.
-        alarms += [alarm for alarm in diagonal.alarms if not alarm.startswith("not converged")]
+        alarms += [alarm for alarm in diagonal.alarms if alarm != not_converged(budget)]
         evaluations = diagonal.diagnostics["evaluations"] + criterion.evaluations
         parts = fitted.mean, fitted.deviations, fitted.directions
         return LowRankGaussian(

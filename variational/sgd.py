@@ -1,7 +1,7 @@
 """`vb-sgd`: projected stochastic gradient on the hinge criterion, with its guarantee.
 
 Alquier, Ridgway and Chopin (2016), JMLR 17. If the optimum is within M of the start and the
-gradients have a factor mean square of at most L, then k steps of length M/(L√(1+k)) leave the mean
+gradients have a root mean square of at most L, then k steps of length M/(L√(1+k)) leave the mean
 of the iterates at most LM/√(1+k) above the optimum, on average.
 """
 

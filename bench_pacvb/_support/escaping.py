@@ -15,11 +15,11 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     # After \\ these would start its optional argument or make it \\*.
     "[": "{[}",
     "*": "{*}",
-    "λ": r"$\lambda$",
-    "ε": r"$\varepsilon$",
-    "σ": r"$\sigma$",
-    "Δ": r"$\Delta$",
-    "Σ": r"$\Sigma$",
+    "`": r"\textasciigrave{}",
+    '"': r"\textquotedbl{}",
+    "Ẑ": r"$\hat{Z}$",
+    "\N{TILDE OPERATOR}": r"$\sim$",
+    "∞": r"$\infty$",
     "±": r"$\pm$",
     "−": "$-$",
     "≥": r"$\geq$",
@@ -27,9 +27,20 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "×": r"$\times$",
     "…": r"\ldots{}",
     "†": r"\dag{}",
-    "–": "--",
+    "–": r"\textendash{}",
 }
-_LAST_LATIN = 0xFF
+_GREEK = (
+    "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
+    "upsilon phi chi psi omega Gamma Delta Theta Lambda Pi Sigma Phi Psi Omega"
+)
+_LATEX |= {
+    letter: f"$\\{name}$"
+    for letter, name in zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΠΣΦΨΩ", _GREEK.split(), strict=True)
+}
+# Latin-1, the letters of Latin Extended-A that T1 has, and some punctuation.
+_T1 = set(map(chr, range(0x17F))) - set("ĦħĸĿŀŉŦŧ") | set("‘’“”—")
+# T1 would join these pairs into a dash or a quotation mark.
+_LIGATURE = re.compile(r"([-,'])(?=\1)")
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|~&$#]|(?<![^\W_])_|_(?![^\W_])")
 _LONGEST_STEM = 50
 
@@ -45,14 +56,20 @@ def inert_csv(table: pd.DataFrame) -> str:
     return table.rename(columns=inert).map(inert).to_csv(index=False, lineterminator="\n")
 
 
+def with_known_letters(text: str) -> str:
+    """On one line. A letter that pdfLaTeX has no glyph for is shown by its code."""
+
+    def shown(letter: str) -> str:
+        is_known = letter in _LATEX or (letter in _T1 and letter.isprintable())
+        return letter if is_known else f"(U+{ord(letter):04X})"
+
+    return "".join(map(shown, " ".join(text.split()).replace("R̂", "R-hat")))
+
+
 def latex(text: str) -> str:
-    """For pdfLaTeX with the T1 encoding. A letter that it has no glyph for is shown by its code."""
-
-    def escaped(character: str) -> str:
-        is_plain = ord(character) <= _LAST_LATIN and character.isprintable()
-        return _LATEX.get(character, character if is_plain else f"(U+{ord(character):04X})")
-
-    return "".join(map(escaped, " ".join(text.split()).replace("R̂", "R-hat")))
+    """For pdfLaTeX with the T1 encoding."""
+    escaped = "".join(_LATEX.get(letter, letter) for letter in with_known_letters(text))
+    return _LIGATURE.sub(r"\1{}", escaped)
 
 
 def markdown(text: str) -> str:

@@ -52,14 +52,15 @@ def full_precision() -> Iterator[None]:
 
 
 @contextmanager
-def jax_settings() -> Iterator[None]:
-    """JAX keeps them for each thread."""
+def jax_settings(*, is_lasting: bool = False) -> Iterator[None]:
+    """JAX keeps them for each thread. Lasting ones hold even if the user's change meanwhile."""
     with ExitStack() as settings:
         for name, value in _JAX_SETTINGS.items():
             # Most are JAX's defaults, and to set them all would slow a small fit.
-            if getattr(jax.config, f"jax_{name}") != value:
+            if is_lasting or getattr(jax.config, f"jax_{name}") != value:
                 settings.enter_context(getattr(jax, name)(value))
-        if any(getattr(jax.config, f"jax_transfer_guard_{way}") for way in _TRANSFERS):
+        guards = (getattr(jax.config, f"jax_transfer_guard_{way}") for way in _TRANSFERS)
+        if is_lasting or any(guards):
             settings.enter_context(jax.transfer_guard("allow"))
         yield
 

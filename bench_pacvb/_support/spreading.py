@@ -3,11 +3,12 @@
 import math
 import os
 import threading
+import weakref
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextvars import copy_context
-from functools import lru_cache
+from contextvars import Context, copy_context
+from functools import lru_cache, partial
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from .blas_threads import serial_blas, thread_limit
@@ -15,18 +16,40 @@ from .numerics import jax_settings
 from .processors import allowed_cpus, usable_cores
 
 T = TypeVar("T")
+_Job = Callable[[], None]
 
-# In nanoseconds. Waking a thread takes about a tenth of this.
+# In nanoseconds. Waking a thread and waiting for it takes about a third of this.
 _LEAST_SHARED = 300_000
 
 
 class _Helpers:
-    """Threads that sleep between uses, so that they add nothing to a fit's CPU time."""
+    """Threads that sleep between uses, so that they add nothing to a fit's CPU time.
+
+    A fit hands over work hundreds of times a second, and a `ThreadPoolExecutor` takes twice as long
+    over each.
+    """
 
     def __init__(self) -> None:
         self.cores = len(usable_cores())
-        self.threads = ThreadPoolExecutor(max(1, self.cores - 1), "bench-pacvb")
         self.in_use = threading.Lock()
+        self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
+        self._started = 0
+        weakref.finalize(self, self._jobs.put, None).atexit = False
+
+    def take(self, jobs: list[_Job]) -> None:
+        while self._started < len(jobs):
+            threading.Thread(None, _serve, "bench-pacvb", [self._jobs], daemon=True).start()
+            self._started += 1
+        for job in jobs:
+            self._jobs.put(job)
+
+
+def _serve(jobs: SimpleQueue[_Job | None]) -> None:
+    with jax_settings(is_lasting=True):
+        while (job := jobs.get()) is not None:
+            job()
+            del job  # or it would keep a fit's arrays alive
+    jobs.put(None)  # for the next helper
 
 
 @lru_cache(maxsize=1)
@@ -78,7 +101,7 @@ def spread(
         if threads < 2 or not helpers.in_use.acquire(blocking=False):
             return [work(part) for part in parts]
         try:
-            return _shared(work, parts, helpers.threads, threads - 1)
+            return _shared(work, parts, helpers, threads - 1)
         finally:
             helpers.in_use.release()
 
@@ -94,11 +117,12 @@ def _slices(count: int, nanoseconds: float, multiple: int) -> list[slice]:
 
 
 def _shared(
-    work: Callable[[slice], T], parts: list[slice], pool: ThreadPoolExecutor, helpers: int
+    work: Callable[[slice], T], parts: list[slice], helpers: _Helpers, wanted: int
 ) -> list[T]:
     """The caller takes slices too, so a helper that gets no core delays nothing."""
     waiting = deque(enumerate(parts))
     results: list[Any] = [None] * len(parts)
+    errors: list[BaseException] = []
 
     def take_slices() -> None:
         try:
@@ -107,20 +131,24 @@ def _shared(
         finally:  # after an error or Ctrl-C, the others stop at the end of their slices
             waiting.clear()
 
-    def help_out() -> None:
-        with jax_settings():
-            take_slices()
+    def help_out(context: Context, working: threading.Lock) -> None:
+        with working:
+            try:
+                context.run(take_slices)
+            except BaseException as error:
+                errors.append(error)
 
-    futures: list[Future[None]] = []
+    locks = [threading.Lock() for _ in range(wanted)]
     try:
-        futures.extend(pool.submit(copy_context().run, help_out) for _ in range(helpers))
+        helpers.take([partial(help_out, copy_context(), lock) for lock in locks])
         take_slices()
     finally:
         waiting.clear()
-        errors = [future.exception() for future in futures if not future.cancel()]
-    for error in errors:
-        if error is not None:
-            raise error
+        for lock in locks:  # a helper that comes later finds no slice
+            with lock:
+                pass
+    if errors:
+        raise errors[0]
     return results
 
 

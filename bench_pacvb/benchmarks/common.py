@@ -3,10 +3,11 @@
 import math
 import os
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from asv_runner.benchmarks.mark import SkipNotImplemented
 
@@ -18,18 +19,24 @@ def installed(kind: str) -> list[str]:
     return sorted(entry_points(group=f"bench_pacvb.{kind}").names)
 
 
-def tracked_value(outcome: Mapping[str, Any], metric: str) -> float:
-    """A metric from a status, a reason and metrics, as a record has them.
-
-    A failure or a NaN raises, since asv would show a NaN as a skip and exit with 0.
-    """
-    if outcome["status"] not in ("ok", "skipped"):
-        raise RuntimeError(f"{outcome['status']}: {outcome['reason']}")
-    if metric not in outcome["metrics"]:
-        raise SkipNotImplemented(outcome["reason"])
-    if not math.isfinite(value := outcome["metrics"][metric]):
-        raise RuntimeError(f"{metric} is {value}")
+def checked(value: float | None) -> float:
+    """An absent value is skipped. A NaN raises, or asv would show it as a skip and exit with 0."""
+    if value is None:
+        raise SkipNotImplemented("this backend gives no such value")
+    if not math.isfinite(value):
+        raise RuntimeError(f"The value is {value}.")
     return value
+
+
+@contextmanager
+def skipping_refusals() -> Iterator[None]:
+    """For a backend that finds only as it fits that it cannot, as for want of memory."""
+    from bench_pacvb.core.errors import Unsupported
+
+    try:
+        yield
+    except Unsupported as error:
+        raise SkipNotImplemented(str(error)) from error
 
 
 def ignore_compiled_code_on_disk(*parameters: object) -> None:

@@ -4,29 +4,30 @@ from typing import Any
 
 import bench_pacvb as bp
 
+from .cases import reference
 from .common import ignore_compiled_code_on_disk, with_unit
+from .history import keeping_history
 
 _SEEDS = 10
 
 
 def _reference(design: str) -> Any:
-    from bench_pacvb.references import references
-
-    return references()[f"{design}/classification/zero-one"]
+    return reference(f"{design}/classification/zero-one")
 
 
 def _log_z_cost(design: str, backend: str, **settings: Any) -> float:
     from bench_pacvb.runner.timing import timed
 
-    reference = _reference(design)
-    problem, squares = reference.build(), 0.0
+    truth = _reference(design)
+    problem, squares = truth.build(), 0.0
     with timed() as timing:
         for seed in range(_SEEDS):
             free_energy = bp.fit(problem, backend, seed=seed, **settings).free_energy
-            squares += (free_energy + reference.log_z) ** 2
+            squares += (free_energy + truth.log_z) ** 2
     return squares * timing.cpu / _SEEDS**2
 
 
+@keeping_history
 class Speed:
     @with_unit("share")
     def track_smc_cost_over_blackjax_on_breast(self) -> float:

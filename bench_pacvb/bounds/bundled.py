@@ -1,4 +1,4 @@
-"""The bounds that this package vouches for. docs/certificates.md states them."""
+"""The bounds that this package vouches for. docs/mathematics/certificates.md states them."""
 
 from collections.abc import Callable
 from typing import Any

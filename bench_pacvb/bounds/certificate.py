@@ -38,6 +38,9 @@ class Certificate:
         What went into the bound: the empirical risk, the KL (None if it has none) and N.
     constant_risk
         The risk of the best constant prediction on the same examples, if known.
+    posterior_digest
+        Identifies the posterior or draw that was certified, so that `save` can refuse another.
+        It is None in a certificate that release 0.1.0 stored.
 
     Examples
     --------
@@ -62,6 +65,7 @@ class Certificate:
     n: int
     constant_risk: float | None
     is_users: bool = False
+    posterior_digest: str | None = field(default=None, compare=False, repr=False)
 
     @property
     def is_vacuous(self) -> bool:

@@ -115,6 +115,7 @@ def certify(
         # A constant predictor makes no error on one class, so it is no yardstick there.
         constant_risk=subject.constant_risk(rows) if on_class is None else None,
         is_users=is_users,
+        posterior_digest=posterior.digest,
     )
 
 

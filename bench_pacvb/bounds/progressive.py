@@ -1,6 +1,6 @@
 """Progressive validation (Blum, Kalai and Langford 1999), in the form of Catoni's bound.
 
-docs/certificates.md has the proof.
+docs/mathematics/certificates.md has the proof.
 """
 
 from .._support import checks

@@ -8,6 +8,7 @@ from ..core.capabilities import BoundedMargins, Testable
 from ..core.problem import Problem
 from ..outputs.labels import refuse_other_classes
 from ..posteriors.base import Draw, Posterior
+from ..posteriors.fresh_draws import FreshDraws
 from ..posteriors.monte_carlo import GuessedAverage
 from ..posteriors.particles import Particles
 from .budget import Budget
@@ -17,6 +18,12 @@ from .new_ids import why_new_ids_void_few_predictors
 
 # The share of ε that pays for a Monte Carlo mean of the empirical risk.
 _MONTE_CARLO_SHARE = 0.02
+
+
+def _refuse_few_points_on_new_ids(posterior: Posterior) -> None:
+    has_few_points = isinstance(posterior, Draw | Particles | FreshDraws)
+    if has_few_points and (reason := why_new_ids_void_few_predictors(posterior.problem)):
+        raise NoBound(reason)
 
 
 class Subject:
@@ -34,9 +41,7 @@ class Subject:
         return fitted
 
     def about(self, posterior: Posterior, budget: Budget) -> str:
-        has_few_points = isinstance(posterior, Draw | Particles)
-        if has_few_points and (reason := why_new_ids_void_few_predictors(posterior.problem)):
-            raise NoBound(reason)
+        _refuse_few_points_on_new_ids(posterior)
         if isinstance(posterior, Draw):
             # The k-th draw keeps 1/k(k+1) of what remains. Over all k, those shares add up to one.
             kept = 1 / (posterior.number * (posterior.number + 1))
@@ -80,6 +85,7 @@ class _ErrorOfVote(Subject):
     def about(self, posterior: Posterior, budget: Budget) -> str:
         if isinstance(posterior, Draw):
             raise NoBound("one predictor has no vote: certify it with the kl bound")
+        _refuse_few_points_on_new_ids(posterior)
         budget.assume(
             "The bound is on the majority vote of the posterior, which errs at most twice as often "
             "as a draw. It is not on the posterior mean, unless the two agree, as they do for a "
@@ -139,7 +145,10 @@ class _RiskOfMean(Subject):
         budget.assume(*rows.assumptions, unseen)
         test = rows.capability(Testable)
         scores = posterior.decision_function(test.examples()[0])
-        return test.prediction_metrics(scores)["test_error_mean"]
+        risk = test.prediction_metrics(scores)["test_error_mean"]
+        if math.isnan(risk):
+            raise NoBound("the prediction is NaN on some of the test examples")
+        return risk
 
 
 RISK_OF_DRAW, ERROR_OF_VOTE = Subject(), _ErrorOfVote()

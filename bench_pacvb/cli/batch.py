@@ -70,14 +70,22 @@ def plan_lines(
 
 
 def run_and_remember(
-    suites: Sequence[Chosen], directory: Path, log: Console, resources: Resources, refresh: bool
+    suites: Sequence[Chosen],
+    directory: Path,
+    log: Console,
+    resources: Resources,
+    refresh: bool,
+    *,
+    logs_cells: bool,
 ) -> Iterator[tuple[SuiteRun, list[Record]]]:
     for chosen in suites:
         check_rememberable(directory, chosen.source)
     for chosen in suites:
         if len(suites) > 1:
             log.print(f"Suite {chosen.source}")
-        records = run_suite(chosen.suite, directory, log, resources, refresh=refresh)
+        records = run_suite(
+            chosen.suite, directory, log, resources, refresh=refresh, logs_cells=logs_cells
+        )
         run = suite_run(chosen, (record.cell for record in records), _arguments(resources))
         remember_run(directory, run)
         yield run, records

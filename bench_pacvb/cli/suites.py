@@ -71,6 +71,9 @@ def report(
             "and 0 for a bundled suite.",
         ),
     ] = None,
+    verbose: Annotated[
+        bool, Option("--verbose", help="Also print each case's tables, and in a log each cell.")
+    ] = False,
     force: Force = False,
     refresh: Refresh = False,
     dry_run: DryRun = False,
@@ -81,7 +84,7 @@ def report(
     memory_limit: MemoryLimit = None,
     plugins: Plugins = None,
 ) -> None:
-    """Run the cells that are missing, print the comparison and write the report."""
+    """Run the cells that are missing, print the verdicts and write the report."""
     with command(plugins) as loaded:
         if no_run and (refresh or dry_run):
             other = "--refresh" if refresh else "--dry-run"
@@ -113,7 +116,9 @@ def report(
                 for line in plan_lines(chosen, directories, log, resources, refresh):
                     console().print(line)
                 return
-            finished = list(run_and_remember(chosen, out, log, resources, refresh))
+            finished = list(
+                run_and_remember(chosen, out, log, resources, refresh, logs_cells=verbose)
+            )
             runs = [run for run, _ in finished]
             for each, (_, records) in zip(chosen, finished, strict=True):
                 add_references(
@@ -137,9 +142,9 @@ def report(
         if not sections:
             raise ValueError(f"{out} holds no records to draw. Leave out --no-run to make them.")
         folder.check(section.name for section in sections)
-        print_report(sections, console())
+        print_report(sections, console(), verbose=verbose)
         write_report(sections, folder, merge or [])
-        console().print(f"Wrote {out / 'index.html'}, with results.csv, tables/ and figures/.")
+        console().print(f"\nWrote {out / 'index.html'}, with results.csv, tables/ and figures/.")
 
 
 def run(
@@ -165,6 +170,6 @@ def run(
             for line in plan_lines(chosen, [out], log, resources, refresh):
                 console().print(line)
             return
-        finished = run_and_remember(chosen, out, log, resources, refresh)
+        finished = run_and_remember(chosen, out, log, resources, refresh, logs_cells=True)
         counts = Counter(record.status for _, records in finished for record in records)
         console().print(", ".join(f"{count} {status}" for status, count in counts.items()))

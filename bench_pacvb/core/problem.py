@@ -327,7 +327,8 @@ def problem(name: str, inputs: Any, labels: Any, **options: Any) -> Problem:
     inputs, labels
         A row an example. They are copied, and a DataFrame's column names are kept.
     **options
-        The problem's own, such as `loss`, `prior` and `lam`. The manual lists them.
+        The problem's own, such as `loss`, `prior` and `lam`. The API reference lists them on its
+        page Problems.
 
     Returns
     -------

@@ -7,8 +7,10 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from .._support import checks
+from .._support.sparse_tables import tidy
 from ..core.registry import Registry, T
 from .groups import Groups
 
@@ -73,6 +75,12 @@ class Dataset:
     noise_variance: float | None = None
 
     def __post_init__(self) -> None:
+        for name, values in {"inputs": self.inputs, "labels": self.labels}.items():
+            if np.ma.is_masked(values):  # NumPy would read the values under the mask
+                raise ValueError(
+                    f"The data set's {name} have masked values. Mark a missing input with NaN, "
+                    "and remove a row that has no label."
+                )
         if self.groups is not None:
             Groups.of(self.groups, len(self.labels))
         is_split = checks.whole_number("test_rows", self.test_rows, least=0) > 0
@@ -94,6 +102,13 @@ class AbsentData(Dataset):
     reason: str
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DataInTime(Dataset):
+    """A user's file whose rows stand in the order of a date. Its cells get no bounds."""
+
+    why_no_bound: str
+
+
 def load_dataset(name: str, options: Mapping[str, Any] | None = None) -> Dataset:
     loader = DATASETS.get(name)
     checks.known_keywords(f"{name} option", options or {}, loader)
@@ -110,8 +125,10 @@ def content_hash(dataset: Dataset) -> str:
     digest = hashlib.sha256(json.dumps(dataset.label_range, default=float).encode())
     digest.update(b"prepared" if dataset.is_prepared else b"")
     digest.update(f"test rows {dataset.test_rows}".encode() if dataset.test_rows else b"")
+    digest.update(b"in time" if isinstance(dataset, DataInTime) else b"")
     digest.update(",".join(map(str, dataset.categorical)).encode())
-    for values in (dataset.inputs, dataset.labels):
+    inputs = _parts_of_sparse(dataset.inputs) if issparse(dataset.inputs) else [dataset.inputs]
+    for values in (*inputs, dataset.labels):
         array = np.asarray(values)
         digest.update(str(array.shape).encode())
         if array.dtype.kind in "biuf":
@@ -122,6 +139,11 @@ def content_hash(dataset: Dataset) -> str:
         codes = Groups.of(dataset.groups, len(dataset.labels)).codes
         digest.update(b"groups" + codes.astype("<i8").tobytes())
     return digest.hexdigest()[:16]
+
+
+def _parts_of_sparse(inputs: Any) -> list[Any]:
+    table = tidy("inputs", inputs)
+    return [table.shape, table.indptr, table.indices, table.data]
 
 
 def _check_dataset(item: object) -> None:

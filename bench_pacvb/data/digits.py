@@ -1,7 +1,6 @@
 """scikit-learn's 8 × 8 digits, as a matrix to complete, and as ten classes or a pair of them."""
 
 import numpy as np
-from sklearn.datasets import load_digits
 
 from .._support import checks
 from .dataset import Dataset
@@ -10,12 +9,18 @@ _CREDIT = "Alpaydin, Kaynak; UCI Machine Learning Repository, by way of scikit-l
 _DARKEST = 16
 
 
+def _digits() -> tuple[np.ndarray, np.ndarray]:
+    from sklearn.datasets import load_digits  # it is slow, and every worker imports this module
+
+    return load_digits(return_X_y=True)
+
+
 def pixels(images: int = 1797, signs: bool = False) -> Dataset:
     """The first `images` digits as a matrix of images × 64 pixels in [0, 1].
 
     With `signs`, a pixel is +1 if it is at least half dark, and −1 if not.
     """
-    matrix = load_digits().data / _DARKEST
+    matrix = _digits()[0] / _DARKEST
     if checks.whole_number("images", images) > len(matrix):
         raise ValueError(f"images must be at most {len(matrix)}, not {images}.")
     matrix = matrix[:images]
@@ -28,7 +33,7 @@ def pixels(images: int = 1797, signs: bool = False) -> Dataset:
 
 def ten_classes() -> Dataset:
     """Images of the ten digits. A pixel x of 0 to 16 becomes 3(x/16 − 0.3), which needs no rows."""
-    inputs, digit = load_digits(return_X_y=True)
+    inputs, digit = _digits()
     return Dataset(3 * (inputs / _DARKEST - 0.3), digit, credit=_CREDIT, is_prepared=True)
 
 
@@ -36,6 +41,6 @@ def pair(negative: int = 3, positive: int = 8) -> Dataset:
     """Images of two digits; 1 is the `positive` digit."""
     if negative == positive or not {negative, positive} <= set(range(10)):
         raise ValueError(f"Choose two different digits, not {negative!r} and {positive!r}.")
-    inputs, digit = load_digits(return_X_y=True)
+    inputs, digit = _digits()
     kept = np.isin(digit, [negative, positive])
     return Dataset(inputs[kept], (digit[kept] == positive).astype(int), credit=_CREDIT)

@@ -65,7 +65,7 @@ class LowRankNormal:
         return float(np.log(self.deviations).sum() + np.log(self.principal_axes[1]).sum())
 
     def whitened_rows(self, rows: np.ndarray) -> np.ndarray:
-        """Rows b with ⟨θ,a⟩ = ⟨mean,a⟩ + ⟨(z,u),b⟩, so that |b| is the deviation of ⟨θ,a⟩."""
+        """Rows b with ⟨θ,a⟩ = ⟨mean,a⟩ + ⟨(z,u),b⟩, so that ‖b‖ is the deviation of ⟨θ,a⟩."""
         return np.hstack([rows * self.deviations, rows @ self.directions])
 
     def log_density(self, theta: np.ndarray) -> np.ndarray:

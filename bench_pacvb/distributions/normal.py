@@ -127,7 +127,7 @@ class Normal(Traceable):
         return solve_triangular(self.covariance_factor, (theta - self.mean).T, lower=True).T
 
     def whitened_rows(self, rows: Array) -> Array:
-        """Rows b with ⟨θ,a⟩ = ⟨mean,a⟩ + ⟨z,b⟩, so that |b| is the deviation of ⟨θ,a⟩."""
+        """Rows b with ⟨θ,a⟩ = ⟨mean,a⟩ + ⟨z,b⟩, so that ‖b‖ is the deviation of ⟨θ,a⟩."""
         return rows * self.covariance_factor if self.is_diagonal else rows @ self.covariance_factor
 
     def log_density_at_white(self, z: Array) -> Array:

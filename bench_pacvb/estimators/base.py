@@ -1,7 +1,7 @@
 """What the three estimators share: split the rows, prepare them, fit, deploy and certify."""
 
-from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -31,17 +31,20 @@ from .migration import migrated
 from .model_settings import PREFIX, settings_of, with_settings
 from .pickling import from_plain, to_plain
 from .posterior import EstimatorPosterior
-from .streams import seeds_from
+from .seeds import seeds_from
 from .surroundings import frame_before_the_pipeline, surroundings_of
 from .tables import TableReader, checked_table
 
 _NO_ROWS = np.arange(0)
+_NO_CERTIFIED_DRAW = "there is no certificate of a draw to compare it with"
 _PREPARED_ON_ITS_ROWS = "the features were prepared on the rows of the fit"
 
 
 @dataclass(repr=False, eq=False)
 class GibbsEstimator(BaseEstimator):
     _has_intercept: ClassVar[bool] = True
+    # Whether the fitted problem had groups, which one that was unpickled no longer tells.
+    _has_groups = False
 
     backend: str | None = None
     _: KW_ONLY
@@ -94,6 +97,8 @@ class GibbsEstimator(BaseEstimator):
         ----------
         X, y, groups
             As for `fit`. If that had groups, or found some, these rows need them too.
+            Otherwise, where an identifier or whole rows repeat, one random row of each group
+            counts. Rows in the order of a date raise `NoBound`.
         on_class
             A label, to bound the error on that class alone.
 
@@ -112,8 +117,21 @@ class GibbsEstimator(BaseEstimator):
         inputs = self._inputs(X)
         fitted_to = self.predictor_.problem
         assert isinstance(fitted_to, Assembled)
-        test = self._problem(fitted_to.model, inputs, y, groups, _NO_ROWS)
-        return certify(self.predictor_.fitted, "holdout", self.eps, test=test, on_class=on_class)
+        if self._has_groups and groups is None:
+            raise ValueError("The fit has groups, so these rows need groups= too.")
+        test = self._problem(fitted_to.model, inputs, y, None, _NO_ROWS)
+        table = self.posterior_.reader.checked(X)
+        found = dependence_in(table, test.capability(Testable).examples()[1], groups)
+        if found.refusal is not None:
+            raise NoBound(found.refusal)
+        if groups is None and found.groups is not None:
+            kept, found = found.with_one_row_a_group(seed=0)
+            test = self._problem(fitted_to.model, inputs[kept], np.asarray(y)[kept], None, _NO_ROWS)
+        elif self._has_groups or found.groups is not None:
+            test = self._problem(fitted_to.model, inputs, y, groups, _NO_ROWS)
+        bound = certify(self.predictor_.fitted, "holdout", self.eps, test=test, on_class=on_class)
+        self.posterior_.dependence.refuse_its_ids_in(table)
+        return replace(bound, assumptions=(*bound.assumptions, *found.notes))
 
     def _problem(
         self, model: Model, inputs: np.ndarray, y: np.ndarray, groups: Any, prior_labels: np.ndarray
@@ -140,7 +158,7 @@ class GibbsEstimator(BaseEstimator):
         model = MODELS.build(self.model)
         X, targets = self._checked_table(X, y), self._targets(y)
         seed = int(check_random_state(self.random_state).randint(2**31))
-        found = dependence_in(X, targets, groups)
+        found = in_X = dependence_in(X, targets, groups)
         if (original := frame_before_the_pipeline(len(y))) is not None and original is not X:
             found = found.with_hidden(dependence_in(original, targets, groups))
         rows, found = self._split(targets, seed, found)
@@ -186,6 +204,7 @@ class GibbsEstimator(BaseEstimator):
         )
         why_no_draw = refusal or (_PREPARED_ON_ITS_ROWS if shares_rows else None)
         self.posterior_ = EstimatorPosterior(fitted, reader, why_no_draw)
+        self.posterior_.dependence, self._has_groups = in_X, found.groups is not None
         self.predictor_ = self.posterior_.draw(draw_seed) if deploys_draw else self.posterior_
 
         self.certificate_: Certificate | None = None
@@ -198,15 +217,29 @@ class GibbsEstimator(BaseEstimator):
                 partial(of_mean, fitted, test, self.eps, around.candidates, notes)
             )
         self.same_rows_holdout_: Certificate | None = None
+        self.why_no_same_rows_holdout_: str | None = _NO_CERTIFIED_DRAW
         if deploys_draw and bound is not None:
-            share, count = 1 - self.holdout_fraction, around.candidates
-            rival = same_rows_holdout(
-                problem_on, rows, found.groups, share=share, eps=self.eps / count, seed=fit_seed
-            )
-            self.same_rows_holdout_ = rival and after_search(rival, self.eps, count)
+            self._set_same_rows_holdout(problem_on, rows, found.groups, around.candidates, fit_seed)
         for stale in ("coef_", "intercept_", "coef_names_"):  # only a linear model has them
             self.__dict__.pop(stale, None)
         self._finish(inputs, targets, rows.prior, bound)
+
+    def _set_same_rows_holdout(
+        self,
+        problem_on: Callable[[np.ndarray], Problem],
+        rows: Rows,
+        groups: Groups | None,
+        candidates: int,
+        seed: int,
+    ) -> None:
+        share, eps = 1 - self.holdout_fraction, self.eps / candidates
+        try:
+            rival = same_rows_holdout(problem_on, rows, groups, share=share, eps=eps, seed=seed)
+        except NoBound as error:
+            self.why_no_same_rows_holdout_ = error.reason
+        else:
+            self.same_rows_holdout_ = after_search(rival, self.eps, candidates)
+            self.why_no_same_rows_holdout_ = None
 
     def _backend_for(self, train: Problem, *, is_sparse: bool) -> str:
         """A single linear score gets a full covariance, however many its dense columns are."""

@@ -26,47 +26,57 @@ class GibbsClassifier(OnClasses):
     ----------
     backend, settings, effort
         What approximates the Gibbs posterior, a dict of its settings, and a factor on its work.
-        By default it is the VB that suits the model.
+        By default it is the VB that suits the model. VB informs the prior and tries values of λ.
     model
         A name such as "kernel", an instance such as `bp.Network(hidden=(32,))`, or a dict of the
         name and settings. It gets the standardised columns. A search varies it by `model__gamma`.
     deploy, holdout_fraction
         "draw" predicts with one draw from the posterior, under a PAC-Bayes bound. "mean" predicts
         with its mean score, and bounds that on `holdout_fraction` of the rows, which the fit omits.
+        The bound of a draw is the lower of "kl", and "catoni" at t = 10√N, at ε/2 each.
     transformer
-        A step that learns from the data, such as feature selection. It sees the prior rows alone.
+        A step that learns from the data, such as feature selection or a whole Pipeline. It gets X
+        as you gave it, and is fitted on the prior rows alone.
     loss
         For the fit: "zero-one", "hinge" or "cross-entropy", by default as suits the model and the
         classes. The certificate is about the error rate.
     class_weight
-        "balanced", or a dict of label: weight, for the fit.
+        "balanced", or a dict of label: weight. It changes the fit and `predict_proba`, while the
+        bounds stay unweighted.
     lam
         λ, or a rule: "bound", "cv" or "theory". None is "bound" for a draw, and n for the mean.
     prior_variance
         Of the prior before it is informed.
     prior_fraction
-        The share of the rows that prepare the features and inform the prior. With 0 the numbers
-        are used as they are.
+        The share of the rows that prepare the features and inform the prior. With 0 nothing is
+        scaled, imputed or informed. Give 0.1 with `lam="theory"`, which cannot be informed.
     eps
         The chance that the certificate is false.
     random_state
-        With the data, it fixes the split, the fit and the draw.
+        The split follows it alone. The fit and the draw follow the data too, so that no two folds
+        share their noise.
 
     Attributes
     ----------
     certificate_, why_no_certificate_
-        The bound on the deployed predictor, or None and the reason.
-    same_rows_holdout_
+        The bound on the deployed predictor, or None and the reason. A backend that only estimates
+        the KL certifies no draw. Among three classes or more, each needs two rows.
+    same_rows_holdout_, why_no_same_rows_holdout_
         Beside a draw's certificate, the holdout bound of another predictor from the same rows.
-        It is often lower. To keep the lower of the two, halve `eps`.
+        It is often lower. To keep the lower of the two, halve `eps`. It holds out
+        `holdout_fraction` of the rows, and is None, with the reason, if a part would lack a class.
     class_certificates_
-        For each label, the bound on the error on that class.
+        For each label, the bound on the error on that class. Each spends all of ε, so divide `eps`
+        among those that you state together.
     coef_, intercept_, coef_names_
-        The deployed predictor in the units of X, if it is linear.
+        The deployed predictor in the units of X, or of the transformer's output, if it is linear.
+        Three classes or more have a row each.
     posterior_, predictor_
-        The posterior, and what is deployed of it.
+        The posterior, and what is deployed of it. Both predict from your own rows. `sample` is on
+        the prepared scale, while `summary` and `to_arviz` are in your units.
     temperature_
-        What `predict_proba` divides the score by.
+        What `predict_proba` divides the scores by, before the logistic function or the softmax. It
+        moves no prediction, and is fitted on the prior rows, or on all rows if there are none.
 
     Examples
     --------

@@ -15,6 +15,7 @@ from ..data.reading.features import is_mostly_distinct
 from ..data.reading.frames import frame_table
 from ..data.reading.identifiers import is_identifier, repeated_identifier
 from ..data.reading.table import Table
+from ..problems.overlap import refuse_shared_groups
 
 
 class Dependence(NamedTuple):
@@ -34,6 +35,19 @@ class Dependence(NamedTuple):
             return found
         return found._replace(groups=earlier.groups, notes=earlier.notes)
 
+    def with_one_row_a_group(self, seed: int) -> tuple[np.ndarray, "Dependence"]:
+        """The rows that are kept, which are independent, and the signs that are left."""
+        assert self.groups is not None
+        notes = (*self.notes, "One row of each group is used, chosen at random.")
+        return self.groups.one_row_of_each(seed), self._replace(groups=None, notes=notes)
+
+    def refuse_its_ids_in(self, X: Any) -> None:
+        """Rows that should be new may not name a group that was found here."""
+        if self.identifiers and self.groups is not None:
+            [column] = frame_table(X[list(self.identifiers)]).columns.values()
+            if ids := list(filter(None, column.ids)):
+                refuse_shared_groups("X", Groups.of(ids, len(ids)), self.groups.keys)
+
 
 def dependence_in(X: Any, labels: np.ndarray, groups: Any = None) -> Dependence:
     """A user who gives each row a group of its own has said that they are independent."""
@@ -50,8 +64,7 @@ def dependence_in(X: Any, labels: np.ndarray, groups: Any = None) -> Dependence:
         found = Dependence(given)
     elif (name := repeated_identifier(table, table.columns.values())) is not None:
         note = f"Rows with the same {name!r} are one group."
-        keys = table.columns[name].keys(exact=True)
-        ids = [key or f"unnamed row {row}" for row, key in enumerate(keys)]
+        ids = [key or f"unnamed row {row}" for row, key in enumerate(table.columns[name].ids)]
         found = Dependence(Groups.of(ids, len(X)), (note,), (X.columns[names.index(name)],))
     else:
         found = _copies(_comparable(table), labels)

@@ -63,7 +63,8 @@ def migrated(estimator: Any, state: dict[str, Any]) -> dict[str, Any]:
     posterior = EstimatorPosterior(fitted, reader)
     if state["certificate_"] is not None and state["certificate_"].status == "estimated":
         state |= {"certificate_": None, "why_no_certificate_": "its backend only estimates the KL"}
-    return state | {"posterior_": posterior, "predictor_": posterior, "same_rows_holdout_": None}
+    state |= {"same_rows_holdout_": None, "why_no_same_rows_holdout_": "an older release fitted it"}
+    return state | {"posterior_": posterior, "predictor_": posterior}
 
 
 def _posterior(stored: dict[str, Any]) -> Posterior:

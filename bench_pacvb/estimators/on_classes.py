@@ -67,6 +67,7 @@ class OnClasses(ClassifierMixin, GibbsEstimator):
         return self._scores(self._inputs(X))
 
     def predict(self, X: Any) -> np.ndarray:
+        """The class that the deployed predictor gives each row."""
         scores = self.decision_function(X)
         return self.classes_[
             scores.argmax(axis=1) if scores.ndim == 2 else (scores >= 0).astype(int)

@@ -20,6 +20,7 @@ from ..priors.base import PRIORS
 from ..problems.assembly.problem import Assembled
 from ..saving.archive import description_of, posterior_in
 from ..saving.container import packed, unpacked
+from .dependence import Dependence
 from .tables import TableReader
 
 _PICKLED = "a pickled estimator keeps no rows. It keeps its certificate_"
@@ -27,6 +28,9 @@ _PICKLED = "a pickled estimator keeps no rows. It keeps its certificate_"
 
 class EstimatorPosterior(Posterior):
     """The posterior `fitted` on prepared rows. With a `refusal`, it has no PAC-Bayes bound."""
+
+    #: What was found in the rows of the fit. Like them, it is not pickled.
+    dependence = Dependence()
 
     def __init__(self, fitted: Posterior, reader: TableReader, refusal: str | None = None) -> None:
         super().__init__(fitted.problem)
@@ -53,6 +57,7 @@ class EstimatorPosterior(Posterior):
             "trials": [trial._asdict() for trial in self.trials],
             "divergence": self.divergence._asdict(),
             "risk": self.risk,
+            "digest": self.digest,
             "alarms": self.alarms,
             "diagnostics": self.diagnostics,
         }
@@ -71,6 +76,10 @@ class EstimatorPosterior(Posterior):
     @cached_property
     def diagnostics(self) -> dict[str, float]:
         return self.fitted.diagnostics
+
+    @cached_property
+    def digest(self) -> str:
+        return self.fitted.digest
 
     def _inputs(self, X: Any) -> np.ndarray:
         return self.reader(self.reader.without_ones(X))
@@ -124,6 +133,8 @@ class Unpickled(EstimatorPosterior):
         self.trials = tuple(Trial(**fields) for fields in plain["trials"])
         self.risk, self.divergence = plain["risk"], Divergence(**plain["divergence"])
         self.alarms, self.diagnostics = plain["alarms"], plain["diagnostics"]
+        if "digest" in plain:  # what was restored may round otherwise, or be draws of the law
+            self.digest = plain["digest"]
 
 
 class EstimatorDraw(Draw):

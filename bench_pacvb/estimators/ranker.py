@@ -49,9 +49,7 @@ class GibbsRanker(OnClasses):
         kept = np.arange(len(targets))
         if found.groups is not None and found.notes:
             # Nobody asked to rank within these groups, and copies of a row make no pair.
-            kept = found.groups.one_row_of_each(seed)
-            note = "One row of each group is used, chosen at random."
-            found = found._replace(groups=None, notes=(*found.notes, note))
+            kept, found = found.with_one_row_a_group(seed)
         among_kept, _ = super()._split(targets[kept], seed, found)
         rows = Rows(*(kept[part] for part in among_kept))
         if all(self._can_learn(targets, part, found.groups) for part in rows[1:] if len(part)):

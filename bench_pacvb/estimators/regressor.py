@@ -30,7 +30,11 @@ class GibbsRegressor(RegressorMixin, GibbsEstimator):
         (low, high), known in advance. Predictions are clipped to it. Without it nothing can be
         certified, so no row is set aside and the posterior mean is deployed.
     prior, prior_variance
-        "gaussian" or "sparse", with `prior_variance` times the labels' variance.
+        The prior is "gaussian" or "sparse". Its variance is `prior_variance` times that of the
+        labels: on the prior rows, or else of the range's two ends, or else of all rows. For a
+        network or a `bp.Function` it is not so scaled, and a network's `gain` is in units of the
+        labels' deviation instead. The sparse prior cannot be informed, so give it a
+        `prior_fraction` of 0.1.
     loss
         For the fit, by its name or as an instance. The certificate is about the squared error.
     lam
@@ -83,5 +87,6 @@ class GibbsRegressor(RegressorMixin, GibbsEstimator):
             self.intercept_, self.coef_ = float(coefficients[0, 0]), coefficients[0, 1:]
 
     def predict(self, X: Any) -> np.ndarray:
+        """The deployed predictor's value for each row, clipped to any `label_range`."""
         scores = self._scores(self._inputs(X))
         return self.predictor_.problem.predictions(scores)

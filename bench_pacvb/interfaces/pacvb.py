@@ -43,7 +43,7 @@ def gd_hinge(
     theta
         The start: a mean, and then perhaps s.
     K
-        The most iterations.
+        The most iterations. By default it runs to convergence, or for 5,000 steps with a batch.
     B
         A batch size above 0 asks for stochastic gradient.
     family

@@ -36,14 +36,20 @@ class Kernel(Model):
     in θ, so every backend of the linear model fits it. The centres and `gamma` are part of the
     prior: a certificate holds only if neither was chosen by looking at the certified rows.
 
+    The features of n rows and m centres take 8nm bytes, and are refused if they exceed the memory.
+    No row of them is longer than 1, or √2 with the intercept, so the hinge bound needs no
+    `input_norm`.
+
     Parameters
     ----------
     centres
         A table with a row a centre, or how many to take from the prior rows: see `learned_from`.
-        With no prior rows they are fixed normal draws, which suit standardised columns. A centre
-        that adds nothing to the others is left out.
+        With no prior rows they are fixed normal draws, which suit standardised columns. There may
+        be 5,000. A centre is left out if the others explain all but 10⁻⁸ of its variance, so θ may
+        be shorter than you asked.
     gamma
-        By default 0.5/d, for d standardised columns.
+        By default 0.5/d, for d standardised columns. That default is refused if it leaves the prior
+        rows out of the centres' reach.
     intercept
         Whether a constant comes before those features, which adds 1 to the covariance. By default
         it does with a count of centres, while a table of centres is used as it is.

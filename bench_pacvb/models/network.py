@@ -34,7 +34,8 @@ class Network(Model):
     activation
         "relu" or "tanh".
     gain
-        About how large the scores are under the prior N(0, I), on inputs of unit size.
+        About how large the scores are under the prior N(0, I), on inputs of unit size. For
+        regression, choose a few times the spread of the labels.
 
     Examples
     --------

@@ -19,10 +19,11 @@ _MOST_TERMS = 64
 class SingleIndex(Model):
     """The score f(⟨w,x⟩), where ‖w‖₁ = 1 and few entries of w are far from 0.
 
-    θ has a coordinate u for each column, and w is proportional to sign(u)·|u|^sparsity. The rest
-    are the coefficients of f: a line, plus a trigonometric sum in the angle 2·arctan(t/2). That is
-    close to t on [−1, 1] and never wraps round, so inputs may lie beyond it, and far out f is the
-    line. The prior's variance sets the scale of f and leaves w alone.
+    θ has a coordinate u for each column, and w is proportional to `sign(u)·|u|^sparsity`. The rest
+    are (a, b, c₁, s₁, c₂, s₂, …), and f(t) = 2a + 2bt + 2 Σ j^(−smoothness) (cⱼ cos jφ + sⱼ sin jφ)
+    with φ = 2·arctan(t/2). That angle is close to t on [−1, 1] and never wraps round, so inputs may
+    lie beyond it, and far out f is the line. The prior's variance sets the scale of f, and leaves w
+    alone unless the prior has a mean. The model has its own level, and needs no column of ones.
 
     Parameters
     ----------
@@ -31,7 +32,8 @@ class SingleIndex(Model):
     sparsity
         A whole number. At 1 the prior favours no column, and higher values favour fewer.
     smoothness
-        The prior deviation of frequency j falls as j^(−smoothness).
+        The prior deviation of frequency j falls as j^(−smoothness). For a link with many turns,
+        lower it and raise `terms`.
 
     Examples
     --------

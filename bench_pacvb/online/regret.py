@@ -22,7 +22,7 @@ _SHORTEST_PADDED = 64
 _PADDING_RATIO = 3
 
 
-class Bound(NamedTuple):
+class LossBound(NamedTuple):
     """On the cumulative loss, at each checkpoint. Δ_t is interpolated between them."""
 
     deltas: np.ndarray
@@ -47,7 +47,7 @@ def least_loss(game: Game, inputs: np.ndarray, labels: np.ndarray) -> float:
     return float(minimize(total, start, jac=True, method="L-BFGS-B").fun)
 
 
-def loss_bound(stream: Sequential, snapshots: Mapping[int, Snapshot]) -> Bound:
+def loss_bound(stream: Sequential, snapshots: Mapping[int, Snapshot]) -> LossBound:
     game, (inputs, labels), steps = stream.game(), stream.examples(), stream.checkpoints
     energies, gaps = [], []
     for step in tracked(steps.tolist(), "checkpoints"):
@@ -62,7 +62,7 @@ def loss_bound(stream: Sequential, snapshots: Mapping[int, Snapshot]) -> Bound:
     deltas = np.round(gaps, 9) / rate  # exact weights have none but for rounding
     every_delta = np.interp(np.arange(game.horizon), [0, *steps], [0, *deltas])
     summed = np.maximum(np.cumsum(every_delta)[steps - 1], 0)
-    return Bound(deltas, summed, np.array(energies) / rate + rate * steps / 2)
+    return LossBound(deltas, summed, np.array(energies) / rate + rate * steps / 2)
 
 
 def _padded_length(step: int, horizon: int) -> int:

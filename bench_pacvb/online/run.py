@@ -17,14 +17,22 @@ from ..posteriors.base import Posterior
 from ..posteriors.divergence import Divergence, unknown
 from ..posteriors.guards import fitted_array
 from .forecaster import Forecaster
-from .regret import Bound, Snapshot, least_loss, loss_bound
+from .regret import LossBound, Snapshot, least_loss, loss_bound
 
 _TIME_WINDOWS = 20
 _COMPARED_FORECASTS = 32
 
 
 class OnlineRun(Forecaster):
-    """`risk` is the mean loss of the forecasts. Draws are from the last posterior."""
+    """What `bp.fit` returns for a stream. Its `mean` and `sample` are the last posterior's.
+
+    Attributes
+    ----------
+    forecasts, losses
+        The forecast at each step, and its loss.
+    risk
+        The mean of those losses.
+    """
 
     def __init__(
         self,
@@ -51,7 +59,7 @@ class OnlineRun(Forecaster):
 
     @property
     def regret_bound(self) -> float | None:
-        """An estimate wherever Δ_t is not zero, since it is measured at the checkpoints only.
+        """The bound on the regret. For VB it is an estimate, from the gaps at the checkpoints.
 
         None if the stream has no checkpoints, or the backend takes no snapshots.
         """
@@ -66,7 +74,7 @@ class OnlineRun(Forecaster):
         return float(self.losses[:step].sum()) - least
 
     @cached_property
-    def _bound(self) -> Bound | None:
+    def _bound(self) -> LossBound | None:
         steps = self._stream.checkpoints.tolist()
         is_measured = steps and all(step in self._snapshots for step in steps)
         return loss_bound(self._stream, self._snapshots) if is_measured else None

@@ -23,8 +23,29 @@ from .game import Game
 class Stream(Problem):
     """Online forecasting with the clipped squared loss, by linear predictors or by experts.
 
-    `learning_rate` multiplies the sum of past losses. `lam` is T times that, as λ multiplies a
-    mean everywhere else.
+    Parameters
+    ----------
+    X
+        A row for each of the T steps, in order. It holds d features, or the advice of M experts.
+    y
+        The labels, which are numbers.
+    label_range
+        The (low, high) of the labels. It must be given.
+    experts
+        Whether the columns are the predictions of experts.
+    learning_rate
+        η, which multiplies the sum of past losses. By default it is √(2 log M/T) for experts, and
+        √(d log(1 + T)/T) for linear predictors.
+    lam
+        Tη, since λ multiplies a mean everywhere else. Give this or `learning_rate`.
+    prior_variance
+        That of a linear predictor's coefficients. By default it is 1.
+    prior_weights
+        A weight for each expert, in place of the uniform prior.
+    centre
+        What θ = 0 predicts. By default it is 0 if that is inside the range, or else the middle.
+    checkpoints
+        At how many steps the VB gap is measured, for the bound on the regret.
     """
 
     benchmark: ClassVar[Mapping[str, Any]] = {

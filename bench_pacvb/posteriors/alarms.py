@@ -20,6 +20,11 @@ _SIGMAS = 5.0
 # In nats. An accept step that errs by more no longer keeps the posterior.
 _COARSEST_ROUNDING = 0.1
 TOO_LOW = "log Z is too low"
+_THE_TRUTH = "the truth"
+#: The diagnostic, 1 or absent, by which a run says that its log Z is by design a lower estimate.
+#: That is no alarm, since nothing failed. But no error may be measured against such a log Z.
+LOWER_ESTIMATE = "log_z_is_lower_estimate"
+ONLY_LOWER = "log Z is only a lower estimate, so the KL and the bounds may be looser than need be"
 
 
 def from_diagnostics(diagnostics: Mapping[str, float]) -> list[str]:
@@ -31,6 +36,8 @@ def from_diagnostics(diagnostics: Mapping[str, float]) -> list[str]:
 
 def _from_weights(diagnostics: Mapping[str, float]) -> list[str]:
     """A few particles may well be enough, so their count only stands in for a standard error."""
+    if diagnostics.get(LOWER_ESTIMATE):  # it claims no precision, so it cannot fall short of any
+        return []
     if (error := diagnostics.get("log_z_se")) is not None:
         if error <= LARGEST_LOG_Z_SE:
             return []
@@ -40,6 +47,11 @@ def _from_weights(diagnostics: Mapping[str, float]) -> list[str]:
     if (size := diagnostics.get("ancestor_ess", np.inf)) < FEWEST_EFFECTIVE_ANCESTORS:
         return [f"few ancestors survive ({size:.1f} in effect), so log Z is imprecise"]
     return []
+
+
+def limits_of(diagnostics: Mapping[str, float]) -> list[str]:
+    """What a run says in advance that it cannot give, in words."""
+    return [ONLY_LOWER] if diagnostics.get(LOWER_ESTIMATE) else []
 
 
 def from_radius(theta: np.ndarray, weights: np.ndarray, variance: float, ess: float) -> list[str]:
@@ -79,6 +91,10 @@ def apart_from(log_z: float, trusted: float, source: str) -> list[str]:
     return [f"log Z is {abs(log_z - trusted):.1f} nats {side} {source}"]
 
 
+def apart_from_truth(log_z: float, truth: float) -> list[str]:
+    return apart_from(log_z, truth, _THE_TRUTH)
+
+
 def is_from_truth(alarm: str) -> bool:
     """Whether it took a known answer to raise it, which a user's run would not have."""
-    return alarm.startswith("log Z is ") and alarm.endswith("the truth")
+    return alarm.endswith((f" above {_THE_TRUTH}", f" below {_THE_TRUTH}"))

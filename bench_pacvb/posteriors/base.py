@@ -1,5 +1,6 @@
 """The base class of what backends return, and one predictor drawn from it."""
 
+import hashlib
 import itertools
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
@@ -8,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .._support import checks
-from .._support.numerics import full_precision
+from .._support.numerics import full_precision, random_stream
 from ..core.assessment import Assessment
 from ..core.capabilities import Average, Continuous
 from ..core.problem import Problem
@@ -21,6 +22,7 @@ from .predictor import RandomPredictor
 
 FRESH_DRAWS = 10_000
 _DRAWS_OF_A_ROUND = 1000
+_IDENTIFYING_DRAWS = 8
 # Limits on the most that a certificate may take, which depends on the rows and the dimension.
 _FEWEST_CERTIFIED_DRAWS, _MOST_CERTIFIED_DRAWS = 20_000, 400_000
 _MOST_CERTIFIED_CELLS = 100_000_000
@@ -183,6 +185,16 @@ class Posterior(RandomPredictor):
     def for_saving(self) -> tuple["Posterior", Any]:
         """What `save` writes, and how the user's inputs become its problem's, if they differ."""
         return self, None
+
+    @cached_property
+    def digest(self) -> str:
+        """Tells this law from any other, so that a certificate can name what it is about."""
+        content = b"".join(np.asarray(each, "<f8").tobytes() for each in self._identifying_arrays())
+        return hashlib.sha256(content).hexdigest()[:16]
+
+    def _identifying_arrays(self) -> list[np.ndarray]:
+        """Two laws on the same few points may draw alike, so such a law adds its weights."""
+        return [self.random_draws(_IDENTIFYING_DRAWS, random_stream(0, "digest"))]
 
     @cached_property
     def divergence(self) -> Divergence:

@@ -1,11 +1,13 @@
 """A KL with its status. A certificate pays for the rounding in it, or is withheld."""
 
+from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 from scipy.special import logsumexp
 
 from .._support import checks
+from .._support.numerics import random_stream
 
 KLStatus = Literal["exact", "certified", "estimated", "unknown"]
 
@@ -17,6 +19,10 @@ MOST_ALLOWANCE = 1.0
 # A correct run has P(K̂ < −x) ≤ exp(−x).
 LOWEST_CREDIBLE_KL = -7.0
 ROUNDING_ADVICE = "centre and rescale the features and labels, or lower λ"
+#: How many draws `sensitivity_to_rounding` needs.
+NUDGED_POINTS = 16
+# Far more than a draw's or a score's own rounding moves it.
+_NUDGE = 256 * ROUNDING_UNIT
 
 
 class Divergence(NamedTuple):
@@ -74,6 +80,13 @@ def checked_claim(owner: str, claim: Divergence) -> Divergence:
 
 def from_log_ratios(log_density: np.ndarray, log_prior: np.ndarray) -> Divergence:
     """The mean of log q/π over draws from q. It has a Monte Carlo error, so it is an estimate."""
+    if (fault := fault_in_log_ratios(log_density, log_prior)) is not None:
+        return fault
+    return Divergence(max(0.0, float(np.mean(log_density - log_prior))), "estimated")
+
+
+def fault_in_log_ratios(log_density: np.ndarray, log_prior: np.ndarray) -> Divergence | None:
+    """An unknown KL with its reason, if log q and log π at draws from q can give none."""
     if not np.isfinite(log_density).all():
         return withheld("its log_density is not finite at some of its own draws")
     if not np.isfinite(log_prior).all():
@@ -81,7 +94,7 @@ def from_log_ratios(log_density: np.ndarray, log_prior: np.ndarray) -> Divergenc
     # The mean of π/q estimates at most 1, as importance sampling of the prior does.
     if np.log(len(log_prior)) - logsumexp(log_prior - log_density) < LOWEST_CREDIBLE_KL:
         return withheld("its log_density is too low to be normalised")
-    return Divergence(max(0.0, float(np.mean(log_density - log_prior))), "estimated")
+    return None
 
 
 def at_one_draw(log_density: float, log_prior: float) -> Divergence:
@@ -90,3 +103,18 @@ def at_one_draw(log_density: float, log_prior: float) -> Divergence:
     if not allowance <= MOST_ALLOWANCE:
         return withheld(f"the prior has next to no mass at this draw ({ROUNDING_ADVICE})")
     return Divergence(max(0.0, log_density - log_prior + allowance), "exact")
+
+
+def sensitivity_to_rounding(
+    log_terms: Callable[[np.ndarray], Iterable[np.ndarray]], theta: np.ndarray
+) -> float:
+    """How many nats the terms move by, between them, when θ changes in its last digits."""
+    signs = random_stream(0, "nudges").choice([-1.0, 1.0], size=theta.shape)
+    terms = log_terms(np.concatenate([theta, theta * (1 + _NUDGE * signs)]))
+    changes = sum(np.abs(term[len(theta) :] - term[: len(theta)]) for term in terms)
+    # The median, as a point on the edge of a step or of a support is no sign of rounding.
+    return float(np.median(changes))
+
+
+def blurred_by_rounding(allowance: float) -> Divergence:
+    return withheld(f"rounding may have moved it by {allowance:.2g} nats ({ROUNDING_ADVICE})")

@@ -4,28 +4,21 @@ import zlib
 from collections.abc import Iterable, Mapping
 
 import numpy as np
-from scipy.special import logsumexp
 
 from .._support import checks
-from .._support.numerics import random_stream
 from ..core.capabilities import Average
 from ..core.problem import Problem
 from .base import Posterior
 from .divergence import (
     ACCUMULATED_ROUNDING,
-    LOWEST_CREDIBLE_KL,
     MOST_ALLOWANCE,
-    ROUNDING_ADVICE,
-    ROUNDING_UNIT,
+    NUDGED_POINTS,
     Divergence,
-    unknown,
-    withheld,
+    blurred_by_rounding,
+    fault_in_log_ratios,
+    sensitivity_to_rounding,
 )
 from .guards import fitted_array, risks_of
-
-# Far more than a draw's own rounding moves it.
-_NUDGE = 256 * ROUNDING_UNIT
-_NUDGED_POINTS = 16
 
 
 class FreshDraws(Posterior):
@@ -68,10 +61,8 @@ class FreshDraws(Posterior):
         if (reason := law._why_no_ratio("log_density(theta)")) is not None:
             raise ValueError(f"FreshDraws needs two densities to compare, but {reason}.")
         super().__init__(law.problem, alarms, diagnostics)
-        count, seed = (
-            checks.whole_number("count", count),
-            checks.whole_number("seed", seed, least=0),
-        )
+        count = checks.whole_number("count", count)
+        seed = checks.whole_number("seed", seed, least=0)
         # This law may have been fitted to the draws of another with this seed, as by `init`.
         salt = zlib.crc32(law._draws(1, seed, "fingerprint").tobytes())
         self.law, self.units = law, law.units
@@ -97,25 +88,10 @@ class FreshDraws(Posterior):
     def _mean_log_ratio(self, theta: np.ndarray) -> Divergence:
         """Plus an allowance for rounding."""
         own, prior = self.law._log_densities(theta)
-        if not np.isfinite(own).all():
-            return withheld("its law's log_density is not finite at some of its own draws")
-        if not np.isfinite(prior).all():
-            return unknown("it has mass where the prior has none")
-        # The mean of π/q estimates at most 1, as importance sampling of the prior does.
-        if np.log(len(theta)) - logsumexp(prior - own) < LOWEST_CREDIBLE_KL:
-            return withheld("its law's log_density is too low to be normalised")
-        terms = float(np.mean(np.abs(own) + np.abs(prior)))
-        allowance = ACCUMULATED_ROUNDING * terms + self._sensitivity(theta[:_NUDGED_POINTS])
+        if (fault := fault_in_log_ratios(own, prior)) is not None:
+            return fault
+        allowance = ACCUMULATED_ROUNDING * float(np.mean(np.abs(own) + np.abs(prior)))
+        allowance += sensitivity_to_rounding(self.law._log_densities, theta[:NUDGED_POINTS])
         if not allowance <= MOST_ALLOWANCE:
-            return withheld(
-                f"rounding may have moved it by {allowance:.2g} nats ({ROUNDING_ADVICE})"
-            )
+            return blurred_by_rounding(allowance)
         return Divergence(max(0.0, float(np.mean(own - prior)) + allowance), "certified")
-
-    def _sensitivity(self, theta: np.ndarray) -> float:
-        """How many nats the two densities move by when θ changes in its last digits."""
-        signs = random_stream(0, "nudges").choice([-1.0, 1.0], size=theta.shape)
-        both = self.law._log_densities(np.concatenate([theta, theta * (1 + _NUDGE * signs)]))
-        changes = sum(np.abs(each[len(theta) :] - each[: len(theta)]) for each in both)
-        # The median, as a point on the edge of the support is no sign of rounding.
-        return float(np.median(changes))

@@ -70,9 +70,13 @@ class Gaussian(Posterior):
     def from_normal(cls, problem: Problem, normal: Normal, **extras: Any) -> Self:
         """Keeps the root, since squaring an ill-conditioned one loses its small directions."""
         posterior = cls(problem, normal.mean, 1.0, **extras)
-        posterior._normal = Normal(
-            posterior.mean, fitted_array("covariance", normal.covariance_factor)
-        )
+        factor = fitted_array("covariance", normal.covariance_factor)
+        if factor.ndim == 2 and np.triu(factor, 1).any():  # the KL would have a wrong determinant
+            raise ValueError(
+                "The normal's covariance_factor must be lower triangular. For any other root of a "
+                "covariance, use Normal.from_root."
+            )
+        posterior._normal = Normal(posterior.mean, factor)
         return posterior
 
     def to_saved(self) -> dict[str, Any]:
@@ -103,7 +107,7 @@ class Gaussian(Posterior):
         if (reason := why_unresolved(self._normal)) is not None:
             return withheld(f"{reason} ({ROUNDING_ADVICE})")
         if isinstance(self.problem.prior, KnowsKL):
-            return Divergence(max(0.0, self.problem.prior.kl_of(self._normal)), "exact")
+            return Divergence(self.problem.prior.kl_of(self._normal), "exact")
         return super().kl_from_prior()
 
     def _summary(self, level: float) -> pd.DataFrame:

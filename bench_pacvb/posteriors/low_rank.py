@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from ..core.problem import Problem
 from ..distributions.low_rank import LowRankNormal
@@ -94,7 +93,4 @@ class LowRankGaussian(Gaussian):
             return Posterior.kl_from_prior(self)
         # The prior's coordinates are independent, so only the entropy sees the correlations.
         lost_entropy = marginals.log_det_factor - self._normal.log_det_factor
-        return Divergence(max(0.0, self.problem.prior.kl_of(marginals) + lost_entropy), "exact")
-
-    def _summary(self, level: float) -> pd.DataFrame:
-        return self._coefficients.of_normal(self._normal, level)
+        return Divergence(self.problem.prior.kl_of(marginals) + lost_entropy, "exact")

@@ -22,7 +22,9 @@ class Particles(Points):
     Parameters
     ----------
     problem, alarms, diagnostics
-        As for `bp.extend.Posterior`.
+        As for `bp.extend.Posterior`. The diagnostic `log_z_is_lower_estimate`, set to 1, says that
+        `log_z` is too low by design. Its imprecision then raises no alarm, and a report marks a VB
+        gap that rests on it with ≥.
     theta, log_weights
         The particles, of shape (count, d), and their log weights up to a constant.
     log_z

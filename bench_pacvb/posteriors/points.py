@@ -49,6 +49,9 @@ class Points(WithLogZ):
     def _support(self) -> tuple[np.ndarray, np.ndarray]:
         return self._theta, self._weights
 
+    def _identifying_arrays(self) -> list[np.ndarray]:
+        return [*super()._identifying_arrays(), self._weights]
+
     def mean_risk(self, problem: Problem, *, certified: bool) -> Average:
         if problem is self.problem and not certified:
             return Average(float(self._weights @ self._risks))

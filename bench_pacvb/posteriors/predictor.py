@@ -114,6 +114,9 @@ class RandomPredictor:
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """A table of the coefficients, by name and in the user's units.
 
+        The intervals are the posterior's, and have no frequentist guarantee. Under the zero-one
+        loss, the common scale of the coefficients is arbitrary.
+
         Parameters
         ----------
         level
@@ -141,7 +144,7 @@ class RandomPredictor:
         return self._coefficients.of_points(*self._support(), level)
 
     def to_arviz(self, draws: int = 4000, seed: int = 0) -> Any:
-        """Draws of the coefficients of `summary`, for ArviZ.
+        """Draws of the coefficients of `summary`, for ArviZ. It needs the extra `arviz`.
 
         Parameters
         ----------

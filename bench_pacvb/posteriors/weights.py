@@ -44,6 +44,9 @@ class Weights(Posterior):
     def random_draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
         return corners(rng.choice(len(self.mean), count, p=self.mean), len(self.mean))
 
+    def _identifying_arrays(self) -> list[np.ndarray]:
+        return [self.log_weights]
+
     def kl_from_prior(self) -> Divergence:
         kl = self.mean @ (self.log_weights - self.problem.prior.log_weights)
         return Divergence(float(kl), "exact")

@@ -69,6 +69,10 @@ class OnExamples(Problem):
     def example_count(self) -> int:
         return self.size if self._grouping is None else self._grouping.count
 
+    def rows_of_examples(self, chosen: np.ndarray) -> np.ndarray:
+        """In order, the rows of some examples, which are numbered from 0 up to `example_count`."""
+        return np.sort(chosen) if self._grouping is None else self._grouping.rows_of(chosen)
+
     def subset(self, indices: np.ndarray) -> Self:
         """The problem on some of its rows, with the same prior and λ per example."""
         if self._grouping is not None and self._grouping.are_cut_by(indices):

@@ -1,7 +1,7 @@
 """Problems whose answers were computed independently of this package.
 
 Their designs are scaled on their own rows, so they check algorithms and give no certificates.
-docs/accuracy.md says how each answer was obtained.
+docs/findings/accuracy.md says how each answer was obtained.
 """
 
 import json

@@ -59,14 +59,17 @@ def bracket(
     planted, theta
         What `bp.plant` returned.
     seed, effort, progress
-        As for `bp.fit`. More effort brings the two estimates together.
+        As for `bp.fit`. More effort brings the two estimates together. Each of the two runs does up
+        to four times the work of `smc`, with at least 8 particles and up to 20,000 stages.
     eps
         The chance, over the planting and the runs, that either limit is false.
     backend, **settings
-        The sampler that anneals both ways, and its settings.
+        The sampler that anneals both ways, and its settings. Your own needs the method
+        `both_ways(problem, theta, *, seed, effort)`, which returns the two estimates.
     assume_exact
         Vouch for a θ that `bp.plant` did not give, such as a draw of the backend "exact". With a
-        chain's draw, `high` is only an estimate.
+        chain's draw, `high` is only an estimate. Without this, a problem is also refused if its λ,
+        prior or rows changed after the planting.
 
     Returns
     -------

@@ -3,11 +3,17 @@
 import numpy as np
 import pandas as pd
 
-from ..posteriors.alarms import apart_from, is_from_truth
+from ..posteriors.alarms import LOWER_ESTIMATE, apart_from, is_from_truth
 
 BRACKET = ("bracket_forward", "bracket_backward", "bracket_low", "bracket_high")
 #: In nats. Estimates that are further apart give limits, but no value to measure errors from.
 WIDEST_AGREEMENT = 2.0
+
+
+def is_lower_estimate(table: pd.DataFrame) -> pd.Series:
+    """For each cell, whether its run said that its log Z is by design too low."""
+    column = f"diagnostic_{LOWER_ESTIMATE}"
+    return table.reindex(columns=[column])[column] > 0
 
 
 def with_brackets(table: pd.DataFrame) -> pd.DataFrame:
@@ -30,12 +36,13 @@ def with_brackets(table: pd.DataFrame) -> pd.DataFrame:
             table["alarms"], table["log_z"], nearest.where(is_used), strict=True
         )
     ]
+    is_flagged = table["alarms"].map(lambda own: not all(map(is_from_truth, own))).astype(bool)
     return table.assign(
         **bracket,
         beyond_bracket=beyond.where(low.notna()),
         true_log_z=table["true_log_z"].fillna(middle),
         true_log_z_se=table["true_log_z_se"].fillna(np.maximum(gap, usual_gap).where(is_used) / 2),
         log_z_error=table["log_z_error"].fillna(estimate - middle),
-        has_own_alarm=[not all(map(is_from_truth, own)) for own in table["alarms"]],
+        has_own_alarm=is_flagged | is_lower_estimate(table),  # either warns of a wrong log Z
         alarms=alarms,
     )

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ..posteriors.alarms import TOO_LOW, apart_from, below_variational_bound
 from ..runner.cell import HOLDOUT
+from .brackets import is_lower_estimate
 from .score_names import bounds_on_a_draw
 
 #: Like false_NAME for a bound on a draw, each says whether a value fell below a true risk.
@@ -31,7 +32,8 @@ def with_comparisons(table: pd.DataFrame) -> pd.DataFrame:
 
     # An unbiased Ẑ is rarely much too high but may be far too low, so the largest one counts.
     certified = table["log_z"].where(table["kl_status"] == "certified")
-    sound = on_instance(certified.where(~table["alarms"].map(bool)), "max")
+    is_doubtful = table["alarms"].map(bool) | is_lower_estimate(table)
+    sound = on_instance(certified.mask(is_doubtful), "max")
     truth = on_instance(table["true_log_z"], "max")
     exact_energy = table["free_energy"].where(table["kl_status"] == "exact")
     # The fresh draws of a fitted law have no Ẑ. Their free energy is the law's, but for noise.

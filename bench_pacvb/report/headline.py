@@ -1,18 +1,20 @@
 """The tables across cases that a suite's part of the report opens with."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import pandas as pd
 
 from ..runner.suite import Suite
+from .best import Entry, best_of, bold_means
 from .grid import Grid, Row
 from .holdout import holdout_grids
 from .machines import by_machine, is_timing, once
 from .naming import case_groups, row_labels
-from .over_seeds import MEAN, finished, marked, statistic_of, summarised, with_alarm
+from .over_seeds import MEAN, OF_A_DRAW, finished, marked, statistic_of, summarised, with_alarm
 from .planted import planted_grids
 from .rates import slope_grids
-from .score_names import heading_of, is_users
+from .score_names import bounds_on_a_draw, heading_of, is_users
 from .speed.tables import speed_grids
 from .starts import start_grids
 from .verdicts import Verdict
@@ -49,32 +51,47 @@ def _score_grids(table: pd.DataFrame, suite: Suite) -> Iterator[Grid]:
             entries += f" In brackets: {'; '.join(sources)}."
         known = done.dropna(subset=score)
         for machine, cells in by_machine(known, table) if is_timing(score) else [("", once(known))]:
-            caption = f"{heading_of(score)}{machine}: {entries}"
+            caption = f"The {heading_of(score)}{machine}: {entries}"
             name = f"users_{score}" if is_users(score) else score  # a CSV has no caption
             yield _by_case(cells, score, caption, name + machine)
 
 
 def _by_case(cells: pd.DataFrame, score: str, caption: str, name: str) -> Grid:
-    """The longer side runs down the page."""
+    """The longer side runs down the page. Methods are compared within a case."""
     cases = case_groups(cells)
     labels, shared = row_labels(list(cases))
     families = cells.groupby("method", sort=False)["family"].first()
-    entries = {
-        method: [_entry(case[case["method"] == method], score) for case in cases.values()]
-        for method in families.index
-    }
-    if len(cases) < len(entries):
-        rows = [Row(method, own, families[method]) for method, own in entries.items()]
-        return Grid(caption + shared, labels, rows, name=name)
-    rows = [Row(label, own) for label, *own in zip(labels, *entries.values(), strict=True)]
-    return Grid(caption + shared, list(entries), rows, "case", name)
+    by_case, judged = [], []
+    for label, case in zip(labels, cases.values(), strict=True):
+        methods = [case[case["method"] == method] for method in families.index]
+        entries = [Entry(own, _style(own, score), case["seeds"].iloc[0]) for own in methods]
+        best = best_of(score, entries)
+        by_case.append(Row(label, [_text(own, score) for own in methods], best=best.places))
+        judged.append((score, best))
+    note = OF_A_DRAW if score == "test_risk" or bounds_on_a_draw([score]) else ""
+    grid = partial(Grid, caption + shared, name=name, note=note)
+    if len(cases) >= len(families):
+        return grid(list(families.index), by_case, "case", bold_means=bold_means(judged, "row"))
+    by_method = [
+        Row(
+            str(method),
+            [case.values[line] for case in by_case],
+            family,
+            best=frozenset(place for place, case in enumerate(by_case) if line in case.best),
+        )
+        for line, (method, family) in enumerate(families.items())
+    ]
+    return grid(labels, by_method, bold_means=bold_means(judged, "column"))
 
 
-def _entry(cells: pd.DataFrame, score: str) -> str:
+def _style(cells: pd.DataFrame, score: str) -> str:
+    return "z.3f" if abs(summarised(cells, score)) < 10 else "z.1f"
+
+
+def _text(cells: pd.DataFrame, score: str) -> str:
     if cells.empty:
         return "–"
-    values = cells[score]
-    style = "z.3f" if abs(summarised(cells, score)) < 10 else "z.1f"
+    values, style = cells[score], _style(cells, score)
     spread = f" ± {values.std():{style}}"
     if statistic_of(score) is not MEAN:
         spread = f" ({values.min():{style}} to {values.max():{style}})"

@@ -9,7 +9,7 @@ from .grid import Grid, Row
 from .intervals import mean_interval
 from .machines import once
 from .naming import case_groups, row_labels
-from .over_seeds import finished, marked, with_alarm
+from .over_seeds import OF_A_DRAW, finished, marked, with_alarm
 
 _KINDS = {
     "PAC-Bayes": ("bound_kl", "bound_catoni"),
@@ -17,7 +17,7 @@ _KINDS = {
 }
 _HEADINGS = [
     *("kind", "lowest certificate of", "lower", "certificate", "holdout", "difference"),
-    *("test risk", "holdout's", "difference"),
+    *("test risk", "holdout's test risk", "difference in test risk"),
 ]
 _CAPTION = (
     "Certificates against the holdout from the same rows, which fits 70% of them and bounds its "
@@ -25,6 +25,7 @@ _CAPTION = (
     "splits, which says nothing of other data. Each bound holds by itself: to keep the lower of "
     "two, halve ε."
 )
+_BOLD = "Bold marks the lower of the two bounds in a row, with no test of significance."
 _OTHER_SHARES = "lowest holdout at another share / its test risk"
 
 
@@ -33,14 +34,26 @@ def holdout_grids(table: pd.DataFrame) -> list[Grid]:
     cases = case_groups(once(finished(table)))
     labels, shared = row_labels(list(cases))
     rows = [
-        Row(label, [*values, _at_another_share(cells)])
+        Row(label, [*values, _at_another_share(cells)], best=_lower_bounds(values))
         for label, cells in zip(labels, cases.values(), strict=True)
         for values in _comparisons(cells)
     ]
     headings = [*_HEADINGS, _OTHER_SHARES]
     if all(row.values[-1] == "–" for row in rows):
-        headings, rows = _HEADINGS, [Row(row.label, row.values[:-1]) for row in rows]
-    return [Grid(_CAPTION + shared, headings, rows, "case", "holdout", 3)] if rows else []
+        headings, rows = _HEADINGS, [row._replace(values=row.values[:-1]) for row in rows]
+    grid = Grid(_CAPTION + shared, headings, rows, "case", "holdout", 3, OF_A_DRAW, _BOLD)
+    return [grid] if rows else []
+
+
+def _lower_bounds(values: list[str]) -> frozenset[int]:
+    """The two are of the same splits, so neither gains from a seed that is missing."""
+    places = map(_HEADINGS.index, ("certificate", "holdout"))
+    bounds = {
+        place: float(values[place].rstrip("†*"))
+        for place in places
+        if not values[place].startswith(("vacuous", "~"))
+    }
+    return frozenset(place for place in bounds if bounds[place] == min(bounds.values()))
 
 
 def _comparisons(case: pd.DataFrame) -> Iterator[list[str]]:

@@ -1,6 +1,6 @@
 """How a score is summarised over seeds, rounded and marked. Every table and figure asks here."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..bounds.printing import rounded_up
 from .comparisons import gap_mark
+from .grid import MARKS
 from .results import SCORES
 from .score_names import bounds_on_a_draw, is_from_kl, is_users
 
@@ -38,13 +39,14 @@ _STATISTICS = {
     **dict.fromkeys(("compile_time", "trace_time", "peak_memory", "rhat"), _LARGEST),
 }
 
-LEGEND = (
-    "Unless a heading or caption says otherwise: means over seeds; median time; root mean square "
-    "errors; the longest compilation. Risks and bounds are those of a predictor drawn from the "
-    "posterior, and bounds are rounded up. ~ marks an estimate, which certifies nothing; ≥ a lower "
-    "estimate; * a value that only some seeds have; † a bound that a constant predictor beats; "
-    "! an alarm."
+SUMMARIES = (
+    "Unless a heading or caption says otherwise, a score is the mean over seeds, a time is the "
+    "median, an error against the truth is the root mean square, and a compilation is the longest."
 )
+OF_A_DRAW = (
+    "Risks and bounds are those of a predictor drawn from the posterior, and bounds are rounded up."
+)
+LEGEND = " ".join([SUMMARIES, OF_A_DRAW, *(MARKS[mark] for mark in "~≥*†!")])
 
 
 def statistic_of(score: str) -> Statistic:
@@ -77,14 +79,14 @@ def finished(cells: pd.DataFrame) -> pd.DataFrame:
     return cells[cells["status"] == "ok"]
 
 
-def _is_bound(score: str) -> bool:
+def is_bound(score: str) -> bool:
     return score in ("holdout_bound", "same_rows_bound") or (
         score.startswith("bound_") and score != "bound_minus_test_risk"
     )
 
 
 def is_vacuous(cells: pd.DataFrame, score: str) -> bool:
-    return _is_bound(score) and summarised(cells, score) >= 1
+    return is_bound(score) and summarised(cells, score) >= 1
 
 
 def is_beaten(cells: pd.DataFrame, score: str = "bound_kl") -> bool:
@@ -95,15 +97,26 @@ def is_beaten(cells: pd.DataFrame, score: str = "bound_kl") -> bool:
     return constant <= summarised(cells, score) < 1
 
 
-def _is_estimate(score: str, kl_statuses: Iterable[str]) -> bool:
-    return is_from_kl(score) and "estimated" in kl_statuses
+def estimate_mark(cells: pd.DataFrame, score: str) -> str:
+    """What precedes an estimate, or else nothing. All of the cells have the score."""
+    if score == "vb_gap":
+        return gap_mark(cells["vb_gap_source"])
+    return "~" if is_from_kl(score) and (cells["kl_status"] == "estimated").any() else ""
+
+
+def mean_bound_text(mean: float, style: str = ".4f") -> str:
+    # Twelve digits, or the last bit of a mean would lift 0.2 to 0.201.
+    return rounded_up(float(f"{mean:.12g}"), style)
 
 
 def _rounded(value: float, score: str, style: str) -> str:
-    if not (_is_bound(score) or score.endswith("_bound")):
-        return format(value, style)
-    # Twelve digits, or the last bit of a mean would lift 0.2 to 0.201.
-    return rounded_up(float(f"{value:.12g}"), style)
+    is_limit = is_bound(score) or score.endswith("_bound")
+    return mean_bound_text(value, style) if is_limit else format(value, style)
+
+
+def printed_value(cells: pd.DataFrame, score: str, style: str) -> float:
+    """The number that a reader sees in the text of `marked`."""
+    return float(_rounded(summarised(cells, score), score, style))
 
 
 def marked(cells: pd.DataFrame, score: str, style: str, seeds: int, spread: str = "") -> str:
@@ -112,9 +125,5 @@ def marked(cells: pd.DataFrame, score: str, style: str, seeds: int, spread: str 
     text = _rounded(summarised(known, score), score, style)
     if is_beaten(known, score):
         text += "†"
-    text = "vacuous" if is_vacuous(known, score) else text + spread
-    if score == "vb_gap":
-        text = gap_mark(known["vb_gap_source"]) + text
-    elif _is_estimate(score, set(known["kl_status"])):
-        text = f"~{text}"
+    text = estimate_mark(known, score) + ("vacuous" if is_vacuous(known, score) else text + spread)
     return f"{text}*" if len(known) < seeds else text

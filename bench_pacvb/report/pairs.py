@@ -24,7 +24,7 @@ def _bundled() -> set[str]:
 
 
 def is_users_backend(method: Method) -> bool:
-    return not (method.is_baseline or method.is_probe or method.name in _bundled())
+    return method.is_backend and method.name not in _bundled()
 
 
 def pairs(cells: pd.DataFrame, compare: Sequence[str] = ()) -> Iterator[Pair]:

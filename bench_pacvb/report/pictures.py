@@ -1,34 +1,34 @@
-"""Every figure of a report, with its file name and caption."""
+"""Every figure of a report: as files for a paper, and as parts of the page."""
 
 import io
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import pandas as pd
-from matplotlib.figure import Figure
-from PIL import Image
 
 from .._support.escaping import file_stem
 from .._support.progress import tracked
 from .plots import bounds, charts, frontier, networks, plane, scores, sizes, status
 from .plots.base import Plot
-from .plots.canvas import house_style
+from .plots.canvas import PaperFigure, house_style
+from .plots.looks import Looks
+from .plots.svg import Shapes
+from .plots.web import WebPart, web_part
 from .results import reported
 from .score_names import is_users
 
-_DOTS_PER_INCH = 170
-# A figure has few colours, and a palette makes its PNG a third of the size.
-_COLOURS = 200
-_PAGE_PIXELS_PER_INCH = 125
+_DOTS_PER_INCH = 200
 
 
 class Picture(NamedTuple):
+    """One figure on the page. With many panels it takes several files, and has a part for each."""
+
     name: str
-    caption: str
-    png: bytes
-    pdf: bytes
-    #: On the page, so that the type is of one size in all of them.
-    width: int
+    plot: Plot
+    parts: list[WebPart]
+    #: For each part, its contents by suffix.
+    files: list[dict[str, bytes]]
+    shapes: Shapes
 
 
 def _plots(table: pd.DataFrame) -> dict[str, Sequence[Plot]]:
@@ -54,35 +54,35 @@ def _plots(table: pd.DataFrame) -> dict[str, Sequence[Plot]]:
     }
 
 
-def pictures(table: pd.DataFrame, kinds: Sequence[str] | None) -> list[Picture]:
+def pictures(table: pd.DataFrame, kinds: Sequence[str] | None, backends: Looks) -> list[Picture]:
     """Those of `kinds`, or of all, for which the table has cells."""
+    if kinds is not None and not kinds:
+        return []
+    every_fit, first_fits = reported(table, with_repeats=True), reported(table)
     drawn = []
-    if kinds:  # no suite can know of the scores that its users will add
-        kinds = [*kinds, "users_score"]
-    for kind, plots in tracked(_plots(reported(table)).items(), "figures"):
-        if kinds is not None and kind not in kinds:
-            continue
-        for plot in plots:
-            name = f"{kind}_{file_stem(plot.subject)}" if plot.subject else kind
-            panels = plot.panels(reported(table, with_repeats=plot.shows_repeats))
-            for start in range(0, len(panels), plot.most_panels):
-                with house_style():
-                    figure = plot.draw(panels[start : start + plot.most_panels])
-                width = round(figure.get_figwidth() * _PAGE_PIXELS_PER_INCH)
-                drawn.append(Picture(name, plot.caption, _png(figure), _pdf(figure), width))
-    return drawn
+    for kind, plots in tracked(_plots(first_fits).items(), "figures"):
+        # No suite can know of the scores that its users will add.
+        if kinds is None or kind in (*kinds, "users_score"):
+            for plot in plots:
+                cells = every_fit if plot.shows_repeats else first_fits
+                drawn.append(_picture(kind, plot, cells, backends))
+    return [picture for picture in drawn if picture.parts]
 
 
-def _png(figure: Figure) -> bytes:
-    full, small = io.BytesIO(), io.BytesIO()
-    figure.savefig(full, format="png", dpi=_DOTS_PER_INCH, pil_kwargs={"compress_level": 0})
-    figure.set_layout_engine(None)  # the PDF keeps this layout
-    paletted = Image.open(full).convert("RGB").quantize(_COLOURS, Image.Quantize.MAXCOVERAGE)
-    paletted.save(small, "png")
-    return small.getvalue()
+def _picture(kind: str, plot: Plot, table: pd.DataFrame, backends: Looks) -> Picture:
+    name = f"{kind}_{file_stem(plot.subject)}" if plot.subject else kind
+    picture, panels = Picture(name, plot, parts=[], files=[], shapes={}), plot.panels(table)
+    looks = plot.looks(panels, backends) if panels else {}
+    for start in range(0, len(panels), plot.most_panels):
+        with house_style():
+            figure = plot.draw(panels[start : start + plot.most_panels], looks)
+            picture.parts.append(web_part(figure, picture.shapes))
+        picture.files.append(_files(figure))
+    return picture
 
 
-def _pdf(figure: Figure) -> bytes:
-    stream = io.BytesIO()
-    figure.savefig(stream, format="pdf", metadata={"CreationDate": None})  # a redraw is the same
-    return stream.getvalue()
+def _files(figure: PaperFigure) -> dict[str, bytes]:
+    pdf, png = io.BytesIO(), io.BytesIO()
+    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})  # a redraw is the same
+    figure.savefig(png, format="png", dpi=_DOTS_PER_INCH)
+    return {"pdf": pdf.getvalue(), "png": png.getvalue()}

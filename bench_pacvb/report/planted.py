@@ -39,7 +39,7 @@ def _bracket_grid(brackets: pd.DataFrame) -> Grid:
         f"the width between the limits, which hold with probability 0.95.{shared}"
     )
     headings = ["plantings", "median gap", "largest gap", "largest width"]
-    return Grid(caption, headings, rows, "case", "brackets", follows_legend=False)
+    return Grid(caption, headings, rows, "case", "brackets")
 
 
 def _alarm_grid(runs: pd.DataFrame) -> Grid:
@@ -63,7 +63,8 @@ def _alarm_grid(runs: pd.DataFrame) -> Grid:
         f"{LOG_Z_MARGIN:g} nat from the truth, or from anything between its bracket's estimates, "
         "and right if it is that near to both. A right run may be a lucky one, so the third column "
         "leaves out each case and effort that also had a wrong run. A chain that has not mixed "
-        "gives no log Z, so that alarm is never counted as false."
+        "gives no log Z, so that alarm is never counted as false. A run that calls its log Z a "
+        "lower estimate counts as having an alarm."
     )
     headings = [
         "wrong, with no alarm",
@@ -72,7 +73,7 @@ def _alarm_grid(runs: pd.DataFrame) -> Grid:
         "too close to call",
         "no log Z",
     ]
-    return Grid(caption, headings, rows, name="alarms", follows_legend=False)
+    return Grid(caption, headings, rows, name="alarms")
 
 
 def _error_range(runs: pd.DataFrame) -> tuple[pd.Series, pd.Series]:

@@ -8,7 +8,7 @@ from ..runner.cell import Cell, digest
 from ..runner.record import Record
 from ..runner.store import Store
 
-#: It has one archive, named as the reference run's own. reports/scores.py writes it.
+#: Its archives are named as the reference run's own. reports/rebuild.py writes both.
 SCORES = Store(Path(__file__).parent, "scores")
 _NOTE = "from the reference run, so without timings"
 

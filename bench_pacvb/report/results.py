@@ -106,13 +106,19 @@ def results_table(
 
 def reported(table: pd.DataFrame, *, with_repeats: bool = False) -> pd.DataFrame:
     """Without the seeds that only choose budgets, on which most backends did not run."""
-    table = table if with_repeats else first_fits(table)
+    table = _in_few_blocks(table) if with_repeats else first_fits(table)
     return displayed(table[~table["is_budget_seed"]].reset_index(drop=True))
 
 
 def first_fits(table: pd.DataFrame) -> pd.DataFrame:
     """Without the repeats, which an interval over seeds would take for further splits."""
-    return table[table["repeat"] == 0]
+    return _in_few_blocks(table[table["repeat"] == 0])
+
+
+def _in_few_blocks(table: pd.DataFrame) -> pd.DataFrame:
+    """Tables and figures select rows thousands of times, and pandas does so block by block."""
+    texts = {name: object for name, kind in table.dtypes.items() if kind == "str"}
+    return table.astype(texts).copy()  # a copy joins the columns of one type into one block
 
 
 def _without_void_bounds(record: Record) -> Record:

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from .best import LOWEST_COST, cost_text, is_cheapest
 from .grid import Grid, Row
-from .intervals import cost, cost_ratio, plain
+from .intervals import cost_ratio, plain
 from .machines import by_machine
 from .naming import case_groups, row_labels
 from .over_seeds import has_alarm, summarised
@@ -14,7 +15,7 @@ from .speed.judging import finished_methods
 
 # These beside the default are a check on the default, and no comparison of fits.
 _GENERAL_STARTS = {"auto", "prior", "vb"}
-_HEADINGS = ["seeds", "RMS error", "CPU s", "cost", "over the default's"]
+_HEADINGS = ["seeds", "RMS error", "CPU time (s)", "cost", "cost over the default's"]
 
 
 def start_grids(table: pd.DataFrame) -> Iterator[Grid]:
@@ -30,7 +31,7 @@ def start_grids(table: pd.DataFrame) -> Iterator[Grid]:
             f"start's own fit. In brackets: 95% intervals over seeds.{shared}"
         )
         if rows:
-            yield Grid(caption, _HEADINGS, rows, name=f"starts{machine}", follows_legend=False)
+            yield Grid(caption, _HEADINGS, rows, name=f"starts{machine}", bold_means=LOWEST_COST)
 
 
 def _rows(case: str, cells: pd.DataFrame) -> Iterator[Row]:
@@ -42,5 +43,6 @@ def _rows(case: str, cells: pd.DataFrame) -> Iterator[Row]:
     for own in methods:
         figures = summarised(own, "log_z_error"), own["cpu_time"].mean()
         ratio = "1" if own is default else str(cost_ratio(own, default))
-        values = [str(len(own)), *map(plain, figures), f"{cost(own):.1e}", ratio]
-        yield Row(f"{case}: {own['method'].iloc[0]}", values, "SMC", has_alarm(own))
+        values = [str(len(own)), *map(plain, figures), cost_text(own), ratio]
+        best = frozenset([_HEADINGS.index("cost")] if is_cheapest(own, methods) else [])
+        yield Row(f"{case}: {own['method'].iloc[0]}", values, "SMC", has_alarm(own), best)

@@ -1,22 +1,25 @@
 """The comparison that the terminal and the page both show: each case's scores, and any mishaps."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import pandas as pd
 
+from .best import Entry, best_of, bold_means
 from .grid import Grid, Row
 from .machines import by_machine, is_timing, once
 from .naming import case_groups, row_labels
-from .over_seeds import finished, has_alarm, marked
-from .score_names import bound_heading, bounds_on_a_draw, heading_of, is_users
+from .over_seeds import OF_A_DRAW, SUMMARIES, finished, has_alarm, marked
+from .score_names import bounds_on_a_draw, heading_of, is_users
 
 
 class Column(NamedTuple):
-    heading: str
     score: str
     style: str
+    #: In place of the score's usual heading.
+    heading: str = ""
     #: True if the terminal has no room for it.
     page_only: bool = False
     #: True if it is shown only where it differs within a case.
@@ -25,57 +28,76 @@ class Column(NamedTuple):
     is_count: bool = False
 
 
+class Kind(NamedTuple):
+    """One of the tables that a case may have."""
+
+    name: str
+    caption: str
+    columns: Sequence[Column]
+    note: str = ""
+
+
 _COMPARISON = (
-    Column("λ", "lam", ".4g", page_only=True, if_varies=True),
-    Column("prior variance", "prior_variance", ".3g", page_only=True, if_varies=True),
-    Column("train risk", "train_risk", ".4f", page_only=True),
-    Column("test risk", "test_risk", ".4f"),
-    Column("error of mean", "test_error_mean", ".4f"),
-    Column("error of vote", "test_error_vote", ".4f", page_only=True),
-    Column("AUC", "test_auc", ".4f", page_only=True),
-    Column("RMSE", "test_rmse", ".4f", page_only=True),
-    Column("KL", "kl", ".1f"),
-    Column("free energy", "free_energy", ".2f", page_only=True),
-    Column("VB gap", "vb_gap", "z.2f"),
-    Column("kl bound", "bound_kl", ".4f"),
-    Column("progressive", "bound_progressive", ".4f", page_only=True),
-    Column("same-rows holdout", "same_rows_bound", ".4f", page_only=True),
-    Column("catoni", "bound_catoni", ".4f", page_only=True),
-    Column("mcallester", "bound_mcallester", ".4f", page_only=True),
-    Column("hoeffding", "bound_hoeffding", ".4f", page_only=True),
-    Column("vote bound", "bound_vote", ".4f", page_only=True),
-    Column("hinge bound", "bound_hinge", ".4f", page_only=True),
-    Column("holdout of mean", "bound_holdout", ".4f", page_only=True),
-    Column("own holdout", "holdout_bound", ".4f", page_only=True),
-    Column("excess risk", "excess_risk", ".4f", page_only=True),
-    Column("oracle's limit", "oracle_excess_risk", ".4f", page_only=True),
-    Column("bound − test", "bound_minus_test_risk", ".4f"),
-    Column("wall s", "wall_time", ".3f"),
-    Column("CPU s", "cpu_time", ".3f", page_only=True),
-    Column("compile s", "compile_time", ".1f"),
-    Column("trace s", "trace_time", ".1f", page_only=True),
-    Column("peak GB", "peak_memory", ".2f", page_only=True),
-    Column("KL s", "kl_time", ".3f", page_only=True),
+    Column("lam", ".4g", page_only=True, if_varies=True),
+    Column("prior_variance", ".3g", page_only=True, if_varies=True),
+    Column("train_risk", ".4f", page_only=True),
+    Column("test_risk", ".4f"),
+    Column("test_error_mean", ".4f"),
+    Column("test_error_vote", ".4f", page_only=True),
+    Column("test_auc", ".4f", page_only=True),
+    Column("test_rmse", ".4f", page_only=True),
+    Column("kl", ".1f"),
+    Column("free_energy", ".2f", page_only=True),
+    Column("vb_gap", "z.2f"),
+    Column("bound_kl", ".4f"),
+    Column("bound_progressive", ".4f", page_only=True),
+    Column("same_rows_bound", ".4f", page_only=True),
+    Column("bound_catoni", ".4f", page_only=True),
+    Column("bound_mcallester", ".4f", page_only=True),
+    Column("bound_hoeffding", ".4f", page_only=True),
+    Column("bound_vote", ".4f", page_only=True),
+    Column("bound_hinge", ".4f", page_only=True),
+    Column("bound_holdout", ".4f", page_only=True),
+    Column("holdout_bound", ".4f", page_only=True),
+    Column("excess_risk", ".4f", page_only=True),
+    Column("oracle_excess_risk", ".4f", page_only=True),
+    Column("bound_minus_test_risk", ".4f"),
+    Column("wall_time", ".3f"),
+    Column("cpu_time", ".3f", page_only=True),
+    Column("compile_time", ".1f"),
+    Column("trace_time", ".1f", page_only=True),
+    Column("peak_memory", ".2f", page_only=True),
+    Column("kl_time", ".3f", page_only=True),
 )
 _ACCURACY = (
-    Column("error in log Z", "log_z_error", ".3f"),
-    Column("beyond the bracket", "beyond_bracket", "z.2f"),
-    Column("error in risk", "risk_error", ".4f"),
-    Column("error in predictions", "predictive_error", ".4f"),
-    Column("worst R̂", "rhat", ".2f"),
-    Column("ESS", "ess", ".0f"),
-    Column("smallest ESS", "smallest_ess", ".0f", page_only=True),
-    Column("ESS per s", "ess_per_second", ".0f"),
-    Column("accept", "acceptance", ".2f"),
-    Column("weight ESS", "weight_ess", ".0f", page_only=True),
-    Column("ancestors", "ancestor_ess", ".0f", page_only=True),
+    Column("log_z_error", ".3f"),
+    Column("beyond_bracket", "z.2f"),
+    Column("risk_error", ".4f"),
+    Column("predictive_error", ".4f"),
+    Column("rhat", ".2f"),
+    Column("ess", ".0f"),
+    Column("smallest_ess", ".0f", page_only=True),
+    Column("ess_per_second", ".0f"),
+    Column("acceptance", ".2f"),
+    Column("weight_ess", ".0f", page_only=True),
+    Column("ancestor_ess", ".0f", page_only=True),
+)
+_CONTROLS = (
+    Column("false_without_kl", ".1%", "control, no KL"),
+    Column("false_on_seen_rows", ".1%", "control, seen rows"),
+    Column("false_counting_rows", ".1%", "control, N rows"),
+    Column("false_centres_from_labels", ".1%", "control, centres from labels"),
 )
 _FURTHER_COVERAGE = (
-    Column("positive class", "false_class", ".1%"),
-    Column("control, N of both classes", "false_counting_both_classes", ".1%"),
-    Column("one draw", "false_draw", ".1%"),
-    Column("control, posterior's bound", "false_kl_for_draw", ".1%"),
+    Column("false_class", ".1%", "positive class"),
+    Column("false_counting_both_classes", ".1%", "control, N of both classes"),
+    Column("false_draw", ".1%", "one draw"),
+    Column("false_kl_for_draw", ".1%", "control, posterior's bound"),
 )
+_ON_ACCURACY = (
+    "An error is the root mean square over seeds, and an effective sample size (ESS) is the median."
+)
+_ON_CONTROLS = "A control is a bound that is wrong on purpose, to show that a fault would be seen."
 
 
 class CaseSummary(NamedTuple):
@@ -84,34 +106,51 @@ class CaseSummary(NamedTuple):
     grids: list[Grid]
     notes: list[str]
 
+    @property
+    def titled_grids(self) -> list[Grid]:
+        """For a file, in which each table must name its case."""
+        return [
+            replace(grid, caption=f"Results for {self.title}. {grid.caption}.")
+            if grid.caption
+            else replace(grid, caption=f"Results for {self.title}: {self.size}.")
+            for grid in self.grids
+        ]
+
+
+def _kinds(table: pd.DataFrame) -> list[Kind]:
+    own = [Column(score, ".4g") for score in table.attrs["further_scores"]]
+    users = [Column(score, ".4f") for score in table if is_users(score)]
+    coverage = [
+        Column("false_without_kl", ".0f", "data sets", is_count=True),
+        Column("true_risk", ".3f"),
+        *(
+            Column(f"false_{name}", ".1%", heading_of(f"bound_{name}"))
+            for name in bounds_on_a_draw(table)
+        ),
+        *_CONTROLS,
+    ]
+    accuracy = "Errors against the truth, and diagnostics; chains by ESS per second"
+    further = "How often the kl bound on one class, or on one draw, was false"
+    return [
+        Kind("", "", _COMPARISON, f"{SUMMARIES} {OF_A_DRAW}"),
+        Kind("users", "Users' bounds and metrics, which bench-pacvb does not vouch for", users),
+        Kind("own", "This problem's own scores: medians over seeds", own),
+        Kind("errors", accuracy, _ACCURACY, _ON_ACCURACY),
+        Kind("coverage", "How often each bound was false", coverage, _ON_CONTROLS),
+        Kind("further coverage", further, _FURTHER_COVERAGE, _ON_CONTROLS),
+    ]
+
 
 def summaries(table: pd.DataFrame, *, brief: bool) -> Iterator[CaseSummary]:
-    own = [Column(name.replace("_", " "), name, ".4g") for name in table.attrs["further_scores"]]
-    users = [Column(heading_of(score), score, ".4f") for score in table if is_users(score)]
-    coverage = (
-        Column("data sets", "false_without_kl", ".0f", is_count=True),
-        Column("true risk", "true_risk", ".3f"),
-        *(Column(bound_heading(name), f"false_{name}", ".1%") for name in bounds_on_a_draw(table)),
-        Column("control, no KL", "false_without_kl", ".1%"),
-        Column("control, seen rows", "false_on_seen_rows", ".1%"),
-        Column("control, N rows", "false_counting_rows", ".1%"),
-        Column("control, centres from labels", "false_centres_from_labels", ".1%"),
-    )
-    tables = {
-        "": _COMPARISON,
-        "Users' bounds and metrics, which bench-pacvb does not vouch for": users,
-        "This problem's own scores: medians over seeds": own,
-        "Errors against the truth, and diagnostics; chains by ESS per second": _ACCURACY,
-        "How often each bound was false": coverage,
-        "How often the kl bound on one class, or on one draw, was false": _FURTHER_COVERAGE,
-    }
+    kinds = _kinds(table)
     for name, case in case_groups(table).items():
         done, seeds, grids = finished(case), case["seed"].nunique(), []
         methods = sorted((cells for _, cells in done.groupby("method", sort=False)), key=_is_stuck)
-        for caption, columns in tables.items():
-            ordered = sorted(methods, key=_slowness) if columns is _ACCURACY else methods
-            if shown := [column for column in columns if _is_shown(column, done, brief)]:
-                grids.append(_grid(caption, shown, ordered, seeds, table))
+        for kind in kinds:
+            ordered = sorted(methods, key=_slowness) if kind.columns is _ACCURACY else methods
+            if shown := [column for column in kind.columns if _is_shown(column, done, brief)]:
+                on_case = kind._replace(name=f"{kind.name} {name}", columns=shown)
+                grids.append(_grid(on_case, ordered, seeds, table))
         size = _size(once(done), seeds)
         if name.display_name:
             size = f"{case['case'].iloc[0]}, {size}"
@@ -140,27 +179,29 @@ def _is_shown(column: Column, cells: pd.DataFrame, brief: bool) -> bool:
     return cells[column.score].count() > 0
 
 
-def _grid(
-    title: str, columns: list[Column], methods: list[pd.DataFrame], seeds: int, among: pd.DataFrame
-) -> Grid:
+def _grid(kind: Kind, methods: list[pd.DataFrame], seeds: int, among: pd.DataFrame) -> Grid:
     """A timing has a column for each machine, if `among` has several."""
+    pooled = list(map(once, methods))
     timed = [dict(by_machine(cells, among)) for cells in methods]
-    machines = sorted({machine for own in timed for machine in own})
-    places = [
-        (column, machine)
-        for column in columns
-        for machine in (machines if is_timing(column.score) else [None])
-    ]
+    on_machine = {
+        machine: [own.get(machine, cells[:0]) for cells, own in zip(pooled, timed, strict=True)]
+        for machine in sorted({machine for own in timed for machine in own})
+    }
+    headings, texts, judged = [], [], []
+    for column in kind.columns:
+        for machine, own in on_machine.items() if is_timing(column.score) else [("", pooled)]:
+            headings.append((column.heading or heading_of(column.score)) + machine)
+            texts.append([_value(cells, column, seeds) for cells in own])
+            entries = [Entry(cells, column.style, seeds) for cells in own]
+            judged.append((column.score, best_of(column.score, entries)))
     rows = []
-    for cells, own in zip(map(once, methods), timed, strict=True):
-        values = [
-            _value(cells if machine is None else own.get(machine, cells[:0]), column, seeds)
-            for column, machine in places
-        ]
+    for line, cells in enumerate(pooled):
+        values, first = [own[line] for own in texts], cells.iloc[0]
+        bold = frozenset(place for place, (_, best) in enumerate(judged) if line in best.places)
         if set(values) - {"–", "unknown"}:
-            first = cells.iloc[0]
-            rows.append(Row(first["method"], values, first["family"], has_alarm(cells)))
-    return Grid(title, [column.heading + (machine or "") for column, machine in places], rows)
+            rows.append(Row(first["method"], values, first["family"], has_alarm(cells), bold))
+    meaning = bold_means(judged, "column")
+    return Grid(kind.caption, headings, rows, name=kind.name, note=kind.note, bold_means=meaning)
 
 
 def _size(done: pd.DataFrame, seeds: int) -> str:
@@ -227,4 +268,5 @@ def mishap_grid(table: pd.DataFrame) -> Grid:
             methods, first = ", ".join(own["method"].unique()), own.iloc[0]
             rows.append(Row(label, [methods, first["status"], first["reason"], str(len(own))]))
     headings = ["backends", "status", "reason", "cells"]
-    return Grid(f"Cells that did not finish.{shared}", headings, rows, "case", text_columns=3)
+    caption = f"Cells that did not finish.{shared}"
+    return Grid(caption, headings, rows, "case", "unfinished", text_columns=3)

@@ -8,26 +8,90 @@ from rich.console import Console, JustifyMethod
 from rich.table import Table
 from rich.text import Text
 
+from .cards import cards, glossary
 from .grid import Grid
-from .over_seeds import LEGEND
+from .machines import once
+from .naming import displayed
+from .over_seeds import LEGEND, alarmed
 from .sections import Section
+from .summary import mishap_grid
+from .verdicts import Verdict
+from .wording import VERDICT_TABLE
 
 # The widths at which labels and entries wrap: the first that lets a table fit, or else the last.
 _WIDTHS = ((44, 30), (24, 18), (20, 11))
+_WIDEST_PROSE = 110
 
 
-def print_report(sections: Sequence[Section], console: Console) -> None:
-    """Of several suites, only the opening tables."""
+def print_report(sections: Sequence[Section], console: Console, *, verbose: bool) -> None:
+    """The verdicts, as on the page, and whatever else a user must not miss.
+
+    `verbose` adds every verdict's row, the leaderboard and, for one suite, each case's tables.
+    """
+    verdicts = [verdict for section in sections for verdict in section.verdicts]
+    if verdicts:
+        _print_cards(verdicts, console)
+    has_tables = False
     for section in sections:
-        if len(sections) == 1:
-            _print_cases(section, console)
-        elif section.opening:
+        grids, notices = _grids(section, verbose), list(_notices(section))
+        # A suite with nothing to open with would otherwise print no result at all.
+        shows_cases = len(sections) == 1 and (verbose or not section.opening)
+        if len(sections) > 1 and (grids or notices):
             console.print(Text(f"\n{section.name}: {section.suite.title}", style="bold underline"))
-        brief = section.leaderboard.brief() if len(sections) == 1 else None
-        for grid in filter(None, [*section.opening, brief]):
+        if shows_cases:
+            _print_cases(section, console)
+        for grid in grids:
             console.print(Text(f"\n{grid.caption}", style="bold"), soft_wrap=False)
             _print_grid(grid, console)
-    console.print(f"\n{LEGEND}", soft_wrap=False)
+        if notices and not shows_cases:
+            console.print("\n" + "\n".join(notices))
+        has_tables = has_tables or shows_cases or bool(grids)
+    if has_tables:
+        console.print(f"\n{LEGEND}", soft_wrap=False)
+
+
+def _print_cards(verdicts: Sequence[Verdict], console: Console) -> None:
+    width = min(console.width, _WIDEST_PROSE)
+
+    def paragraph(text: str, indent: str, style: str = "") -> None:
+        lines = textwrap.indent(_wrapped(text, width - len(indent)), indent)
+        console.print(Text(lines, style=style))
+
+    for card in cards(verdicts, problems=()):
+        console.print(Text(f"\n{card.title}", style="bold"))
+        paragraph(card.sentences, "  ")
+        for topic, text in card.figures.items():
+            paragraph(f"{topic}: {text}", "    ", "dim")
+    console.print()
+    paragraph(glossary(verdicts), "", "dim")
+
+
+def _grids(section: Section, verbose: bool) -> list[Grid]:
+    grids = section.opening
+    if not verbose:
+        grids = [grid for grid in grids if grid.name != VERDICT_TABLE]
+        if section.suite.speed_targets:
+            grids = [grid for grid in grids if grid.name.startswith("targets")]
+    if verbose or section.every_cell["is_users_backend"].any():
+        return list(filter(None, [*grids, section.leaderboard.brief()]))
+    return grids
+
+
+def _notices(section: Section) -> Iterator[str]:
+    """What went wrong. A bundled backend that does not apply to a case is no news."""
+    cells = once(displayed(section.every_cell))
+    is_lost = (cells["status"] != "ok") & (
+        (cells["status"] != "skipped") | cells["is_users_backend"]
+    )
+    for row in mishap_grid(cells[is_lost]).rows:
+        methods, status, reason, count = row.values
+        yield f"{methods} on {row.label}: {status} ({count} of the cells), {reason}"
+    if skipped := ((cells["status"] == "skipped") & ~is_lost).sum():
+        yield f"Skipped: {skipped} of the cells. The page says why."
+    if methods_with_alarms := ", ".join(cells.loc[alarmed(cells), "method"].unique()):
+        yield f"Alarms were raised by {methods_with_alarms}. The page says where, and why."
+    if stale := cells["stale"].sum():
+        yield f"The code has changed since {stale} of the cells ran. --refresh runs them again."
 
 
 def _print_cases(section: Section, console: Console) -> None:

@@ -23,6 +23,8 @@ class TimeRatio:
     logs: dict[str, Interval] = field(default_factory=dict)
     #: Why there is no ratio.
     why_none: str = ""
+    #: True if there is none because the quality was not reached.
+    is_missed: bool = False
     effort: float = 1.0
     #: Where a quality is asked for: the reported seeds, and how many of them reached it.
     seeds: int = 0
@@ -98,7 +100,7 @@ def _time_to(vb: pd.DataFrame, ladder: pd.DataFrame, *, by_bound: bool) -> TimeR
     ladder = ladder.assign(is_good=ladder["is_good"] & ~_is_unmixed(ladder))
     suffices = once(ladder[ladder["seed"].isin(choosing)]).groupby("effort")["is_good"].all()
     if not suffices.any():
-        return TimeRatio(why_none=f"not reached by effort {suffices.index.max():g}")
+        return TimeRatio(why_none=f"not reached by effort {suffices.index.max():g}", is_missed=True)
     effort = suffices.idxmax()
     sampler = ladder[(ladder["effort"] == effort) & ladder["seed"].isin(reported)]
     # A chain's bound and log Z come from further work, after its fit.
@@ -106,7 +108,9 @@ def _time_to(vb: pd.DataFrame, ladder: pd.DataFrame, *, by_bound: bool) -> TimeR
     if ratio.why_none:
         return ratio
     if not (reached := int(once(sampler)["is_good"].sum())):
-        return TimeRatio(why_none=f"effort {effort:g} fell short on every reported seed")
+        return TimeRatio(
+            why_none=f"effort {effort:g} fell short on every reported seed", is_missed=True
+        )
     left, right = paired(vb, sampler)
     return replace(
         ratio,

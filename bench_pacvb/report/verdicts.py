@@ -14,6 +14,7 @@ from .pairs import is_vb_against_sampler, pairs
 from .time_ratios import TimeRatio, paired, time_ratio, time_to_converge, time_to_match
 
 TO_MATCH, TO_CONVERGE, AT_ONE_BUDGET = "time to match", "time to converge", "time at one budget"
+TIMES = TO_MATCH, TO_CONVERGE, AT_ONE_BUDGET
 
 
 class Verdict:
@@ -31,6 +32,11 @@ class Verdict:
         self.variants = all_first["variant"].iloc[0], all_second["variant"].iloc[0]
         self.aim = all_first["aim"].iloc[0]
         self.is_vb_against_sampler = is_vb_against_sampler(all_first, all_second)
+        self.has_users_backend = any(
+            each["is_users_backend"].any() for each in (all_first, all_second)
+        )
+        #: That of the second, at which the scores are compared.
+        self.effort = all_second["effort"].iloc[0]
         #: To match and to converge, if the second ran at several efforts, or else at its budget.
         self.times = _times(all_first, all_second, among)
 
@@ -42,7 +48,14 @@ class Verdict:
         #: How the other seeds ended.
         self.mishaps = tuple(dict.fromkeys(lost["variant"] + " " + lost["status"]))
         self.is_tuned = bool(first["is_tuned"].any())
-        self.has_alarm = has_alarm(first) or has_alarm(second)
+        both = {self.first: first, self.second: second}
+        #: The first alarm of each method that raised one.
+        self.alarms = {
+            side: next(filter(None, own["alarms"]))[0]
+            for side, own in both.items()
+            if has_alarm(own)
+        }
+        self.has_alarm = bool(self.alarms)
 
         is_second = set(second["family"]) == {"VB"} and not first["vb_gap"].count()
         gaps, self.gap_of = (second, self.variants[1]) if is_second else (first, self.variants[0])
@@ -56,15 +69,30 @@ class Verdict:
         if self.risk is None and len(first) and "regret" in first:
             # Every seed replays one stream, unless its data are fresh.
             self.risk = _difference(first, second, "regret", float(test_overlap > 0))
-            self.risk_name = "regret"
+            self.risk_name = "regret" if self.risk else self.risk_name
+        #: Each method's own mean.
+        self.risk_levels = _levels(first, second, self.risk_name.replace(" ", "_"))
 
         self.bound = _difference(first, second, "bound_kl", training_overlap)
         bounded = first["bound_kl"].notna() & second["bound_kl"].notna()
         sides = {self.first: first[bounded], self.second: second[bounded]}
-        statuses = {*first.loc[bounded, "bound_status"], *second.loc[bounded, "bound_status"]}
-        self.bound_is_estimate = bool(statuses - {"certified"})
-        #: True if a constant predictor beats either bound.
-        self.bound_is_beaten = any(map(is_beaten, sides.values()))
+        #: True if the second's bound is as good as the first's, and below 1, on every seed.
+        self.is_matched = bool(
+            len(first)
+            and (second["bound_kl"] <= first["bound_kl"]).all()
+            and (first["bound_kl"] < 1).all()
+        )
+        self.bound_levels = _levels(first, second, "bound_kl")
+        self.constant_risk = summarised(first[bounded], "constant_risk")
+        #: The methods that have no bound on any seed.
+        self.unbounded = tuple(side for side, own in both.items() if not own["bound_kl"].count())
+        #: Those whose bound is only an estimate.
+        self.estimated = tuple(
+            side for side, own in sides.items() if (own["bound_status"] != "certified").any()
+        )
+        self.bound_is_estimate = bool(self.estimated)
+        #: Those whose bound a constant predictor beats.
+        self.beaten = tuple(side for side, own in sides.items() if is_beaten(own))
         #: The methods whose bound is 1 on some seed. A difference then means nothing.
         self.vacuous = tuple(side for side, own in sides.items() if own["vacuous"].any())
 
@@ -76,6 +104,11 @@ def verdicts(table: pd.DataFrame, compare: Sequence[str] = ()) -> Iterator[Verdi
         for _, alike in cells.groupby("aim", sort=False):
             for first, second in pairs(alike[~alike["is_budget_seed"]], compare):
                 yield Verdict(case, *(shown.loc[each.index] for each in (first, second, alike)))
+
+
+def spans_machines(found: Sequence[Verdict]) -> bool:
+    ratios = (ratio for verdict in found for ratio in verdict.times.values())
+    return len({machine for ratio in ratios for machine in ratio.logs}) > 1
 
 
 def _times(first: pd.DataFrame, second: pd.DataFrame, among: pd.DataFrame) -> dict[str, TimeRatio]:
@@ -95,6 +128,12 @@ def overlaps(cells: pd.DataFrame) -> tuple[float, float]:
         return 0.0, 0.0
     share = cells["test_fraction"].iloc[0]
     return (1.0, 1.0) if np.isnan(share) else (share, 1 - share)
+
+
+def _levels(first: pd.DataFrame, second: pd.DataFrame, score: str) -> tuple[float, float]:
+    """Over the seeds on which both have the score, so that they differ by the paired mean."""
+    is_known = first[score].notna() & second[score].notna()
+    return first.loc[is_known, score].mean(), second.loc[is_known, score].mean()
 
 
 def _difference(

@@ -20,13 +20,13 @@ class Block(NamedTuple):
     def runs(self) -> Iterator[tuple[Method, int]]:
         """Each method with the number of its repeat. Baselines and probes run once."""
         for method in self.methods:
-            is_fit = not (method.is_baseline or method.is_probe)
-            yield from ((method, repeat) for repeat in range(self.repeats if is_fit else 1))
+            for repeat in range(self.repeats if method.is_backend else 1):
+                yield method, repeat
 
     @property
     def cell_count(self) -> int:
-        others = sum(method.is_baseline or method.is_probe for method in self.methods)
-        return len(self.seeds) * (others + self.repeats * (len(self.methods) - others))
+        on_a_seed = sum(self.repeats if method.is_backend else 1 for method in self.methods)
+        return len(self.seeds) * on_a_seed
 
 
 def budget_blocks(blocks: list[Block], seeds: list[int]) -> Iterator[Block]:
@@ -34,8 +34,7 @@ def budget_blocks(blocks: list[Block], seeds: list[int]) -> Iterator[Block]:
     cases: dict[str, tuple[Block, dict[str, Method]]] = {}
     for block in blocks:
         _, methods = cases.setdefault(block.case.title, (block, {}))
-        fits = (each for each in block.methods if not (each.is_baseline or each.is_probe))
-        methods |= {method.label: method for method in fits}
+        methods |= {method.label: method for method in block.methods if method.is_backend}
 
     def ladder(method: Method) -> str:
         return digest(method.chosen() | {"effort": None})

@@ -188,6 +188,10 @@ class Method(Spec):
         return {"name": value} if isinstance(value, str) else _with_model_in_options(value)
 
     @property
+    def is_backend(self) -> bool:
+        return not (self.is_baseline or self.is_probe)
+
+    @property
     def is_holdout(self) -> bool:
         return self.is_baseline and self.name == HOLDOUT
 

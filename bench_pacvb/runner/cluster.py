@@ -19,7 +19,7 @@ from typing import Any
 
 from .._support.extras import from_extra
 from .cluster_node import DOINGS, STARTS, Lease, Setup
-from .worker import Lost
+from .worker import Lost, Message
 
 _CONNECT_SECONDS = 30
 _FETCH_SECONDS = 10
@@ -31,7 +31,6 @@ _REST_SECONDS = 10.0
 #: The run stops when every Dask worker has failed this many tries in a row.
 _MOST_TRIES = 3
 
-Message = tuple[str, str, bytes]
 #: Told how many cells are out, and the index of the first with what it last said it was doing.
 Show = Callable[[int, int, str], None]
 

@@ -3,6 +3,7 @@
 import gc
 import json
 import math
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from datetime import UTC, datetime
 
@@ -29,13 +30,13 @@ from .environment import hardware, versions
 from .fingerprint import fingerprint, pin_fingerprints
 from .holdout import measure_holdout
 from .probes import PROBES
+from .probes.two_cores import is_lap, is_race, raced, raced_cell
 from .record import FORMAT_VERSION, Outcome, Record
 from .registered import users_scores
 from .scoring import scored, scored_baseline
 from .splitting import Split, split_cell
 from .targets import is_long_run, measure_long_run
 from .timing import timed
-from .two_cores import is_lap, is_race, raced, raced_cell
 
 
 def prepare_process() -> None:
@@ -64,6 +65,17 @@ def run_cell(cell: Cell, dataset: Dataset) -> Record:
         except Exception as error:
             outcome = Outcome(status="failed", reason=f"{type(error).__name__}: {error}")
     return record_of(cell, dataset, outcome, used, hardware())
+
+
+def rehearse_cell(cell: Cell, dataset: Dataset) -> None:
+    """Fit it off the clock, so that its code is compiled."""
+    with suppress(Exception):  # its real run will record the fault
+        with serial_blas():
+            split = split_cell(cell, dataset)
+        _fit(cell, split)
+        del split
+    gc.collect()
+    gc.freeze()  # the compilers keep much, which the collection before each fit need not walk
 
 
 def record_of(

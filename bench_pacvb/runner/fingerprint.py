@@ -27,8 +27,8 @@ _BRANCHES = {
     "stages": CORE / "tuning" / "stages.py",
     "holdout": CORE / "runner" / "holdout.py",
     "coverage": CORE / "runner" / "coverage.py",
-    "probes": CORE / "runner" / "probes.py",
-    "two-cores": CORE / "runner" / "two_cores.py",
+    "probes": CORE / "runner" / "probes" / "__init__.py",
+    "two-cores": CORE / "runner" / "probes" / "two_cores.py",
 }
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..posteriors.alarms import apart_from
+from ..posteriors.alarms import apart_from_truth
 from ..references.pooling import disagreement, errors_against, pooled
 from ..references.truth import Truth
 from .record import Record
@@ -82,7 +82,7 @@ class LongRuns:
         scored = record.model_copy(deep=True)
         scored.metrics |= errors_against(truth, record.metrics, record.series.get("predictive"))
         if "log_z" in record.metrics:
-            scored.alarms += apart_from(record.metrics["log_z"], truth.log_z, "the truth")
+            scored.alarms += apart_from_truth(record.metrics["log_z"], truth.log_z)
         if truth.predictive and "predictive" not in record.series:
             scored.notes.append(_NO_PREDICTIONS)
         return scored

@@ -19,8 +19,9 @@ from .cluster_node import Setup
 from .execute import prepare_process, record_of, run_cell
 from .fingerprint import plugin_sources
 from .record import Outcome, Record
+from .rehearsal import fits_by_case, rehearse
 from .resources import Resources
-from .worker import Limits, Lost, Worker
+from .worker import Limits, Lost, Message, Worker
 
 Due = Sequence[tuple[Cell, Dataset]]
 
@@ -28,8 +29,7 @@ Due = Sequence[tuple[Cell, Dataset]]
 class Task(NamedTuple):
     cell: Cell
     dataset: Dataset
-    #: The arguments of `Worker.run`.
-    message: tuple[str, str, bytes]
+    message: Message
 
     def record(self, result: str | Lost) -> Record:
         if isinstance(result, str):
@@ -65,7 +65,15 @@ def finished_records(due: Due, resources: Resources) -> Generator[Record, None, 
         limits = Limits(resources.time_limit, memory)
         shares = zip(resources.core_sets(), resources.spare_sets(), strict=True)
         workers = [Worker(cores, resources.plugins, limits, spare) for cores, spare in shares]
-        yield from _in_workers(tasks, workers)
+        with closing(workers[0]):
+            if resources.compile_ahead and len(workers) == 1:
+                # XLA's cache is for one number of cores, so a helper gets the worker's own.
+                (cores,) = resources.core_sets()
+                cases = fits_by_case((task.cell, task.message) for task in tasks)
+                rehearse(
+                    cases, workers[0], lambda: Worker(cores, resources.plugins, limits), len(cores)
+                )
+            yield from _in_workers(tasks, workers)
 
 
 def _on_dask(tasks: list[Task], address: str, setup: Setup) -> Iterator[Record]:

@@ -1,4 +1,4 @@
-"""What a finished cell leaves behind. docs/records.md describes the format."""
+"""What a finished cell leaves behind. docs/reference/records.md describes the format."""
 
 from typing import Any, Literal
 

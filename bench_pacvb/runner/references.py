@@ -16,11 +16,12 @@ from ..references import references
 from ..references.keys import reference_key
 from ..references.pooling import FIRST_SEED, disagreement, pooled
 from ..references.truth import is_solvable, predictive_of
-from .raced import raced_problems
+from .probes.log_z_cases import raced_problems
 from .splitting import split_cell
 from .suite import load_suite
 
-_SUITES = ("quick", "samplers")
+# Their cases on these data have stored references. The suite tradeoffs has others, which need none.
+_SUITES, _DATA = ("quick", "samplers", "tradeoffs"), ("breast", "credit", "glass")
 
 
 def bundled_problems() -> Iterator[tuple[str, Problem]]:
@@ -28,7 +29,8 @@ def bundled_problems() -> Iterator[tuple[str, Problem]]:
     found = {name: reference.build() for name, reference in references().items()}
     for suite in _SUITES:
         for cell, dataset in load_suite(suite).cells():
-            if (name := f"{cell.case.title}, seed {cell.seed}") not in found:
+            name = f"{cell.case.title}, seed {cell.seed}"
+            if cell.case.data in _DATA and name not in found:
                 found[name] = split_cell(cell, dataset).train
     for name, problem in found.items():
         if not (is_solvable(problem) or problem.has_symmetries):

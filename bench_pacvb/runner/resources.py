@@ -22,6 +22,7 @@ class Resources:
     time_limit: float | None = None
     memory_limit: float | None = None
     plugins: tuple[Path, ...] = ()
+    compile_ahead: bool = False
 
     def __post_init__(self) -> None:
         for flag, limit in self.options().items():
@@ -49,6 +50,7 @@ class Resources:
             cores=self.cores or suite.cores,
             time_limit=min(self.time_limit or suite.time_limit, longest),
             memory_limit=self.memory_limit or suite.memory_limit,
+            compile_ahead=suite.compile_ahead,
         )
 
     def bytes_for_a_cell(self, suite_limit: float | None = None) -> float:

@@ -75,9 +75,18 @@ def planned(
 
 
 def run_suite(
-    suite: Suite, directory: Path, console: Console, resources: Resources, *, refresh: bool = False
+    suite: Suite,
+    directory: Path,
+    console: Console,
+    resources: Resources,
+    *,
+    refresh: bool = False,
+    logs_cells: bool = True,
 ) -> list[Record]:
-    """The suite's records, after running the cells that are due."""
+    """The suite's records, after running the cells that are due.
+
+    Without `logs_cells`, only a cell that went wrong gets a line of its own.
+    """
     with stage("reading the data and the records"):
         plan = planned(suite, directory, console, resources, refresh=refresh)
     store = Store(directory)
@@ -91,7 +100,7 @@ def run_suite(
                     kept = with_lacking_scores(plan.stored[key], record)
                 store.add(kept)
                 plan.stored[key] = kept
-                is_logged = number % max(1, total // _LOG_LINES) == 0
+                is_logged = logs_cells and number % max(1, total // _LOG_LINES) == 0
                 if record.status not in _FINAL or (is_logged and not console.is_terminal):
                     console.print(f"[{number}/{total}] {record.cell.title}: {record.status}")
     return [plan.stored[cell.key] for cell in plan.cells]

@@ -10,7 +10,7 @@ from ..core.capabilities import Testable
 from ..core.errors import Diverged
 from ..core.problem import Problem
 from ..models.network import Network
-from ..posteriors.alarms import apart_from
+from ..posteriors.alarms import apart_from_truth, limits_of
 from ..posteriors.base import Posterior
 from ..posteriors.staged import Staged
 from ..priors.gaussian import GaussianPrior
@@ -54,7 +54,7 @@ def scored(posterior: Posterior, timing: Timing, split: Split, eps: float) -> Ou
             metrics["bound_minus_test_risk"] = further.metrics["bound_kl"] - metrics["test_risk"]
     alarms = list(posterior.alarms)
     if "log_z" in metrics and "true_log_z" in metrics:
-        alarms += apart_from(metrics["log_z"], metrics["true_log_z"], "the truth")
+        alarms += apart_from_truth(metrics["log_z"], metrics["true_log_z"])
     evaluation = evaluation_of(problem)
     metrics |= evaluation.truth_metrics(problem, posterior.decision_function, split.dataset)
     further += posterior.assessment() + evaluation.assessment(posterior, split.dataset, eps)
@@ -64,7 +64,7 @@ def scored(posterior: Posterior, timing: Timing, split: Split, eps: float) -> Ou
         status="ok",
         reason=why_no_bound,
         alarms=alarms,
-        notes=list(further.notes),
+        notes=[*limits_of(posterior.diagnostics), *further.notes],
         kl_status=posterior.kl_status,
         metrics=_finite(metrics | further.metrics),
         series=series,
@@ -81,9 +81,7 @@ def scored_baseline(predictor: Predictor, timing: Timing, split: Split, eps: flo
     if (test := split.test) is not None:
         unseen = test.capability(Testable)
         metrics |= unseen.prediction_metrics(predictor(test.checked_inputs(unseen.examples()[0])))
-    metrics |= bounds_from_test(metrics, split, eps)
-    users = metrics_of(BaselineModel(split.train, predictor), split.test)
-    return Outcome(status="ok", metrics=_finite(metrics | users.metrics), notes=list(users.notes))
+    return _baseline_outcome(BaselineModel(split.train, predictor), metrics, split, eps)
 
 
 def scored_holdout(
@@ -93,8 +91,14 @@ def scored_holdout(
     metrics = _size_and_time(split.train, timing) | {"holdout_bound": bound}
     if split.test is not None:
         metrics |= metrics_of_mean(split.test, posterior)
-    metrics |= bounds_from_test(metrics, split, eps)
-    users = metrics_of(posterior, split.test)
+    return _baseline_outcome(posterior, metrics, split, eps)
+
+
+def _baseline_outcome(
+    model: Posterior | BaselineModel, metrics: dict[str, float], split: Split, eps: float
+) -> Outcome:
+    metrics = metrics | bounds_from_test(metrics, split, eps)
+    users = metrics_of(model, split.test)
     return Outcome(status="ok", metrics=_finite(metrics | users.metrics), notes=list(users.notes))
 
 
@@ -119,10 +123,8 @@ def _setting(problem: Problem) -> dict[str, float]:
     metrics = {"lam": problem.lam, "priors_tried": problem.tuning_history.priors}
     if isinstance(problem.prior, GaussianPrior | InformedFactorPrior):
         metrics["prior_variance"] = problem.prior.variance
-    if (
-        isinstance(model := getattr(problem, "model", None), Network)
-        and len(set(model.hidden)) == 1
-    ):
+    model = getattr(problem, "model", None)
+    if isinstance(model, Network) and len(set(model.hidden)) == 1:
         metrics |= {"width": model.hidden[0], "depth": len(model.hidden)}
     if problem.constant_risk is not None:
         metrics["constant_risk"] = problem.constant_risk

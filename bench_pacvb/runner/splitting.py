@@ -11,7 +11,7 @@ from .._support.numerics import full_precision, random_stream
 from ..core.capabilities import Plantable
 from ..core.errors import Unsupported
 from ..core.problem import PROBLEMS, Problem
-from ..data.dataset import AbsentData, Dataset
+from ..data.dataset import AbsentData, DataInTime, Dataset
 from ..data.splits import Rows, leading_rows, published_split, split_rows
 from ..models.linear import Linear
 from ..problems.assembly.problem import Assembled
@@ -115,6 +115,8 @@ def _why_no_bound(case: Case, train: Problem, dataset: Dataset) -> str:
         return "the split is not random, and scaling saw the training rows"
     if case.prior_saw_data:
         return PRIOR_SAW_DATA
+    if isinstance(dataset, DataInTime):
+        return dataset.why_no_bound
     # A plug-in with a split of its own may know nothing of groups.
     has_lost_groups = dataset.groups is not None and not train.has_groups
     return "the data set has groups, and this problem counts its rows" if has_lost_groups else ""

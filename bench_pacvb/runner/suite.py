@@ -24,9 +24,9 @@ from .cell import HOLDOUT, Case, Cell, DisplayName, Method, Positive, Share, Spe
 from .names import DisplayNames, check_pair
 from .option_lists import combinations
 from .probes import PROBES
+from .probes.two_cores import race_of
 from .size import check_cell_count, fewest_cells
 from .splitting import has_unbounded_loss, split_cell
-from .two_cores import race_of
 
 DEFAULT_TITLE = "Sampling against variational Bayes"
 #: Told of each plug-in that does not load.
@@ -140,6 +140,8 @@ class Suite(Spec):
     speed_targets: StrictBool = False
     #: For each worker, unless the command says otherwise.
     cores: int | None = Field(None, gt=0, strict=True)
+    #: Whether each kind of fit is first made once, on several cores and untimed, to compile it.
+    compile_ahead: StrictBool = False
     #: For each cell, in seconds and in GB. By default the workers share most of the memory.
     time_limit: Positive = 3600.0
     memory_limit: Positive | None = None
@@ -296,7 +298,7 @@ def _working(key: str, methods: list[Method], on_broken: OnBroken) -> list[Metho
     for index, method in enumerate(methods):
         with _naming(f"{key}[{index}]", on_broken):
             configure(method.name, method.settings)
-            if method.is_baseline or method.is_probe:
+            if not method.is_backend:
                 raise ValueError("baselines and probes have keys of their own, beside backends")
             if "lam" in method.options:
                 raise ValueError("lam belongs to the case, or to tune")

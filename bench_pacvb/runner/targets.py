@@ -13,6 +13,7 @@ from ..core.problem import Problem
 from ..core.registry import REGISTRIES, parts_used
 from ..data.dataset import Dataset
 from ..fitting import fit
+from ..posteriors.alarms import limits_of
 from ..posteriors.guards import Witness
 from ..references.pooling import FIRST_SEED
 from ..references.truth import predictive_of
@@ -55,7 +56,7 @@ class Target(NamedTuple):
 
 def aims_at_its_case(cell: Cell) -> bool:
     """Tuning moves λ and the prior, so a tuned fit has a posterior of its own."""
-    return not (cell.method.is_baseline or cell.method.is_probe or cell.method.tune)
+    return cell.method.is_backend and cell.method.tune is None
 
 
 def witness_of(problem: Problem) -> list[float]:
@@ -103,7 +104,8 @@ def measure_long_run(cell: Cell, dataset: Dataset) -> Outcome:
         assert log_z is not None
         return Outcome(
             status="ok",
-            alarms=list(posterior.alarms),
+            # A run that met one of its limits bars a reference, as an alarm does.
+            alarms=[*posterior.alarms, *limits_of(posterior.diagnostics)],
             metrics={"log_z": log_z, "fitted_risk": posterior.risk, "wall_time": timing.wall},
             series={"predictive": predictive_of(posterior).tolist()},
         )

@@ -33,6 +33,8 @@ _START_SECONDS = 600.0
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _PROGRAM = (sys.executable, "-P", "-m", f"{__package__}.worker_main")
 _GONE = object()
+#: The arguments of `Worker.run`.
+Message = tuple[str, str, bytes]
 
 
 class Limits(NamedTuple):
@@ -79,8 +81,20 @@ class Worker:
         self, cell: str, data_key: str, data: bytes, show: Callable[[str], None] = _ignore
     ) -> str | Lost:
         """From a cell as JSON and its pickled data set, to its record as JSON."""
+        return self._send(cell, data_key, data, show, is_rehearsal=False)
+
+    def rehearse(self, cell: str, data_key: str, data: bytes) -> None:
+        """Make the cell's fit and drop it, for the code that it compiles."""
+        if self._is_closed:
+            raise OSError("The run was stopped.")
+        self._send(cell, data_key, data, _ignore, is_rehearsal=True)
+
+    def _send(
+        self, cell: str, data_key: str, data: bytes, show: Callable[[str], None], is_rehearsal: bool
+    ) -> str | Lost:
         process = self.start()
-        message, self._held = (cell, None if data_key == self._held else data), data_key
+        message = cell, None if data_key == self._held else data, is_rehearsal
+        self._held = data_key
         return self._ask(process, message, self._limits.seconds, show)
 
     def close(self) -> None:

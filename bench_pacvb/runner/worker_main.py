@@ -1,6 +1,7 @@
 """The program of a worker process. It imports nothing numerical until it is pinned to its cores."""
 
 import ctypes
+import gc
 import os
 import pickle
 import queue
@@ -41,6 +42,7 @@ def main() -> None:
     inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_forward, args=(requests, inbox), daemon=True).start()
 
+    gc.disable()  # imports make many objects and little garbage, and collecting slows the start
     from .._support.memory import limited_to, release_freed_memory
     from .._support.progress import progress_relayed
     from ..core.plugins import import_plugin
@@ -50,19 +52,24 @@ def main() -> None:
 
     from .cell import Cell
     from .environment import hardware
-    from .execute import prepare_process, run_cell
+    from .execute import prepare_process, rehearse_cell, run_cell
     from .worker import Doing
 
     prepare_process()
+    gc.enable()
     reply(hardware())
     dataset = None
     with limited_to(memory_limit):
         while True:
-            cell, data = inbox.get()
+            cell, data, is_rehearsal = inbox.get()
             if data is not None:
                 del dataset  # or the old one, the new one and its pickle would all be held
                 dataset, data = pickle.loads(data), None
                 release_freed_memory()
+            if is_rehearsal:
+                rehearse_cell(Cell.model_validate_json(cell), dataset)  # type: ignore[arg-type]
+                reply("")
+                continue
             with progress_relayed(lambda text: reply(Doing(text))):
                 record = run_cell(Cell.model_validate_json(cell), dataset)  # type: ignore[arg-type]
             reply(record.model_dump_json())

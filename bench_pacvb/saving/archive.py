@@ -37,7 +37,7 @@ def save(
     *,
     force: bool = False,
 ) -> None:
-    """Write what predictions need to an .npz file.
+    """Write what predictions need to an .npz file of arrays and JSON, with no pickle or example.
 
     Parameters
     ----------
@@ -48,7 +48,7 @@ def save(
         A new file, or an earlier saved posterior. Any other file raises FileExistsError, and a
         read-only one PermissionError.
     certificate
-        Kept with it, if given.
+        Kept with it, if given. That of another posterior, or of another draw, raises ValueError.
     force
         Also replace a file that is no saved posterior.
 
@@ -60,10 +60,10 @@ def save(
     """
     if not isinstance(posterior, Posterior):
         raise TypeError(f"save needs the result of bp.fit(...), not {type(posterior).__name__}.")
-    if certificate and "this predictor" in certificate.about and not posterior.is_one_predictor:
+    if certificate and certificate.posterior_digest not in (None, posterior.digest):
         raise ValueError(
-            "This certificate is about one draw, but the posterior would predict by its mean. Save "
-            "that draw, which for an estimator is its predictor_."
+            "This certificate is about another draw or posterior than the one to be saved. Save "
+            "the very one that was certified, which for an estimator is its predictor_."
         )
     check_destination(Path(path), is_saved_posterior, force=force, switch="force=True")
     fitted, preparation = posterior.for_saving()

@@ -15,9 +15,12 @@ from ..posteriors.base import Posterior
 
 
 class SavedPosterior:
-    """It predicts and samples. With no examples, it cannot be certified anew.
+    """What `bp.load` returns. It predicts and samples, but has no examples to be certified anew.
 
-    One from `bench-pacvb fit` takes inputs as they stood in its file, and gives that file's labels.
+    It has a posterior's `mean`, `sample`, `summary`, `to_arviz`, `decision_function`, `predict` and
+    `predict_proba`. One from `bench-pacvb fit` takes a DataFrame or an array in its file's own
+    units, or a matrix's ids, and gives that file's labels. It stops at a column of which it knows
+    no value.
     """
 
     def __init__(
@@ -26,9 +29,9 @@ class SavedPosterior:
         self._posterior, self.preparation = posterior, preparation
         #: The certificate that it was saved with, if any.
         self.certificate = certificate
-        #: Of the file that it was fitted to.
+        # Of the file that it was fitted to.
         self.schema = None if preparation is None else preparation.layout
-        #: It has none of its examples.
+        #: The problem that was fitted, without its examples.
         self.problem = posterior.problem
         self.mean, self.sample = posterior.mean, posterior.sample
         self.summary, self.to_arviz = posterior.summary, posterior.to_arviz
@@ -43,7 +46,7 @@ class SavedPosterior:
         return self._posterior.predict_proba(self._prepared(X))
 
     def predict_file(self, path: str | os.PathLike[str], **reading: Any) -> pd.DataFrame:
-        """A row for each of the file's, indexed by its line. Any label column is ignored."""
+        """The table of `bench-pacvb predict`, indexed by line. Any label column is ignored."""
         if (preparation := self.preparation) is None:
             raise ValueError("This posterior was fitted on arrays, not by `bench-pacvb fit`.")
         schema, posterior = preparation.layout, self._posterior

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._support.numerics import random_stream
 from .._support.progress import stage
-from ..bounds.certificate import Certificate
+from ..bounds.certificate import Certificate, NoBound
 from ..bounds.certify import certify
 from ..core.problem import Problem
 from ..data.groups import Groups
@@ -33,8 +33,8 @@ def same_rows_holdout(
     share: float = FITTED_SHARE,
     eps: float,
     seed: int,
-) -> Certificate | None:
-    """The holdout bound of the usual fit's mean. None if it has none, as when a part lacks a class.
+) -> Certificate:
+    """The holdout bound of the usual fit's mean. `NoBound` says why it has none, if so.
 
     The prior rows have prepared the features, so they all fit, even if they exceed `share`.
     """
@@ -45,9 +45,18 @@ def same_rows_holdout(
     held = rows.train[np.isin(codes[rows.train], held_out)]
     try:
         unseen, fitted = problem_on(held), problem_on(np.setdiff1d(rows.fitted, held))
+    except ValueError as error:
+        raise _because("these rows cannot be split again", error) from error
+    try:
         with stage("fitting the holdout"):
             posterior = fit(for_prediction(fitted), usual_backend(fitted), seed=seed)
         bound = certify(posterior, "holdout", eps, test=unseen)
-    except ValueError:  # a comparison must not cost the user the fit that it stands beside
-        return None
+    except NoBound:
+        raise
+    except ValueError as error:  # a comparison must not cost the user the fit that it stands beside
+        raise _because("the other model could not be fitted and tested", error) from error
     return replace(bound, assumptions=(*bound.assumptions, _ANOTHER_MODEL))
+
+
+def _because(reason: str, error: ValueError) -> NoBound:
+    return NoBound(f"{reason} ({str(error).removesuffix('.')})")

@@ -6,7 +6,7 @@ All that is done here may look at those entries as often as it likes, and at no 
 import numpy as np
 
 from ..core.block_capabilities import ConjugateBlocks
-from ..core.labelling import Ids
+from ..core.labelling import ColumnNames, Ids
 from ..core.problem import Problem
 from ..core.tuning_history import TuningHistory
 from ..fitting import fit
@@ -129,11 +129,7 @@ def _taught_ids(teacher: Factorization, problem: Factorization, theirs: Ids, own
             "Some entries have ids that their problem's ids= lacks, so they cannot be matched. "
             "Build both the problem and informed without ids=."
         )
-    if theirs.columns and own.columns and theirs.columns != own.columns:
-        raise ValueError(
-            f"informed has the columns {list(theirs.columns)}, but this problem has "
-            f"{list(own.columns)}. Give it the same, in the same order."
-        )
+    ColumnNames(own.columns).refuse_other("informed", ColumnNames(theirs.columns))
     sides = zip((theirs.rows, theirs.cols), teacher.entries.indices.T, strict=True)
     rows, cols = (tuple(names[line] for line in np.unique(lines)) for names, lines in sides)
     return Ids(rows, cols, own.columns)

@@ -42,7 +42,7 @@ def dealt(problem: OnExamples, cuts: int | list[int], rng: np.random.Generator) 
     Not stratified: that would make the parts depend on each other.
     """
     parts = np.array_split(rng.permutation(problem.example_count), cuts)
-    return list(map(np.sort if problem.grouping is None else problem.grouping.rows_of, parts))
+    return [problem.rows_of_examples(part) for part in parts]
 
 
 def rows_set_aside(

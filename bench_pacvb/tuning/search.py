@@ -18,7 +18,8 @@ from ..fitting import fit
 from ..posteriors.base import Posterior
 from ..priors.informed_factor import InformedFactorPrior
 from ..problems.evaluation import metrics_of_mean
-from ..problems.examples import OnExamples, with_examples
+from ..problems.examples import with_examples
+from .folds import folds_of
 
 # Steps up the default path of λ on which the bound may rise before the path is left.
 _PATIENCE = 3
@@ -154,27 +155,3 @@ def _error(unseen: Problem, posterior: Posterior | None) -> float:
     if metrics := metrics_of_mean(unseen, posterior):
         return next(iter(metrics.values()))
     return posterior.mean_risk(unseen, certified=False).value
-
-
-def folds_of(problem: OnExamples, folds: int, rng: np.random.Generator) -> list[np.ndarray]:
-    """The rows of each fold. A group lies within one."""
-    if (grouping := problem.grouping) is None:
-        return stratified_folds(problem.strata, folds, rng)
-    telling = problem.telling_groups(grouping)
-    if telling.sum() < 2:
-        raise ValueError("Cross-validation needs at least two groups, and each class in two.")
-    return [grouping.rows_of(part) for part in _dealt(telling, min(folds, telling.sum()), rng)]
-
-
-def stratified_folds(strata: np.ndarray, folds: int, rng: np.random.Generator) -> list[np.ndarray]:
-    """Fewer than `folds` if the two commonest strata cannot both reach them all."""
-    folds = min(folds, int(np.sort(np.unique(strata, return_counts=True)[1])[-2:][0]))
-    if folds < 2:
-        raise ValueError("Cross-validation needs at least two examples, and two of each class.")
-    return _dealt(strata, folds, rng)
-
-
-def _dealt(strata: np.ndarray, folds: int, rng: np.random.Generator) -> list[np.ndarray]:
-    shuffled = rng.permutation(len(strata))
-    dealt = shuffled[np.argsort(strata[shuffled], kind="stable")]
-    return [np.sort(dealt[fold::folds]) for fold in range(folds)]

@@ -63,8 +63,20 @@ def tune(
         "bound" takes the lowest certificate, "cv" the lowest error in cross-validation, and
         "theory" the values that the oracle inequality suggests. "forecast" lets the `informed` rows
         fix the variance and the t of the "catoni" bound, and takes the λ at which that is lowest.
-    lams, prior_variances
-        The candidates, in place of grids around the problem's own scale.
+    lams
+        The candidates for λ. The default ones are multiples of a unit, which is n, or for the
+        squared loss n over the labels' variance. For "cv" they run from 1/16 to 4 units by factors
+        of 2. Otherwise they run from 1/64 to 16 units by factors of √2, until the bound has turned.
+        Where VB has no closed form, as on a network, they are 1/16, 1/4, 1 and 4 units. Each fit
+        starts from the one at the λ below, unless the problem has symmetric modes.
+    prior_variances
+        The candidates for the prior's variance. By default they are 1/64, 1/16, 1/4, 1 and 4 times
+        the problem's, or 1/4, 1 and 4 times where VB has no closed form. The variance is not varied
+        for a prior that is not Gaussian, nor where it changes nothing, as with the zero-one loss
+        and a centred prior. With `informed` the defaults are 1/64, 1/16, 1/4 and 1 times the
+        variance of the informing fit. A network is informed by a fit at 8 units, and tries 1/256,
+        1/32 and 1/4 of that fit's variance. For an informed matrix they are factors, 1/64 and 1 by
+        default, on the informing fit's covariances.
     gammas
         Candidates for the gamma of a `Kernel`. Each is one more prior to pay for.
     informed
@@ -76,13 +88,16 @@ def tune(
     bound, eps
         The certificate that "bound" minimises.
     guide
-        The backend that tries the candidates. By default a sampler leaves that to VB.
+        The backend that tries the candidates. By default that is `backend` itself, but `smc` leaves
+        it to `vb-full`, or to `vb-diagonal` on a large network or a single index. On a matrix,
+        `smc` and `gibbs` leave it to `vb-cavi`. `coordinate` and `vb-flow` also leave it to
+        Gaussian VB.
 
     Returns
     -------
     Posterior
-        Its `problem` has the chosen values, and its `trials` every candidate's score, at the
-        chosen gamma.
+        Its `problem` has the chosen values. Its `trials` lists each candidate's `lam`,
+        `prior_variance` and `score`, at the chosen gamma.
 
     Examples
     --------

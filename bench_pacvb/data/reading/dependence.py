@@ -16,6 +16,8 @@ from .table import Table
 _NUMERIC_DATE = re.compile(r"(.*[ _.-])?(date|datetime|timestamp)([ _.-].*)?|year", re.IGNORECASE)
 _FEWEST_REPEATED = 5
 _TIMES_CHANCE = 20
+# A matrix's two ids depend on each other far less than a table's columns may.
+_TIMES_CHANCE_OF_ENTRIES = 2
 _FEWEST_MULTIPLES = 12
 _DIFFERING_LABELS = 0.1
 # So many columns of so many values do not all follow from one another.
@@ -63,11 +65,9 @@ def repeat_beyond_chance(inputs: Rows, labels: np.ndarray) -> bool:
         return False
     cells = _cell_hashes(_folded(inputs) if sparse.issparse(inputs) else inputs)
     rows = cells.sum(axis=1)
-    equal = _equal_share(rows)
-    differing = 1 - _equal_share(rows + hash_array(hash_array(labels))) / equal
-    labels_agree = differing <= _DIFFERING_LABELS * (1 - _equal_share(labels))
-    if len(counts) >= _FEWEST_MULTIPLES and np.gcd.reduce(counts) > 1:
-        return labels_agree  # the whole file was repeated
+    equal, labels_agree = _equal_share(rows), _labels_agree(rows, labels)
+    if _is_repeated_whole(counts):
+        return labels_agree
     # Chance is how often rows would agree if half of the columns were shuffled against the rest.
     fineness = np.array([len(pd.unique(column)) for column in cells.T])
     half = cells[:, np.argsort(fineness, kind="stable")[::2]].sum(axis=1)
@@ -80,6 +80,27 @@ def repeat_beyond_chance(inputs: Rows, labels: np.ndarray) -> bool:
     # are common or, if the columns are coarse, equal rows differ in their labels.
     nearly_equal = sum(len(counts) - len(pd.unique(rows - column)) for column in cells.T)
     return (is_fine or labels_agree) and nearly_equal < len(rows) - len(counts)
+
+
+def copied_entries(positions: tuple[np.ndarray, ...], values: np.ndarray) -> np.ndarray:
+    """Marks each later copy of a matrix's entry, if copies are more common than chance."""
+    entries = summed_cell_hashes(np.column_stack(positions))
+    counts = np.unique(entries, return_counts=True)[1]
+    if (counts > 1).sum() >= _FEWEST_REPEATED and _labels_agree(entries, values):
+        chance = _equal_share(positions[0]) * _equal_share(positions[1])
+        if _is_repeated_whole(counts) or _equal_share(entries) > _TIMES_CHANCE_OF_ENTRIES * chance:
+            return pd.DataFrame({"entry": entries, "value": values}).duplicated().to_numpy()
+    return np.zeros(len(values), dtype=bool)
+
+
+def _labels_agree(rows: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether rows of equal hashes differ in their labels far less often than other rows do."""
+    differing = 1 - _equal_share(rows + hash_array(hash_array(labels))) / _equal_share(rows)
+    return differing <= _DIFFERING_LABELS * (1 - _equal_share(labels))
+
+
+def _is_repeated_whole(counts: np.ndarray) -> bool:
+    return len(counts) >= _FEWEST_MULTIPLES and np.gcd.reduce(counts) > 1
 
 
 def time_order(table: Table) -> tuple[str | None, np.ndarray | None]:

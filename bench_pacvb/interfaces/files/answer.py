@@ -103,6 +103,8 @@ def _same_rows_holdout(answer: Mapping[str, Any]) -> Iterator[str]:
             f"{rounded_up(rival)}, which is {verdict} than PAC-Bayes. To keep the lower of two "
             "bounds, halve --eps."
         )
+    elif (reason := answer.get("why_no_same_rows_holdout")) is not None:
+        yield f"There is no holdout bound from the same rows to compare with, as {reason}."
 
 
 def _pac_bayes(answer: Mapping[str, Any], loss: str) -> Iterator[str]:

@@ -12,8 +12,8 @@ from scipy.sparse import issparse
 
 from ..._support import checks
 from ..._support.progress import stage
-from ..._support.sparse_tables import densified, stored_values
-from ...bounds.certificate import Certificate
+from ..._support.sparse_tables import densified
+from ...bounds.certificate import Certificate, NoBound
 from ...bounds.new_ids import why_lone_ids_void
 from ...core.problem import PROBLEMS, Problem
 from ...core.tuning_history import TuningHistory
@@ -41,9 +41,10 @@ from ...tuning.usual import (
     usual_loss,
 )
 from .confusion import confusion_counts
+from .fields import certificate_fields, file_fields
 from .held_out import one_row_a_group, split_in_time, with_test_file
 from .overlaps import refuse_overlap
-from .statements import Claims, Deploy, Statement
+from .statements import Claims, Deploy
 
 _PROBLEM_FOR = {"classes": "classification", "numbers": "regression", "entries": "factorization"}
 # Where the prior rows only set the scale, the fit learns nothing else from them.
@@ -126,7 +127,7 @@ def fit_file(path: Path, reading: Reading, plan: Plan) -> Fitted:
         claims = dataclasses.replace(claims, objection=claims.objection or claims.contradiction())
         main = claims.about_the_model()
     is_certified = train.certificate_refusal is None
-    answer = _contents(loaded) | {
+    answer = file_fields(loaded) | {
         "problem": name,
         "model": plan.model or ("linear" if is_table else None),
         "backend": backend,
@@ -139,11 +140,11 @@ def fit_file(path: Path, reading: Reading, plan: Plan) -> Fitted:
         "deployed": metrics_of_mean(test, model),
         "confusion": confusion_counts(model, test),
         "constant_risk": train.constant_risk,
-        **_verdict(claims, main),
+        **certificate_fields(claims, main),
         "alarms": list(model.alarms),
     }
     if answer["pac_bayes"] is not None:
-        answer["same_rows_holdout"] = _same_rows_holdout(name, options, dataset, rows, plan)
+        answer |= _same_rows_holdout(name, options, dataset, rows, plan)
     if on_class is not None:
         part = claims.about_the_model(on_class)
         told = {"certificate": part.value, "why_no_certificate": part.why_none}
@@ -227,12 +228,7 @@ def _has_queries(loaded: Loaded, reading: Reading) -> bool:
 
 
 def _objection_to_order(loaded: Loaded, plan: Plan) -> str | None:
-    if loaded.ordered_by is None or plan.independent:
-        return None
-    return (
-        f"the rows are in the order of {loaded.ordered_by!r}, and rows in time are seldom "
-        "independent or drawn alike (if these are, pass --independent)"
-    )
+    return None if plan.independent else loaded.objection_to_order("pass --independent")
 
 
 def _problems(
@@ -253,14 +249,17 @@ def _problems(
 
 def _same_rows_holdout(
     name: str, options: dict[str, Any], dataset: Dataset, rows: Rows, plan: Plan
-) -> float | None:
+) -> dict[str, Any]:
     def problem_on(part: np.ndarray) -> Problem:
         only = Rows(rows.prior, part, rows.test[:0])
         return evaluation_of(PROBLEMS.get(name)).split(dataset, only, **options)[0]
 
     groups = None if dataset.groups is None else Groups.of(dataset.groups, len(dataset.labels))
-    rival = same_rows_holdout(problem_on, rows, groups, eps=plan.eps, seed=plan.seed)
-    return None if rival is None else rival.value
+    try:
+        rival = same_rows_holdout(problem_on, rows, groups, eps=plan.eps, seed=plan.seed)
+    except NoBound as error:
+        return {"same_rows_holdout": None, "why_no_same_rows_holdout": error.reason}
+    return {"same_rows_holdout": rival.value}
 
 
 def _options(schema: Schema, prior_labels: np.ndarray, model: Model, plan: Plan) -> dict[str, Any]:
@@ -282,37 +281,3 @@ def _options(schema: Schema, prior_labels: np.ndarray, model: Model, plan: Plan)
         options = {"model": model, "loss": usual_loss(model, len(schema.class_codes))}
     given = {"loss": plan.loss, "rank": plan.rank, "class_weight": plan.class_weight}
     return options | {name: value for name, value in given.items() if value is not None}
-
-
-def _verdict(claims: Claims, main: Statement) -> dict[str, Any]:
-    pac_bayes = claims.pac_bayes()
-    verdict: dict[str, Any] = {"certificate": main.value, "eps": claims.eps}
-    if (certificate := main.certificate) is None:
-        verdict["why_no_certificate"] = main.why_none
-    else:
-        shown = ("about", "bound", "n", "assumptions", "spent")
-        verdict |= {name: getattr(certificate, name) for name in shown}
-    verdict["pac_bayes"] = pac_bayes.value
-    if pac_bayes.certificate is None:
-        verdict["why_no_pac_bayes"] = pac_bayes.why_none
-    else:
-        verdict["kl"] = pac_bayes.certificate.kl
-        verdict["pac_bayes_assumptions"] = pac_bayes.certificate.assumptions
-    if pac_bayes.estimate is not None:
-        verdict["estimate"] = pac_bayes.estimate
-    return verdict
-
-
-def _contents(loaded: Loaded) -> dict[str, Any]:
-    dataset, schema = loaded.dataset, loaded.schema
-    counts = [int((dataset.labels == code).sum()) for code in schema.class_codes]
-    return {
-        "rows": len(dataset.labels),
-        "groups": None if dataset.groups is None else len(np.unique(dataset.groups)),
-        "features": len(schema.features),
-        "missing_cells": int(np.isnan(stored_values(dataset.inputs)).sum()),
-        "label": schema.label,
-        "class_counts": schema.classes and dict(zip(schema.classes, counts, strict=True)),
-        "positive_class": schema.classes[1] if schema.classes and len(counts) == 2 else None,
-        "assumed": loaded.notes,
-    }

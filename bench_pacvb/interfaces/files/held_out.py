@@ -58,4 +58,8 @@ def with_test_file(
         groups=groups,
     )
     rows = split_rows(len(first.labels), seed, 0.0, prior_fraction, first.groups)
-    return both, rows._replace(test=np.arange(len(first.labels), len(both.labels)))
+    tested = np.arange(len(second.labels))
+    if groups is None and second.groups is not None:
+        tested = Groups.of(second.groups, len(tested)).one_row_of_each(seed)
+        loaded.notes.append("Only the test file has groups, so one random row of each is tested.")
+    return both, rows._replace(test=len(first.labels) + tested)

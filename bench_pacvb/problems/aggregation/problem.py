@@ -37,8 +37,34 @@ class _GivenLosses(Numbers):
 class Aggregation(OnExamples):
     """Exponential weights over fixed predictors, from a matrix of predictions or of losses.
 
-    The matrix has a row an example and a column a predictor. Without labels it holds losses, which
-    lie in [0, loss_bound]. With `label_range` it holds numbers, and otherwise class labels.
+    Fit it with the backend `exact`. θ is one-hot, so the posterior's `mean` holds the weights.
+    Predicted classes get the zero-one loss. Predicted numbers get the squared loss, clipped to the
+    range and divided by its square.
+
+    For M predictors and a loss of at most B, the problem's `oracle_bound(eps)` is λB²/n + 2(log M +
+    log 2/ε)/λ. With probability 1 − ε, a draw's true risk exceeds the best predictor's by no more
+    than that, provided that λ was fixed in advance. With `prior_weights`, the smallest weight
+    stands for 1/M.
+
+    Parameters
+    ----------
+    matrix
+        A row for each example and a column for each predictor. It holds losses if `y` is None,
+        numbers if there is a `label_range`, and otherwise class labels.
+    y
+        The labels: of two classes, or numbers, or None.
+    lam
+        λ. By default it is the number of examples, divided by `loss_bound`.
+    prior_weights
+        A weight for each predictor, in place of the uniform prior.
+    loss_bound
+        Given losses lie between 0 and this, which is 1 by default.
+    label_range
+        The (low, high) of labels that are numbers, known in advance.
+    classes
+        (negative, positive). By default they are the sorted labels.
+    groups
+        An id for each row. Rows with one id belong together, and the group is then the example.
     """
 
     has_linear_scores = True

@@ -21,10 +21,16 @@ BLOCK_ROWS = 192
 #: The losses that have their slopes here.
 SQUARED, LOGISTIC, SOFTMAX = range(3)
 
-# Twelve sums hide the latency of a multiplication, and leave four of 16 registers for its factors.
-_TILE_HEIGHT, _TILE_WIDTH = 4, 3
-_LANES = 16 if binding.get_host_cpu_features().get("avx512f") else 8
+# A tile's sums hide the latency of a multiplication, and leave some registers for its factors.
+# There are 32 registers with AVX-512, and otherwise 16.
+_IS_WIDE = binding.get_host_cpu_features().get("avx512f")
+_LANES = 16 if _IS_WIDE else 8
+_PRODUCT_HEIGHT, _PRODUCT_WIDTH = (8, 3) if _IS_WIDE else (4, 3)
+_INNER_HEIGHT, _INNER_WIDTH = (4, 4) if _IS_WIDE else (4, 3)
+# The inner products of a tile, padded to whole vectors.
+_INNER_CELLS = 16
 _VECTOR = ir.VectorType(ir.FloatType(), _LANES)
+_LANE_NUMBERS = ir.VectorType(ir.IntType(32), _LANES)
 _CACHE_LINE = 64
 
 _ZERO, _ONE, _TWO = np.float32(0), np.float32(1), np.float32(2)
@@ -46,21 +52,30 @@ def loss_and_gradient(
     inputs: np.ndarray,
     targets: np.ndarray,
     shares: np.ndarray,
-) -> tuple[float, np.ndarray]:
-    """Σ shares·loss over `inputs`, of shape (blocks, columns + 1, BLOCK_ROWS).
+    first: int,
+    stop: int,
+    gradient: np.ndarray,
+) -> float:
+    """Σ shares·loss over some blocks of `inputs`, of shape (blocks, columns + 1, BLOCK_ROWS).
 
     `widths` runs from the columns to the outputs. `weights` has a matrix (units, inputs + 1) for
-    each layer in turn, and so has the gradient.
+    each layer in turn, and `gradient` is filled likewise.
     """
-    layers, total, gradient = len(widths) - 1, 0.0, np.zeros(len(weights), np.float32)
-    # Where each layer begins among the weights, and among the rows of `values` and `slopes`.
+    layers, total = len(widths) - 1, 0.0
+    # Where each layer begins among the weights, the rows of `values` and `slopes`, and the tiles.
     starts, tops = np.zeros(layers + 1, np.int64), np.zeros(layers + 1, np.int64)
+    corners = np.zeros(layers + 1, np.int64)
     for k in range(layers):
         starts[k + 1] = starts[k] + (widths[k] + 1) * widths[k + 1]
         tops[k + 1] = tops[k] + widths[k + 1] + 1
-    values, slopes, by_row = aligned_ones(tops[-1]), aligned_ones(tops[-1]), aligned_ones(3)
+        corners[k + 1] = corners[k] + _tile_count(widths[k + 1], widths[k] + 1) * _INNER_CELLS
+    tiles = np.zeros(corners[-1], np.float32)
+    values, slopes, by_row = aligned_rows(tops[-1]), aligned_rows(tops[-1]), aligned_rows(3)
+    for top in tops[1:]:
+        for row in range(BLOCK_ROWS):
+            values[top - 1, row] = _ONE
 
-    for block in range(len(inputs)):
+    for block in range(first, stop):
         for k in range(layers):
             below = inputs[block] if k == 0 else values[tops[k - 1] : tops[k]]
             sums = values[tops[k] : tops[k + 1] - 1]
@@ -77,20 +92,21 @@ def loss_and_gradient(
         for k in range(layers - 1, -1, -1):
             below = inputs[block] if k == 0 else values[tops[k - 1] : tops[k]]
             by_sum = slopes[tops[k] : tops[k + 1] - 1]
-            _add_inner_products(by_sum, below, gradient[starts[k] :])
+            wanted_next = inputs[block + 1] if k == 0 and block + 1 < stop else below[:0]
+            _add_inner_products(by_sum, below, tiles[corners[k] :], wanted_next)
             if k > 0:
                 by_below = slopes[tops[k - 1] : tops[k] - 1]
                 _multiply(weights[starts[k] :], 1, len(below), by_sum, by_below)
                 _through_activation(by_below, below, is_tanh)
-    return total, gradient
+    for k in range(layers):
+        _untile(tiles[corners[k] :], widths[k + 1], widths[k] + 1, gradient[starts[k] :])
+    return total
 
 
 @native
-def aligned_ones(count: int) -> np.ndarray:
-    """Of shape (count, BLOCK_ROWS). A vector that straddles two cache lines costs two loads."""
+def aligned_rows(count: int) -> np.ndarray:
+    """Empty, of shape (count, BLOCK_ROWS). A vector across two cache lines costs two loads."""
     cells = np.empty(count * BLOCK_ROWS + _CACHE_LINE, np.float32)
-    for index in range(len(cells)):
-        cells[index] = _ONE
     first = (_CACHE_LINE - np.int64(cells.ctypes.data) % _CACHE_LINE) // cells.itemsize
     return cells[first : first + count * BLOCK_ROWS].reshape(count, BLOCK_ROWS)
 
@@ -98,23 +114,50 @@ def aligned_ones(count: int) -> np.ndarray:
 @native
 def _multiply(left: np.ndarray, down: int, across: int, right: np.ndarray, out: np.ndarray) -> None:
     """out[i] = Σₖ left[i·down + k·across]·right[k]."""
-    for row in range(0, BLOCK_ROWS, _TILE_WIDTH * _LANES):
-        for i in range(0, len(out), _TILE_HEIGHT):
+    for row in range(0, BLOCK_ROWS, _PRODUCT_WIDTH * _LANES):
+        for i in range(0, len(out), _PRODUCT_HEIGHT):
             _product_tile(left, down, across, right, out, i, row)
 
 
 @native
-def _add_inner_products(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
-    """out[i·len(right) + j] += ⟨left[i], right[j]⟩."""
-    for j in range(0, len(right), _TILE_WIDTH):
-        for i in range(0, len(left), _TILE_HEIGHT):
-            _inner_tile(left, right, out, i, j)
+def _add_inner_products(
+    left: np.ndarray, right: np.ndarray, tiles: np.ndarray, wanted_next: np.ndarray
+) -> None:
+    """Add each ⟨left[i], right[j]⟩ to its cell of `tiles`.
+
+    Meanwhile `wanted_next` is fetched a little at a time, so that no product waits for the memory.
+    """
+    per_line, tile = _CACHE_LINE // wanted_next.itemsize, 0
+    share = -(-wanted_next.size // (per_line * _tile_count(len(left), len(right)))) * per_line
+    for j in range(0, len(right), _INNER_WIDTH):
+        for i in range(0, len(left), _INNER_HEIGHT):
+            for cell in range(tile * share, min((tile + 1) * share, wanted_next.size), per_line):
+                _prefetch(wanted_next, cell)
+            _inner_tile(left, right, tiles, i, j, tile)
+            tile += 1
+
+
+@native
+def _tile_count(height: int, width: int) -> int:
+    return -(-height // _INNER_HEIGHT) * -(-width // _INNER_WIDTH)
+
+
+@native
+def _untile(tiles: np.ndarray, height: int, width: int, out: np.ndarray) -> None:
+    """From the cells of `_add_inner_products` to a flat matrix of that height and width."""
+    for i in range(height):
+        for j in range(width):
+            tile = j // _INNER_WIDTH * _tile_count(height, 1) + i // _INNER_HEIGHT
+            cell = i % _INNER_HEIGHT * _INNER_WIDTH + j % _INNER_WIDTH
+            out[i * width + j] = tiles[tile * _INNER_CELLS + cell]
 
 
 class _Tile:
     """Writes LLVM's code for a tile of sums. Its compiler would not keep them in registers."""
 
-    def __init__(self, context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    def __init__(
+        self, height: int, width: int, context: Any, builder: Any, signature: Any, arguments: Any
+    ) -> None:
         self.code = builder
         self.arguments = [
             context.make_array(kind)(context, builder, each)
@@ -124,8 +167,8 @@ class _Tile:
         ]
         self.sums = {
             (i, j): cgutils.alloca_once_value(builder, _VECTOR(None))
-            for i in range(_TILE_HEIGHT)
-            for j in range(_TILE_WIDTH)
+            for i in range(height)
+            for j in range(width)
         }
 
     def length(self, array: Any) -> Any:
@@ -146,9 +189,8 @@ class _Tile:
         return self.code.load(self.vector_at(array, index, row, vectors_on), align=4)
 
     def repeated(self, number: Any) -> Any:
-        lanes = ir.VectorType(ir.IntType(32), _LANES)
-        first = self.code.insert_element(_VECTOR(None), number, lanes.element(0))
-        return self.code.shuffle_vector(first, first, lanes(None))
+        first = self.code.insert_element(_VECTOR(None), number, _LANE_NUMBERS.element(0))
+        return self.code.shuffle_vector(first, first, _LANE_NUMBERS(None))
 
     def add_products(self, lefts: list[Any], rights: list[Any]) -> None:
         for (i, j), total in self.sums.items():
@@ -157,23 +199,33 @@ class _Tile:
                 self.code.fadd(self.code.load(total), product, flags=["contract"]), total
             )
 
-    def sum_of_lanes(self, vector: Any) -> Any:
-        kind = ir.FunctionType(_VECTOR.element, [_VECTOR.element, _VECTOR])
-        name = f"llvm.vector.reduce.fadd.v{_LANES}f32"
-        reduce = cgutils.get_or_insert_function(self.code.module, kind, name)
-        return self.code.call(reduce, [_VECTOR.element(-0.0), vector], fastmath=["reassoc"])
+    def sums_of_lanes(self) -> list[Any]:
+        """Vectors whose lanes have the totals of the tile's sums, in order.
+
+        Each round adds up neighbouring lanes of two vectors at once. That takes under half the
+        instructions of adding up each vector alone.
+        """
+        vectors = [self.code.load(total) for total in self.sums.values()]
+        vectors += [_VECTOR(None)] * (_INNER_CELLS - len(vectors))
+        evens, odds = (_LANE_NUMBERS(list(range(first, 2 * _LANES, 2))) for first in (0, 1))
+        while len(vectors) * _LANES > _INNER_CELLS:
+            vectors = [
+                self.code.fadd(*(self.code.shuffle_vector(a, b, lanes) for lanes in (evens, odds)))
+                for a, b in zip(vectors[::2], vectors[1::2], strict=True)
+            ]
+        return vectors
 
 
 @intrinsic
 def _product_tile(_, left, down, across, right, out, i, row):  # type: ignore[no-untyped-def]
     def write(*call: Any) -> None:
-        tile = _Tile(*call)
+        tile = _Tile(_PRODUCT_HEIGHT, _PRODUCT_WIDTH, *call)
         code, (left, down, across, right, out, i, row) = tile.code, tile.arguments
-        units = tile.indices(out, i, _TILE_HEIGHT)
+        units = tile.indices(out, i, _PRODUCT_HEIGHT)
         with cgutils.for_range(code, tile.length(right)) as loop:
             column = code.gep(left.data, [code.mul(loop.index, across)])
             numbers = [code.load(code.gep(column, [code.mul(unit, down)])) for unit in units]
-            rights = [tile.vector(right, loop.index, row, j) for j in range(_TILE_WIDTH)]
+            rights = [tile.vector(right, loop.index, row, j) for j in range(_PRODUCT_WIDTH)]
             tile.add_products([tile.repeated(number) for number in numbers], rights)
         for (unit, j), total in tile.sums.items():
             code.store(code.load(total), tile.vector_at(out, units[unit], row, j), align=4)
@@ -182,26 +234,35 @@ def _product_tile(_, left, down, across, right, out, i, row):  # type: ignore[no
 
 
 @intrinsic
-def _inner_tile(_, left, right, out, i, j):  # type: ignore[no-untyped-def]
+def _inner_tile(_, left, right, tiles, i, j, number):  # type: ignore[no-untyped-def]
     def write(*call: Any) -> None:
-        tile = _Tile(*call)
-        code, (left, right, out, i, j) = tile.code, tile.arguments
-        downs, acrosses = tile.indices(left, i, _TILE_HEIGHT), tile.indices(right, j, _TILE_WIDTH)
+        tile = _Tile(_INNER_HEIGHT, _INNER_WIDTH, *call)
+        code, (left, right, tiles, i, j, number) = tile.code, tile.arguments
+        downs, acrosses = tile.indices(left, i, _INNER_HEIGHT), tile.indices(right, j, _INNER_WIDTH)
         with cgutils.for_range(code, i.type(BLOCK_ROWS // _LANES)) as loop:
             row = code.mul(loop.index, i.type(_LANES))
             lefts = [tile.vector(left, index, row) for index in downs]
             tile.add_products(lefts, [tile.vector(right, index, row) for index in acrosses])
-        cells = {
-            (a, b): code.gep(out.data, [code.add(code.mul(down, tile.length(right)), across)])
-            for a, down in enumerate(downs)
-            for b, across in enumerate(acrosses)
-        }
-        # All are read before any is written, so that a repeated index is added to once.
-        before = {at: code.load(cell) for at, cell in cells.items()}
-        for at, cell in cells.items():
-            code.store(code.fadd(before[at], tile.sum_of_lanes(code.load(tile.sums[at]))), cell)
+        first = code.mul(number, i.type(_INNER_CELLS))
+        for vectors_on, sums in enumerate(tile.sums_of_lanes()):
+            cells = tile.vector_at(tiles, i.type(0), first, vectors_on)
+            code.store(code.fadd(code.load(cells, align=4), sums), cells, align=4)
 
-    return types.void(left, right, out, types.intp, types.intp), write
+    return types.void(left, right, tiles, types.intp, types.intp, types.intp), write
+
+
+@intrinsic
+def _prefetch(_, array, cell):  # type: ignore[no-untyped-def]
+    def write(context: Any, code: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, code, arguments[0]).data
+        address = code.bitcast(code.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        # For reading, into the second-level cache, as data.
+        hints = [cgutils.int32_t(hint) for hint in (0, 2, 1)]
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *(hint.type for hint in hints)])
+        prefetch = cgutils.get_or_insert_function(code.module, kind, "llvm.prefetch.p0")
+        code.call(prefetch, [address, *hints])
+
+    return types.void(array, types.intp), write
 
 
 @native

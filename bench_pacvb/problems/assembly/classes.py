@@ -1,20 +1,15 @@
 """What classification and ranking share: classes, and what is known of linear margins."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Iterator
+from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import issparse
 
 from ..._support import checks
 from ..._support.magnitudes import near_unit_size, swamped_sizes
 from ..._support.sparse_tables import finite_table, row_lengths
-from ...core.assessment import Baseline
 from ...core.capabilities import BoundedMargins
-from ...data.dataset import Dataset
-from ...data.scaling import CLIP, prepared
-from ...data.splits import Rows, Selection
 from ...losses.base import Loss
 from ...losses.many_classes import ManyClassZeroOne
 from ...losses.margins import Hinge, MarginLoss, ZeroOne
@@ -23,12 +18,10 @@ from ...models.kernel import Kernel
 from ...outputs.classes import Classes
 from ...outputs.labels import class_indices
 from ...posteriors.base import Posterior
-from ..evaluation import Evaluation, Halves
 from ..solutions import on_arcs
 from .class_weights import checked_class_weight
 from .margins import Margins
 from .mean_loss import MeanLoss
-from .named_model import wants_intercept, with_learned_model
 from .problem import MOST_EXACT_WORK, Assembled, Choice
 
 # The columns' sizes are read from a sample of the rows.
@@ -38,6 +31,38 @@ _LARGEST_RATIO = 1e100
 
 
 class ClassProblem(Assembled):
+    """What classification and ranking share.
+
+    Parameters
+    ----------
+    X
+        A table with a row for each example: an array, a DataFrame or a SciPy sparse matrix.
+    y
+        The labels, which may be any values.
+    model
+        A name such as "kernel", an instance such as `bp.Network()`, or a dict of name and settings.
+    loss
+        The loss to fit: "zero-one", "hinge" (for two classes), "cross-entropy", or your own.
+    prior
+        "gaussian", "sparse", or your own.
+    lam
+        λ. The risk is a mean, so λ is on the scale of the number of examples, which is its default.
+    prior_variance
+        The v of the Gaussian prior N(mean, v·I). By default it is 1.
+    prior_mean
+        The mean of that prior, as a number or a vector. By default it is 0.
+    classes
+        The classes in the order of their scores, or (negative, positive). By default they are the
+        sorted labels. A label outside the list is refused.
+    input_norm
+        A limit on the Euclidean length of a row, known in advance. The hinge bound needs it.
+    groups
+        An id for each row. Rows with one id belong together, and the group is then the example.
+    class_weight
+        A dict of label: weight, in which a label that is left out has the weight 1; or "balanced",
+        which gives the classes equal parts. It weights the fitted risk, and not the certified one.
+    """
+
     output: Classes
 
     @staticmethod
@@ -163,34 +188,3 @@ class ClassProblem(Assembled):
         if not self._counts_linear_errors:
             return super().solve()
         return on_arcs(self, near_unit_size(self._margin_rows(self._margins.margin_count)))
-
-
-class ClassEvaluation(Evaluation):
-    file_task = "classes"
-    #: What the baselines cross-validate, by scikit-learn's name.
-    baseline_scoring: ClassVar[str]
-
-    def design(self, table: np.ndarray) -> np.ndarray:
-        return table
-
-    def split(self, dataset: Dataset, rows: Rows, **options: Any) -> Halves:
-        table, labels = prepared(dataset, rows.prior), np.asarray(dataset.labels)
-        # The classes belong to the data set, so a test row may have one that training lacks.
-        options["classes"] = self.kind.output_for(dataset.labels, options.get("classes")).labels
-        if not dataset.is_prepared:
-            design = self.design if wants_intercept(options) else np.asarray
-            longest = np.linalg.norm(design(np.full((1, table.shape[1]), CLIP)))
-            table, options = design(table), {"input_norm": float(longest), **options}
-        options = with_learned_model(options, table, rows.prior)
-        return self.halves(table, labels, dataset, rows, options)
-
-    def selected(self, table: np.ndarray, indices: np.ndarray) -> Any:
-        return table[indices] if issparse(table) else Selection(table, indices)
-
-    def baselines(self) -> Mapping[str, Baseline]:
-        from ...baselines.classifiers import classifiers
-
-        return classifiers(self.baseline_scoring)
-
-    def predictive(self, posterior: Posterior, inputs: Any) -> np.ndarray:
-        return posterior.positive_share(inputs)

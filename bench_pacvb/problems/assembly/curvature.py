@@ -7,10 +7,12 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..._support.numerics import Array, block_length, full_precision, padded
-from .own_draws import Rows
+from .own_draws import LossOnRows
 
 
-def gauss_newton_terms(kernel: Rows, theta: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def gauss_newton_terms(
+    kernel: LossOnRows, theta: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """See `Curved`. An example gives a term for each of its scores."""
     size, outputs = len(kernel.targets), kernel.model.outputs
     shares = np.full(size, 1 / size) if kernel.shares is None else kernel.shares
@@ -27,7 +29,7 @@ def gauss_newton_terms(kernel: Rows, theta: np.ndarray) -> Iterator[tuple[np.nda
 
 
 @jax.jit
-def _derivatives(kernel: Rows, theta: Array, rows: Array) -> tuple[Array, Array]:
+def _derivatives(kernel: LossOnRows, theta: Array, rows: Array) -> tuple[Array, Array]:
     """For each row, the Jacobian of its scores in θ, and the Hessian of its loss in its scores."""
 
     def scores(theta: Array, inputs: Array) -> Array:

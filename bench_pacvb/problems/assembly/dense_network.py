@@ -11,7 +11,7 @@ from ...distributions.normal import Normal
 from ...losses.cross_entropy import CrossEntropy, ManyClassCrossEntropy
 from ...losses.squared import Squared
 from ...models.network import Network
-from .backpropagation import BLOCK_ROWS, LOGISTIC, SOFTMAX, SQUARED, aligned_ones, loss_and_gradient
+from .backpropagation import BLOCK_ROWS, LOGISTIC, SOFTMAX, SQUARED, aligned_rows, loss_and_gradient
 from .mean_loss import MeanLoss
 
 # By exact type: a subclass may change the formula that the kernel has built in.
@@ -60,7 +60,8 @@ class HostRisk:
         return risks / self._size, slopes.take(self._places, axis=1) * (self._scales / self._size)
 
     def _of_blocks(self, weights: np.ndarray, part: slice) -> tuple[float, np.ndarray]:
-        return loss_and_gradient(weights, *self._settings, *(each[part] for each in self._tables))
+        slope, ends = np.empty_like(weights), (part.start, part.stop)
+        return loss_and_gradient(weights, *self._settings, *self._tables, *ends, slope), slope
 
 
 class HostSteering(NamedTuple):
@@ -82,11 +83,16 @@ def _layout(model: Network, columns: int) -> tuple[np.ndarray, np.ndarray]:
 
 def _in_blocks(inputs: np.ndarray) -> np.ndarray:
     """The rows that fill up the last block have no share."""
-    starts, height = range(0, len(inputs), BLOCK_ROWS), inputs.shape[1] + 1
-    table = aligned_ones(len(starts) * height).reshape(-1, height, BLOCK_ROWS)
-    for block, start in zip(table, starts, strict=True):
-        rows = inputs[start : start + BLOCK_ROWS]
-        block[:-1, : len(rows)] = rows.T
+    count, height = -(-len(inputs) // BLOCK_ROWS), inputs.shape[1] + 1
+    table = aligned_rows(count * height).reshape(-1, height, BLOCK_ROWS)
+
+    def fill(part: slice) -> None:
+        for block in range(part.start, part.stop):
+            rows = inputs[block * BLOCK_ROWS : (block + 1) * BLOCK_ROWS]
+            table[block, :-1, : len(rows)] = rows.T
+            table[block, -1] = table[block, :, len(rows) :] = 1
+
+    spread(fill, count, height * BLOCK_ROWS)
     return table
 
 

@@ -1,15 +1,25 @@
 """Sums over margins ⟨θ,a⟩: their closed forms under a normal θ, and smoothed gradients."""
 
+from collections.abc import Callable
+from functools import reduce
+
 import jax.numpy as jnp
 import numpy as np
 
 from ..._support.numerics import Array, blocks
+from ..._support.spreading import spread
 from ..._support.tracing import Traceable
+from ..._support.triangular_product import times_lower_triangle
 from ...core.capabilities import ExpectedRisk
 from ...distributions.low_rank import AnyNormal, LowRankNormal, no_products, weighted_products
-from ...distributions.normal import Normal, times_factor
+from ...distributions.normal import LEAST_TRIANGLE, Normal, times_factor
 from ...losses.margins import MarginLoss
 from ...losses.normal_margins import diagonal_sums, full_sums
+
+# In nanoseconds. A fit of less work an evaluation would feel what it costs to slice it.
+_LEAST_SLICED = 3_000_000
+# Each slice returns a d × d matrix. With so many rows a column, those cost little time or memory.
+_ROWS_PER_COLUMN = 4
 
 
 def summed_over_rows(
@@ -22,15 +32,38 @@ def summed_over_rows(
         return _under_low_rank(loss, rows, ties, normal, np.broadcast_to(weight, len(rows)))
     is_hinge, factor = loss.is_hinge, normal.covariance_factor
     # The copies are writable. Numba would compile again for a posterior's read-only arrays.
-    mean, by_mean, by_covariance = normal.mean.copy(), np.zeros(len(factor)), np.zeros(factor.shape)
+    mean, (count, dimension) = normal.mean.copy(), rows.shape
     if factor.ndim == 1:
-        gradients = by_mean, by_covariance
+        gradients = np.zeros(dimension), np.zeros(dimension)
         value = diagonal_sums(is_hinge, rows, ties, scale, shares, mean, factor.copy(), *gradients)
         return ExpectedRisk(value, *gradients)
-    value = 0.0
+    groups, nanoseconds = count // (_ROWS_PER_COLUMN * dimension), rows.size * (2 + dimension / 16)
+    if groups < 2 or nanoseconds < _LEAST_SLICED:
+        return _under_full(is_hinge, rows, ties, scale, shares, mean, factor, times_factor)
+    whiten = times_factor if dimension < LEAST_TRIANGLE else times_lower_triangle
+
+    def of_groups(part: slice) -> ExpectedRisk:
+        own = slice(count * part.start // groups, count * part.stop // groups)
+        weights = scale, None if shares is None else shares[own]
+        return _under_full(is_hinge, rows[own], ties[own], *weights, mean, factor, whiten)
+
+    return reduce(ExpectedRisk.plus, spread(of_groups, groups, nanoseconds / groups))
+
+
+def _under_full(
+    is_hinge: bool,
+    rows: np.ndarray,
+    ties: np.ndarray,
+    scale: float,
+    shares: np.ndarray | None,
+    mean: np.ndarray,
+    factor: np.ndarray,
+    whiten: Callable[[np.ndarray, np.ndarray], np.ndarray],
+) -> ExpectedRisk:
+    value, by_mean, by_covariance = 0.0, np.zeros(len(factor)), np.zeros(factor.shape)
     for block in blocks(len(rows), len(factor)):
         part = rows[block]
-        white = times_factor(part, factor)
+        white = whiten(part, factor)
         weights = scale, None if shares is None else shares[block]
         total, count, concave = full_sums(
             is_hinge, part, ties[block], *weights, mean, white, by_mean

@@ -37,7 +37,7 @@ _MOST_NOISE, _LEAST_NOISE = 100_000_000, 100
 _DRAWS_PER_BATCH = 8
 
 
-class Rows(Protocol):
+class LossOnRows(Protocol):
     """What is read here of a `MeanLoss`."""
 
     model: Model
@@ -53,12 +53,12 @@ def has_score_moments(model: Model) -> bool:
     return type(model) in (Linear, Network)
 
 
-def can_reparameterise(kernel: Rows) -> bool:
+def can_reparameterise(kernel: LossOnRows) -> bool:
     is_zero_one = type(kernel.loss) in (ZeroOne, ManyClassZeroOne)
     return kernel.loss.is_differentiable or (is_zero_one and has_score_moments(kernel.model))
 
 
-def average_of_terms(kernel: Rows, normal: AnyNormal, *, certified: bool) -> Average:
+def average_of_terms(kernel: LossOnRows, normal: AnyNormal, *, certified: bool) -> Average:
     """Of independent terms whose expectations average to the mean risk, in float64."""
     rng, model = random_stream(0, "certified terms" if certified else "fresh terms"), kernel.model
     rank = normal.rank if isinstance(normal, LowRankNormal) else 0
@@ -126,12 +126,12 @@ def _local_scores(
 
 
 @jax.jit
-def _losses(kernel: Rows, scores: Array, rows: Array) -> Array:
+def _losses(kernel: LossOnRows, scores: Array, rows: Array) -> Array:
     return kernel.loss.value(kernel.centre + scores[None], kernel.targets[rows])[0]
 
 
 @jax.jit
-def _paired_losses(kernel: Rows, theta: Array, rows: Array) -> Array:
+def _paired_losses(kernel: LossOnRows, theta: Array, rows: Array) -> Array:
     """The mean loss of each θ on its own line of `rows`."""
 
     def scores(pair: tuple[Array, Array]) -> Array:
@@ -142,7 +142,7 @@ def _paired_losses(kernel: Rows, theta: Array, rows: Array) -> Array:
     return losses.reshape(rows.shape).mean(axis=1)
 
 
-def noisy_risk(kernel: Rows, mean: Array, deviation: Array, key: Array, size: int) -> Array:
+def noisy_risk(kernel: LossOnRows, mean: Array, deviation: Array, key: Array, size: int) -> Array:
     """See `Reparameterised`."""
     model, loss = kernel.model, kernel.loss
     row_key, noise_key = jax.random.split(key)

@@ -19,8 +19,10 @@ from ...core.capabilities import (
     Plantable,
     StoredMargins,
 )
+from ...core.index_capability import SquaredIndex
 from ...core.network_capabilities import Layered, Turnable
 from ...core.problem import PROBLEMS
+from ...core.table_capabilities import ClassErrors, RankedRows
 from ...core.tuning_history import TuningHistory
 from ...distributions.low_rank import AnyNormal
 from ...losses.base import LOSSES, Loss, why_unplantable
@@ -49,7 +51,16 @@ MOST_EXACT_WORK = 2e9
 _QUADRATURE_NODES = 200_000
 # Rows times coordinates.
 _MOST_WORK_OF_A_DRAW = 200_000
-_NEED_NORMAL_PRIOR = (HingeMargins, StoredMargins, FastOnHost, Layered, Turnable)
+_NEED_NORMAL_PRIOR = (
+    HingeMargins,
+    StoredMargins,
+    FastOnHost,
+    Layered,
+    Turnable,
+    ClassErrors,
+    RankedRows,
+    SquaredIndex,
+)
 
 
 class Assembled(OnExamples, Turning, Continuous):

@@ -8,7 +8,7 @@ from ...core.assessment import Baseline
 from ...data.scaling import with_ones
 from ...data.shares import mean_over_rows
 from ...posteriors.base import Posterior
-from ..assembly.classes import ClassEvaluation
+from ..assembly.class_evaluation import ClassEvaluation
 from .problem import Classification
 
 

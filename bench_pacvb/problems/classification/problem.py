@@ -16,7 +16,16 @@ from ..assembly.classes import ClassProblem
 
 
 class Classification(ClassProblem):
-    """Classification into two classes or more, by default linear with the zero-one loss."""
+    """Classification into two classes or more, by default linear with the zero-one loss.
+
+    Of two classes, the positive one is predicted when the score ⟨θ,x⟩ is at least 0. Of more
+    classes, the one with the largest score is predicted, or the first of several equal ones. The
+    linear model's θ then holds the coefficients of one class after another. A NaN score counts as
+    an error.
+
+    There may be 1,000 classes. Unless `classes` lists them, labels that look like a quantity or an
+    identifier are refused: those with fractions, and over 10 classes that average under 5 rows.
+    """
 
     benchmark: ClassVar[Mapping[str, Any]] = {"data": "breast"}
 
@@ -34,11 +43,9 @@ class Classification(ClassProblem):
         return ClassTable(self.fitted.inputs, self.targets, self.fitted.shares)
 
     def withholds(self, capability: object) -> str | None:
-        if capability is ClassErrors:
-            if not (self.is_linear_in_theta and type(self.loss) is ManyClassZeroOne):
-                return "this is not the zero-one loss of a linear model of many classes"
-            if not self._has_normal_prior:
-                return "this problem's prior is not Gaussian"
+        counts_errors = self.is_linear_in_theta and type(self.loss) is ManyClassZeroOne
+        if capability is ClassErrors and not counts_errors:
+            return "this is not the zero-one loss of a linear model of many classes"
         return super().withholds(capability)
 
     def _why_unplantable(self) -> str | None:

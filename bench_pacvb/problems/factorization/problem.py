@@ -38,7 +38,51 @@ _FITTED_TERMS = 400_000
 
 
 class Factorization(OnExamples, Continuous, Differentiable):
-    """Low-rank matrix completion: of numbers by the squared loss, or of signs by the hinge."""
+    """Low-rank matrix completion: of numbers by the squared loss, or of signs by the hinge.
+
+    Entry (i, j) is predicted by `prior_mean` + ⟨Uᵢ, Vⱼ⟩, plus aᵢ + bⱼ if there are offsets. θ lists
+    each row's factors and offset, and then each column's. Under the squared loss, λ = n/(2σ²) gives
+    the Bayesian posterior for noise of deviation σ.
+
+    Parameters
+    ----------
+    positions
+        (rows, cols), two arrays of indices from 0. A DataFrame of two columns, or a pair with text,
+        holds ids instead. One more row and one more column then stand for any new id, and new
+        inputs are refused if one of their two columns has no known id.
+    values
+        The observed entries.
+    rank
+        The number of columns of U and of V.
+    lam
+        λ. The risk is a mean, so λ is on the scale of the number of examples, which is its default.
+    loss
+        "squared", or "hinge" for entries of two classes, which the sign predicts.
+    shape
+        By default the smallest that fits. Give it if some rows or columns may be unobserved.
+    offsets
+        Whether each row and each column has an offset.
+    prior_mean
+        A constant that is added to every prediction.
+    prior_variance
+        Column k of U and of V has the prior N(0, γₖ·I). This fixes every γₖ, which is otherwise
+        free.
+    variance_shape
+        The shape of the inverse gamma prior of a free γₖ.
+    variance_scale
+        The scale of that prior.
+    offset_variance
+        The prior variance of the offsets.
+    label_range
+        The (low, high) of the entries, known in advance. A certificate of the squared loss needs
+        it.
+    classes
+        (negative, positive), for the hinge loss. By default they are the sorted values.
+    groups
+        A matrix refuses it.
+    ids
+        Another problem's `ids`, to build a problem on other entries of the same matrix.
+    """
 
     benchmark: ClassVar[Mapping[str, Any]] = {
         "data": "digits",

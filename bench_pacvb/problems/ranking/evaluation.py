@@ -8,7 +8,7 @@ from ..._support.numerics import blocks
 from ..._support.sparse_tables import cells_per_row
 from ...data.shares import mean_over_rows
 from ...posteriors.base import Posterior
-from ..assembly.classes import ClassEvaluation
+from ..assembly.class_evaluation import ClassEvaluation
 from .pairs import TIE
 from .problem import Ranking
 

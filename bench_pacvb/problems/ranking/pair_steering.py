@@ -8,7 +8,7 @@ from ..._support.native import native
 from ..._support.numerics import blocks
 from ...distributions.normal import Normal
 from ...losses.margins import MarginLoss
-from .pairs import Pairs
+from .pairs import Pairs, balanced_indices
 
 # Pairs stay within groups of about this many rows, whose scores fit in the cache.
 _GROUP_ROWS = 512
@@ -48,10 +48,9 @@ class PairSteering:
         self, upper: np.ndarray, lower: np.ndarray, per_row: int, whitening: Normal
     ) -> _Group:
         rows = np.concatenate([upper, lower])
-        steps = np.arange(min(per_row * len(rows), len(upper) * len(lower)))
-        # Both indices cycle; shifting one at each joint period leads to pairs not yet seen.
-        shifted = steps + steps // np.lcm(len(upper), len(lower))
-        i, j = steps % len(upper), len(upper) + shifted % len(lower)
+        count = min(per_row * len(rows), len(upper) * len(lower))
+        i, j = balanced_indices(count, len(upper), len(lower))
+        j += len(upper)
         white, scores = whitening.whitened_rows(rows) / self._unit, rows @ whitening.mean
         deviation = np.linalg.norm(white[i] - white[j], axis=1)
         is_apart = deviation > _CLOSEST * np.linalg.norm(white, axis=1)[i] + 1e-15

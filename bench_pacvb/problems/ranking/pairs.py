@@ -34,13 +34,10 @@ class Pairs:
 
     def balanced_differences(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """x₊ − x₋ for `count` pairs that use the rows evenly, and repeat only if they must."""
-        steps = np.arange(count)
         first, second = len(self.positives), len(self.negatives)
-        # Both indices cycle; shifting one at each joint period leads to pairs not yet seen.
-        shifted = steps + steps // np.lcm(first, second)
+        i, j = balanced_indices(count, first, second)
         return (
-            self.positives[rng.permutation(first)[steps % first]]
-            - self.negatives[rng.permutation(second)[shifted % second]]
+            self.positives[rng.permutation(first)[i]] - self.negatives[rng.permutation(second)[j]]
         )
 
     def thinned(self, budget: int, rng: np.random.Generator) -> list["Pairs"]:
@@ -105,6 +102,13 @@ class Pairs:
         if isinstance(normal, Normal) and not normal.is_diagonal:
             by_covariance = (by_covariance + by_covariance.T) / 2
         yield ExpectedRisk(weight * value, slopes[0].dot(rows), by_covariance)
+
+
+def balanced_indices(count: int, first: int, second: int) -> tuple[np.ndarray, np.ndarray]:
+    """`count` pairs from range(first) × range(second), none repeated until all have come."""
+    steps = np.arange(count)
+    # Both indices cycle; shifting one at each joint period leads to pairs not yet seen.
+    return steps % first, (steps + steps // np.lcm(first, second)) % second
 
 
 def score_rounding(normal: AnyNormal) -> np.ndarray:

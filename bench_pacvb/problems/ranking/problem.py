@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.sparse import issparse
 
-from ...core.table_capabilities import RankedRows
 from ...data.groups import Groups
 from ...losses.base import Loss
 from ...losses.margins import Hinge, MarginLoss, ZeroOne
@@ -25,7 +24,24 @@ from .sparse_pairs import SparsePairs, numbered_rows
 
 
 class Ranking(ClassProblem):
-    """Linear or kernel ranking, with the zero-one loss (1 − AUC) or the hinge loss."""
+    """Linear or kernel ranking, with the zero-one loss (1 − AUC) or the hinge loss.
+
+    The risk is the mean loss of ⟨θ, x₊ − x₋⟩ over all pairs of a positive and a negative row. The
+    zero-one loss counts a tie as ½.
+
+    Parameters
+    ----------
+    y
+        The labels, of two classes.
+    model
+        "linear", "kernel" or a `bp.Kernel`.
+    loss
+        "zero-one" or "hinge".
+    groups
+        An id for each row, such as its query. Only the pairs within a group then count.
+    class_weight
+        Ranking refuses it, since every pair has one row of each class.
+    """
 
     benchmark: ClassVar[Mapping[str, Any]] = {"data": "glass"}
     fitted: PairMargins | SparsePairs
@@ -69,11 +85,6 @@ class Ranking(ClassProblem):
         distinct, positions = np.unique(inputs, axis=0, return_inverse=True)
         return kernel.features(distinct)[positions.ravel()]
 
-    def withholds(self, capability: object) -> str | None:
-        if capability is RankedRows and not self._has_normal_prior:
-            return "this problem's prior is not Gaussian"
-        return super().withholds(capability)
-
     def _why_unplantable(self) -> str:
         return "ranking has a loss for each pair of rows, and so no law for a row's label"
 
@@ -86,6 +97,12 @@ class Ranking(ClassProblem):
     @property
     def example_count(self) -> int:
         return self.size if self.grouping is None else int(self.telling_groups(self.grouping).sum())
+
+    def rows_of_examples(self, chosen: np.ndarray) -> np.ndarray:
+        """A group that lacks a class has no pairs, and so is no example."""
+        if self.grouping is not None:
+            chosen = np.flatnonzero(self.telling_groups(self.grouping))[chosen]
+        return super().rows_of_examples(chosen)
 
     @property
     def independent_examples(self) -> int:

@@ -39,10 +39,8 @@ class Queries(PairMargins):
         self._rows = rows = np.lexsort([~positive, codes])[(codes < 0).sum() :]
         # For each place.
         self.query = np.unique(codes[rows], return_inverse=True)[1]
-        self.positive, self.score_columns = (
-            positive[rows],
-            self._first_equal_row[rows].astype(np.uint32),
-        )
+        self.positive = positive[rows]
+        self.score_columns = self._first_equal_row[rows].astype(np.uint32)
         # For each query.
         sizes = np.bincount(self.query)
         self.starts, self.ups = sizes.cumsum() - sizes, np.bincount(self.query[self.positive])

@@ -7,7 +7,6 @@ import numpy as np
 
 from ..._support import checks
 from ..._support.sparse_tables import finite_table
-from ...core.index_capability import SquaredIndex
 from ...core.table_capabilities import SquareTable, SummedSquares
 from ...losses.clipped import Clipped
 from ...losses.squared import Squared
@@ -20,7 +19,37 @@ from ..assembly.problem import Assembled, Choice
 
 
 class Regression(Assembled):
-    """Regression, by default linear with the squared loss and a Gaussian prior."""
+    """Regression, by default linear with the squared loss and a Gaussian prior.
+
+    The prediction is `centre` plus the model's score.
+
+    Parameters
+    ----------
+    X
+        A table with a row for each example: an array, a DataFrame or a SciPy sparse matrix.
+    y
+        The labels, which are numbers.
+    model
+        A name such as "kernel", an instance such as `bp.Network()`, or a dict of name and settings.
+    loss
+        The loss to fit: "squared", "clipped" (the certified loss itself), or your own.
+    prior
+        "gaussian", "sparse" (Student's t with 3 degrees of freedom), or your own.
+    lam
+        λ. The risk is a mean, so λ is on the scale of the number of examples, which is its default.
+    prior_variance
+        The v of the Gaussian prior N(mean, v·I). By default it is 1.
+    prior_mean
+        The mean of that prior, as a number or a vector. By default it is 0.
+    tau
+        The τ of the sparse prior Π (2τ³/π)(τ² + θⱼ²)⁻². By default it is 0.1.
+    centre
+        A constant that is added to every prediction. It must be fixed in advance.
+    label_range
+        The (low, high) of the labels, known in advance. A certificate needs it.
+    groups
+        An id for each row. Rows with one id belong together, and the group is then the example.
+    """
 
     benchmark: ClassVar[Mapping[str, Any]] = {
         "data": "synthetic-regression",
@@ -71,8 +100,6 @@ class Regression(Assembled):
     def withholds(self, capability: object) -> str | None:
         if capability is SummedSquares and not isinstance(self.fitted, LeastSquares):
             return "this is not the squared loss of a linear model"
-        if capability is SquaredIndex and not self._has_normal_prior:
-            return "this problem's prior is not Gaussian"
         return super().withholds(capability)
 
     @property

@@ -55,7 +55,9 @@ class Contest:
             for variant, efforts in reported.groupby("variant", sort=False)
             if (own := usual(efforts)) is not None
         }
-        asked = [set(own["instance"]) for own in self.entrants.values() if not _is_skipped(own)]
+        #: The entrants that were not skipped.
+        self.starters = {name: own for name, own in self.entrants.items() if not _is_skipped(own)}
+        asked = [set(own["instance"]) for own in self.starters.values()]
         common = set.intersection(*asked) if asked else set()
         #: Those that all were asked to run on; or, where that leaves no interval, all of them.
         self.splits = sorted(common if len(common) > 1 else set().union(*asked))

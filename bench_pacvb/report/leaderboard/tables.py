@@ -7,25 +7,36 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ..grid import Grid, Row
+from ..grid import ALARM, MARKS, Grid, Row
 from ..intervals import LEVEL
 from ..naming import CaseName, case_groups, displayed
 from ..over_seeds import has_alarm, those_that_apply
 from ..pairs import yardstick
 from ..time_ratios import TOLERANCE
-from ..verdicts import TO_MATCH
+from ..verdicts import TO_CONVERGE, TO_MATCH
 from .contest import CRITERIA, Column, Contest
 from .ranks import rank_text
 
-RULES = (
-    "An entry is a rank, with the result in brackets. = marks a tie: the paired difference over "
-    f"splits is within its {LEVEL:.0%} interval, or within the reference's own error. A result has "
-    "no rank if a run raised an alarm (!), if only some runs have it (*), or if it rests on a "
-    "bound that is an estimate (~) or vacuous. Scores are at the effort nearest to 1. A time is at "
-    "the least effort at which every run matches the certificate, or has log Z within "
-    f"{TOLERANCE} nat; ≤ marks the least effort tried, where less may do. † marks a bound that a "
-    "constant predictor beats."
+_ENTRIES = "An entry is a rank, with the result in brackets. Scores are at the effort nearest to 1."
+_TIMES = (
+    "A time is at the least effort at which every run matches the certificate, or has log Z within "
+    f"{TOLERANCE} nat."
 )
+_MARKS = MARKS | {
+    "=": f"= marks a tie: the paired difference over splits is within its {LEVEL:.0%} interval, or "
+    "within the reference's own error.",
+    "~": "~ marks a result that rests on an estimate. Of a certificate, that has no rank.",
+    "≤": "≤ marks the least effort tried, where less may do.",
+    "*": "* marks a result that only some runs have, which has no rank.",
+    ALARM: "! marks an alarm on some run, after which the result has no rank.",
+    "vacuous": "A vacuous bound is 1 or more, and has no rank.",
+}
+RULES = " ".join([_ENTRIES, _TIMES, *(_MARKS[mark] for mark in [*"=!*~≤†", "vacuous"])])
+_OVERALL_MARKS = {
+    "=": "= marks a tie.",
+    ALARM: "! marks an alarm on some case.",
+    "–": "– means that the method has a rank on no case.",
+}
 _OVERALL = (
     "In brackets is the mean of a method's ranks on the cases. A case on which it has none, for "
     "whatever reason, counts as last place. Only those with a rank on every case are ranked here."
@@ -115,8 +126,7 @@ def _case_grid(title: str, contest: Contest) -> Grid:
     }
     rows = {
         variant: Row(cells["method"].iloc[0], [], cells["family"].iloc[0], has_alarm(cells))
-        for variant, cells in contest.entrants.items()
-        if (cells["status"] != "skipped").any()
+        for variant, cells in contest.starters.items()
     }
     count = len(contest.splits)
     splits = f"over {count} splits" if count > 1 else "on one split, which is too few to rank by"
@@ -125,7 +135,9 @@ def _case_grid(title: str, contest: Contest) -> Grid:
         caption += " They share one test set, so certificates and test risks have no ranks."
     if any(criterion == TO_MATCH for criterion, _ in standings):
         caption += f" The certificate to match is that of {contest.to_match}."
-    return _grid(caption, rows, standings)
+    has_times = any(criterion in (TO_MATCH, TO_CONVERGE) for criterion, _ in standings)
+    note = f"{_ENTRIES} {_TIMES}" if has_times else _ENTRIES
+    return replace(_grid(caption, rows, standings), name=title, note=note, marks=_MARKS)
 
 
 def _on_one_case(column: Column) -> dict[str, Standing]:
@@ -154,10 +166,10 @@ def _overall_grid(scope: str, contests: Sequence[Contest]) -> Grid:
     rows = {
         variant: Row(variant, [], cells["family"].iloc[0])
         for contest in contests
-        for variant, cells in contest.entrants.items()
-        if (cells["status"] != "skipped").any()
+        for variant, cells in contest.starters.items()
     }
-    return _grid(f"Leaderboard over {scope}. {_OVERALL}", rows, standings)
+    grid = _grid(f"Leaderboard over {scope}. {_OVERALL}", rows, standings)
+    return replace(grid, name=scope, marks=_OVERALL_MARKS)
 
 
 def _over_cases(columns: Sequence[Column]) -> dict[str, Standing]:
@@ -208,8 +220,12 @@ def _grid(
         ranks, results = zip(*(order for _, order in lines[variant] or [_NOWHERE]), strict=True)
         return rows[variant].has_alarm, ranks, results
 
+    def firsts(variant: str) -> frozenset[int]:
+        return frozenset(at for at, (_, (rank, _)) in enumerate(lines[variant]) if rank == 1)
+
     filled = [
-        rows[variant]._replace(values=[text for text, _ in lines[variant]])
+        rows[variant]._replace(values=[text for text, _ in lines[variant]], best=firsts(variant))
         for variant in sorted(rows, key=place)
     ]
-    return Grid(caption, ["".join(heading) for heading in headings], filled)
+    titles = ["".join(heading) for heading in headings]
+    return Grid(caption, titles, filled, bold_means="Bold marks the first rank in a column.")

@@ -1,18 +1,20 @@
-"""What every kind of figure does: choose its panels, lay them out, draw each, add a legend."""
+"""What every kind of figure does: choose its panels, draw each, explain them and lay them out."""
 
-from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
-from matplotlib.artist import Artist
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from ..machines import by_machine, once
 from ..naming import CaseName, case_groups, panel_titles
-from ..over_seeds import with_alarm
-from .canvas import COLUMN, PaperFigure, add_legend, key, line_count, wrapped
-from .looks import Look, looks_of
+from .canvas import COLUMN, Key, Legend, PaperFigure, key
+from .layout import lay_out
+from .looks import Looks, method_looks
+from .panel_axes import PanelAxes
+from .tips import MARKS
 
 
 class Panel(NamedTuple):
@@ -42,93 +44,83 @@ def for_each_machine(panels: Iterable[Panel], among: pd.DataFrame) -> list[Panel
     ]
 
 
-class Plot:
-    """A kind of figure. One panel fills a column of a paper, and more go two abreast."""
+def each_method(axes: PanelAxes, cells: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Each method with its cells. What the loop's body draws belongs to that method."""
+    for method, own in cells.groupby("method", sort=False):
+        with axes.drawing(method):
+            yield method, own
 
-    #: The report's caption, and what a table needs for there to be a panel.
+
+def empty_figure(panels: Sequence[Panel]) -> tuple[PaperFigure, int]:
+    """With axes for each panel. The number is how many stand abreast."""
+    figure, columns = PaperFigure(), min(2, len(panels))
+    for panel in panels:
+        figure.add_panel(math.ceil(len(panels) / columns), columns, panel.title)
+    return figure, columns
+
+
+class Plot:
+    """A kind of figure. On paper one panel fills a column, and more go two abreast."""
+
+    #: On the page, both stand above the figure.
+    title: str
     caption: str
+    #: Most figures have none, since a paper gives them a caption.
+    title_on_paper = ""
+    #: What a table needs for there to be a panel.
     needs: str
     #: What it shows, if the report has several figures of this kind. It goes in the file's name.
     subject = ""
-    #: Past so many, the report starts another figure.
+    #: Past so many, the report starts another file.
     most_panels = 8
+    #: The most panels that stand side by side on the page.
+    abreast_on_page = 3
     #: The legend has each of these whose label is that of something drawn.
-    keys: Sequence[Artist] = ()
+    keys: Sequence[Key] = ()
     #: True if dashes tell quantities apart, and not the variants of a backend.
     has_own_dashes = False
     #: True if it is also given the cells that repeat a fit on one split.
     shows_repeats = False
-    title_side: Literal["center", "right"] = "center"
+    #: The column whose values each get a look.
+    label_column = "method"
 
     def panels(self, table: pd.DataFrame) -> list[Panel]:
         raise NotImplementedError
 
-    def draw_panel(self, axes: Axes, cells: pd.DataFrame, looks: dict[str, Look]) -> None:
+    def looks(self, panels: Sequence[Panel], backends: Looks) -> Looks:
+        every = pd.concat([panel.cells for panel in panels])
+        return method_looks(every, self.label_column, backends)
+
+    def draw_panel(self, axes: PanelAxes, cells: pd.DataFrame, looks: Looks) -> None:
         raise NotImplementedError
 
-    def height(self, cells: pd.DataFrame) -> float:
-        """Of a panel without its title, in inches."""
-        return 2.4
+    def draw(self, panels: Sequence[Panel], looks: Looks) -> PaperFigure:
+        figure, columns = empty_figure(panels)
+        for axes, (_, cells) in zip(figure.panels, panels, strict=True):
+            self.draw_panel(axes, cells, looks)
+        figure.explanations = Legend(self.method_keys(figure, looks), self.other_keys(figure))
+        lay_out(figure, COLUMN * columns, columns, title=self.title_on_paper)
+        return figure
 
-    def looks(self, cells: pd.DataFrame) -> dict[str, Look]:
-        return looks_of(cells)
-
-    def legend(self, looks: dict[str, Look], labels_drawn: set[str]) -> list[Artist]:
+    def method_keys(self, figure: PaperFigure, looks: Looks) -> list[Key]:
+        """A key has a line only if its method has one, as a line hides part of the marker."""
+        has_line: dict[str, bool] = {}
+        for axes in figure.panels:
+            for artist, method in axes.owners.items():
+                is_curve = isinstance(artist, Line2D) and np.size(artist.get_xdata()) > 1
+                has_line[method] = is_curve or has_line.get(method, False)
         dashes = {"linestyle": "-"} if self.has_own_dashes else {}
-        methods = [key(label=name, **look.curve(**dashes)) for name, look in looks.items()]
-        return [*methods, *(each for each in self.keys if each.get_label() in labels_drawn)]
+        return [
+            key(label=name, **look.curve(**dashes) if has_line[name] else look.point())
+            for name, look in looks.items()
+            if name in has_line
+        ]
 
-    def draw(self, panels: Sequence[Panel]) -> Figure:
-        figure = self._empty_figure(panels)
-        looks = self.looks(pd.concat([panel.cells for panel in panels]))
-        for axes, panel in zip(figure.axes, panels, strict=True):
-            self.draw_panel(axes, panel.cells, looks)
-        labels = {label for axes in figure.axes for label in axes.get_legend_handles_labels()[1]}
-        add_legend(figure, self.legend(looks, labels))
-        return figure
-
-    def _empty_figure(self, panels: Sequence[Panel]) -> Figure:
-        columns = min(2, len(panels))
-        titles = [wrapped(panel.title, 46) for panel in panels]
-        heights = [self.height(panel.cells) for panel in panels]
-        rows = [max(heights[start : start + columns]) for start in range(0, len(panels), columns)]
-        title_height = 0.12 * (max(map(line_count, titles)) - 1)
-        size = COLUMN * columns, sum(rows) + title_height * len(rows)
-        figure = PaperFigure(figsize=size, layout="constrained")
-        places = figure.add_gridspec(len(rows), columns, height_ratios=rows)
-        for number, title in enumerate(titles):
-            figure.add_subplot(places[number]).set_title(title, loc=self.title_side, y=1.0)
-        return figure
-
-
-class RowsPlot(Plot):
-    """Each panel has a row for each method, from the top down, with its name on the axis."""
-
-    # There, long names cannot push a title off the page.
-    title_side = "right"
-
-    def draw_row(self, axes: Axes, row: int, cells: pd.DataFrame, look: Look, seeds: int) -> None:
-        raise NotImplementedError
-
-    def finish_panel(self, axes: Axes) -> None:
-        axes.set_xlabel("risk")
-        axes.locator_params(axis="x", nbins=4)
-
-    def height(self, cells: pd.DataFrame) -> float:
-        names = [wrapped(method, 24, 3) for method in cells["method"].unique()]
-        return 0.7 + len(names) * (0.12 + 0.07 * max(map(line_count, names)))
-
-    def legend(self, looks: dict[str, Look], labels_drawn: set[str]) -> list[Artist]:
-        return super().legend({}, labels_drawn)
-
-    def draw_panel(self, axes: Axes, cells: pd.DataFrame, looks: dict[str, Look]) -> None:
-        names = []
-        for row, (method, own) in enumerate(cells.groupby("method", sort=False)):
-            look = looks[method]._replace(variant=0)
-            self.draw_row(axes, row, own, look, cells["seed"].nunique())
-            names.append(with_alarm(wrapped(method, 24, 3), own))
-        axes.set_yticks(range(len(names)), names, linespacing=0.95)
-        axes.tick_params(axis="y", length=0)
-        axes.set_ylim(len(names) - 0.4, -0.6)
-        axes.grid(axis="x")
-        self.finish_panel(axes)
+    def other_keys(self, figure: PaperFigure) -> list[Key]:
+        """Of the quantities and the marks that are drawn."""
+        labels = {each.get_label() for axes in figure.panels for each in axes.get_children()}
+        written = "".join(text.get_text() for axes in figure.panels for text in axes.texts)
+        if any(name.endswith(" !") for axes in figure.panels for name, _ in axes.rows):
+            written += "!"
+        marks = [key(label=f"{mark} {MARKS[mark]}") for mark in MARKS if mark in written]
+        return [*(each for each in self.keys if each.get_label() in labels), *marks]

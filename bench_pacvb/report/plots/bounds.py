@@ -1,34 +1,33 @@
 """The kl bound: split into its parts, and along λ."""
 
-import numpy as np
-import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.colors import to_rgb
-from matplotlib.patches import Patch
+from collections.abc import Sequence
 
-from ..over_seeds import finished, has_alarm, is_beaten, is_vacuous, marked
-from .base import Panel, Plot, RowsPlot, fitted, score_panels
-from .canvas import SMALL, finish_axes, flag, key
-from .looks import GREY, Look, Style
+import pandas as pd
+from matplotlib.patches import Patch, Rectangle
+
+from ..over_seeds import finished
+from .base import Panel, Plot, each_method, fitted, score_panels
+from .canvas import key
+from .curves import BOUND_KEYS, draw_bounds, standing
+from .looks import GREY, Look, Looks, Style, shaded
+from .panel_axes import PanelAxes
+from .rows import RowsPlot
+from .tips import scores_of
 
 _FEWEST_LAMS = 3
+_BAR_HEIGHT = 0.66
 _HATCHES = {"certified": "", "estimated": "//////", "vacuous": "xxxxxx"}
-_HOLDOUT: Style = {"marker": "|", "color": "black", "markersize": 8, "markeredgewidth": 1.2}
-_SAME_ROWS: Style = {"marker": "x", "color": "black", "markersize": 5, "markeredgewidth": 1.2}
-_CROSS: Style = {"marker": "x", "markersize": 5.5, "markeredgewidth": 1.2, "linestyle": ""}
-_LINE: Style = {"linestyle": "-", "linewidth": 1.0, "marker": "o"}
-_TEST_RISK: Style = {"label": "test risk", "linestyle": ":", "markersize": 2.5}
-
-
-def _standing(cells: pd.DataFrame) -> str:
-    """Of the mean bound over these cells. One estimate among them makes it an estimate."""
-    if is_vacuous(cells, "bound_kl"):
-        return "vacuous"
-    return "certified" if (cells["bound_status"] == "certified").all() else "estimated"
+_BLACK: Style = {"color": "black", "markeredgewidth": 1.2, "linestyle": ""}
+#: What is drawn over a bar, by its score.
+_BESIDE: dict[str, Style] = {
+    "test_risk": {"label": "test risk of a draw", "marker": "o", "markersize": 3.2},
+    "bound_holdout": {"label": "holdout bound of the mean", "marker": "|", "markersize": 8},
+    "same_rows_bound": {"label": "holdout from the same rows", "marker": "x", "markersize": 4.5},
+}
 
 
 def _bar(label: str, colour: str, tint: float, hatch: str = "") -> Style:
-    face = tuple(1 - tint * (1 - np.array(to_rgb(colour))))
+    face = shaded(colour, 1 - tint)
     return {"label": label, "facecolor": face, "edgecolor": colour, "hatch": hatch, "lw": 0.6}
 
 
@@ -36,61 +35,55 @@ def _risk_bar(colour: str) -> Style:
     return _bar("empirical risk", colour, 0.55)
 
 
-def _complexity_bar(colour: str, standing: str) -> Style:
-    tint = 0.18 if standing == "certified" else 0
-    return _bar(f"complexity, {standing}", colour, tint, _HATCHES[standing])
+def _complexity_bar(colour: str, kind: str) -> Style:
+    return _bar(f"complexity, {kind}", colour, 0.18 if kind == "certified" else 0, _HATCHES[kind])
 
 
 class BoundParts(RowsPlot):
+    title = "What each certificate is made of"
     caption = (
-        "The kl bound as empirical risk plus complexity, beside the test risk and the holdout "
-        "bounds. Means over seeds."
+        "A whole bar is the kl bound, which is the empirical risk plus a term for complexity. The "
+        "test risk and the holdout bounds are drawn over it. All are means over seeds."
     )
     needs = "a cell with a bound"
     keys = (
         Patch(**_risk_bar(GREY)),
-        *(Patch(**_complexity_bar(GREY, standing)) for standing in _HATCHES),
-        key(label="test risk of a draw", marker="o", markeredgecolor="black"),
-        key(label="holdout bound of the mean", **_HOLDOUT),
-        key(label="holdout from the same rows", **_SAME_ROWS),
+        *(Patch(**_complexity_bar(GREY, kind)) for kind in _HATCHES),
+        *(key(**_BLACK | style) for style in _BESIDE.values()),
     )
 
     def panels(self, table: pd.DataFrame) -> list[Panel]:
         found = score_panels(finished(fitted(table)))
         return [panel for panel in found if panel.cells["bound_kl"].count()]
 
-    def draw_row(self, axes: Axes, row: int, cells: pd.DataFrame, look: Look, seeds: int) -> None:
-        text, bound = "no bound", 0.0
-        if cells["bound_kl"].count():
-            cells = cells.dropna(subset="bound_kl")
-            text = marked(cells, "bound_kl", ".3f", seeds)
-            bound, risk = cells["bound_kl"].mean(), cells["train_risk"].mean()
-            axes.barh(row, risk, 0.66, **_risk_bar(look.colour))
-            complexity = _complexity_bar(look.colour, _standing(cells))
-            axes.barh(row, bound - risk, 0.66, left=risk, **complexity)
-        test, holdout = cells["test_risk"].mean(), cells["bound_holdout"].mean()
-        axes.plot(test, row, label="test risk of a draw", **look.point(markeredgecolor="black"))
-        axes.plot(holdout, row, label="holdout bound of the mean", **_HOLDOUT)
-        rival = cells["same_rows_bound"].mean() if "same_rows_bound" in cells else np.nan
-        if not np.isnan(rival):
-            axes.plot(rival, row, label="holdout from the same rows", **_SAME_ROWS)
-        end = np.nanmax([bound, test, holdout, rival])
-        axes.annotate(text, (end, row), (4, 0), textcoords="offset points", va="center", size=SMALL)
+    def choose_scales(self, panels: Sequence[PanelAxes]) -> None:
+        for axes in panels:
+            axes.set_xlim(0, 1.04 * axes.dataLim.xmax)
 
-    def finish_panel(self, axes: Axes) -> None:
-        super().finish_panel(axes)
-        axes.set_xlim(0, 1.2 * axes.get_xlim()[1])  # room for the numbers
+    def draw_row(
+        self, axes: PanelAxes, y: float, cells: pd.DataFrame, look: Look, seeds: int
+    ) -> dict[str, str]:
+        if cells["bound_kl"].count():
+            cells = cells[cells["bound_kl"].notna()]
+            bound, risk = cells["bound_kl"].mean(), cells["train_risk"].mean()
+            top, complexity = y - _BAR_HEIGHT / 2, _complexity_bar(look.colour, standing(cells))
+            axes.add_patch(Rectangle((0, top), risk, _BAR_HEIGHT, **_risk_bar(look.colour)))
+            axes.add_patch(Rectangle((risk, top), bound - risk, _BAR_HEIGHT, **complexity))
+        for score, style in _BESIDE.items():
+            if score in cells and cells[score].count():
+                axes.plot(cells[score].mean(), y, **_BLACK | style)
+        scores = {"kl bound": "bound_kl", "empirical risk": "train_risk"}
+        scores |= {style["label"]: score for score, style in _BESIDE.items()}
+        values = scores_of(cells, scores, seeds)
+        axes.write_value(y, values.get("kl bound", "no bound"))
+        return values
 
 
 class AlongLambda(Plot):
-    caption = "The kl bound and the test risk along λ. Means over seeds."
+    title = "The certificate along λ"
+    caption = "The kl bound and the test risk at each λ, as means over seeds."
     needs = "bounds on three cases that differ only in λ"
-    keys = (
-        key(label="certified bound", **_LINE),
-        key(label="estimated bound", markerfacecolor="white", **_LINE),
-        key(label="vacuous bound", **_LINE | _CROSS),
-        key(**_LINE | _TEST_RISK),
-    )
+    keys = BOUND_KEYS
     has_own_dashes = True
 
     def panels(self, table: pd.DataFrame) -> list[Panel]:
@@ -101,16 +94,9 @@ class AlongLambda(Plot):
                 found.append(Panel(title, swept))
         return found
 
-    def draw_panel(self, axes: Axes, cells: pd.DataFrame, looks: dict[str, Look]) -> None:
-        for method, own in cells.groupby("method", sort=False):
-            look = looks[method]
-            means = own.groupby("case")[["lam", "bound_kl", "test_risk"]].mean().sort_values("lam")
-            axes.plot(means["lam"], means["bound_kl"], **look.line(linestyle="-"))
-            axes.plot(means["lam"], means["test_risk"], **look.curve(**_TEST_RISK))
-            for case, seeds in own.dropna(subset="bound_kl").groupby("case"):
-                standing, (lam, bound) = _standing(seeds), means.loc[case, ["lam", "bound_kl"]]
-                point = look.point(hollow=standing == "estimated", label=f"{standing} bound")
-                axes.plot(lam, bound, **point | _CROSS if standing == "vacuous" else point)
-                flag(axes, lam, bound, {"†": is_beaten(seeds), "!": has_alarm(seeds)})
-        axes.set_ylim(0, None)
-        finish_axes(axes, "λ", "risk of a draw", "x")
+    def draw_panel(self, axes: PanelAxes, cells: pd.DataFrame, looks: Looks) -> None:
+        for method, own in each_method(axes, cells):
+            lams = own.groupby("case")["lam"].transform("mean").to_numpy()
+            draw_bounds(axes, dict(list(own.groupby(lams))), "λ", looks[method])
+        axes.show_zero()
+        axes.finish("λ", "risk of a draw", "x")

@@ -4,24 +4,31 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 
 from ..machines import once
 from ..naming import case_groups
-from ..over_seeds import alarmed, statistic_of
+from ..over_seeds import statistic_of
 from .base import Panel, Plot, fitted, for_each_machine, titled
-from .canvas import finish_axes, flag, key
-from .floor import FLOOR_KEY, draw_floor
-from .looks import Look, Style, looks_of
+from .canvas import key
+from .looks import GREY, Look, Looks, Style
+from .panel_axes import PanelAxes
+from .tips import alarm_of, number, span
 
 ERRORS = {
     "predictive_error": "error in predictions",
     "log_z_error": "error in log Z, nats",
     "risk_error": "error in risk",
 }
+# The column that holds the reference's own standard error in each.
+_STANDARD_ERRORS = {
+    "predictive_error": "true_predictive_se",
+    "log_z_error": "true_log_z_se",
+    "risk_error": "true_fitted_risk_se",
+}
 # An exact fit has no place on a logarithmic axis, so it is drawn here.
 _SMALLEST_ERROR = 1e-5
-_FRONT: Style = {"color": "#d0d0d0", "linewidth": 4, "linestyle": "-", "solid_joinstyle": "miter"}
+_FRONT: Style = {"label": "Pareto front", "color": "#d9d9d9", "linewidth": 3.5, "linestyle": "-"}
+_FLOOR: Style = {"label": "the reference's own error", "color": GREY, "lw": 0.9, "linestyle": ":"}
 
 
 class Cost(NamedTuple):
@@ -39,23 +46,44 @@ EVALUATIONS = Cost(
     "evaluations, in passes over the data",
     "evaluations",
     "kl_evaluations",
-    "They are of the risk or its gradient. A fit that has no count is left out.",
+    "An evaluation is of the risk or its gradient, and a fit that has no count is left out.",
 )
+
+
+class Point(NamedTuple):
+    """The runs of one variant at one effort."""
+
+    variant: str
+    effort: float
+    cost: float
+    cost_quartiles: tuple[float, float]
+    error: float
+    error_limits: tuple[float, float]
+    #: True if every run has the error and the cost.
+    is_whole: bool
+    alarm: dict[str, str]
+
+    @property
+    def height(self) -> float:
+        return max(self.error, _SMALLEST_ERROR)
 
 
 class ErrorAgainstCost(Plot):
     needs = "a case whose true posterior is known"
     shows_repeats = True
-    keys = (key(label="Pareto front", **_FRONT), FLOOR_KEY)
+    label_column = "variant"
+    keys = (key(**_FRONT), key(**_FLOOR))
 
     def __init__(self, error: str, cost: Cost) -> None:
         self.error, self.cost = error, cost
         if cost is EVALUATIONS:
             self.needs += ", and a fit whose evaluations were counted"
+        self.title = f"The {ERRORS[error].removesuffix(', nats')} against {cost.name}"
         self.caption = (
-            f"The {ERRORS[error].removesuffix(', nats')} against {cost.name}: root mean square and "
-            "median over seeds and repeats. Bars span one standard error of the mean square, and "
-            f"the quartiles of the cost. A line joins the efforts of one backend. {cost.note}"
+            "Lower and further left is better. A point is the root mean square error and the "
+            "median cost over seeds and repeats, and a line joins the efforts of one backend. Bars "
+            "span one standard error of the mean square, and the quartiles of the cost. An error "
+            f"below 10⁻⁵ is drawn at 10⁻⁵. {cost.note}"
         )
         if error == "log_z_error":
             self.subject = "log Z"
@@ -83,66 +111,83 @@ class ErrorAgainstCost(Plot):
         costs = cells[self.cost.column] + further
         return costs.where(cells[self.error].notna() & (costs > 0))
 
-    def height(self, cells: pd.DataFrame) -> float:
-        return 2.9
-
-    def looks(self, cells: pd.DataFrame) -> dict[str, Look]:
-        return looks_of(cells[self._costs(cells).notna().to_numpy()], "variant")
-
-    def draw_panel(self, axes: Axes, cells: pd.DataFrame, looks: dict[str, Look]) -> None:
-        points = _points(cells.assign(cost=self._costs(cells)), self.error)
+    def draw_panel(self, axes: PanelAxes, cells: pd.DataFrame, looks: Looks) -> None:
+        runs = cells[["variant", "effort", "seed", "alarms"]]
+        runs = runs.assign(cost=self._costs(cells), error=cells[self.error])
+        points = [
+            self._point(variant, effort, own)
+            for (variant, effort), own in runs.groupby(["variant", "effort"])
+            if own["cost"].count()
+        ]
         # A mean over only the seeds that worked would flatter a backend.
-        front = _pareto_front(points[points["is_whole"]])
-        if not front.empty:
-            costs = [*front["cost"], points["cost"].max()]
-            errors = [*front["error"], front["error"].min()]
-            axes.step(costs, errors, where="post", label="Pareto front", zorder=1, **_FRONT)
-        for variant, own in points.groupby("variant"):
-            [curve] = axes.plot(own["cost"], own["error"], **looks[variant].curve())
-            bars: Style = {"colors": curve.get_color(), "linewidth": 0.6}
-            axes.vlines(own["cost"], own["low_error"], own["high_error"], **bars)
-            axes.hlines(own["error"], own["low_cost"], own["high_cost"], **bars)
-        for point in points.itertuples():
-            flag(axes, point.cost, point.error, {"!": point.has_alarm, "*": not point.is_whole})
-        draw_floor(axes, cells, self.error)
-        finish_axes(axes, self.cost.label, ERRORS[self.error], "x", "y")
+        if front := _pareto_front([point for point in points if point.is_whole]):
+            costs = [*(point.cost for point in front), max(point.cost for point in points)]
+            errors = [point.height for point in [*front, front[-1]]]
+            axes.step(costs, errors, where="post", zorder=1, **_FRONT)
+        for variant in dict.fromkeys(point.variant for point in points):
+            with axes.drawing(variant):
+                own = [point for point in points if point.variant == variant]
+                self._draw_variant(axes, own, looks[variant])
+        # What a perfect method would score on these seeds. An exact truth has no such floor.
+        scored = cells[cells[self.error].notna()]
+        by_seed = scored.groupby("instance")[_STANDARD_ERRORS[self.error]].max()
+        if (floor := statistic_of(self.error).over(by_seed)) > 0:
+            axes.axhline(floor, zorder=1, **_FLOOR)
+        axes.inches_high = 2.3
+        axes.finish(self.cost.label, ERRORS[self.error], "x", "y")
+
+    def _point(self, variant: str, effort: float, runs: pd.DataFrame) -> Point:
+        is_known = runs["cost"].notna().to_numpy()
+        seeds, costs, errors = (
+            runs[name].to_numpy()[is_known] for name in ("seed", "cost", "error")
+        )
+        error = statistic_of(self.error).of(errors)
+        margin = _error_of_mean_square(errors, seeds)
+        low, high = np.sqrt(np.maximum([error**2 - margin, error**2 + margin], 0))
+        first, median, third = np.quantile(costs, [0.25, 0.5, 0.75])
+        is_whole = bool(is_known.all())
+        return Point(
+            variant, effort, median, (first, third), error, (low, high), is_whole, alarm_of(runs)
+        )
+
+    def _draw_variant(self, axes: PanelAxes, points: list[Point], look: Look) -> None:
+        costs, heights = [point.cost for point in points], [point.height for point in points]
+        lows, highs = np.maximum([point.error_limits for point in points], _SMALLEST_ERROR).T
+        firsts, thirds = np.transpose([point.cost_quartiles for point in points])
+        axes.plot(costs, heights, **look.curve())
+        bars: Style = {"colors": look.colour, "linewidth": 0.5, "zorder": 1.9}
+        axes.vlines(costs, lows, highs, **bars)
+        axes.hlines(heights, firsts, thirds, **bars)
+        for point in points:
+            axes.flag(point.cost, point.height, {"!": bool(point.alarm), "*": not point.is_whole})
+            axes.tip(point.cost, point.height, self._values(point))
+
+    def _values(self, point: Point) -> dict[str, str]:
+        mark = "" if point.is_whole else "*"
+        values = {ERRORS[self.error]: number(point.error) + mark}
+        if has_bars := np.isfinite(point.error_limits).all():
+            values["within a standard error"] = span(*point.error_limits)
+        values[self.cost.label] = number(point.cost) + mark
+        if has_bars:
+            values["quartiles"] = span(*point.cost_quartiles)
+        return values | {"effort": f"{point.effort:g}"} | point.alarm
 
 
 def _has_several_efforts(cells: pd.DataFrame) -> bool:
     return cells.groupby("variant")["effort"].nunique().max() > 1
 
 
-def _pareto_front(points: pd.DataFrame) -> pd.DataFrame:
+def _pareto_front(points: list[Point]) -> list[Point]:
     """Those that no other beats in both cost and error, from the cheapest."""
-    ordered = points.sort_values(["cost", "error"])
-    return ordered[ordered["error"] < ordered["error"].cummin().shift(fill_value=np.inf)]
+    front: list[Point] = []
+    for point in sorted(points, key=lambda point: (point.cost, point.height)):
+        if not front or point.height < front[-1].height:
+            front.append(point)
+    return front
 
 
-def _points(cells: pd.DataFrame, error: str) -> pd.DataFrame:
-    """A row for each variant and effort. It `is_whole` if every run has the error and the cost."""
-    is_known = cells["cost"].notna()
-    runs = cells.assign(error=cells[error].where(is_known), known=is_known, alarm=alarmed)
-    groups = runs.groupby(["variant", "effort"])
-    points = groups.agg(
-        is_whole=("known", "all"),
-        has_alarm=("alarm", "any"),
-        cost=("cost", "median"),
-        error=("error", statistic_of(error).over),
-    )
-    margins = groups[["seed", "error"]].apply(_error_of_mean_square)
-    points = points.assign(
-        low_error=np.sqrt((points["error"] ** 2 - margins).clip(lower=0)),
-        high_error=np.sqrt(points["error"] ** 2 + margins),
-        low_cost=groups["cost"].quantile(0.25),
-        high_cost=groups["cost"].quantile(0.75),
-    )
-    errors = ["error", "low_error", "high_error"]
-    points[errors] = points[errors].clip(lower=_SMALLEST_ERROR)
-    return points.dropna(subset="error")
-
-
-def _error_of_mean_square(runs: pd.DataFrame) -> float:
+def _error_of_mean_square(errors: np.ndarray, seeds: np.ndarray) -> float:
     """Repeats on one split are alike, so they count as one unless there is no other split."""
-    squares = runs["error"] ** 2
-    by_split = squares.groupby(runs["seed"].to_numpy()).mean().dropna()
-    return (by_split if len(by_split) > 1 else squares).sem()
+    by_split = [np.mean(errors[seeds == seed] ** 2) for seed in np.unique(seeds)]
+    squares = by_split if len(by_split) > 1 else errors**2
+    return np.std(squares, ddof=1) / len(squares) ** 0.5 if len(squares) > 1 else np.nan

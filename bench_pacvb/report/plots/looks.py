@@ -1,130 +1,154 @@
 """One colour and one marker for each backend, in every figure.
 
-Backends that can run on one problem have different markers, so that grey print loses nothing.
+No two bundled backends share a colour. Nor do two that can run on one problem share a marker, so
+grey print loses nothing.
 """
 
-import itertools
 import zlib
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
-from matplotlib.path import Path
+from matplotlib.colors import to_hex, to_rgb
+
+from .markers import MARKERS
 
 #: Keywords for Matplotlib.
 Style = dict[str, Any]
-Marker = str | Path | tuple[int, int, int]
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart. VB has the warm ones.
-_BLUE, _SKY, _GREEN, _BLACK = "#0072B2", "#56B4E9", "#009E73", "#000000"
-_RED, _ORANGE, _PINK = "#D55E00", "#E69F00", "#CC79A7"
 GREY, PALE = "#555555", "#e2e2e2"
-
-
-def _polygon(*corners: tuple[float, float]) -> Path:
-    return Path([*corners, corners[0]], closed=True)
-
-
-_HOURGLASS = _polygon((-1, -1), (1, -1), (-1, 1), (1, 1))
-_BOW = _polygon((-1, -1), (-1, 1), (1, -1), (1, 1))
-_BAR = _polygon((-1, -0.4), (1, -0.4), (1, 0.4), (-1, 0.4))
-_POST = _polygon((-0.4, -1), (0.4, -1), (0.4, 1), (-0.4, 1))
-_CORNER = _polygon((-1, -1), (1, -1), (-1, 1))
-_HOOK = _polygon((1, 1), (-1, 1), (-1, 0.3), (0.3, 0.3), (0.3, -1), (1, -1))
-_KITE = _polygon((0, 1), (-1, 0.4), (0, -1), (1, 0.4))
-_DART = _polygon((0, 1), (-1, -1), (0, -0.3), (1, -1))
-_FUNNEL = _polygon((-1, 1), (1, 1), (0.25, 0), (0.25, -1), (-0.25, -1), (-0.25, 0))
-_SLANT = _polygon((-1, -1), (-0.1, -1), (1, 1), (0.1, 1))
-_SPARK, _BURST = (4, 1, 0), (7, 1, 0)
-
-_BUNDLED: dict[str, tuple[str, Marker]] = {
-    "exact": (_BLACK, "*"),
-    "smc": (_BLUE, "o"),
-    "smc-blackjax": (_SKY, "p"),
-    "smc-waste-free": (_BLUE, "h"),
-    "smc-particles": (_GREEN, "H"),
-    "dynesty": (_SKY, (5, 1, 180)),
-    "nested": (_BLACK, _FUNNEL),
-    "emcee": (_GREEN, "P"),
-    "rwm": (_BLACK, "X"),
-    "elliptical-slice": (_SKY, _BAR),
-    "coordinate": (_GREEN, _SPARK),
-    "nuts": (_BLUE, _HOURGLASS),
-    "gibbs": (_GREEN, _BURST),
-    "mala": (_BLACK, ">"),
-    "ula": (_GREEN, "<"),
-    "sgld": (_SKY, _BOW),
-    "mclmc": (_BLUE, _SLANT),
-    "vb-full": (_RED, "s"),
-    "vb-diagonal": (_ORANGE, "D"),
-    "vb-isotropic": (_PINK, "^"),
-    "vb-fixed": (_PINK, _POST),
-    "vb-sgd": (_ORANGE, "v"),
-    "vb-cavi": (_RED, _CORNER),
-    "advi": (_RED, _HOOK),
-    "vb-low-rank": (_RED, "d"),
-    "vb-flow": (_PINK, "8"),
-    "ep": (_ORANGE, _KITE),
-    "laplace": (_PINK, _DART),
-    "ewa": (_BLUE, "X"),
-    "vb-online": (_RED, "D"),
-    "sva": (_ORANGE, "^"),
-    "svb": (_PINK, "v"),
-}
-_COLOURS = (_BLUE, _SKY, _GREEN, _BLACK, _RED, _ORANGE, _PINK)
-_MARKERS: list[Marker] = ["o", "s", "D", "^", "v", "<", ">", "P", "X", "*", "p", "d"]
-_MARKERS += [_HOURGLASS, _BOW, _SPARK]
-_SPARE = [pair for pair in itertools.product(_COLOURS, _MARKERS) if pair not in _BUNDLED.values()]
 DASHES = ("-", "--", ":", "-.")
-_FILLS = ("full", "left", "bottom", "right", "top")
-_SIZES: dict[Marker, float] = {"s": 4.2, "D": 3.8, "o": 4.6, "*": 7.0, _SPARK: 7.0, _BURST: 6.5}
+_SHADES = (0.0, -0.35, 0.3, -0.6, 0.15)
+
+# SMC is blue, other chains green, Langevin purple and VB warm. The commonest backends have Okabe
+# and Ito's colours. Each of the rest is as far from those before it as its family's hues allow,
+# in CIELAB, both for normal vision and with protanopia and deuteranopia simulated.
+_BUNDLED = {
+    "exact": ("#000000", "star"),
+    "smc": ("#0072b2", "circle"),
+    "smc-blackjax": ("#56b4e9", "dome up"),
+    "smc-waste-free": ("#6c84fc", "tall lozenge"),
+    "smc-particles": ("#789cf0", "cup up"),
+    "dynesty": ("#0054b4", "chevron down"),
+    "nested": ("#484884", "tee up"),
+    "emcee": ("#009e73", "plus"),
+    "rwm": ("#308484", "cross"),
+    "elliptical-slice": ("#00c0cc", "bar"),
+    "coordinate": ("#90c09c", "spark"),
+    "nuts": ("#244800", "hourglass"),
+    "gibbs": ("#00a83c", "burst"),
+    "mala": ("#3c249c", "triangle right"),
+    "ula": ("#602454", "triangle left"),
+    "sgld": ("#a80090", "bow"),
+    "mclmc": ("#9c54d8", "slash"),
+    "vb-full": ("#d55e00", "square"),
+    "vb-diagonal": ("#e69f00", "diamond"),
+    "vb-isotropic": ("#cc79a7", "triangle up"),
+    "vb-fixed": ("#fc6048", "post"),
+    "vb-sgd": ("#c0006c", "triangle down"),
+    "vb-cavi": ("#c0b46c", "corner left"),
+    "advi": ("#9c483c", "hook right"),
+    "vb-low-rank": ("#84540c", "wide lozenge"),
+    "vb-flow": ("#9c7854", "backslash"),
+    "ep": ("#90003c", "propeller"),
+    "laplace": ("#f06c78", "chevron up"),
+    "ewa": ("#0c48c0", "cross"),
+    "vb-online": ("#fc3c84", "diamond"),
+    "sva": ("#6c4824", "triangle up"),
+    "svb": ("#f08418", "triangle down"),
+}
+_SPARE_COLOURS = (
+    *("#3c3c18", "#004830", "#9c84c0", "#9c6ccc", "#489000", "#6c7830"),
+    *("#18ccb4", "#780c6c", "#e4a884", "#a8c024", "#fc9c54", "#845484"),
+)
+_SPARE_MARKERS = [name for name in MARKERS if name not in {own for _, own in _BUNDLED.values()}]
 
 
 class Look(NamedTuple):
     colour: str
-    marker: Marker
-    #: Other settings of one backend differ in their dashes, and in the marker's filled half.
-    variant: int = 0
+    #: A name in `MARKERS`.
+    marker: str
+    dash: str = "-"
 
     def point(self, *, hollow: bool = False, **changes: Any) -> Style:
+        shape, size = MARKERS[self.marker]
         return {
             "color": self.colour,
-            "marker": self.marker,
-            "markersize": _SIZES.get(self.marker, 5.2),
-            "markeredgewidth": 0.8 if hollow else 0.5,
+            "marker": shape,
+            "markersize": size,
+            "markeredgewidth": 0.8 if hollow else 0.4,
+            # A darker outline keeps the shape of a pale marker, above all in grey print.
+            "markeredgecolor": shaded(self.colour, -0.28),
             "markerfacecolor": "white" if hollow else self.colour,
-            "markerfacecoloralt": "white",
-            "fillstyle": _FILLS[self.variant % len(_FILLS)],
             "linestyle": "",
         } | changes
 
     def line(self, **changes: Any) -> Style:
-        dash = DASHES[self.variant % len(DASHES)]
-        return {"color": self.colour, "linestyle": dash, "linewidth": 1.0} | changes
+        return {"color": self.colour, "linestyle": self.dash, "linewidth": 1.0} | changes
 
     def curve(self, **changes: Any) -> Style:
         """A line through points."""
         return self.point() | self.line() | changes
 
 
-def looks_of(cells: pd.DataFrame, label: str = "method") -> dict[str, Look]:
-    """For each value of the column `label`, in the order of the cells."""
-    methods = cells.drop_duplicates(label)
-    styles = _styles(methods.loc[methods["family"] != "Baseline", "backend"])
-    looks = dict.fromkeys(methods[label], Look(GREY, "h"))  # the baselines keep this one
-    for backend, own in methods[methods["family"] != "Baseline"].groupby("backend"):
-        for variant, name in enumerate(sorted(own[label], key=lambda name: (len(name), name))):
-            looks[name] = Look(*styles[backend], variant)
+Looks = dict[str, Look]
+
+
+def backend_looks(tables: Iterable[pd.DataFrame]) -> Looks:
+    """For each backend in these tables. A plug-in's follows from its name, unless that is taken."""
+    names = {name for own in tables for name in own.loc[own["family"] != "Baseline", "backend"]}
+    looks = {name: Look(*_BUNDLED[name]) for name in sorted(names & _BUNDLED.keys())}
+    for name in sorted(names - _BUNDLED.keys()):
+        colours = _preferred(name, _SPARE_COLOURS, [colour for colour, _ in _BUNDLED.values()])
+        uses = Counter(look.colour for look in looks.values())
+        looks[name] = _with_free_marker(name, min(colours, key=uses.__getitem__), looks.values())
     return looks
 
 
-def _styles(backends: Iterable[str]) -> dict[str, tuple[str, Marker]]:
-    """A plug-in's follows from its name, and moves on only if another has taken it."""
-    styles, taken = dict(_BUNDLED), set[int]()
-    for name in sorted(set(backends) - set(_BUNDLED)):
-        place = zlib.crc32(name.encode()) % len(_SPARE)
-        while place in taken and len(taken) < len(_SPARE):
-            place = (place + 1) % len(_SPARE)
-        taken.add(place)
-        styles[name] = _SPARE[place]
-    return styles
+def method_looks(cells: pd.DataFrame, column: str, backends: Looks) -> Looks:
+    """For each label in the column, with those of one family together.
+
+    A backend's shortest label has its look. Each of its others has a shade of its colour, with
+    other dashes and a marker of its own. Baselines are grey.
+    """
+    labels_of = cells.groupby("backend")[column].unique()
+    looks, taken = {}, [backends[name] for name in labels_of.index if name in backends]
+    for backend in backends_by_family(cells):
+        own = backends.get(backend, Look(GREY, "circle"))
+        for rank, label in enumerate(
+            sorted(labels_of[backend], key=lambda text: (len(text), text))
+        ):
+            if rank == 0 and backend in backends:
+                looks[label] = own
+                continue
+            colour = shaded(own.colour, _SHADES[rank % len(_SHADES)])
+            dash = DASHES[rank % len(DASHES)]
+            looks[label] = _with_free_marker(label, colour, taken)._replace(dash=dash)
+            taken.append(looks[label])
+    return looks
+
+
+def shaded(colour: str, amount: float) -> str:
+    """Mixed with so much white, or with black if the amount is negative."""
+    other = 1.0 if amount > 0 else 0.0
+    red, green, blue = (part + abs(amount) * (other - part) for part in to_rgb(colour))
+    return to_hex((red, green, blue))
+
+
+def backends_by_family(table: pd.DataFrame) -> list[str]:
+    return list(table.groupby("family", sort=False)["backend"].unique().explode().unique())
+
+
+def _preferred(name: str, spare: Sequence[str], rest: Sequence[str]) -> list[str]:
+    """The spare ones, from a place that the name decides, and then the rest."""
+    start = zlib.crc32(name.encode()) % len(spare)
+    return [*spare[start:], *spare[:start], *rest]
+
+
+def _with_free_marker(name: str, colour: str, taken: Iterable[Look]) -> Look:
+    """The marker that is used least, of those that this colour does not have yet."""
+    pairs = [(look.colour, look.marker) for look in taken]
+    uses = Counter(marker for _, marker in pairs)
+    markers = _preferred(name, _SPARE_MARKERS, list(MARKERS))
+    return Look(colour, min(markers, key=lambda each: ((colour, each) in pairs, uses[each])))

@@ -1,27 +1,28 @@
 """The certificates and the VB gap against a network's width and depth."""
 
 import pandas as pd
-from matplotlib.axes import Axes
 
 from ..naming import case_groups
-from ..over_seeds import has_alarm
-from .base import Panel, Plot, fitted, titled
-from .canvas import finish_axes, flag, key
-from .looks import Look, Style
+from .base import Panel, Plot, each_method, fitted, titled
+from .curves import BOUND_KEYS, GAP_KEYS, draw_bounds, draw_gaps, draw_ranges
+from .looks import Looks
+from .panel_axes import PanelAxes
 
-_TEST_RISK: Style = {"linestyle": (0, (1, 2)), "linewidth": 1.0, "label": "test risk of a draw"}
 # The size that varies, the one that stays, and the label of the axis.
 _SIZES = (("width", "depth", "units in a hidden layer"), ("depth", "width", "hidden layers"))
+_SHOWN = {"bound_kl": ("certificate", draw_bounds), "vb_gap": ("VB gap, nats", draw_gaps)}
 
 
 class NetworkSize(Plot):
+    title = "Networks of growing width and depth"
     caption = (
-        "The certificate (kl bound) and the VB gap against a network's width and depth. Means, "
-        "with bars that span the seeds. ≥ marks a lower estimate of the gap."
+        "The certificate, which is the kl bound, and the VB gap. Each point is a mean, and its bar "
+        "runs from the lowest seed to the highest."
     )
     needs = "networks that differ only in the width, or the number, of equal hidden layers"
-    keys = (key(**_TEST_RISK),)
+    keys = (*BOUND_KEYS, *GAP_KEYS)
     has_own_dashes = True
+    abreast_on_page = 2
 
     def panels(self, table: pd.DataFrame) -> list[Panel]:
         if "width" not in table:
@@ -35,26 +36,19 @@ class NetworkSize(Plot):
                         found += _pair(f"{title}, {other} {value:g}", sized)
         return found
 
-    def draw_panel(self, axes: Axes, cells: pd.DataFrame, looks: dict[str, Look]) -> None:
-        score = cells["shown"].iloc[0]
-        for method, own in cells.groupby("method", sort=False):
-            look, by_size = looks[method], own.groupby("size")
-            values = by_size[score].agg(["mean", "min", "max"])
-            axes.plot(values["mean"], **look.curve(linestyle="-"))
-            axes.vlines(values.index, values["min"], values["max"], look.colour, linewidth=0.6)
-            if score == "bound_kl":
-                axes.plot(by_size["test_risk"].mean(), color=look.colour, **_TEST_RISK)
-            for size, seeds in by_size:
-                is_lower = score == "vb_gap" and "lower estimate" in set(seeds["vb_gap_source"])
-                flag(axes, size, values.loc[size, "mean"], {"≥": is_lower, "!": has_alarm(seeds)})
-        label = "certificate" if score == "bound_kl" else "VB gap, nats"
-        finish_axes(axes, cells["size_label"].iloc[0], label)
+    def draw_panel(self, axes: PanelAxes, cells: pd.DataFrame, looks: Looks) -> None:
+        score, xlabel = cells["shown"].iloc[0], cells["size_label"].iloc[0]
+        ylabel, draw_curve = _SHOWN[score]
+        for method, own in each_method(axes, cells):
+            places, look = dict(list(own.groupby("size"))), looks[method]._replace(dash="-")
+            draw_curve(axes, places, xlabel, look)
+            draw_ranges(axes, places, score, look)
+        axes.finish(xlabel, ylabel)
         sizes = sorted(cells["size"].unique())
         if sizes[-1] > 8 * sizes[0]:
-            axes.set_xscale("log")
-        axes.set_xticks(sizes, [f"{size:g}" for size in sizes])
-        axes.set_xticks([], minor=True)
-        axes.set_ylim(0, 1.08 * cells[score].max())
+            axes.logarithmic("x")
+        axes.set_xticks(sizes)
+        axes.show_zero()
 
 
 def _other_settings(cells: pd.DataFrame) -> pd.Series:
@@ -64,5 +58,5 @@ def _other_settings(cells: pd.DataFrame) -> pd.Series:
 
 
 def _pair(title: str, cells: pd.DataFrame) -> list[Panel]:
-    shown = (cells.dropna(subset=[score]).assign(shown=score) for score in ("bound_kl", "vb_gap"))
+    shown = (cells.dropna(subset=[score]).assign(shown=score) for score in _SHOWN)
     return [Panel(title, own) for own in shown if len(own)]

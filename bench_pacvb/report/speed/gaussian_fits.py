@@ -7,12 +7,7 @@ import pandas as pd
 
 from ...runner.probes import COVARIANCES, FINISH
 from ..intervals import Ratio, paired_ratio, ratio_of
-from .judging import (
-    Target,
-    at_least,
-    finished_methods,
-    on_design,
-)
+from .judging import Target, at_least, finished_methods, on_design
 
 _ADVI_FINISH = 0.1
 

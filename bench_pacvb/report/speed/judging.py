@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from ..intervals import Ratio
+from ..intervals import Ratio, paired_ratio
 from ..over_seeds import has_alarm
 
 UNMEASURED = "–"
@@ -45,6 +45,16 @@ def finished_methods(cells: pd.DataFrame, *backends: str) -> list[pd.DataFrame]:
     """The cells of each method that finished on all its seeds. The rest would flatter it."""
     methods = cells[cells["backend"].isin(backends)].groupby(["case", "method"], sort=False)
     return [own for _, own in methods if (own["status"] == "ok").all()]
+
+
+def finished_probe(table: pd.DataFrame, probe: str) -> pd.DataFrame:
+    """Its cells on the first case where all of them finished, or none."""
+    return next(iter(finished_methods(table, probe)), table.iloc[:0])
+
+
+def share_of_product_rate(table: pd.DataFrame, probe: str, rate: str) -> Ratio | None:
+    cells = finished_probe(table, probe)
+    return None if cells.empty else paired_ratio(cells[rate], cells["product_gflops"])
 
 
 def on_design(table: pd.DataFrame, design: str, *, hinge: bool = False) -> pd.DataFrame:

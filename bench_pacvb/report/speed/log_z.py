@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from ...runner.raced import KINDS, PEERS
+from ...runner.probes.log_z_cases import KINDS, PEERS
 from ..intervals import Ratio, cost, cost_ratio, ratio_of
 from ..over_seeds import summarised
 from .judging import Target, at_least, at_most, finished_methods

@@ -4,23 +4,13 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from ..intervals import paired_ratio
-from .judging import (
-    Target,
-    at_least,
-    at_most,
-    finished_methods,
-    largest,
-    on_design,
-)
+from .judging import Target, at_least, at_most, largest, on_design, share_of_product_rate
 
 
 def risk_target(table: pd.DataFrame) -> Target:
-    rates = finished_methods(on_design(table, "dna"), "risk-rate")
-    share = paired_ratio(rates[0]["risk_gflops"], rates[0]["product_gflops"]) if rates else None
-    return at_least(
-        "Zero-one risk on dna (two-class linear): share of the float32 product rate", 0.6, share
-    )
+    what = "Zero-one risk on dna (two-class linear): share of the float32 product rate"
+    share = share_of_product_rate(on_design(table, "dna"), "risk-rate", "risk_gflops")
+    return at_least(what, 0.6, share)
 
 
 def process_targets(table: pd.DataFrame) -> Iterator[Target]:

@@ -5,13 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ..intervals import ratio_of
-from .judging import (
-    Target,
-    at_most,
-    finished_methods,
-    largest,
-    with_settings,
-)
+from .judging import Target, at_most, finished_methods, largest, with_settings
 
 _LARGE_EXAMPLES = {"classification": 1_000_000, "ranking": 100_000, "factorization": 1_000_000}
 _SIZE_TARGETS: tuple[tuple[str, str, dict[str, str], str], ...] = (

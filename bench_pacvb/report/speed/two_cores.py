@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from ...runner.two_cores import RACE, SIDES
+from ...runner.probes.two_cores import RACE, SIDES
 from ..intervals import paired_ratio
 from .judging import Target, at_least
 

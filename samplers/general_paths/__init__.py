@@ -1,0 +1,1 @@
+"""The paths of `smc` that need nothing but a risk, and perhaps its gradient."""

@@ -1,0 +1,1 @@
+"""The paths of `smc` for linear classifiers and rankers, which move on cached margins."""

@@ -1,0 +1,1 @@
+"""The paths of `smc` for a factorised matrix."""

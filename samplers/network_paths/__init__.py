@@ -1,0 +1,1 @@
+"""The path of `smc` for a neural network."""

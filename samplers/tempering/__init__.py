@@ -1,0 +1,1 @@
+"""The frame of `smc`: populations, ladders, plans, and the choice of a path."""
