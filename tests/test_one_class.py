@@ -1,5 +1,7 @@
 """Bounds on the error on one class."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -126,3 +128,16 @@ def test_what_has_no_such_class_is_refused(rng):
     for message, (problem, label) in refusals.items():
         with pytest.raises(ValueError, match=message):
             bp.certify(bp.Gaussian(problem, [1, 0], 1.0), on_class=label)
+
+
+def test_only_the_rows_of_the_class_are_copied(rng):
+    X = rng.normal(size=(20_000, 50))
+    posterior = bp.fit(bp.problem("classification", X, X[:, 0] > 1.3), "vb-diagonal")
+    bp.certify(posterior, on_class=True)  # compiles
+    tracemalloc.start()
+    try:
+        bp.certify(posterior, on_class=True)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < X.nbytes / 2

@@ -5,7 +5,7 @@ from typing import Any
 from .._support.constants import is_bundled
 from ..core.capabilities import Testable
 from ..core.problem import Problem
-from ..outputs.labels import class_index, class_indices
+from ..outputs.labels import class_index
 from .certificate import NoBound
 
 
@@ -16,9 +16,5 @@ def rows_of_class(problem: Problem, on_class: Any) -> tuple[Problem, str]:
     if not is_bundled(type(problem)):
         raise NoBound(f"on_class cannot tell which rows the risk of {type(problem).__name__} reads")
     index = class_index("on_class", on_class, problem.classes)
-    targets = problem.capability(Testable).examples()[1]
-    has_label = class_indices(targets, problem.classes) == index
     label = repr(problem.classes.tolist()[index])
-    if not has_label.any():
-        raise NoBound(f"none of the {problem.size} rows has the class {label}")
-    return problem.capability(Testable).of_one_class(label, has_label), label
+    return problem.capability(Testable).of_one_class(index, label), label

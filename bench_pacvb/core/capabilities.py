@@ -380,8 +380,8 @@ class Testable(Protocol):
     def refuse_as_other_rows(self, name: str, other: Any) -> None:
         """Raise ValueError if the problem `other` shares examples with this one or its prior."""
 
-    def of_one_class(self, label: str, has_label: np.ndarray) -> Problem:
-        """The problem on the rows with that label, which may be part of a group."""
+    def of_one_class(self, index: int, label: str) -> Problem:
+        """The problem on the rows of `classes[index]`, which may be part of a group."""
 
 
 @runtime_checkable

@@ -5,9 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..bounds.certificate import NoBound
 from ..core.problem import Problem
 from ..data.groups import Groups
 from ..outputs.base import Output
+from ..outputs.labels import class_indices
 from .overlap import overlap, refuse_shared_groups, row_hashes
 
 
@@ -79,8 +81,12 @@ class OnExamples(Problem):
             raise ValueError("A subset must have all the rows of a group, or none.")
         return self._at_rows(indices)
 
-    def of_one_class(self, label: str, has_label: np.ndarray) -> Self:
-        return self._at_rows(np.flatnonzero(has_label))._changed(_only_class=label)
+    def of_one_class(self, index: int, label: str) -> Self:
+        assert self.classes is not None
+        rows = np.flatnonzero(class_indices(self.targets, self.classes) == index)
+        if not len(rows):
+            raise NoBound(f"none of the {self.size} rows has the class {label}")
+        return self._at_rows(rows)._changed(_only_class=label)
 
     def _at_rows(self, indices: np.ndarray) -> Self:
         changed = self._changed(size=len(indices), targets=self.targets[indices])

@@ -67,6 +67,10 @@ class RowMargins(Margins):
     def examples(self) -> tuple[np.ndarray, np.ndarray]:
         return self.signed_rows * self.targets[:, None], self.targets
 
+    def inputs_at(self, indices: np.ndarray) -> np.ndarray:
+        rows = self.signed_rows[indices]
+        return np.multiply(rows, self.targets[indices, None], out=rows)
+
     @property
     def _loses_ties(self) -> Array:
         return self.targets < 0

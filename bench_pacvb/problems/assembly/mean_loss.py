@@ -79,6 +79,9 @@ class MeanLoss(Traceable):
     def examples(self) -> tuple[np.ndarray, np.ndarray]:
         return self.inputs, self.targets
 
+    def inputs_at(self, indices: np.ndarray) -> np.ndarray:
+        return self.inputs[indices]
+
     @property
     def size(self) -> int:
         return len(self.targets)

@@ -153,7 +153,8 @@ class Assembled(OnExamples, Turning, Continuous):
         return kernel(model, loss, inputs, self.targets, self._fitted_shares(), centre)
 
     def _keep(self, indices: np.ndarray) -> None:
-        self._hold(self.model, self.loss, self.examples()[0][indices], self.centre)
+        kept = self.fitted.inputs_at(indices) if self._mapped is None else self._mapped[1][indices]
+        self._hold(self.model, self.loss, kept, self.centre)
 
     def refuse_as_other_rows(self, name: str, other: Self) -> None:
         """Rows that gave a kernel its centres may inform the prior, but test nothing."""
