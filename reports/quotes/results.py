@@ -100,6 +100,8 @@ def _networks(page: Page, run: Run) -> None:
     informed = run.case("networks", "fashion.*prior_fraction")
     tuned = "vb-diagonal (by bound, informed, lams=[2000.0, 8000.0])"
     page.row("`vb-diagonal`, tuned", *(informed.score(tuned, score) for score in scores[:3]))
+    holdouts = [case.score("smc", "same_rows_bound") for case in (digits, fashion)]
+    page.quote("of these certificates: it gives", *holdouts)
     page.quote("on the certified rows, which is", informed.score(tuned, "train_risk"))
     planted = run.case("networks", "planted")
     limits = [planted.score("smc", f"bracket_{end}") for end in ("low", "high")]
