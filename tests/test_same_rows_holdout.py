@@ -85,7 +85,10 @@ def test_the_report_says_which_is_lower(rival, lower):
     ]
     (grid,) = holdout_grids(results_table(records))
     (row,) = grid.rows
-    assert row.values[:5] == ["PAC-Bayes", "smc, catoni", lower, "0.1500", f"{rival:.4f}"]
+    assert row.values[:3] == ["PAC-Bayes", "0.1500", f"{rival:.4f}"]
+    assert row.values[3].startswith(f"{0.15 - rival:+.4f}")
+    assert row.values[-1] == "smc, catoni"
+    assert [grid.headings[place] for place in row.best] == [lower]
     assert "halve ε" in grid.caption
     assert not holdout_grids(results_table(records[2:]))
 

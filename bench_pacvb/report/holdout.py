@@ -15,9 +15,10 @@ _KINDS = {
     "PAC-Bayes": ("bound_kl", "bound_catoni"),
     "progressive": ("bound_progressive",),
 }
+# The two bounds come first, so that a table which is split to fit a column keeps them together.
 _HEADINGS = [
-    *("kind", "lowest certificate of", "lower", "certificate", "holdout", "difference"),
-    *("test risk", "holdout's test risk", "difference in test risk"),
+    *("kind", "certificate", "holdout", "difference"),
+    *("test risk", "holdout's test risk", "difference in test risk", "lowest certificate by"),
 ]
 _CAPTION = (
     "Certificates against the holdout from the same rows, which fits 70% of them and bounds its "
@@ -41,7 +42,7 @@ def holdout_grids(table: pd.DataFrame) -> list[Grid]:
     headings = [*_HEADINGS, _OTHER_SHARES]
     if all(row.values[-1] == "–" for row in rows):
         headings, rows = _HEADINGS, [row._replace(values=row.values[:-1]) for row in rows]
-    grid = Grid(_CAPTION + shared, headings, rows, "case", "holdout", 3, OF_A_DRAW, _BOLD)
+    grid = Grid(_CAPTION + shared, headings, rows, "case", "holdout", 1, OF_A_DRAW, _BOLD)
     return [grid] if rows else []
 
 
@@ -69,13 +70,12 @@ def _comparisons(case: pd.DataFrame) -> Iterator[list[str]]:
         name = method if len(scores) == 1 else f"{method}, {score.removeprefix('bound_')}"
         yield [
             kind,
-            with_alarm(name, cells),
-            "holdout" if excess.mean() > 0 else "certificate" if excess.mean() < 0 else "neither",
             marked(cells, score, ".4f", seeds),
             marked(cells, "same_rows_bound", ".4f", seeds),
             _difference(excess),
             *(_risk(cells, risk, seeds) for risk in ("test_risk", "same_rows_test_risk")),
             _difference(cells["test_risk"] - cells["same_rows_test_risk"]),
+            with_alarm(name, cells),
         ]
 
 
