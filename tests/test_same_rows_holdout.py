@@ -92,6 +92,9 @@ def test_the_report_says_which_is_lower(rival, lower):
     assert "halve ε" in grid.caption
     assert not holdout_grids(results_table(records[2:]))
 
+    (beaten,) = holdout_grids(results_table(records).assign(constant_risk=0.12))
+    assert [value.endswith("†") for value in beaten.rows[0].values[1:3]] == [True, rival > 0.12]
+
 
 @pytest.mark.parametrize(("prior_share", "held"), [(0.0, 30), (0.5, 30), (0.9, 10)])
 def test_it_holds_out_whole_groups_and_never_a_prior_row(rng, prior_share, held):

@@ -91,7 +91,7 @@ def is_vacuous(cells: pd.DataFrame, score: str) -> bool:
 
 def is_beaten(cells: pd.DataFrame, score: str = "bound_kl") -> bool:
     """Whether a constant predictor does better than this bound promises."""
-    if not bounds_on_a_draw([score]):
+    if score != "same_rows_bound" and not bounds_on_a_draw([score]):
         return False
     constant = summarised(cells[cells[score].notna()], "constant_risk")
     return constant <= summarised(cells, score) < 1
