@@ -43,7 +43,7 @@ def keep(suite: str, records: Iterable[Record]) -> None:
         raced = {key for key, (_, file) in held.items() if file.name.startswith("speed.")}
         records = [each for each in records if each.cell.key not in raced]
     if suite == "coverage":
-        # Its series, which no reference or figure reads, would be a third of the reference run.
+        # Its series, which no reference or figure reads, would be a third of its archive.
         records = [each.model_copy(update={"series": {}}) for each in records]
     # Like records compress best side by side.
     ordered = sorted(records, key=lambda each: (each.cell.case.title, each.cell.method.label))
