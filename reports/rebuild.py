@@ -6,7 +6,6 @@ suite's archive in reports/reference, and the scores that the package carries.
 
 import hashlib
 import json
-import lzma
 import shutil
 import subprocess
 import sys
@@ -18,7 +17,7 @@ from pathlib import Path
 from bench_pacvb.report.machines import is_timing
 from bench_pacvb.report.reference_run import SCORES
 from bench_pacvb.runner.record import Record
-from bench_pacvb.runner.store import Store
+from bench_pacvb.runner.store import Store, archive_of
 from bench_pacvb.runner.suite import suite_names
 
 RUN = Path(__file__).parent / "reference"
@@ -73,8 +72,7 @@ def untimed(record: Record) -> Record:
 
 
 def packed(records: Iterable[Record]) -> bytes:
-    lines = "".join(record.model_dump_json() + "\n" for record in records)
-    return lzma.compress(lines.encode(), preset=6 | lzma.PRESET_EXTREME)
+    return archive_of(record.model_dump_json() for record in records)
 
 
 if __name__ == "__main__":

@@ -29,15 +29,13 @@ def glossary(verdicts: Sequence[Verdict]) -> str:
 
 def cards(verdicts: Sequence[Verdict], problems: Iterable[str]) -> list[Statement]:
     """A problem that has no verdict gets a card that says so."""
-    is_mixed, found = spans_machines(verdicts), []
     if len(verdicts) <= _MOST_CARDS:
+        is_mixed = spans_machines(verdicts)
         found = [statement(each, names_machines=is_mixed) for each in verdicts]
         judged = {each.case.problem for each in verdicts}
     else:
-        found, judged = (
-            counted_cards(verdicts),
-            {each.case.problem for each in verdicts if each.pairs},
-        )
+        found = counted_cards(verdicts)
+        judged = {each.case.problem for each in verdicts if each.pairs}
     none = "There is no verdict, since on no case did a pair of methods both finish."
     return found + [Statement(problem, none, {}) for problem in problems if problem not in judged]
 

@@ -7,7 +7,7 @@ import os
 import re
 import secrets
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -87,8 +87,7 @@ class Store:
             (each for held in loose.values() for each in held),
             key=lambda each: (each[0].cell.case.title, each[0].cell.seed, each[0].created),
         )
-        lines = (json.dumps(content, separators=(",", ":")) + "\n" for _, content in ordered)
-        packed = lzma.compress("".join(lines).encode(), preset=6 | lzma.PRESET_EXTREME)
+        packed = archive_of(json.dumps(content, separators=(",", ":")) for _, content in ordered)
         write_atomically(self.directory / f"packed-{secrets.token_hex(4)}{_ARCHIVE}", packed)
         for path in loose:
             path.unlink(missing_ok=True)
@@ -111,6 +110,11 @@ def _is_mishap_after(earlier: Record, later: Record) -> bool:
     if earlier.status != "ok" or later.status == "ok":
         return False
     return later.fingerprint.items() <= earlier.fingerprint.items()
+
+
+def archive_of(json_records: Iterable[str]) -> bytes:
+    lines = "".join(f"{record}\n" for record in json_records)
+    return lzma.compress(lines.encode(), preset=6 | lzma.PRESET_EXTREME)
 
 
 def _contents(path: Path) -> list[Any]:
